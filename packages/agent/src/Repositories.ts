@@ -1,0 +1,141 @@
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import {
+  type Conflict,
+  type CurrentPrincipal,
+  type NotFound,
+  NotPermitted,
+  type PageSource,
+  Principal
+} from "effect-spec-agents"
+import type {
+  Approval,
+  ApprovalDecision,
+  Conversation,
+  Owner,
+  RunRecord,
+  RunState,
+  Step,
+  StoredMessage
+} from "./Records.ts"
+import type { RunEvent } from "./RunEvent.ts"
+
+/** The store could not be reached or used. */
+export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
+  message: Schema.String,
+  cause: Schema.optionalKey(Schema.Defect())
+}) {}
+
+/** The run was cancelled or taken over, so this worker committed nothing. */
+export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
+
+/** The owner that every query is scoped to. */
+export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.flatMap(
+  Effect.serviceOption(Principal),
+  (found) =>
+    Option.isSome(found) && Principal.isSignedIn(found.value)
+      ? Effect.succeed({ tenantId: found.value.tenantId ?? "", id: found.value.id })
+      : Effect.fail(NotPermitted.signIn())
+)
+
+/** An operation on the principal's own records. Another owner's id looks like a missing one. */
+export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
+
+export interface ConversationRepository {
+  readonly create: (conversation: Pick<Conversation, "id" | "agent" | "metadata">) => Scoped<Conversation>
+  readonly get: (id: string) => Scoped<Conversation, NotFound>
+  /** Most recently used first, then by id. */
+  readonly list: Scoped<PageSource<Conversation, StoreError>>
+  /** By sequence number. */
+  readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>
+  /** Deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
+  readonly remove: (id: string) => Scoped<void, NotFound | Conflict>
+}
+
+/** All that a worker needs to go on with a run. */
+export interface RunSnapshot {
+  readonly run: RunRecord
+  /** The whole conversation, by sequence number. */
+  readonly messages: ReadonlyArray<StoredMessage>
+  /** The conversation's calls that were recorded as started. */
+  readonly started: ReadonlyArray<string>
+  /** This run's steps, by index. */
+  readonly steps: ReadonlyArray<Step>
+  /** This run's approvals, in the order they were added. */
+  readonly approvals: ReadonlyArray<Approval>
+}
+
+/** What one commit adds to a run, whole or not at all. */
+export interface RunChange {
+  readonly leaseUntil: number
+  readonly state?: RunState
+  readonly step?: Step
+  /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. */
+  readonly message?: StoredMessage
+  /** A call whose effects a rollback would not undo is about to run. Saying so twice is harmless. */
+  readonly started?: string
+  readonly approvals?: ReadonlyArray<Approval>
+  /** An approval to use up. Unless it is this run's and `approved`, the commit fails with `LeaseLost`. */
+  readonly useApproval?: string
+  /** In rising order of id, all past `lastEventId`. */
+  readonly events?: ReadonlyArray<RunEvent>
+}
+
+export interface RunRepository {
+  /**
+   * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
+   * An earlier run that is paused or has lost its worker is cancelled.
+   */
+  readonly begin: (
+    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "leaseUntil">,
+    prompt: StoredMessage["message"]
+  ) => Scoped<RunSnapshot, NotFound | Conflict>
+  /**
+   * Makes a run `running` under the next epoch, if it is still at `epoch` and is paused or has lost its worker.
+   * Of several claims at once, one wins.
+   */
+  readonly claim: (run: Pick<RunRecord, "id" | "epoch" | "leaseUntil">) => Scoped<RunSnapshot, LeaseLost>
+  /**
+   * Applies a change if the run is `running` at `epoch`. Inside a transaction on the store's `connection` it is part of
+   * that transaction, and the run cannot change hands until that ends.
+   */
+  readonly commit: (run: Pick<RunRecord, "id" | "epoch">, change: RunChange) => Scoped<void, LeaseLost>
+  /**
+   * Makes a running or paused run `cancelled` under the next epoch, and withdraws its `pending` and `approved`
+   * approvals. A run that has ended is left as it is.
+   */
+  readonly cancel: (id: string) => Scoped<RunRecord, NotFound>
+  readonly get: (id: string) => Scoped<RunRecord, NotFound>
+  /** Whether a call of this run has a stored result. It waits for a commit to the run that is under way. */
+  readonly hasResult: (id: string, callId: string) => Scoped<boolean>
+  /** The stored events with an id greater than `after`, in order. */
+  readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
+}
+
+/** A tool of an agent whose `approval.by` the principal passes. */
+export type ApproverRight = Pick<Approval, "agent" | "tool">
+
+export interface ApprovalRepository {
+  /** Any owner's approval in the principal's tenant. The caller decides who may see it. */
+  readonly get: (id: string) => Scoped<Approval, NotFound>
+  /** The approvals of the principal's own run, in the order they were added. */
+  readonly ofRun: (runId: string) => Scoped<ReadonlyArray<Approval>>
+  /** The tenant's pending, unexpired approvals whose `decider` admits a principal with these rights, oldest first. */
+  readonly decidable: (rights: ReadonlyArray<ApproverRight>) => Scoped<PageSource<Approval, StoreError>>
+  /** Records the decision on an approval in the principal's tenant. `Conflict` unless it is pending and unexpired. */
+  readonly decide: (
+    id: string,
+    status: "approved" | "denied",
+    decision: ApprovalDecision
+  ) => Scoped<Approval, NotFound | Conflict>
+}
+
+/** What a store implements. The time is the Effect `Clock`'s. */
+export interface Repositories {
+  readonly conversations: ConversationRepository
+  readonly runs: RunRepository
+  readonly approvals: ApprovalRepository
+  /** Equals a `Transactor`'s `connection` when the two share transactions. */
+  readonly connection?: object
+}

@@ -1,0 +1,5 @@
+export * from "./AgentStore.ts"
+export type * from "./Records.ts"
+export * from "./Repositories.ts"
+export type * from "./Run.ts"
+export type * from "./RunEvent.ts"

@@ -1,0 +1,42 @@
+import * as Context from "effect/Context"
+import * as Layer from "effect/Layer"
+
+/** The surface that a call came through. `direct` is Effect code. */
+export type Transport = "direct" | "agent" | "mcp" | "http" | "cli"
+
+/** The request that a call arrived on. Header names are in lower case. */
+export interface CallRequest {
+  readonly method: string
+  readonly url: string
+  readonly headers: Readonly<Record<string, string | undefined>>
+}
+
+/** Where a call comes from, as far as its sender knows. */
+export interface CallOrigin {
+  readonly transport?: Transport | undefined
+  readonly ipAddress?: string | undefined
+  readonly request?: CallRequest | undefined
+  readonly idempotencyKey?: string | undefined
+}
+
+export interface Call extends CallOrigin {
+  /** The name that the call was served under. */
+  readonly action: string
+  readonly transport: Transport
+  /** The same on every attempt at this call. Pass it to outside systems. */
+  readonly idempotencyKey: string
+}
+
+/** The call under way. Dispatch provides it to every stage. */
+export class CallContext extends Context.Service<CallContext, Call>()("effect-spec-agents/CallContext") {
+  /** Says where the calls dispatched under this Layer come from. */
+  static layer(origin: CallOrigin): Layer.Layer<never> {
+    return Layer.succeed(CurrentOrigin, origin)
+  }
+}
+
+/** A spec dispatched from inside another inherits this, so an agent's call is still an agent's. */
+export const CurrentOrigin: Context.Reference<CallOrigin> = Context.Reference<CallOrigin>(
+  "effect-spec-agents/CallOrigin",
+  { defaultValue: () => ({}) }
+)

@@ -1,0 +1,66 @@
+import * as Effect from "effect/Effect"
+import { ServiceValidationError } from "./Errors.ts"
+
+/** What a list returns. */
+export interface OutputPage<Item> {
+  readonly items: ReadonlyArray<Item>
+  /** The page served, from 1. It is the last one when a later one was asked for. */
+  readonly page: number
+  readonly totalPages: number
+  readonly hasNext: boolean
+}
+
+/** One of a list's sort names, with its direction. */
+export interface Sort {
+  readonly name: string
+  readonly descending: boolean
+}
+
+export interface Slice {
+  readonly offset: number
+  readonly limit: number
+  readonly ordering: ReadonlyArray<Sort>
+}
+
+/** The rows of a list, in any data layer. */
+export interface PageSource<out Row, out E = never, out R = never> {
+  readonly count: Effect.Effect<number, E, R>
+  readonly slice: (slice: Slice) => Effect.Effect<ReadonlyArray<Row>, E, R>
+}
+
+export interface PageRequest {
+  readonly page?: number | undefined
+  readonly limit?: number | undefined
+  /** Sort names, with `-` before those that descend. */
+  readonly ordering?: ReadonlyArray<string> | undefined
+}
+
+export const defaultLimit = 50
+export const defaultMaxLimit = 200
+
+/** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
+export const paginateOutput: <Row, E, R>(
+  source: PageSource<Row, E, R>,
+  request?: PageRequest,
+  maxLimit?: number
+) => Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> = Effect.fnUntraced(function* <Row, E, R>(
+  source: PageSource<Row, E, R>,
+  request: PageRequest = {},
+  maxLimit: number = defaultMaxLimit
+) {
+  for (const name of ["page", "limit"] as const) {
+    const value = request[name] ?? 1
+    if (!Number.isSafeInteger(value) || value < 1) {
+      return yield* ServiceValidationError.at([name], "Expected an integer of at least 1.")
+    }
+  }
+  const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
+  const count = yield* source.count
+  const totalPages = Math.max(1, Math.ceil(count / limit))
+  const page = Math.min(request.page ?? 1, totalPages)
+  const ordering = (request.ordering ?? []).map((name) =>
+    name.startsWith("-") ? { name: name.slice(1), descending: true } : { name, descending: false }
+  )
+  const items = count === 0 ? [] : yield* source.slice({ offset: (page - 1) * limit, limit, ordering })
+  return { items, page, totalPages, hasNext: page < totalPages }
+})

@@ -1,0 +1,35 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { type CallOrigin, type CurrentPrincipal, Principal } from "effect-spec-agents"
+
+/** How far some work has come. */
+export interface ProgressReport {
+  readonly message?: string
+  readonly progress?: number
+  readonly total?: number
+}
+
+export interface AgentDepsOptions {
+  /** Whom the run acts for. Every tool call has exactly this principal's rights. */
+  readonly user: Principal
+  readonly ipAddress?: string | undefined
+  /** Any value of the app's, for its own tools and seeds. */
+  readonly state?: unknown
+  /** Hears what tools report. Inside a run each report also becomes an event. */
+  readonly progress?: ((report: ProgressReport) => Effect.Effect<void>) | undefined
+  /** What each tool call's `CallContext` takes over from the request that began the run. */
+  readonly callContext?: Pick<CallOrigin, "request"> | undefined
+}
+
+/** What one run is given by the app. */
+export class AgentDeps extends Context.Service<
+  AgentDeps,
+  AgentDepsOptions & { readonly progress: (report: ProgressReport) => Effect.Effect<void> }
+>()("effect-spec-agents/AgentDeps") {
+  /** The Layer of one run. It also makes `user` the `Principal`. */
+  static layer(options: AgentDepsOptions): Layer.Layer<AgentDeps | CurrentPrincipal> {
+    const deps = { ...options, progress: options.progress ?? (() => Effect.void) }
+    return Layer.succeedContext(Context.make(AgentDeps, deps).pipe(Context.add(Principal, options.user)))
+  }
+}

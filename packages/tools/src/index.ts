@@ -1,0 +1,2 @@
+export * from "./AgentDeps.ts"
+export * from "./Usage.ts"
