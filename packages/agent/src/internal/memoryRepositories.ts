@@ -1,0 +1,255 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { Conflict, NotFound, type PageSource } from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
+import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
+import {
+  type ApprovalRepository,
+  type ApproverRight,
+  type ConversationRepository,
+  currentOwner,
+  LeaseLost,
+  type Repositories,
+  type RunChange,
+  type RunRepository,
+  type RunSnapshot,
+  type Scoped,
+  StoreError
+} from "../Repositories.ts"
+import type { RunEvent } from "../RunEvent.ts"
+
+interface ConversationEntry {
+  record: Conversation
+  readonly messages: Map<number, StoredMessage>
+  /** By call id. */
+  readonly results: Map<string, StoredMessage>
+  readonly started: Set<string>
+  readonly runs: Array<RunEntry>
+}
+
+interface RunEntry {
+  record: RunRecord
+  readonly conversation: ConversationEntry
+  readonly steps: Map<number, Step>
+  readonly approvals: Array<ApprovalEntry>
+  readonly events: Array<RunEvent>
+}
+
+interface ApprovalEntry {
+  record: Approval
+}
+
+interface Tenant {
+  readonly approvals: Map<string, ApprovalEntry>
+  readonly owners: Map<string, Pick<View, "conversations" | "runs">>
+}
+
+/** What one principal can reach, at one instant. */
+interface View {
+  readonly owner: Owner
+  readonly now: number
+  readonly conversations: Map<string, ConversationEntry>
+  readonly runs: Map<string, RunEntry>
+  readonly approvals: Map<string, ApprovalEntry>
+}
+
+/** Through JSON, as in SQL, so that a test on this store cannot pass on a value that a database would change. */
+const copy = <A>(value: A): A => JSON.parse(JSON.stringify(value))
+
+const ensure = <V>(map: Map<string, V>, key: string, make: () => V): V => map.get(key) ?? map.set(key, make()).get(key)!
+
+const find = <V>(map: Map<string, V>, id: string, what: string): Effect.Effect<V, NotFound> =>
+  map.has(id) ? Effect.succeed(map.get(id)!) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
+
+const inOrder = <V>(map: Map<number, V>): Array<V> => [...map].sort(([a], [b]) => a - b).map(([, value]) => value)
+
+const records = <A>(entries: Iterable<{ readonly record: A }>): Array<A> => Array.from(entries, ({ record }) => record)
+
+const page = <Row>(rows: ReadonlyArray<Row>): PageSource<Row> => ({
+  count: Effect.succeed(rows.length),
+  slice: ({ offset, limit }) => Effect.sync(() => rows.slice(offset, offset + limit))
+})
+
+const duplicate = (what: string) => new StoreError({ message: `The store already holds this ${what}.` })
+
+const busy = () => new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
+
+const isOpen = ({ status }: RunRecord) => ["running", "awaiting_approval", "step_limit"].includes(status)
+
+const isHeld = ({ status, leaseUntil }: RunRecord, now: number) => status === "running" && leaseUntil > now
+
+const isPending = ({ status, expiresAt }: Approval, now: number) => status === "pending" && expiresAt > now
+
+const admits = (approval: Approval, principal: Owner, rights: ReadonlyArray<ApproverRight>) => {
+  const owns = approval.owner.id === principal.id
+  if (approval.decider === "owner") return owns
+  if (approval.decider === "other_approver" && owns) return false
+  return rights.some(({ agent, tool }) => agent === approval.agent && tool === approval.tool)
+}
+
+const snapshot = ({ record, conversation, steps, approvals }: RunEntry): RunSnapshot => ({
+  run: record,
+  messages: inOrder(conversation.messages),
+  started: [...conversation.started],
+  steps: inOrder(steps),
+  approvals: records(approvals)
+})
+
+const cancel = (run: RunEntry): RunRecord => {
+  if (!isOpen(run.record)) return run.record
+  for (const approval of run.approvals) {
+    const { status } = approval.record
+    if (status === "pending" || status === "approved") approval.record = { ...approval.record, status: "withdrawn" }
+  }
+  return (run.record = { ...run.record, status: "cancelled", epoch: run.record.epoch + 1 })
+}
+
+/** What in a change the store holds already. */
+const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: RunChange): string | undefined => {
+  if (step && run.steps.has(step.index)) return "step"
+  if (message && run.conversation.messages.has(message.seq)) return "message"
+  if (message?.callId !== undefined && run.conversation.results.has(message.callId)) return "result"
+  if (approvals.some(({ id }) => view.approvals.has(id))) return "approval"
+}
+
+const apply = (view: View, run: RunEntry, change: RunChange): void => {
+  const { leaseUntil, state, step, message, started, approvals = [], events = [] } = change
+  const { error: _, ...withoutError } = run.record
+  const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
+  run.record = { ...(state ? { ...withoutError, ...state } : run.record), leaseUntil, lastEventId }
+  if (step) run.steps.set(step.index, step)
+  if (message) run.conversation.messages.set(message.seq, message)
+  if (message?.callId !== undefined) run.conversation.results.set(message.callId, message)
+  if (started !== undefined) run.conversation.started.add(started)
+  for (const approval of approvals) {
+    const entry = { record: { ...approval, owner: view.owner, runId: run.record.id } }
+    run.approvals.push(entry)
+    view.approvals.set(approval.id, entry)
+  }
+  for (const event of events) run.events.push(event)
+}
+
+/** Repositories that keep everything in this process. */
+export const makeMemoryRepositories = (): Repositories => {
+  const tenants = new Map<string, Tenant>()
+
+  // Each operation checks and writes in one synchronous callback, which is what makes it atomic.
+  const scoped = <A, E = never>(operation: (view: View) => Effect.Effect<A, E>): Scoped<A, E> =>
+    Effect.flatMap(currentOwner, (owner) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) => {
+        const { approvals, owners } = ensure(tenants, owner.tenantId, () => ({
+          approvals: new Map(),
+          owners: new Map()
+        }))
+        const own = ensure(owners, owner.id, () => ({ conversations: new Map(), runs: new Map() }))
+        return operation({ owner, now, approvals, ...own })
+      })
+    )
+
+  const conversations: ConversationRepository = {
+    create: ({ id, agent, metadata }) =>
+      scoped(({ conversations, now }) => {
+        if (conversations.has(id)) return Effect.fail(duplicate("conversation"))
+        const record = { id, agent, metadata: copy(metadata), createdAt: now, updatedAt: now }
+        conversations.set(id, { record, messages: new Map(), results: new Map(), started: new Set(), runs: [] })
+        return Effect.succeed(record)
+      }),
+    get: (id) => scoped((view) => Effect.map(find(view.conversations, id, "conversation"), ({ record }) => record)),
+    list: scoped((view) =>
+      Effect.succeed(
+        page(records(view.conversations.values()).sort((a, b) => b.updatedAt - a.updatedAt || (a.id < b.id ? -1 : 1)))
+      )
+    ),
+    messages: (id) =>
+      scoped((view) =>
+        Effect.map(find(view.conversations, id, "conversation"), ({ messages }) => page(inOrder(messages)))
+      ),
+    remove: (id) =>
+      scoped((view) =>
+        Effect.flatMapEager(find(view.conversations, id, "conversation"), ({ runs }) => {
+          if (runs.some(({ record }) => isHeld(record, view.now))) return Effect.fail(busy())
+          for (const run of runs) {
+            for (const { record } of run.approvals) view.approvals.delete(record.id)
+            view.runs.delete(run.record.id)
+          }
+          view.conversations.delete(id)
+          return Effect.void
+        })
+      )
+  }
+
+  const runs: RunRepository = {
+    begin: ({ id, conversationId, agent, leaseUntil }, prompt) =>
+      scoped(({ conversations, runs, now }) =>
+        Effect.flatMapEager(
+          find(conversations, conversationId, "conversation"),
+          (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
+            if (conversation.runs.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
+            if (runs.has(id)) return Effect.fail(duplicate("run"))
+            conversation.runs.forEach(cancel)
+            const seq = (inOrder(conversation.messages).at(-1)?.seq ?? 0) + 1
+            conversation.messages.set(seq, { seq, runId: id, message: copy(prompt), createdAt: now })
+            conversation.record = { ...conversation.record, updatedAt: now }
+            const state = { status: "running", text: "", usage: Usage.zero } as const
+            const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
+            const run: RunEntry = { record, conversation, steps: new Map(), approvals: [], events: [] }
+            conversation.runs.push(run)
+            runs.set(id, run)
+            return Effect.succeed(snapshot(run))
+          }
+        )
+      ),
+    claim: ({ id, epoch, leaseUntil }) =>
+      scoped(({ runs, now }) => {
+        const run = runs.get(id)
+        if (run?.record.epoch !== epoch || !isOpen(run.record) || isHeld(run.record, now)) {
+          return Effect.fail(new LeaseLost())
+        }
+        run.record = { ...run.record, status: "running", epoch: epoch + 1, leaseUntil }
+        return Effect.succeed(snapshot(run))
+      }),
+    commit: ({ id, epoch }, change) =>
+      scoped((view): Effect.Effect<void, LeaseLost | StoreError> => {
+        const run = view.runs.get(id)
+        if (run?.record.epoch !== epoch || run.record.status !== "running") return Effect.fail(new LeaseLost())
+        const used = run.approvals.find(({ record }) => record.id === change.useApproval)
+        if (change.useApproval !== undefined && used?.record.status !== "approved") return Effect.fail(new LeaseLost())
+        const what = repeated(view, run, change)
+        if (what !== undefined) return Effect.fail(duplicate(what))
+        apply(view, run, copy(change))
+        if (used) used.record = { ...used.record, status: "used" }
+        return Effect.void
+      }),
+    cancel: (id) => scoped((view) => Effect.mapEager(find(view.runs, id, "run"), cancel)),
+    get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
+    hasResult: (id, callId) =>
+      scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
+    events: (id, after) =>
+      scoped((view) => Effect.succeed(view.runs.get(id)?.events.filter((event) => event.id > after) ?? []))
+  }
+
+  const approvals: ApprovalRepository = {
+    get: (id) => scoped((view) => Effect.map(find(view.approvals, id, "approval"), ({ record }) => record)),
+    ofRun: (runId) => scoped((view) => Effect.succeed(records(view.runs.get(runId)?.approvals ?? []))),
+    decidable: (rights) =>
+      scoped(({ approvals, owner, now }) =>
+        Effect.succeed(
+          page(
+            records(approvals.values())
+              .filter((approval) => isPending(approval, now) && admits(approval, owner, rights))
+              .sort((a, b) => a.createdAt - b.createdAt)
+          )
+        )
+      ),
+    decide: (id, status, decision) =>
+      scoped(({ approvals, now }) =>
+        Effect.flatMapEager(find(approvals, id, "approval"), (approval) =>
+          isPending(approval.record, now)
+            ? Effect.succeed((approval.record = { ...approval.record, status, decision: copy(decision) }))
+            : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
+        )
+      )
+  }
+
+  return { conversations, runs, approvals }
+}
