@@ -1,0 +1,95 @@
+import type * as Sdk from "@ai-sdk/provider"
+import * as AiError from "effect/ai/AiError"
+import * as LanguageModel from "effect/ai/LanguageModel"
+import { ModelName, ProviderName } from "effect/ai/Model"
+import * as Telemetry from "effect/ai/Telemetry"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Stream from "effect/Stream"
+import { ModelSettings } from "../ModelSettings.ts"
+import { toReason } from "./failure.ts"
+import { toCallOptions } from "./request.ts"
+import { toParts, toStreamParts } from "./response.ts"
+
+type Options = LanguageModel.ProviderOptions
+
+// Until `fail` sorts them, failures are whatever the SDK threw.
+const thrown = (error: unknown) => error
+
+const logWarnings = (warnings: ReadonlyArray<Sdk.SharedV4Warning>) =>
+  Effect.forEach(warnings, (warning) => Effect.logWarning("The model's provider warns:", warning), { discard: true })
+
+const ensureFinished = (reason: Sdk.LanguageModelV4FinishReason | undefined) =>
+  reason === undefined || reason.unified === "interrupted" || reason.unified === "error"
+    ? Effect.fail(`The reply ended before it was complete (${reason?.raw ?? "no finish reason"}).`)
+    : Effect.void
+
+/** An AI SDK model as Effect's `LanguageModel`, with its names. It never retries, and keeps `apiKey` out of errors. */
+export const bridge: (
+  model: Sdk.LanguageModelV4,
+  apiKey?: string
+) => Effect.Effect<Context.Context<LanguageModel.LanguageModel | ProviderName | ModelName>> = Effect.fnUntraced(
+  function* (model, apiKey = "") {
+    const provider = model.provider.replace(/\..*/, "")
+    // Local servers take placeholders such as "x" or "ollama", and blanking those would garble every message.
+    const redact = (text: string) => (apiKey.length < 8 ? text : text.replaceAll(apiKey, "<redacted>"))
+
+    const fail = (method: string) => (error: unknown) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        Effect.fail(AiError.make({ module: provider, method, reason: toReason(error, now, redact) }))
+      )
+
+    /** The request is aborted when the scope closes. */
+    const prepare = Effect.fnUntraced(function* (options: Options) {
+      const settings = yield* ModelSettings
+      Telemetry.addGenAIAnnotations(options.span, {
+        provider: { name: provider },
+        operation: { name: "chat" },
+        request: { model: model.modelId, temperature: settings.temperature, maxTokens: settings.maxTokens }
+      })
+      const call = yield* Effect.try({
+        try: () => toCallOptions(options, settings),
+        catch: (cause) => new AiError.InvalidRequestError({ description: String(cause) })
+      })
+      return { ...call, abortSignal: yield* Effect.abortSignal }
+    })
+
+    const generateText = Effect.fnUntraced(
+      function* (options: Options) {
+        const call = yield* prepare(options)
+        const result = yield* Effect.tryPromise({ try: () => model.doGenerate(call), catch: thrown })
+        yield* logWarnings(result.warnings)
+        yield* ensureFinished(result.finishReason)
+        return yield* Effect.try({ try: () => toParts(result, options), catch: thrown })
+      },
+      Effect.scoped,
+      Effect.catch(fail("generateText"))
+    )
+
+    const streamText = Effect.fnUntraced(
+      function* (options: Options) {
+        const call = yield* prepare(options)
+        const { stream } = yield* Effect.tryPromise({ try: () => model.doStream(call), catch: thrown })
+        let finishReason: Sdk.LanguageModelV4FinishReason | undefined
+        return Stream.fromReadableStream({ evaluate: () => stream, onError: thrown }).pipe(
+          Stream.mapEffect((part) => {
+            if (part.type === "error") return Effect.fail(part.error)
+            if (part.type === "stream-start") return Effect.as(logWarnings(part.warnings), [])
+            if (part.type === "finish") finishReason = part.finishReason
+            return Effect.try({ try: () => toStreamParts(part, options), catch: thrown })
+          }),
+          Stream.flattenIterable,
+          Stream.onEnd(Effect.suspend(() => ensureFinished(finishReason)))
+        )
+      },
+      Stream.unwrap,
+      Stream.catch((error) => Stream.fromEffect(fail("streamText")(error)))
+    )
+
+    return Context.make(LanguageModel.LanguageModel, yield* LanguageModel.make({ generateText, streamText })).pipe(
+      Context.add(ProviderName, provider),
+      Context.add(ModelName, model.modelId)
+    )
+  }
+)
