@@ -9,7 +9,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { ModelSettings } from "../ModelSettings.ts"
 import { toReason } from "./failure.ts"
-import { toCallOptions } from "./request.ts"
+import { codecTransformer, toCallOptions } from "./request.ts"
 import { toParts, toStreamParts } from "./response.ts"
 
 type Options = LanguageModel.ProviderOptions
@@ -87,7 +87,8 @@ export const bridge: (
       Stream.catch((error) => Stream.fromEffect(fail("streamText")(error)))
     )
 
-    return Context.make(LanguageModel.LanguageModel, yield* LanguageModel.make({ generateText, streamText })).pipe(
+    const service = yield* LanguageModel.make({ generateText, streamText, codecTransformer })
+    return Context.make(LanguageModel.LanguageModel, service).pipe(
       Context.add(ProviderName, provider),
       Context.add(ModelName, model.modelId)
     )

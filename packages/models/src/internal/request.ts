@@ -1,10 +1,13 @@
 import type * as Sdk from "@ai-sdk/provider"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import * as Tool from "effect/ai/Tool"
+import * as Schema from "effect/Schema"
 import type { ModelSettings } from "../ModelSettings.ts"
 import { toSdkPrompt } from "./prompt.ts"
 
-const transformer = LanguageModel.defaultCodecTransformer
+/** Models read and write a schema's JSON form, in which a `Date` is a string. */
+export const codecTransformer: LanguageModel.CodecTransformer = (schema) =>
+  LanguageModel.defaultCodecTransformer(Schema.toCodecJson(schema))
 
 const toTool = (tool: Tool.Any): Sdk.LanguageModelV4FunctionTool => {
   if (Tool.isProviderDefined(tool)) {
@@ -15,7 +18,8 @@ const toTool = (tool: Tool.Any): Sdk.LanguageModelV4FunctionTool => {
   return {
     type: "function",
     name: tool.name,
-    inputSchema: Tool.getJsonSchema(tool, { transformer }),
+    // OpenAI refuses parameters that lack `properties`.
+    inputSchema: { properties: {}, ...Tool.getJsonSchema(tool, { transformer: codecTransformer }) },
     ...(description !== undefined && { description }),
     ...(strict !== undefined && { strict })
   }
@@ -59,7 +63,7 @@ export const toCallOptions = (
     ...(maxTokens !== undefined && { maxOutputTokens: maxTokens }),
     ...(reasoning !== undefined && { reasoning }),
     ...(format.type === "json" && {
-      responseFormat: { type: "json", name: format.objectName, schema: transformer(format.schema).jsonSchema }
+      responseFormat: { type: "json", name: format.objectName, schema: codecTransformer(format.schema).jsonSchema }
     }),
     // Strict mode refuses optional properties. With `store`, OpenAI would keep the conversation and replay it by id.
     providerOptions: {
