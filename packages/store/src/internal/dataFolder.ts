@@ -1,0 +1,101 @@
+import * as Fs from "node:fs"
+import * as Path from "node:path"
+import { type Extension, PGlite } from "@electric-sql/pglite"
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { StoreError } from "effect-spec-agents/agent"
+import { tryLock } from "fs-native-extensions"
+import { layerClient, start } from "./pglite.ts"
+
+// The folder holds `postgres/`, which is the database, `lock`, and `unfinished` for as long as a first start lasts.
+
+const syncOpenFile = (fd: number): void => {
+  // Windows cannot sync a folder.
+  if (process.platform !== "win32" || Fs.fstatSync(fd).isFile()) Fs.fsyncSync(fd)
+}
+
+const syncPath = (path: string): void => {
+  const fd = Fs.openSync(path, Fs.statSync(path).isFile() ? "r+" : "r")
+  try {
+    syncOpenFile(fd)
+  } finally {
+    Fs.closeSync(fd)
+  }
+}
+
+/** The part of Emscripten's file system for Node that PGlite runs on. */
+interface NodeFs {
+  readonly stream_ops: { fsync?: (stream: { readonly nfd: number }) => number }
+  /** Turns Node's errors into the ones that PostgreSQL understands. */
+  readonly tryFSOperation: (operation: () => void) => void
+}
+
+/** That file system ignores `fsync`. This passes it on. */
+const fsync: Extension = {
+  name: "fsync",
+  setup: async (_, options) => {
+    const install = ({ NODEFS }: { readonly NODEFS: NodeFs }) => {
+      NODEFS.stream_ops.fsync = ({ nfd }) => {
+        NODEFS.tryFSOperation(() => syncOpenFile(nfd))
+        return 0
+      }
+    }
+    return { emscriptenOpts: { ...options, preRun: [...options.preRun, install] } }
+  }
+}
+
+// `-F` switches syncing off, and the default method, `fdatasync`, never reaches the file system.
+const startParams = [...PGlite.defaultStartParams.filter((param) => param !== "-F"), "-c", "wal_sync_method=fsync"]
+
+/** The system drops this lock with the process, so a crash leaves nothing to clean up. */
+const lock = Effect.fnUntraced(function* (folder: string) {
+  const fd = yield* Effect.acquireRelease(
+    Effect.try(() => Fs.openSync(Path.join(folder, "lock"), "a")),
+    (fd) => Effect.sync(() => Fs.closeSync(fd))
+  )
+  if (yield* Effect.try(() => tryLock(fd))) return
+  return yield* new StoreError({
+    message: `The embedded store in ${folder} is already open, in another process or another Layer of this one. Stop that one, or give this one its own DATA_DIR, or set DATABASE_URL to share a PostgreSQL database.`
+  })
+})
+
+const open = Effect.fnUntraced(function* (folder: string) {
+  const database = Path.join(folder, "postgres")
+  const unfinished = Path.join(folder, "unfinished")
+  const startDatabase = start({ dataDir: database, startParams, extensions: { fsync } })
+
+  yield* Effect.try(() => Fs.mkdirSync(folder, { recursive: true }))
+  yield* lock(folder)
+  if (Fs.existsSync(database) && !Fs.existsSync(unfinished)) {
+    yield* Effect.logInfo(`Starting the embedded store in ${folder}.`)
+    return yield* startDatabase
+  }
+
+  yield* Effect.logInfo(`Starting a new embedded store in ${folder}. The first start takes a while.`)
+  yield* Effect.try(() => {
+    Fs.writeFileSync(unfinished, "")
+    syncPath(folder)
+    // What a killed first start left has never held a commit.
+    Fs.rmSync(database, { recursive: true, force: true })
+    Fs.mkdirSync(database, { mode: 0o700 })
+  })
+  const pglite = yield* startDatabase
+  yield* Effect.try(() => {
+    // PGlite copies a new database into place without syncing it.
+    const files = Fs.readdirSync(database, { recursive: true, encoding: "utf8" })
+    for (const file of [...files, "."]) syncPath(Path.join(database, file))
+    Fs.rmSync(unfinished)
+    syncPath(folder)
+  })
+  return pglite
+})
+
+/** A database in a folder that only this Layer has open, with every commit on disk before it returns. */
+export const layerInFolder = (dataDir: string): Layer.Layer<SqlClient, StoreError> => {
+  const folder = Path.resolve(dataDir)
+  return layerClient(
+    open(folder),
+    `Check that ${folder} is a folder that this process may write to and that its files are whole, or choose another with DATA_DIR.`
+  )
+}

@@ -1,0 +1,40 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import type { Fragment } from "effect/sql/Statement"
+import { Conflict, type NotFound } from "effect-spec-agents"
+import type { Keyed } from "./rows.ts"
+import { type Caller, found, own } from "./statements.ts"
+
+// Rows are locked in one order: the conversation, its run, the run's approvals.
+//
+// A commit starts at the run, and its inserts then take the `key share` lock of a foreign key on the conversation. That
+// is no breach as long as the conversation is locked `for no key update`, which lets them through. `for update` would
+// deadlock.
+
+/** Runs that have not ended. A conversation has at most one. */
+export const isOpen = (sql: SqlClient): Fragment => sql`status in ('running', 'awaiting_approval', 'step_limit')`
+
+/** Runs that have a worker. */
+export const isHeld = (sql: SqlClient, { now }: Caller): Fragment => sql`(status = 'running' and lease_until > ${now})`
+
+/** Locks a conversation and the run that it has open, unless a worker holds that run. */
+export const lockIdleConversation: (
+  sql: SqlClient,
+  caller: Caller,
+  id: string
+) => Effect.Effect<Keyed & { readonly openRun: Keyed | undefined }, NotFound | Conflict | SqlError> = Effect.fnUntraced(
+  function* (sql, caller, id) {
+    const { key } = yield* found(
+      "conversation",
+      sql<Keyed>`select key from spec_agents_conversations where ${own(sql, caller, id)} for no key update`
+    )
+    const [openRun] = yield* sql<Keyed & { held: boolean }>`
+      select key, ${isHeld(sql, caller)} as held from spec_agents_runs
+      where conversation_key = ${key} and ${isOpen(sql)} for no key update`
+    if (openRun?.held) {
+      return yield* new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
+    }
+    return { key, openRun }
+  }
+)

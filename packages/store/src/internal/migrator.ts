@@ -1,0 +1,66 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { StoreError } from "effect-spec-agents/agent"
+import { explain } from "./failure.ts"
+import type { Migration } from "./migrations.ts"
+import { transaction } from "./statements.ts"
+
+// Effect's `Migrator` accepts a database of a later release, and cannot check without writing.
+
+type Applied = Omit<Migration, "statements">
+
+/** Every release must take this same advisory lock. It spells "specagnt". */
+const lock = 0x7370_6563_6167_6e74n
+
+const label = ({ id, name }: Applied) => `${id} (${name})`
+
+/** Applies the migrations that the database lacks, all or none, or with `migrate: false` fails if there are any. */
+export const runMigrations = (
+  sql: SqlClient,
+  known: ReadonlyArray<Migration>,
+  { migrate }: { readonly migrate: boolean }
+): Effect.Effect<void, StoreError> =>
+  Effect.gen(function* () {
+    yield* sql`select 1 from pg_advisory_xact_lock(${lock})`
+    const [table] = yield* sql`
+      select 1 from pg_tables where tablename = 'spec_agents_migrations' and schemaname = any (current_schemas(false))`
+    const applied = table ? yield* sql<Applied>`select id, name, additive from spec_agents_migrations order by id` : []
+
+    const breaking = applied.find(({ id, additive }) => !additive && !known.some((migration) => migration.id === id))
+    if (breaking) {
+      return yield* new StoreError({
+        message: `The database has migration ${label(breaking)} from a later release of effect-spec-agents, and this release cannot work with it. Upgrade the package, or restore a backup from before that migration.`
+      })
+    }
+
+    const missing = known.filter(({ id }) => !applied.some((migration) => migration.id === id))
+    if (missing[0] && !migrate) {
+      return yield* new StoreError({
+        message: `The database lacks the store's migration ${label(missing[0])}, and migrate is false. Start the store once with migrate: true, as a role that may create tables.`
+      })
+    }
+
+    if (!table) {
+      yield* sql`
+        create table spec_agents_migrations (
+          id integer primary key,
+          name text not null,
+          additive boolean not null,
+          applied_at timestamptz not null default now()
+        )`
+    }
+    for (const { statements, ...migration } of missing) {
+      for (const statement of statements) yield* sql.unsafe(statement).unprepared
+      yield* sql`insert into spec_agents_migrations ${sql.insert(migration)}`
+    }
+  }).pipe(
+    transaction(sql),
+    Effect.catchTag("SqlError", (cause) =>
+      Effect.fail(
+        new StoreError({
+          message: `The store's tables could not be set up: ${explain(cause)}. It needs PostgreSQL 15 or later, and a role that may create tables or migrate: false on a database that is up to date.`,
+          cause
+        })
+      )
+    )
+  )

@@ -1,0 +1,179 @@
+import { type Fragment, fragment, literal } from "effect/sql/Statement"
+import type { Approval, Conversation, RunRecord, RunState, Step, StoredMessage } from "effect-spec-agents/agent"
+import { fromText, toText } from "./columns.ts"
+import type { Caller, Reader } from "./statements.ts"
+
+// Records to rows and back. A record's fields that have no column are its `body`.
+
+/** The key of a row, as the client parses `bigint`. It is only ever handed back. */
+export interface Keyed {
+  readonly key: unknown
+}
+
+const names = (list: string): Fragment => fragment([literal(list)])
+
+export interface ConversationRow {
+  readonly id: string
+  readonly agent: string
+  readonly metadata: string
+  readonly created_at: number
+  readonly updated_at: number
+}
+
+export const conversationRows: Reader<ConversationRow, Conversation> = {
+  columns: names("id, agent, metadata, created_at, updated_at"),
+  decode: (row) => ({
+    id: fromText(row.id),
+    agent: fromText(row.agent),
+    metadata: JSON.parse(row.metadata),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at
+  })
+}
+
+export type MessageRow = {
+  readonly seq: number
+  readonly run_id: string
+  readonly call_id: string | null
+  readonly body: string
+  readonly created_at: number
+}
+
+export const messageRow = ({ seq, runId, callId, createdAt, ...body }: StoredMessage): MessageRow => ({
+  seq,
+  run_id: toText(runId),
+  call_id: callId === undefined ? null : toText(callId),
+  body: JSON.stringify(body),
+  created_at: createdAt
+})
+
+export const messageRows: Reader<MessageRow, StoredMessage> = {
+  columns: names("seq, run_id, call_id, body, created_at"),
+  decode: (row) => ({
+    seq: row.seq,
+    runId: fromText(row.run_id),
+    ...(row.call_id !== null && { callId: fromText(row.call_id) }),
+    ...JSON.parse(row.body),
+    createdAt: row.created_at
+  })
+}
+
+export type StateRow = {
+  readonly status: RunState["status"]
+  readonly body: string
+}
+
+export const stateRow = ({ status, ...body }: RunState): StateRow => ({ status, body: JSON.stringify(body) })
+
+export interface RunRow extends Keyed, StateRow {
+  readonly conversation_key: unknown
+  readonly conversation_id: string
+  readonly id: string
+  readonly agent: string
+  readonly epoch: number
+  readonly lease_until: number
+  readonly last_event_id: number
+  readonly created_at: number
+}
+
+export const runRows: Reader<RunRow, RunRecord> = {
+  columns: names(`key, conversation_key, id, agent, status, epoch, lease_until, last_event_id, body, created_at,
+    (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`),
+  decode: (row) => ({
+    ...JSON.parse(row.body),
+    id: fromText(row.id),
+    conversationId: fromText(row.conversation_id),
+    agent: fromText(row.agent),
+    status: row.status,
+    epoch: row.epoch,
+    leaseUntil: row.lease_until,
+    lastEventId: row.last_event_id,
+    createdAt: row.created_at
+  })
+}
+
+export type StepRow = {
+  readonly index: number
+  readonly provider: string
+  readonly model: string
+  readonly body: string
+  readonly created_at: number
+}
+
+export const stepRow = ({ index, provider, model, createdAt, ...body }: Step): StepRow => ({
+  index,
+  provider: toText(provider),
+  model: toText(model),
+  body: JSON.stringify(body),
+  created_at: createdAt
+})
+
+export const stepRows: Reader<StepRow, Step> = {
+  columns: names("index, provider, model, body, created_at"),
+  decode: (row) => ({
+    index: row.index,
+    provider: fromText(row.provider),
+    model: fromText(row.model),
+    ...JSON.parse(row.body),
+    createdAt: row.created_at
+  })
+}
+
+export type ApprovalRow = {
+  readonly tenant_id: string
+  readonly owner_id: string
+  readonly id: string
+  readonly call_id: string
+  readonly agent: string
+  readonly tool: string
+  readonly decider: Approval["decider"]
+  readonly status: Approval["status"]
+  readonly body: string
+  readonly decision: string | null
+  readonly created_at: number
+  readonly expires_at: number
+}
+
+/** An approval belongs to the run that commits it and to that run's owner, whatever it says itself. */
+export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => {
+  const { owner: _owner, runId: _runId, ...rest } = approval
+  const { id, callId, agent, tool, decider, status, decision, createdAt, expiresAt, ...body } = rest
+  return {
+    tenant_id: caller.tenant,
+    owner_id: caller.owner,
+    id: toText(id),
+    call_id: toText(callId),
+    agent: toText(agent),
+    tool: toText(tool),
+    decider,
+    status,
+    body: JSON.stringify(body),
+    decision: decision ? JSON.stringify(decision) : null,
+    created_at: createdAt,
+    expires_at: expiresAt
+  }
+}
+
+export interface RunApprovalRow extends ApprovalRow {
+  readonly run_id: string
+}
+
+export const approvalRows: Reader<RunApprovalRow, Approval> = {
+  columns:
+    names(`tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, decision, created_at, expires_at,
+    (select r.id from spec_agents_runs r where r.key = run_key) as run_id`),
+  decode: (row) => ({
+    id: fromText(row.id),
+    owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+    runId: fromText(row.run_id),
+    callId: fromText(row.call_id),
+    agent: fromText(row.agent),
+    tool: fromText(row.tool),
+    ...JSON.parse(row.body),
+    decider: row.decider,
+    status: row.status,
+    ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
+    createdAt: row.created_at,
+    expiresAt: row.expires_at
+  })
+}

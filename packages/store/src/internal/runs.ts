@@ -1,0 +1,142 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
+import { Usage } from "effect-spec-agents/tools"
+import { fromText, toText } from "./columns.ts"
+import { commitStatement } from "./commit.ts"
+import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
+import {
+  approvalRows,
+  type Keyed,
+  type MessageRow,
+  messageRow,
+  messageRows,
+  type RunApprovalRow,
+  type RunRow,
+  runRows,
+  stateRow,
+  type StepRow,
+  stepRows
+} from "./rows.ts"
+import { type Caller, found, own, scoped, transaction } from "./statements.ts"
+
+export const makeRuns = (sql: SqlClient): RunRepository => {
+  const snapshot = Effect.fnUntraced(function* (run: RunRow) {
+    const [messages, started, steps, approvals] = yield* sql.batch([
+      sql<MessageRow>`
+        select ${messageRows.columns} from spec_agents_messages
+        where conversation_key = ${run.conversation_key} order by seq`,
+      sql<{ call_id: string }>`
+        select call_id from spec_agents_started_calls where conversation_key = ${run.conversation_key}`,
+      sql<StepRow>`select ${stepRows.columns} from spec_agents_steps where run_key = ${run.key} order by index`,
+      sql<RunApprovalRow>`
+        select ${approvalRows.columns} from spec_agents_approvals where run_key = ${run.key} order by key`
+    ])
+    return {
+      run: runRows.decode(run),
+      messages: messages.map(messageRows.decode),
+      started: started.map((row) => fromText(row.call_id)),
+      steps: steps.map(stepRows.decode),
+      approvals: approvals.map(approvalRows.decode)
+    }
+  })
+
+  // The run is locked by an earlier statement, so this one sees the approvals of a commit that the lock waited for.
+  const cancelLocked = ({ key }: Keyed) => sql`
+    with withdrawn as (
+      update spec_agents_approvals set status = 'withdrawn' where run_key = ${key} and status in ('pending', 'approved'))
+    update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${key}`
+
+  const get = (caller: Caller, id: string) =>
+    found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
+      Effect.map(runRows.decode)
+    )
+
+  return {
+    begin: ({ id, conversationId, agent, leaseUntil }, prompt) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
+          if (openRun) yield* cancelLocked(openRun)
+          const { tenant, owner, now } = caller
+          const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
+          const [run] = yield* sql<RunRow>`
+            with touched as (update spec_agents_conversations set updated_at = ${now} where key = ${key}),
+            prompt as (
+              insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+              select ${key}, coalesce(max(seq), 0) + 1, ${toText(id)}, ${body}, ${now}
+              from spec_agents_messages where conversation_key = ${key})
+            insert into spec_agents_runs ${sql.insert({
+              conversation_key: key,
+              tenant_id: tenant,
+              owner_id: owner,
+              id: toText(id),
+              agent: toText(agent),
+              epoch: 1,
+              lease_until: leaseUntil,
+              last_event_id: 0,
+              created_at: now,
+              ...stateRow({ status: "running", text: "", usage: Usage.zero })
+            })}
+            returning ${runRows.columns}`
+          return yield* snapshot(run!)
+        }, transaction(sql))
+      ),
+
+    claim: ({ id, epoch, leaseUntil }) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const [run] = yield* sql<RunRow>`
+            update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
+            where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
+            returning ${runRows.columns}`
+          return run ? yield* snapshot(run) : yield* new LeaseLost()
+        }, transaction(sql))
+      ),
+
+    commit: (run, change) =>
+      scoped((caller) =>
+        Effect.flatMap(commitStatement(sql, caller, run, change), ([held]) =>
+          held ? Effect.void : Effect.fail(new LeaseLost())
+        )
+      ),
+
+    cancel: (id) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const [open] = yield* sql<Keyed>`
+            select key from spec_agents_runs where ${own(sql, caller, id)} and ${isOpen(sql)} for no key update`
+          if (open) yield* cancelLocked(open)
+          return yield* get(caller, id)
+        }, transaction(sql))
+      ),
+
+    get: (id) => scoped((caller) => get(caller, id)),
+
+    hasResult: (id, callId) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          // Two statements: one that waited for the lock would still read from before the wait.
+          const [run] = yield* sql<Pick<RunRow, "conversation_key">>`
+            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for no key update`
+          if (!run) return false
+          const results = yield* sql`
+            select 1 from spec_agents_messages
+            where conversation_key = ${run.conversation_key} and call_id = ${toText(callId)} and run_id = ${toText(id)}`
+          return results.length > 0
+        }, transaction(sql))
+      ),
+
+    events: (id, after) =>
+      scoped((caller) =>
+        sql<{ body: string }>`
+          select body from spec_agents_events
+          where run_key = (select key from spec_agents_runs where ${own(sql, caller, id)}) and last_id > ${after}
+          order by last_id`.pipe(
+          Effect.map((rows) =>
+            rows.flatMap(({ body }): Array<RunEvent> => JSON.parse(body)).filter((event) => event.id > after)
+          )
+        )
+      )
+  }
+}

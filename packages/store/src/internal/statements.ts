@@ -1,0 +1,68 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
+import { isSqlError, type SqlError } from "effect/sql/SqlError"
+import type { Fragment } from "effect/sql/Statement"
+import { NotFound, type PageSource } from "effect-spec-agents"
+import { currentOwner, type Scoped, type StoreError } from "effect-spec-agents/agent"
+import { toText } from "./columns.ts"
+import { queryFailed } from "./failure.ts"
+
+/** Who asks, as the `tenant_id` and `owner_id` columns hold it, and when. */
+export interface Caller {
+  readonly tenant: string
+  readonly owner: string
+  readonly now: number
+}
+
+/** Runs queries for the current principal. */
+export const scoped = <A, E>(operation: (caller: Caller) => Effect.Effect<A, E>): Scoped<A, Exclude<E, SqlError>> =>
+  Effect.flatMap(currentOwner, ({ tenantId, id }) =>
+    Clock.currentTimeMillis.pipe(
+      Effect.flatMap((now) => operation({ tenant: toText(tenantId), owner: toText(id), now })),
+      Effect.mapError((error) => (isSqlError(error) ? queryFailed(error) : (error as Exclude<E, SqlError>)))
+    )
+  )
+
+/** The condition for the caller's own row with this id. */
+export const own = (sql: SqlClient, { tenant, owner }: Caller, id: string): Fragment =>
+  sql`id = ${toText(id)} and tenant_id = ${tenant} and owner_id = ${owner}`
+
+/** A transaction in which a statement sees all that the locks before it waited for, whatever the database's default. */
+export const transaction =
+  (sql: SqlClient) =>
+  <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E | SqlError> =>
+    Effect.provideService(sql.withTransaction(effect), BeginTransaction, "begin isolation level read committed")
+
+/** The row that a lookup found. */
+export const found = <Row>(
+  what: string,
+  lookup: Effect.Effect<ReadonlyArray<Row>, SqlError>
+): Effect.Effect<Row, NotFound | SqlError> =>
+  Effect.flatMap(lookup, ([row]) =>
+    row ? Effect.succeed(row) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
+  )
+
+/** How a table's rows become records. Columns are always named, so that a later release can add one meanwhile. */
+export interface Reader<Row, A> {
+  readonly columns: Fragment
+  readonly decode: (row: Row) => A
+}
+
+/** Pages rows in one fixed order. */
+export const page = <Row extends object, A>(
+  sql: SqlClient,
+  { columns, decode }: Reader<Row, A>,
+  from: Fragment,
+  order: Fragment
+): PageSource<A, StoreError> => ({
+  count: Effect.mapBoth(sql<{ total: number }>`select count(*)::float8 as total from ${from}`, {
+    onSuccess: ([row]) => row!.total,
+    onFailure: queryFailed
+  }),
+  slice: ({ offset, limit }) =>
+    Effect.mapBoth(sql<Row>`select ${columns} from ${from} order by ${order} limit ${limit} offset ${offset}`, {
+      onSuccess: (rows) => rows.map(decode),
+      onFailure: queryFailed
+    })
+})

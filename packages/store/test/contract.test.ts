@@ -1,0 +1,426 @@
+import { describe, expect, layer } from "@effect/vitest"
+import { Clock, Effect, type Layer } from "effect"
+import { TestClock } from "effect/testing"
+import { type CurrentPrincipal, Principal } from "effect-spec-agents"
+import { AgentStore, currentOwner } from "effect-spec-agents/agent"
+import { Usage } from "effect-spec-agents/tools"
+import { databases } from "./databases.ts"
+import {
+  all,
+  approval,
+  as,
+  asAda,
+  asColleague,
+  begin,
+  decision,
+  event,
+  forever,
+  message,
+  minute,
+  outcome,
+  says,
+  started,
+  state,
+  step
+} from "./fixtures.ts"
+
+const stores: ReadonlyArray<{ name: string; layer: Layer.Layer<AgentStore, unknown> }> = [
+  { name: "memory", layer: AgentStore.layerMemory },
+  ...databases
+]
+
+const ids = (records: ReadonlyArray<{ readonly id: unknown }>) => records.map(({ id }) => id)
+const statuses = (records: ReadonlyArray<{ readonly status: string }>) => records.map(({ status }) => status)
+
+/** What each operation on the conversation `chat`, the run `run` and the approval `a` comes to. */
+const attempts = ({ conversations, runs, approvals }: AgentStore["Service"]) =>
+  Effect.all({
+    get: outcome(conversations.get("chat")),
+    messages: outcome(conversations.messages("chat")),
+    remove: outcome(conversations.remove("chat")),
+    begin: outcome(runs.begin({ id: "next", conversationId: "chat", agent: "desk", leaseUntil: 0 }, says("Hi"))),
+    claim: outcome(runs.claim({ id: "run", epoch: 1, leaseUntil: 0 })),
+    commit: outcome(runs.commit({ id: "run", epoch: 1 }, { leaseUntil: 0 })),
+    cancel: outcome(runs.cancel("run")),
+    getRun: outcome(runs.get("run")),
+    getApproval: outcome(approvals.get("a"))
+  })
+
+describe.each(stores)("$name", (store) => {
+  layer(store.layer)((it) => {
+    const rule = (name: string, body: () => Effect.gen.Return<void, unknown, AgentStore | CurrentPrincipal>) =>
+      it.effect(name, () => asAda(Effect.gen(body)))
+
+    rule("a conversation comes back as it was created, and its id is taken", function* () {
+      const { conversations } = yield* AgentStore
+      const now = yield* Clock.currentTimeMillis
+      const draft = { id: "chat", agent: "desk", metadata: { topic: "refunds" } }
+      const expected = { ...draft, createdAt: now, updatedAt: now }
+      expect(yield* conversations.create(draft)).toStrictEqual(expected)
+      expect(yield* outcome(conversations.create({ ...draft, metadata: {} }))).toBe("StoreError")
+      expect(yield* conversations.get("chat")).toStrictEqual(expected)
+    })
+
+    rule("conversations are listed by last use, then by id, in pages", function* () {
+      const { conversations } = yield* AgentStore
+      for (const id of ["b", "z", "a", "B"]) yield* conversations.create({ id, agent: "desk", metadata: {} })
+      yield* TestClock.adjust(1)
+      yield* begin("run", "z")
+      const source = yield* conversations.list
+      expect(ids(yield* all(conversations.list))).toEqual(["z", "B", "a", "b"])
+      expect(yield* source.count).toBe(4)
+      expect(ids(yield* source.slice({ offset: 1, limit: 2, ordering: [] }))).toEqual(["B", "a"])
+    })
+
+    rule("a run begins at epoch 1, with its prompt after the conversation so far", function* () {
+      const { commit } = yield* started()
+      yield* commit({ message: message(2), step: step(1), started: "call", state: state("completed") })
+      const now = yield* Clock.currentTimeMillis
+      const prompt = { message: says("Hello"), createdAt: now }
+      expect(yield* begin("next")).toStrictEqual({
+        run: {
+          ...state("running"),
+          id: "next",
+          conversationId: "chat",
+          agent: "desk",
+          epoch: 1,
+          leaseUntil: now + minute,
+          lastEventId: 0,
+          createdAt: now
+        },
+        messages: [{ seq: 1, runId: "run", ...prompt }, message(2), { seq: 3, runId: "next", ...prompt }],
+        started: ["call"],
+        steps: [],
+        approvals: []
+      })
+    })
+
+    rule("messages are ordered by sequence number, never by time", function* () {
+      const { commit, conversations } = yield* started()
+      yield* commit({ message: message(10, { createdAt: 1 }) })
+      yield* commit({ message: message(2, { createdAt: 2 }) })
+      expect((yield* all(conversations.messages("chat"))).map(({ seq }) => seq)).toEqual([1, 2, 10])
+    })
+
+    rule("a conversation whose run has a worker takes no second run and cannot be removed", function* () {
+      const { conversations } = yield* started()
+      expect(yield* outcome(begin("next"))).toBe("Conflict")
+      expect(yield* outcome(conversations.remove("chat"))).toBe("Conflict")
+      expect(yield* all(conversations.messages("chat"))).toHaveLength(1)
+    })
+
+    rule("a new run cancels a paused one, and withdraws its approvals", function* () {
+      const { approvals, commit, runs } = yield* started()
+      yield* commit({ approvals: [approval("a")], state: state("awaiting_approval") })
+      yield* begin("next")
+      expect(yield* runs.get("run")).toMatchObject({ status: "cancelled", epoch: 2 })
+      expect(statuses(yield* approvals.ofRun("run"))).toEqual(["withdrawn"])
+    })
+
+    rule("a new run cancels one whose lease has run out", function* () {
+      const { commit } = yield* started()
+      yield* TestClock.adjust(minute)
+      yield* begin("next")
+      expect(yield* outcome(commit({}))).toBe("LeaseLost")
+    })
+
+    rule("a run that fails to begin leaves the paused one as it was", function* () {
+      const { commit, runs } = yield* started()
+      yield* commit({ state: state("step_limit") })
+      expect(yield* outcome(begin("run"))).toBe("StoreError")
+      expect(yield* runs.get("run")).toMatchObject({ status: "step_limit", epoch: 1 })
+    })
+
+    rule("a claim returns all that was committed", function* () {
+      const { commit, run, runs } = yield* started()
+      const owner = yield* currentOwner
+      const reply = message(2, { provider: "scripted" })
+      const result = message(3, { callId: "call", note: "A note" })
+      const asked = ["z", "a", "m"].map((id) => approval(id, { owner, confirm: "Sure?", fixed: ["amount"] }))
+      const paused = { status: "awaiting_approval", text: "Wait", usage: step(1).usage } as const
+      yield* commit({ step: step(1), message: reply, started: "call", approvals: asked.slice(0, 2) })
+      yield* commit({ step: step(2), message: result, started: "call", approvals: asked.slice(2) })
+      yield* commit({ state: paused, events: [event(4)] })
+      expect(yield* runs.claim({ ...run, leaseUntil: 1.5 })).toStrictEqual({
+        run: { ...run, ...paused, status: "running", epoch: 2, leaseUntil: 1.5, lastEventId: 4 },
+        messages: [expect.objectContaining({ seq: 1 }), reply, result],
+        started: ["call"],
+        steps: [step(1), step(2)],
+        approvals: asked
+      })
+    })
+
+    rule(
+      "a run is claimed only at its epoch, once its lease has run out, and its old worker commits nothing",
+      function* () {
+        const { commit, conversations, run, runs } = yield* started()
+        const claim = (epoch: number) => outcome(runs.claim({ id: "run", epoch, leaseUntil: forever }))
+        yield* TestClock.adjust(minute - 1)
+        expect(yield* claim(1)).toBe("LeaseLost")
+        yield* TestClock.adjust(1)
+        expect([yield* claim(2), yield* claim(1), yield* claim(1)]).toEqual(["LeaseLost", "ok", "LeaseLost"])
+        expect(yield* outcome(commit({ message: message(2), events: [event(1)] }))).toBe("LeaseLost")
+        expect(yield* all(conversations.messages("chat"))).toHaveLength(1)
+        expect(yield* runs.get("run")).toStrictEqual({ ...run, epoch: 2, leaseUntil: forever })
+      }
+    )
+
+    rule("a commit renews the lease, even one that had run out", function* () {
+      const { commit } = yield* started()
+      yield* TestClock.adjust(minute)
+      yield* commit({ leaseUntil: forever })
+      expect(yield* outcome(begin("next"))).toBe("Conflict")
+    })
+
+    rule("a run that has ended is not claimed, committed to or cancelled", function* () {
+      for (const status of ["completed", "truncated", "failed", "cancelled"] as const) {
+        const { commit, run, runs } = yield* started(status, status)
+        yield* commit({ state: state(status), leaseUntil: 0 })
+        expect(yield* outcome(runs.claim(run))).toBe("LeaseLost")
+        expect(yield* outcome(commit({}))).toBe("LeaseLost")
+        expect(yield* runs.cancel(status)).toMatchObject({ status, epoch: 1 })
+      }
+    })
+
+    rule("a new state replaces the old one whole, and a commit without one keeps it", function* () {
+      const { commit, run, runs } = yield* started()
+      const troubled = { ...state("running"), error: { code: "internal", message: "Oh" } }
+      yield* commit({ state: troubled })
+      yield* commit({})
+      expect(yield* runs.get("run")).toStrictEqual({ ...run, ...troubled })
+      yield* commit({ state: state("running") })
+      expect(yield* runs.get("run")).toStrictEqual(run)
+    })
+
+    rule("a commit that repeats a sequence number, result, step or approval changes nothing", function* () {
+      const { approvals, commit, conversations, run, runs } = yield* started()
+      yield* commit({ message: message(2, { callId: "call" }), step: step(1), approvals: [approval("a")] })
+      yield* approvals.decide("a", "approved", decision)
+      const rest = { state: state("completed"), events: [event(1)], useApproval: "a", message: message(3) }
+      for (const repeat of [
+        { message: message(2) },
+        { message: message(3, { callId: "call" }) },
+        { step: step(1) },
+        { approvals: [approval("a")] }
+      ]) {
+        expect(yield* outcome(commit({ ...rest, ...repeat }))).toBe("StoreError")
+      }
+      expect(yield* runs.get("run")).toStrictEqual(run)
+      expect(yield* runs.events("run", 0)).toEqual([])
+      expect(yield* all(conversations.messages("chat"))).toHaveLength(2)
+      expect(statuses(yield* approvals.ofRun("run"))).toEqual(["approved"])
+    })
+
+    rule("an approval is used once, when approved, by its own run at its epoch", function* () {
+      const { approvals, commit, conversations, runs } = yield* started()
+      const other = yield* started("other", "elsewhere")
+      yield* commit({ approvals: [approval("a")] })
+      const use = { useApproval: "a", message: message(2) }
+      expect(yield* outcome(commit(use))).toBe("LeaseLost")
+      yield* approvals.decide("a", "approved", decision)
+      expect(yield* outcome(other.commit(use))).toBe("LeaseLost")
+      expect(yield* outcome(runs.commit({ id: "run", epoch: 2 }, { leaseUntil: 0, ...use }))).toBe("LeaseLost")
+      yield* commit(use)
+      expect(yield* outcome(commit({ ...use, message: message(3) }))).toBe("LeaseLost")
+      expect(yield* approvals.get("a")).toMatchObject({ status: "used", decision })
+      expect(yield* all(conversations.messages("chat"))).toHaveLength(2)
+    })
+
+    rule("cancelling fences the worker, and withdraws what is pending or approved", function* () {
+      const { approvals, commit, run, runs } = yield* started()
+      const each = ["pending", "approved", "denied", "used"] as const
+      yield* commit({ approvals: each.map((status) => approval(status, { status })) })
+      expect(yield* runs.cancel("run")).toStrictEqual({ ...run, status: "cancelled", epoch: 2 })
+      expect(yield* outcome(commit({}))).toBe("LeaseLost")
+      expect(statuses(yield* approvals.ofRun("run"))).toEqual(["withdrawn", "withdrawn", "denied", "used"])
+      expect(yield* outcome(approvals.decide("pending", "approved", decision))).toBe("Conflict")
+    })
+
+    rule("a result is found under its own run and call", function* () {
+      const { commit, runs } = yield* started()
+      yield* commit({ message: message(2, { callId: "call" }), state: state("completed") })
+      yield* begin("next")
+      expect(yield* runs.hasResult("run", "call")).toBe(true)
+      expect(yield* runs.hasResult("run", "other")).toBe(false)
+      expect(yield* runs.hasResult("next", "call")).toBe(false)
+    })
+
+    rule("events are read from any id, also from the middle of a commit", function* () {
+      const { commit, runs } = yield* started()
+      yield* commit({ events: [event(1), event(2), event(5)] })
+      yield* commit({ events: [] })
+      yield* commit({ events: [event(6), event(2 ** 40)] })
+      expect(yield* runs.events("run", 2)).toStrictEqual([event(5), event(6), event(2 ** 40)])
+      expect(ids(yield* runs.events("run", 0))).toEqual([1, 2, 5, 6, 2 ** 40])
+      expect(yield* runs.events("run", 1e30)).toEqual([])
+      expect((yield* runs.get("run")).lastEventId).toBe(2 ** 40)
+    })
+
+    rule("the first decision is final", function* () {
+      const { approvals, commit } = yield* started()
+      yield* commit({ approvals: [approval("a")] })
+      const changed = { ...decision, reason: "Less", arguments: { amount: 5 } }
+      const expected = approval("a", { owner: yield* currentOwner, status: "approved", decision: changed })
+      expect(yield* asColleague("grace")(approvals.decide("a", "approved", changed))).toStrictEqual(expected)
+      expect(yield* outcome(approvals.decide("a", "denied", decision))).toBe("Conflict")
+      expect(yield* approvals.get("a")).toStrictEqual(expected)
+    })
+
+    rule("an expired approval is neither listed nor decided", function* () {
+      const { approvals, commit } = yield* started()
+      yield* commit({ approvals: [approval("a", { expiresAt: (yield* Clock.currentTimeMillis) + 1 })] })
+      expect(ids(yield* all(approvals.decidable([])))).toEqual(["a"])
+      yield* TestClock.adjust(1)
+      expect(yield* all(approvals.decidable([]))).toEqual([])
+      expect(yield* outcome(approvals.decide("a", "approved", decision))).toBe("Conflict")
+    })
+
+    rule("an approval is listed to those whom its decider admits, oldest first", function* () {
+      const { approvals, commit } = yield* started()
+      yield* commit({
+        approvals: [
+          approval("owner", { createdAt: 3 }),
+          approval("approver", { decider: "approver", createdAt: 2 }),
+          approval("other", { decider: "other_approver", createdAt: 2 }),
+          approval("decided", { decider: "approver", status: "denied" })
+        ]
+      })
+      const listed = (...rights: Array<[string, string]>) =>
+        Effect.map(all(approvals.decidable(rights.map(([agent, tool]) => ({ agent, tool })))), ids)
+      const grace = asColleague("grace")
+      expect(yield* listed()).toEqual(["owner"])
+      expect(yield* listed(["desk", "refund"])).toEqual(["approver", "owner"])
+      expect(yield* grace(listed(["desk", "refund"]))).toEqual(["approver", "other"])
+      expect(yield* grace(listed(["desk", "book"], ["sales", "refund"]))).toEqual([])
+      expect(yield* as({ id: "ada" })(listed(["desk", "refund"]))).toEqual([])
+    })
+
+    rule("removing a conversation removes all that belongs to it, and nothing else", function* () {
+      const { approvals, commit, conversations, runs } = yield* started()
+      yield* started("other", "elsewhere")
+      const change = { message: message(2), step: step(1), started: "call", events: [event(1)] }
+      yield* commit({ ...change, approvals: [approval("a")], state: state("awaiting_approval") })
+      yield* conversations.remove("chat")
+      expect(ids(yield* all(conversations.list))).toEqual(["elsewhere"])
+      expect(yield* outcome(runs.get("run"))).toBe("NotFound")
+      expect(yield* outcome(approvals.get("a"))).toBe("NotFound")
+      yield* conversations.create({ id: "chat", agent: "desk", metadata: {} })
+      expect(yield* begin()).toMatchObject({ messages: [{ seq: 1 }], started: [], steps: [], approvals: [] })
+      expect(yield* runs.events("run", 0)).toEqual([])
+    })
+
+    rule("another owner's id looks like a missing one, and only approvals are seen across a tenant", function* () {
+      const { approvals, commit, conversations, runs } = yield* started()
+      const change = { message: message(2, { callId: "call" }), events: [event(1)], approvals: [approval("a")] }
+      yield* commit({ ...change, leaseUntil: 0 })
+      const look = Effect.all([
+        attempts(yield* AgentStore),
+        all(conversations.list),
+        runs.events("run", 0),
+        runs.hasResult("run", "call"),
+        approvals.ofRun("run")
+      ])
+      const missing = {
+        get: "NotFound",
+        messages: "NotFound",
+        remove: "NotFound",
+        begin: "NotFound",
+        claim: "LeaseLost",
+        commit: "LeaseLost",
+        cancel: "NotFound",
+        getRun: "NotFound"
+      }
+      expect(yield* asColleague("grace")(look)).toEqual([{ ...missing, getApproval: "ok" }, [], [], false, []])
+      expect(yield* asAda(look)).toEqual([{ ...missing, getApproval: "NotFound" }, [], [], false, []])
+      expect(yield* outcome(asAda(approvals.decide("a", "approved", decision)))).toBe("NotFound")
+      expect(yield* outcome(asColleague("grace")(started()))).toBe("ok")
+      expect(yield* runs.get("run")).toMatchObject({ status: "running", epoch: 1, lastEventId: 1 })
+    })
+
+    rule("a caller who has not signed in is not permitted", function* () {
+      const outcomes = yield* as(Principal.anonymous)(attempts(yield* AgentStore))
+      expect(new Set(Object.values(outcomes))).toEqual(new Set(["NotPermitted"]))
+    })
+
+    const lookalikes = ["", "\0", "\\u0000", "\ud800", "\ud801", "\ufffd", "\ufeff", "\\ufeff", '"', "'", "A", "a"]
+
+    rule("ids that differ in any way never collide", function* () {
+      const { conversations } = yield* AgentStore
+      const { tenantId } = yield* Principal
+      const owners = lookalikes.flatMap((text) => [
+        { id: `${text}x`, tenantId },
+        { id: "y", tenantId: `${text}${tenantId}` }
+      ])
+      for (const [index, owner] of owners.entries()) {
+        yield* as(owner)(conversations.create({ id: "chat", agent: "desk", metadata: { index } }))
+      }
+      for (const [index, owner] of owners.entries()) {
+        expect(yield* as(owner)(all(conversations.list))).toMatchObject([{ metadata: { index } }])
+      }
+    })
+
+    rule("an id that a database could not hold looks missing", function* () {
+      const { approvals, conversations, runs } = yield* started()
+      for (const odd of ["\0", "\ud800"]) {
+        expect(yield* outcome(conversations.get(`chat${odd}`))).toBe("NotFound")
+        expect(yield* outcome(runs.cancel(`run${odd}`))).toBe("NotFound")
+        expect(yield* outcome(approvals.decide(odd, "denied", decision))).toBe("NotFound")
+        expect(yield* runs.hasResult("run", odd)).toBe(false)
+      }
+    })
+
+    rule("whatever text went in comes out, with keys in their order", function* () {
+      const { approvals, conversations, runs } = yield* AgentStore
+      const text = `\ufeff${lookalikes.join(" ")} \udc00 😀 \\ \n $1 {,} '); --`
+      const json = { zebra: text, [text]: [{ b: 1, a: null }], snake_case: 1e21, camelCase: true }
+      const owner = yield* currentOwner
+      const names = { id: text, agent: text }
+      const stored = message(2, { runId: text, message: says(text), provider: text, callId: text, note: text })
+      const taken = { ...step(1), provider: text, model: text, finishReason: text }
+      const asked = approval(text, {
+        owner,
+        runId: text,
+        callId: text,
+        agent: text,
+        tool: text,
+        decider: "approver",
+        arguments: json,
+        fixed: [text],
+        summary: text,
+        confirm: text
+      })
+      const paused = { status: "step_limit", text, usage: Usage.zero, error: { code: text, message: text } } as const
+      const decided = { by: text, at: 7, reason: text, arguments: json }
+
+      yield* conversations.create({ ...names, metadata: json })
+      const { run } = yield* runs.begin({ ...names, conversationId: text, leaseUntil: forever }, says(text))
+      yield* runs.commit(run, {
+        leaseUntil: 0,
+        state: paused,
+        message: stored,
+        step: taken,
+        started: text,
+        approvals: [asked],
+        events: [event(1, text)]
+      })
+      expect(yield* all(approvals.decidable([{ agent: text, tool: text }]))).toStrictEqual([asked])
+      yield* approvals.decide(text, "denied", decided)
+
+      const snapshot = yield* runs.claim(run)
+      const conversation = yield* conversations.get(text)
+      expect(snapshot).toMatchObject({
+        run: { ...names, conversationId: text, text, error: paused.error },
+        messages: [{ message: says(text) }, stored],
+        started: [text],
+        steps: [taken],
+        approvals: [{ ...asked, status: "denied", decision: decided }]
+      })
+      expect(conversation).toMatchObject(names)
+      expect(yield* runs.events(text, 0)).toStrictEqual([event(1, text)])
+      const [read] = snapshot.approvals
+      for (const value of [conversation.metadata, read?.arguments, read?.decision?.arguments]) {
+        expect(JSON.stringify(value)).toBe(JSON.stringify(json))
+      }
+    })
+  })
+})
