@@ -19,7 +19,8 @@ export const forever = 9e12
 export const as = (principal: Principal) => Effect.provideService(Principal, principal)
 
 /** Runs a test as `ada` in a tenant of its own, so that tests can share a database. */
-export const asAda = <A, E, R>(effect: Effect.Effect<A, E, R>) => as({ id: "ada", tenantId: randomUUID() })(effect)
+export const asAda = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.suspend(() => as({ id: "ada", tenantId: randomUUID() })(effect))
 
 /** As another principal of the current tenant. */
 export const asColleague =

@@ -107,7 +107,7 @@ export const migrations: ReadonlyArray<Migration> = [
         expires_at float8 not null,
         unique (id, tenant_id)
       )`,
-      `create index spec_agents_approvals_run on spec_agents_approvals (run_key)`,
+      `create index spec_agents_approvals_run on spec_agents_approvals (run_key, id)`,
       `create index spec_agents_approvals_pending
         on spec_agents_approvals (tenant_id, expires_at) where status = 'pending'`
     ]

@@ -1,0 +1,175 @@
+import { PgClient } from "@effect/sql-pg"
+import { PgliteClient } from "@effect/sql-pglite"
+import { describe, expect, it, layer } from "@effect/vitest"
+import { Context, Effect, Layer, Redacted, String } from "effect"
+import { SqlClient } from "effect/sql/SqlClient"
+import { isSqlError } from "effect/sql/SqlError"
+import { CurrentTransformer } from "effect/sql/Statement"
+import { Transactor } from "effect-spec-agents"
+import { AgentStore } from "effect-spec-agents/agent"
+import { Store } from "effect-spec-agents/store"
+import { databases, postgres, serverUrl, snapshot, throwawayUrl } from "./databases.ts"
+import { all, approval, asAda, decision, event, forever, message, says, started, state, step } from "./fixtures.ts"
+
+const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
+  const texts: Array<string> = []
+  return effect.pipe(
+    Effect.provideService(CurrentTransformer, (statement) =>
+      Effect.sync(() => {
+        texts.push(statement.compile()[0])
+        return statement
+      })
+    ),
+    Effect.as(texts)
+  )
+}
+
+const everything = (n: number) => ({
+  state: state("running"),
+  step: step(n),
+  message: message(n + 1, { callId: `call${n}` }),
+  started: `call${n}`,
+  approvals: [approval(`a${n}`, { status: "approved" })],
+  events: [event(2 * n), event(2 * n + 1)]
+})
+
+describe.each(databases)("$name", (database) => {
+  layer(database.layer)((it) => {
+    it.effect("a commit inside the Transactor's transaction stands or falls with the app's write", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { transact, connection } = yield* Transactor
+        const { commit, runs, ...store } = yield* started()
+        expect(store.connection).toBe(connection)
+        yield* sql`create table refunds (amount integer)`
+        const write = Effect.andThen(sql`insert into refunds values (10)`, commit(everything(1)))
+        const stored = Effect.all([sql`select amount from refunds`, runs.hasResult("run", "call1")])
+
+        yield* Effect.flip(transact(Effect.andThen(write, Effect.fail("changed my mind"))))
+        expect(yield* stored).toEqual([[], false])
+        yield* transact(write)
+        expect(yield* stored).toEqual([[{ amount: 10 }], true])
+      }).pipe(asAda)
+    )
+
+    it.effect("a failed query keeps its SqlError as the cause", () =>
+      Effect.gen(function* () {
+        const { commit } = yield* started()
+        const error = yield* Effect.flip(commit({ message: message(1) }))
+        expect(isSqlError(error.cause) && error.cause.reason._tag).toBe("UniqueViolation")
+      }).pipe(asAda)
+    )
+
+    it.effect("a commit is one statement, and its events one row", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { commit } = yield* started("counted")
+        yield* commit(everything(1))
+        expect(yield* statementsOf(commit({ ...everything(2), useApproval: "a1" }))).toHaveLength(1)
+        const rows = yield* sql`
+          select 1 from spec_agents_events join spec_agents_runs on key = run_key where id = 'counted'`
+        expect(rows).toHaveLength(2)
+      }).pipe(asAda)
+    )
+
+    it.effect("listing conversations reads no message", () =>
+      Effect.gen(function* () {
+        const { conversations } = yield* started()
+        const texts = yield* statementsOf(all(conversations.list))
+        expect(texts.join().match(/spec_agents_\w+/g)).toEqual(["spec_agents_conversations"])
+      }).pipe(asAda)
+    )
+
+    it.effect("a commit reads no more rows in a full store than in an empty one", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { commit } = yield* started()
+        const rowsRead = sql<{ total: number }>`
+          select sum(pg_stat_get_xact_tuples_returned(oid))::float8 as total
+          from pg_class where relname like 'spec_agents_%'`.pipe(Effect.map(([row]) => row!.total))
+        const cost = (n: number) =>
+          sql.withTransaction(
+            Effect.gen(function* () {
+              const before = yield* rowsRead
+              yield* commit({ ...everything(n), useApproval: `a${n - 1}` })
+              return (yield* rowsRead) - before
+            })
+          )
+        yield* commit(everything(1))
+        const atFirst = yield* cost(2)
+        for (let n = 3; n < 60; n++) {
+          yield* started(`run${n}`, `chat${n}`)
+          yield* commit(everything(n))
+        }
+        expect(atFirst).toBeGreaterThan(0)
+        expect(yield* cost(60)).toBeLessThanOrEqual(atFirst + 2)
+      }).pipe(asAda)
+    )
+
+    it.effect("an app's query gives the same values on either driver", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const instant = new Date("2024-05-15T15:00:00.123Z")
+        expect(
+          yield* sql`
+            select count(*) as count, array[1::int8] as counts, 1.50::numeric as price, date '2024-05-15' as day,
+              timestamp '2024-05-15 15:00:00.123' as local, timestamptz '2024-05-15 17:00:00.123+02' as instant`
+        ).toEqual([{ count: 1n, counts: [1n], price: "1.50", day: "2024-05-15", local: instant, instant }])
+      })
+    )
+  })
+})
+
+const camelCase = { transformQueryNames: String.camelToSnake, transformResultNames: String.snakeToCamel }
+
+const ownClients: Record<string, Layer.Layer<SqlClient, unknown>> = {
+  PGlite: Layer.unwrap(Effect.map(snapshot, (loadDataDir) => PgliteClient.layer({ loadDataDir, ...camelCase }))),
+  ...(serverUrl && {
+    PostgreSQL: Layer.unwrap(
+      Effect.map(throwawayUrl, (url) => PgClient.layer({ url: Redacted.make(url), ...camelCase }))
+    )
+  })
+}
+
+describe.each(Object.entries(ownClients))("an app's own %s client", (_, client) => {
+  it.effect("may transform names, and still shares its transactions with the store", () =>
+    Effect.gen(function* () {
+      const sql = yield* SqlClient
+      const { approvals, commit, connection, run, runs } = yield* started()
+      const asked = approval("a", { arguments: { snake_case: 1, camelCase: 2 } })
+      yield* Effect.flip(sql.withTransaction(Effect.andThen(commit({ step: step(1) }), Effect.fail("undo"))))
+      yield* commit({ ...everything(1), approvals: [asked], leaseUntil: 0 })
+      yield* approvals.decide("a", "approved", decision)
+
+      expect(yield* runs.claim({ ...run, leaseUntil: forever })).toMatchObject({
+        run: { conversationId: "chat", leaseUntil: forever, lastEventId: 3 },
+        messages: [{ runId: "run" }, everything(1).message],
+        started: ["call1"],
+        approvals: [{ arguments: asked.arguments, decision, expiresAt: forever }]
+      })
+      expect(connection).toBe(sql.transactionService)
+      expect(yield* sql`select 1 as still_transformed`).toEqual([{ stillTransformed: 1 }])
+    }).pipe(asAda, Effect.provide(Layer.provideMerge(Store.layerSql(), client)))
+  )
+})
+
+describe.skipIf(!serverUrl)("layerPostgres", () => {
+  it.effect("reads back a message past the driver's default limit", () =>
+    Effect.gen(function* () {
+      const { commit, conversations } = yield* started()
+      yield* commit({ message: message(2, { message: says("x".repeat(17 * 2 ** 20)) }) })
+      const [, stored] = yield* all(conversations.messages("chat"))
+      expect(stored?.message.content.length).toBe(17 * 2 ** 20)
+    }).pipe(asAda, Effect.provide(postgres.layer))
+  )
+
+  it.effect("gives each of two databases in one app its own Transactor", () =>
+    Effect.gen(function* () {
+      const memoMap = yield* Layer.makeMemoMap
+      for (const url of [yield* throwawayUrl, yield* throwawayUrl]) {
+        const services = yield* Layer.buildWithMemoMap(Store.layerPostgres({ url }), memoMap, yield* Effect.scope)
+        expect(Context.get(services, Transactor).connection).toBe(Context.get(services, AgentStore).connection)
+      }
+    })
+  )
+})
