@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
+import type { Principal } from "./Principal.ts"
 
 /** The surface that a call came through. `direct` is Effect code. */
 export type Transport = "direct" | "agent" | "mcp" | "http" | "cli"
@@ -25,6 +26,12 @@ export interface Call extends CallOrigin {
   readonly transport: Transport
   /** The same on every attempt at this call. Pass it to outside systems. */
   readonly idempotencyKey: string
+}
+
+/** Who is calling, and how. Every stage of a spec is given it. */
+export interface Caller {
+  readonly principal: Principal
+  readonly call: Call
 }
 
 /** The call under way. Dispatch provides it to every stage. */

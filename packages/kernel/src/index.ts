@@ -1,6 +1,21 @@
+export * from "./ArgumentLimits.ts"
+export * as Arguments from "./Arguments.ts"
+export {
+  type Call,
+  CallContext,
+  type Caller,
+  type CallOrigin,
+  type CallRequest,
+  type Transport
+} from "./CallContext.ts"
+export type * as Declaration from "./Declaration.ts"
 export * from "./Errors.ts"
-export * from "./Principal.ts"
-export { type Call, CallContext, type CallOrigin, type CallRequest, type Transport } from "./CallContext.ts"
+export * as FieldMarking from "./FieldMarking.ts"
+export * from "./Name.ts"
+export * from "./Nearest.ts"
+export * from "./OpenActions.ts"
+export * as Output from "./Output.ts"
+export type { Audience } from "./Output.ts"
 export {
   type OutputPage,
   type PageRequest,
@@ -10,4 +25,16 @@ export {
   type Sort
 } from "./OutputPage.ts"
 export * as Paging from "./Paging.ts"
+export * as Permission from "./Permission.ts"
+export type { PermissionCheck } from "./Permission.ts"
+export * from "./Present.ts"
+export * as Presenter from "./Presenter.ts"
+export * from "./Principal.ts"
+export * as Refusal from "./Refusal.ts"
+export * from "./SelectorSpec.ts"
+export type * from "./ServerArguments.ts"
+export * from "./ServiceSpec.ts"
+export * from "./Spec.ts"
+export * from "./SpecRegistry.ts"
 export * from "./Transactor.ts"
+export * from "./Unrestricted.ts"

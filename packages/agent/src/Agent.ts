@@ -1,0 +1,139 @@
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import type { CurrentPrincipal, KernelError } from "effect-spec-agents"
+import type { AgentDeps, RunServices, Tool, ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import type { AgentSettings, Decision } from "./AgentSettings.ts"
+import type { AgentStore } from "./AgentStore.ts"
+import { DecideApproval } from "./ApprovalSpecs.ts"
+import { Approvers } from "./Approvers.ts"
+import type { Capability } from "./Capability.ts"
+import { makeBlueprint } from "./internal/blueprint.ts"
+import { asUser, createConversation, resume, type RunHandle, start, type StartError } from "./internal/start.ts"
+import type { Conversation } from "./Records.ts"
+import type { Run } from "./Run.ts"
+import { RunFailed } from "./RunError.ts"
+import type { RunEvent } from "./RunEvent.ts"
+import type { Signals } from "./Signals.ts"
+
+export type { RunHandle, StartError }
+
+/** What every run needs, beside what the agent's tools and model do. */
+export type Host = AgentDeps | AgentStore
+
+/** Takes prompts. Interrupting `handle`, or leaving `stream` early, cancels the run. */
+export interface Chat<out R> {
+  /** Runs until the run ends or pauses. A run that ends as `failed` is a `RunFailed`. */
+  readonly handle: (prompt: string) => Effect.Effect<Run, StartError | RunFailed, R | Host>
+  /** The same run as events. The last one is `run_finished`. */
+  readonly stream: (prompt: string) => Stream.Stream<RunEvent, StartError, R | Host>
+}
+
+/** `R` is what its tools and capabilities need, and `M` is `LanguageModel` unless it names its own model. */
+export interface Agent<out R = never, out M = never> extends Chat<R | M> {
+  readonly name: string
+  /** Every tool that it may be offered. */
+  readonly tools: ReadonlyArray<ToolDefinition<R>>
+  /** An empty conversation of the user's, to go on with by `withConversation`. */
+  readonly startConversation: (options?: {
+    readonly metadata?: Schema.JsonObject
+  }) => Effect.Effect<Conversation, StartError, Host>
+  /** Takes prompts in a conversation that exists. A new prompt withdraws what is pending there. */
+  readonly withConversation: (conversationId: string) => Chat<R | M>
+  /** Goes on with a paused or abandoned run. It waits for one under way, and leaves any other as it is. */
+  readonly resume: (runId: string) => Effect.Effect<Run, StartError | RunFailed, R | M | Host>
+  readonly resumeStream: (runId: string) => Stream.Stream<RunEvent, StartError, R | M | Host>
+  /** Decides an approval as the current principal. `resume` then goes on with its run. */
+  readonly decide: (
+    approvalId: string,
+    decision: Decision
+  ) => Effect.Effect<void, KernelError, R | AgentStore | CurrentPrincipal>
+  /** For servers: starts or resumes a run that works until the Scope closes, and can then be resumed. */
+  readonly fork: (
+    what: { readonly prompt: string; readonly conversationId?: string | undefined } | { readonly runId: string }
+  ) => Effect.Effect<RunHandle, StartError, R | M | Host | Scope>
+  readonly on: Signals["on"]
+}
+
+type NeedsOf<Part> =
+  Part extends Tool.Tool<infer R>
+    ? R
+    : Part extends Toolset.Toolset<infer R>
+      ? R
+      : Part extends Effect.Effect<unknown, unknown, infer R>
+        ? R
+        : Part extends (...args: never) => Effect.Effect<unknown, unknown, infer R>
+          ? R
+          : Part extends object
+            ? Part extends Capability<infer R>
+              ? R
+              : never
+            : never
+
+type Parts<S> = {
+  [Key in keyof S]-?: Key extends "tools" | "toolsets" | "capabilities"
+    ? S[Key] extends ReadonlyArray<infer Part> | undefined
+      ? Part
+      : never
+    : Key extends "systemPrompt" | "approvalHandler"
+      ? S[Key]
+      : never
+}[keyof S]
+
+/**
+ * Builds an agent. It throws if two tools share a name, or if its approval policy names no tool.
+ *
+ * ```ts
+ * const Support = Agent.make("support", {
+ *   systemPrompt: "You help customers with their orders.",
+ *   capabilities: [SpecCapability.make(SpecRegistry.make(ListOrders, CancelOrder))]
+ * })
+ * ```
+ */
+export const make = <S extends AgentSettings<unknown>>(
+  name: string,
+  settings: S & { readonly [Key in Exclude<keyof S, keyof AgentSettings>]: never }
+): Agent<
+  Exclude<NeedsOf<Parts<S>>, RunServices>,
+  S extends { model: string } | { provider: string } ? never : LanguageModel
+> => {
+  const blueprint = makeBlueprint(name, settings as unknown as AgentSettings)
+  const tools = [...blueprint.definitions.values()]
+  const approvalServices = Layer.merge(DecideApproval.layer, Approvers.layer([{ name, tools }]))
+
+  type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
+  const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
+  const resultOf = (opening: Opening) =>
+    Effect.scoped(Effect.flatMap(opening, ({ result }) => result)).pipe(
+      Effect.flatMap((run) => (run.error ? Effect.fail(new RunFailed({ ...run.error, run })) : Effect.succeed(run)))
+    )
+  const chat = (conversationId?: string): Chat<never> => ({
+    handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, "cancel"))),
+    stream: (prompt) => streamOf(asUser(start(blueprint, prompt, conversationId, "cancel")))
+  })
+
+  return {
+    ...chat(),
+    name,
+    tools,
+    startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
+    withConversation: chat,
+    resume: (runId) => resultOf(asUser(resume(blueprint, runId, "cancel"))),
+    resumeStream: (runId) => streamOf(asUser(resume(blueprint, runId, "cancel"))),
+    decide: (id, decision) =>
+      DecideApproval.dispatch({ ...decision, id }).pipe(
+        Effect.provide(approvalServices, { local: true }),
+        Effect.asVoid
+      ),
+    fork: (what) =>
+      asUser(
+        "runId" in what
+          ? resume(blueprint, what.runId, "suspend")
+          : start(blueprint, what.prompt, what.conversationId, "suspend")
+      ),
+    on: blueprint.signals.on
+  }
+}

@@ -1,0 +1,38 @@
+import type * as Duration from "effect/Duration"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { ModelSettings } from "effect-spec-agents/models"
+import type { RunInfo, Tool, Toolset } from "effect-spec-agents/tools"
+import type { Capability } from "./Capability.ts"
+import type { PendingApproval } from "./Run.ts"
+
+/** The answer to an approval. */
+export type Decision =
+  | { readonly approve: true; readonly arguments?: Schema.JsonObject; readonly reason?: string }
+  | { readonly approve: false; readonly reason?: string }
+
+/** What an agent is made of. `maxTokens` is 8,192 and `enableCache` is on unless set. */
+export interface AgentSettings<R = never> extends ModelSettings {
+  readonly systemPrompt?: string | Effect.Effect<string, never, R>
+  /** `"provider:model"`, or a model of `provider`. Without one, the `LanguageModel` that the app provides. */
+  readonly model?: string
+  /** Without one, that of the model which the app provides, or of `MODEL`. */
+  readonly provider?: string
+  readonly tools?: ReadonlyArray<Tool.Tool<R>>
+  readonly toolsets?: ReadonlyArray<Toolset.Toolset<R>>
+  readonly capabilities?: ReadonlyArray<Capability<R>>
+  /** How many rounds of tool calls run before the run pauses as `step_limit`. 10 unless set. */
+  readonly maxToolIterations?: number
+  /** 60 seconds unless set. */
+  readonly toolTimeout?: Duration.Input
+  /** The size of the largest result that a model is given, as JSON. 100,000 bytes unless set. */
+  readonly maxResultBytes?: number
+  /** How often a failed model call is tried again (3), and the first wait, which then doubles (1 second). */
+  readonly retry?: { readonly times?: number; readonly baseDelay?: Duration.Input }
+  /** Tools that need approval though they are not destructive. */
+  readonly requireApproval?: ReadonlyArray<string>
+  /** Destructive tools that need none. A spec's own `approval` still holds. */
+  readonly exempt?: ReadonlyArray<string>
+  /** Decides in the owner's place, so that the run does not pause. It is not asked where a spec names its approvers. */
+  readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Effect.Effect<Decision, never, R>
+}

@@ -1,0 +1,62 @@
+import type { AiError } from "effect/ai/AiError"
+import type * as Prompt from "effect/ai/Prompt"
+import type * as Response from "effect/ai/Response"
+import type * as AiTool from "effect/ai/Tool"
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
+import type { ApprovalRequired } from "effect-spec-agents"
+import type { ModelSettings } from "effect-spec-agents/models"
+import type { CallInfo, RunInfo, Tool, ToolDefinition, ToolError, Toolset } from "effect-spec-agents/tools"
+import type { RunError } from "./RunError.ts"
+
+/** How the loop stopped, short of failing. Only `completed` is an answer. */
+export interface RunOutcome {
+  readonly status: "completed" | "awaiting_approval" | "step_limit" | "truncated"
+  readonly text: string
+}
+
+/** One attempt at a model call. */
+export interface ModelRequest {
+  readonly prompt: Prompt.Prompt
+  readonly tools: ReadonlyArray<ToolDefinition<unknown>>
+  readonly settings: ModelSettings
+}
+
+export type ModelPart = Response.StreamPart<Record<string, AiTool.Any>>
+export type ModelReply<R = never> = Stream.Stream<ModelPart, AiError | RunError, R>
+
+export interface ToolCall extends CallInfo {
+  readonly tool: ToolDefinition<unknown>
+  /** As the model sent them, or as they were approved. */
+  readonly arguments: Schema.Json
+}
+
+/** `ToolError` is told to the model, `ApprovalRequired` is a pause, and `RunError` ends the run. */
+export type ToolOutcome<R = never> = Effect.Effect<Schema.Json, ToolError | ApprovalRequired | RunError, R>
+
+/** The one way to extend an agent. Wrappers run in list order going in, and in reverse coming out. */
+export interface Capability<out R = never> {
+  readonly tools?: ReadonlyArray<Tool.Tool<R>>
+  readonly toolsets?: ReadonlyArray<Toolset.Toolset<R>>
+  /** Follows the system prompt. A function is given the tools that this run is offered. */
+  readonly instructions?:
+    | string
+    | ((tools: ReadonlyArray<ToolDefinition<unknown>>, run: RunInfo) => Effect.Effect<string, never, R>)
+  /** Wraps the run from its start or resumption to its end or pause. */
+  readonly wrapRun?: (next: Effect.Effect<RunOutcome, RunError>, run: RunInfo) => Effect.Effect<RunOutcome, RunError, R>
+  /** Wraps each attempt. Nothing is streamed or stored before it has passed through here. */
+  readonly wrapModelCall?: (
+    next: (request: ModelRequest) => ModelReply,
+    request: ModelRequest,
+    run: RunInfo
+  ) => ModelReply<R>
+  /**
+   * Wraps a call from outside its transaction. Once `next` has succeeded it does not run the tool again, and a result
+   * that committed with a write stands whatever the wrapper returns.
+   */
+  readonly wrapToolCall?: (next: ToolOutcome, call: ToolCall) => ToolOutcome<R>
+}
+
+/** Infers what a capability needs. */
+export const make = <R = never>(capability: Capability<R>): NoInfer<Capability<R>> => capability

@@ -1,0 +1,71 @@
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import * as String from "effect/String"
+import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
+import type { ToolDefinition } from "effect-spec-agents/tools"
+import type { Approval, ApprovalDecision } from "../Records.ts"
+import type { Session } from "./session.ts"
+import type { Call } from "./transcript.ts"
+
+const lifetime = Duration.toMillis("7 days")
+
+/** What a call that stopped at the gate needs decided. */
+export type Question = Pick<Approval, "arguments" | "fixed" | "decider">
+
+export const approvedArguments = (approval: Approval): Approval["arguments"] =>
+  approval.decision?.arguments ?? approval.arguments
+
+const strictness: ReadonlyArray<Approval["decider"]> = ["owner", "approver", "other_approver"]
+
+/** Whether this approval says yes to these very arguments, from someone who counts for this question. */
+export const answers = (approval: Approval | undefined, question: Question): approval is Approval =>
+  (approval?.status === "approved" || approval?.status === "used") &&
+  strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
+  Equal.equals(approvedArguments(approval), question.arguments)
+
+export const newApproval = (
+  session: Session,
+  tool: ToolDefinition,
+  call: Call,
+  question: Question
+): Effect.Effect<Approval> =>
+  Effect.map(Clock.currentTimeMillis, (createdAt) => {
+    const { runId, agent, deps } = session.info({})
+    return {
+      ...question,
+      id: crypto.randomUUID(),
+      owner: { tenantId: deps.user.tenantId ?? "", id: deps.user.id },
+      runId,
+      callId: call.id,
+      agent,
+      tool: tool.name,
+      summary: tool.summary ?? String.capitalize(tool.name.replace(/[_-]+/g, " ")),
+      ...(tool.confirm !== undefined && { confirm: tool.confirm }),
+      status: "pending",
+      createdAt,
+      expiresAt: createdAt + lifetime
+    }
+  })
+
+/** A decision as it is stored. Changed arguments are decoded first, and what the server fixed stays fixed. */
+export const toDecision: (
+  approval: Approval,
+  revise: ToolDefinition["revise"],
+  by: string,
+  answer: { readonly reason?: string | undefined; readonly arguments?: unknown }
+) => Effect.Effect<ApprovalDecision, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
+  function* (approval, revise, by, answer) {
+    const revised =
+      answer.arguments === undefined
+        ? approval.arguments
+        : yield* revise(approval.arguments, approval.fixed, answer.arguments)
+    return {
+      by,
+      at: yield* Clock.currentTimeMillis,
+      ...(answer.reason && { reason: answer.reason }),
+      ...(!Equal.equals(revised, approval.arguments) && { arguments: revised })
+    }
+  }
+)

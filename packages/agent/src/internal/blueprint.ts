@@ -1,0 +1,54 @@
+import { checkName, DeclarationError, nearestNames } from "effect-spec-agents"
+import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import type { AgentSettings } from "../AgentSettings.ts"
+import { makeSignals, type Signals } from "../Signals.ts"
+
+/** An agent's settings, checked. What they need was settled by `Agent.make`'s types, and is erased here. */
+export interface Blueprint extends AgentSettings {
+  readonly name: string
+  readonly toolsets: ReadonlyArray<Toolset.Toolset>
+  readonly definitions: ReadonlyMap<string, ToolDefinition>
+  /** Whether the agent's own policy asks the owner about this tool. */
+  readonly isGated: (tool: ToolDefinition) => boolean
+  readonly signals: Signals
+}
+
+export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint => {
+  checkName(name)
+  const { capabilities = [], requireApproval = [], exempt = [] } = settings
+  const refuse = (problem: string) => new DeclarationError(name, problem)
+
+  const toolsets = [settings, ...capabilities].flatMap(({ tools, toolsets = [] }) =>
+    tools ? [Toolset.make("tools", tools), ...toolsets] : toolsets
+  )
+  const definitions = new Map<string, ToolDefinition>()
+  for (const tool of toolsets.flatMap((toolset) => toolset.definitions)) {
+    if (definitions.has(tool.name)) throw refuse(`two tools are named "${tool.name}"; rename or remove one.`)
+    definitions.set(tool.name, tool)
+  }
+
+  for (const entry of [...requireApproval, ...exempt]) {
+    if (!definitions.has(entry)) {
+      const [nearest] = nearestNames(entry, definitions.keys(), 1)
+      throw refuse(
+        `its approval policy names "${entry}", which is no tool; ${nearest ? `did you mean "${nearest}"?` : "remove it."}`
+      )
+    }
+    if (requireApproval.includes(entry) && exempt.includes(entry)) {
+      throw refuse(`"${entry}" is in both requireApproval and exempt; keep one.`)
+    }
+  }
+  for (const setting of ["maxToolIterations", "maxTokens", "maxResultBytes"] as const) {
+    const value = settings[setting] ?? 1
+    if (!Number.isSafeInteger(value) || value < 1) throw refuse(`${setting} must be an integer of at least 1.`)
+  }
+
+  return {
+    ...settings,
+    name,
+    toolsets,
+    definitions,
+    isGated: (tool) => requireApproval.includes(tool.name) || (tool.destructive && !exempt.includes(tool.name)),
+    signals: makeSignals()
+  }
+}

@@ -1,0 +1,107 @@
+import type * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
+import type * as Schema from "effect/Schema"
+import type { ApprovalRequired } from "effect-spec-agents"
+import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
+import type { Approval } from "../Records.ts"
+import { answers, type Question } from "./approvals.ts"
+import { resultEntry, success } from "./results.ts"
+import type { Session } from "./session.ts"
+import type { Call } from "./transcript.ts"
+
+/** One call of a tool, joined to the run's store. */
+export interface Execution {
+  /** Runs the tool, unless it has already given a result. */
+  readonly run: Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
+  /** Set once the gate has stopped the call for want of an approval. */
+  question?: Question
+  /** Set once the tool has given its result. */
+  output?: { readonly value: Schema.Json }
+}
+
+const unknown = (why: string) =>
+  new ToolError({
+    code: "outcome_unknown",
+    message: `${why} It may or may not have taken effect. Check before you repeat it.`
+  })
+
+/**
+ * Where the tool's transaction is on the store's connection, the result and the use of the approval commit with the
+ * write. Any other write is recorded as started first. With `probing`, the gate stays shut either way.
+ */
+export const makeExecution = (
+  session: Session,
+  tool: Tool.Tool,
+  call: Call,
+  raw: Schema.Json,
+  approval: Approval | undefined,
+  probing: boolean
+): Execution => {
+  const { agent, journal } = session
+  const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
+  let useApproval = approval?.status === "approved" ? approval.id : undefined
+
+  const once = Effect.suspend(() => {
+    let shared = false
+    /** From here on, a failure may leave the write in place. */
+    let exposed = false
+    let staged: { readonly value: Schema.Json; readonly apply: () => void } | undefined
+
+    const host: ToolHost = {
+      gate: Effect.fnUntraced(function* (request, connection) {
+        const decider = request.needs ?? (agent.isGated(tool) ? "owner" : undefined)
+        const question: Question | undefined = decider && {
+          decider,
+          arguments: yield* request.arguments,
+          fixed: request.fixed
+        }
+        if (question && !answers(approval, question)) {
+          execution.question = question
+          return false
+        }
+        if (probing) return false
+        shared = connection !== undefined && connection === journal.connection
+        if (shared || (tool.readOnly && !useApproval)) return true
+        yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
+        useApproval = undefined
+        exposed = !tool.readOnly && connection === undefined
+        return true
+      }),
+      beforeCommit: (value) => {
+        exposed = !shared && !tool.readOnly
+        if (!shared) return Effect.void
+        const entry = { ...resultEntry(call, success(session, tool, value), approval), useApproval }
+        return Effect.map(journal.stage(entry), (apply) => void (staged = { value, apply }))
+      }
+    }
+
+    // An interruption or a lost connection can hide a commit that went through. The store knows.
+    const settle = Effect.fnUntraced(function* (exit: Exit.Exit<Option.Option<Schema.Json>, unknown>) {
+      if (Exit.isSuccess(exit) && Option.isSome(exit.value)) execution.output = exit.value
+      else if (staged && (yield* journal.hasResult(call.id))) execution.output = staged
+      if (execution.output) staged?.apply()
+    })
+
+    return (tool.call(raw, host) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>).pipe(
+      Effect.timeoutOption(timeout),
+      Effect.onExit(settle),
+      Effect.exit,
+      Effect.flatMap((exit) => {
+        if (execution.output) return Effect.succeed(execution.output.value)
+        if (Exit.isFailure(exit)) return Effect.failCause(exit.cause as Cause.Cause<ToolError | ApprovalRequired>)
+        const why = `The call was stopped after ${Duration.format(Duration.fromInputUnsafe(timeout))}.`
+        return Effect.fail(
+          exposed ? unknown(why) : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
+        )
+      })
+    )
+  })
+
+  const execution: Execution = {
+    run: Effect.suspend(() => (execution.output ? Effect.succeed(execution.output.value) : once))
+  }
+  return execution
+}

@@ -1,0 +1,50 @@
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import * as Option from "effect/Option"
+import * as Stream from "effect/Stream"
+import type { RunEvent } from "../RunEvent.ts"
+
+/** The events of a run while it works in this process. Each reader goes at its own pace and holds nobody up. */
+export interface Feed {
+  readonly publish: (event: RunEvent) => void
+  readonly close: () => void
+  /** From the first event until the feed is closed. */
+  readonly events: Stream.Stream<RunEvent>
+}
+
+export const makeFeed = (): Feed => {
+  const events: Array<RunEvent> = []
+  const changed = Latch.makeUnsafe()
+  let closed = false
+
+  const from = (index: number): Effect.Effect<readonly [ReadonlyArray<RunEvent>, Option.Option<number>]> =>
+    Effect.suspend(() => {
+      if (closed) return Effect.succeed([events.slice(index), Option.none()])
+      if (index < events.length) return Effect.succeed([events.slice(index), Option.some(events.length)])
+      changed.closeUnsafe()
+      return Effect.andThen(changed.await, from(index))
+    })
+
+  // Opening the latch runs its waiters at once, and a reader must not run in the middle of the worker's step.
+  let waking = false
+  const wake = () => {
+    if (waking || changed.isOpen()) return
+    waking = true
+    queueMicrotask(() => {
+      waking = false
+      changed.openUnsafe()
+    })
+  }
+
+  return {
+    publish: (event) => {
+      events.push(event)
+      wake()
+    },
+    close: () => {
+      closed = true
+      wake()
+    },
+    events: Stream.paginate(0, from)
+  }
+}

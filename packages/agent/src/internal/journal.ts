@@ -1,0 +1,139 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
+import { Principal } from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
+import type { Approval, RunRecord, RunState, Step, StoredMessage } from "../Records.ts"
+import type { Repositories, RunSnapshot, Scoped } from "../Repositories.ts"
+import type { RunEvent, RunEventBody } from "../RunEvent.ts"
+import type { Feed } from "./feed.ts"
+import { Transcript } from "./transcript.ts"
+
+/** How long a run stays its worker's without a word from it. */
+export const leaseMillis = 10_000
+
+/** What to store, and the events that tell of it. */
+export interface Entry {
+  readonly state?: Partial<Omit<RunState, "usage">>
+  readonly step?: Omit<Step, "index" | "createdAt">
+  readonly message?: Omit<StoredMessage, "seq" | "runId" | "createdAt"> | undefined
+  readonly started?: string | undefined
+  readonly approvals?: ReadonlyArray<Approval>
+  readonly useApproval?: string | undefined
+  readonly events?: ReadonlyArray<RunEventBody>
+  /** Gives the run up, for any worker to resume. */
+  readonly release?: boolean
+}
+
+/**
+ * A worker's copy of its run, and its only way to change the stored one. The copy changes only after the store has,
+ * and nothing is announced before it is stored, but for deltas and progress, which ride on the next commit.
+ * `LeaseLost` and `StoreError` leave as defects, so that no capability can swallow them by accident.
+ */
+export class Journal {
+  run: RunRecord
+  lastStep: Step | undefined
+  readonly transcript: Transcript
+  readonly approvals: Array<Approval>
+  readonly #store: Repositories
+  readonly #user: Principal
+  readonly #feed: Feed
+  readonly #lock = Semaphore.makeUnsafe(1)
+  #lastId: number
+  #unsaved: Array<RunEvent> = []
+  /** Events that arrive during a commit, and must not overtake its own. */
+  #held: Array<RunEventBody> | undefined
+
+  constructor(store: Repositories, user: Principal, snapshot: RunSnapshot, feed: Feed, lastId: number) {
+    this.run = snapshot.run
+    this.lastStep = snapshot.steps.at(-1)
+    this.transcript = new Transcript(snapshot.messages, snapshot.started)
+    this.approvals = [...snapshot.approvals]
+    this.#store = store
+    this.#user = user
+    this.#feed = feed
+    this.#lastId = lastId
+  }
+
+  get connection(): object | undefined {
+    return this.#store.connection
+  }
+
+  asOwner<A, E>(operation: Scoped<A, E>): Effect.Effect<A> {
+    return Effect.orDie(Effect.provideService(operation, Principal, this.#user))
+  }
+
+  emit(body: RunEventBody): void {
+    if (this.#held) return void this.#held.push(body)
+    const event = { id: ++this.#lastId, ...body }
+    this.#unsaved.push(event)
+    this.#feed.publish(event)
+  }
+
+  spend(usage: Usage): void {
+    this.run = { ...this.run, usage: Usage.sum(this.run.usage, usage) }
+  }
+
+  /** Writes an entry in the transaction under way. Call what it gives once that has committed. */
+  stage(entry: Entry): Effect.Effect<() => void> {
+    return Effect.flatMap(Clock.currentTimeMillis, (createdAt) => {
+      const { started, useApproval, approvals } = entry
+      const { status, text, usage, error } = { ...this.run, ...entry.state }
+      const state = { status, text, usage, ...(error && { error }) }
+      const message = entry.message && { ...entry.message, seq: this.transcript.nextSeq, runId: this.run.id, createdAt }
+      const step = entry.step && { ...entry.step, index: (this.lastStep?.index ?? 0) + 1, createdAt }
+      const own = (entry.events ?? []).map((body) => ({ id: ++this.#lastId, ...body }))
+      const saved = this.#unsaved.length
+      const change = {
+        leaseUntil: entry.release ? 0 : createdAt + leaseMillis,
+        state,
+        events: [...this.#unsaved, ...own],
+        ...(message && { message }),
+        ...(step && { step }),
+        ...(started && { started }),
+        ...(approvals && { approvals }),
+        ...(useApproval && { useApproval })
+      }
+      return Effect.as(this.asOwner(this.#store.runs.commit(this.run, change)), () => {
+        this.run = { ...this.run, ...state }
+        this.lastStep = step ?? this.lastStep
+        if (message) this.transcript.append(message)
+        const used = this.approvals.findIndex(({ id }) => id === useApproval)
+        if (used >= 0) this.approvals[used] = { ...this.approvals[used]!, status: "used" }
+        this.approvals.push(...(approvals ?? []))
+        this.#unsaved = this.#unsaved.slice(saved)
+        for (const event of own) this.#feed.publish(event)
+      })
+    })
+  }
+
+  commit(entry: Entry): Effect.Effect<void> {
+    const release = Effect.sync(() => {
+      const held = this.#held ?? []
+      this.#held = undefined
+      for (const body of held) this.emit(body)
+    })
+    return Effect.sync(() => (this.#held = [])).pipe(
+      Effect.andThen(this.stage(entry)),
+      Effect.map((apply) => apply()),
+      Effect.ensuring(release),
+      Effect.uninterruptible,
+      (write) => this.#lock.withPermit(write)
+    )
+  }
+
+  /** Keeps the run this worker's. It dies with `LeaseLost` once the run is not. */
+  get heartbeat(): Effect.Effect<never> {
+    return Clock.currentTimeMillis.pipe(
+      Effect.flatMap((now) => this.#store.runs.commit(this.run, { leaseUntil: now + leaseMillis })),
+      Effect.catchTag("StoreError", (error) => Effect.logWarning("A run's lease could not be renewed", error)),
+      (renew) => this.asOwner(renew),
+      Effect.delay(leaseMillis / 3),
+      Effect.forever
+    )
+  }
+
+  hasResult(callId: string): Effect.Effect<boolean> {
+    return this.asOwner(this.#store.runs.hasResult(this.run.id, callId))
+  }
+}

@@ -1,0 +1,135 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { type Conflict, type CurrentPrincipal, NotFound, Principal, ServiceValidationError } from "effect-spec-agents"
+import type { ModelConfigError } from "effect-spec-agents/models"
+import { AgentDeps } from "effect-spec-agents/tools"
+import { AgentStore } from "../AgentStore.ts"
+import type { Conversation } from "../Records.ts"
+import type { Run } from "../Run.ts"
+import type { RunEvent } from "../RunEvent.ts"
+import * as Runs from "../Runs.ts"
+import type { Blueprint } from "./blueprint.ts"
+import { leaseMillis } from "./journal.ts"
+import { chooseModel } from "./model.ts"
+import { type Job, launch } from "./worker.ts"
+
+/** Why a run could not be started or resumed. */
+export type StartError = Runs.LookupError | Conflict | ServiceValidationError | ModelConfigError
+
+/** A run under way. */
+export interface RunHandle {
+  readonly runId: string
+  /** From this start or resumption until the run ends or pauses. */
+  readonly events: Stream.Stream<RunEvent, StartError>
+  /** The run, once it has ended or paused. */
+  readonly result: Effect.Effect<Run, StartError>
+}
+
+type Services = AgentStore | AgentDeps | CurrentPrincipal | Scope
+
+/** Whatever principal is around, a run is its user's. */
+export const asUser = <A, E, R>(
+  effect: Effect.Effect<A, E, R>
+): Effect.Effect<A, E, Exclude<R, CurrentPrincipal> | AgentDeps> =>
+  AgentDeps.use(({ user }) => Effect.provideService(effect, Principal, user))
+
+const newLease = Effect.map(Clock.currentTimeMillis, (now) => now + leaseMillis)
+
+const handleOf = (job: Job) =>
+  Effect.map(launch(job), ({ feed, result }): RunHandle => ({
+    runId: job.snapshot.run.id,
+    events: Stream.concat(feed.events, Stream.fromEffectDrain(result)),
+    result
+  }))
+
+const isJsonObject = Schema.is(Schema.JsonObject)
+
+export const createConversation = (
+  agent: Blueprint,
+  metadata: Schema.JsonObject = {}
+): Effect.Effect<Conversation, StartError, AgentStore | CurrentPrincipal> =>
+  isJsonObject(metadata)
+    ? AgentStore.use(({ conversations }) =>
+        conversations.create({ id: crypto.randomUUID(), agent: agent.name, metadata })
+      )
+    : ServiceValidationError.at(["metadata"], "Expected an object that holds only JSON.", "invalid_type")
+
+export const start: (
+  agent: Blueprint,
+  prompt: string,
+  conversationId: string | undefined,
+  whenStopped: Job["whenStopped"]
+) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, whenStopped) {
+  if (typeof prompt !== "string" || prompt.trim() === "")
+    return yield* ServiceValidationError.at(["prompt"], "Expected some text.")
+  const { runs } = yield* AgentStore
+  const model = yield* chooseModel(agent)
+  return yield* Effect.uninterruptible(
+    Effect.gen(function* () {
+      const conversationId = given ?? (yield* createConversation(agent)).id
+      const run = { id: crypto.randomUUID(), conversationId, agent: agent.name, leaseUntil: yield* newLease }
+      const snapshot = yield* runs.begin(run, { role: "user", content: [{ type: "text", text: prompt }] })
+      return yield* handleOf({ agent, model, snapshot, from: "prompt", whenStopped })
+    })
+  )
+})
+
+export const resume: (
+  agent: Blueprint,
+  runId: string,
+  whenStopped: Job["whenStopped"]
+) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, runId, whenStopped) {
+  const { runs, local } = yield* AgentStore
+  const services = yield* Effect.context<Services>()
+  const record = yield* runs.get(runId)
+  if (record.agent !== agent.name)
+    return yield* new NotFound({ message: `The run belongs to the agent "${record.agent}".` })
+  const run = yield* Runs.get(runId)
+
+  // Follows another worker. Should that one die, this takes the run over.
+  const following = (): RunHandle => {
+    const events = Stream.provideContext(Runs.events(runId, record.lastEventId), services)
+    const now = Effect.provideContext(Runs.get(runId), services)
+    const again = Effect.provideContext(resume(agent, runId, whenStopped), services)
+    return {
+      runId,
+      events: Stream.concat(
+        events,
+        Stream.unwrap(
+          Effect.flatMap(now, ({ status }) =>
+            status === "running" ? Effect.map(again, (next) => next.events) : Effect.succeed(Stream.empty)
+          )
+        )
+      ),
+      result: Effect.flatMap(Effect.andThen(Stream.runDrain(events), now), (run) =>
+        run.status === "running" ? Effect.flatMap(again, (next) => next.result) : Effect.succeed(run)
+      )
+    }
+  }
+
+  const isRunning = record.status === "running"
+  if (isRunning && (local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis))) return following()
+  if (
+    !isRunning &&
+    record.status !== "step_limit" &&
+    (record.status !== "awaiting_approval" || run.approvals.length > 0)
+  ) {
+    const id = record.lastEventId + Number(record.status === "cancelled")
+    return { runId, events: Stream.succeed({ id, type: "run_finished", run }), result: Effect.succeed(run) }
+  }
+
+  const model = yield* chooseModel(agent)
+  const claimed = yield* runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease }).pipe(
+    Effect.flatMap((snapshot) =>
+      handleOf({ agent, model, snapshot, from: isRunning ? "abandoned" : "pause", whenStopped })
+    ),
+    Effect.asSome,
+    Effect.catchTag("LeaseLost", () => Effect.succeedNone),
+    Effect.uninterruptible
+  )
+  return Option.getOrElse(claimed, following)
+})

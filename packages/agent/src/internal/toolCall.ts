@@ -1,0 +1,122 @@
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import { CallContext, Refusal } from "effect-spec-agents"
+import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
+import type { ToolOutcome } from "../Capability.ts"
+import type { Approval } from "../Records.ts"
+import { LeaseLost } from "../Repositories.ts"
+import { RunError } from "../RunError.ts"
+import { approvedArguments, newApproval, type Question, toDecision } from "./approvals.ts"
+import { makeExecution } from "./execution.ts"
+import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
+import type { Session } from "./session.ts"
+import { type Call, outcomeUnknown, type ToolResult } from "./transcript.ts"
+import { isPending, toPendingApproval } from "./views.ts"
+
+export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
+  cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
+
+const record = ({ journal }: Session, call: Call, result: ToolResult, approval?: Approval) =>
+  Effect.suspend(() => (call.result ? Effect.void : journal.commit(resultEntry(call, result, approval))))
+
+const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"], run: ToolOutcome): ToolOutcome => {
+  const { agent, journal } = session
+  const idempotencyKey = `${journal.run.id}:${call.id}`
+  const retryCount = journal.transcript.failuresInARow(tool.name)
+  const info = session.info(
+    { callId: call.id, toolName: tool.name, retryCount, idempotencyKey, tool, arguments: raw },
+    call.id
+  )
+  const { ipAddress, callContext } = info.deps
+  return (agent.capabilities ?? [])
+    .reduceRight(
+      (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info)) : next),
+      run
+    )
+    .pipe(
+      Effect.provideService(RunContext, info),
+      Effect.provideService(AgentDeps, info.deps),
+      // Whatever a tool goes on to dispatch is the agent's doing too.
+      Effect.provide(CallContext.layer({ ...callContext, transport: "agent", ipAddress, idempotencyKey }))
+    )
+}
+
+/** Runs the tool and stores what came of it. It gives the question instead, if the gate has one. */
+const attempt = (
+  session: Session,
+  tool: Tool.Tool,
+  call: Call,
+  approval: Approval | undefined,
+  probing: boolean
+): Effect.Effect<Question | undefined, RunError> => {
+  const raw = approval ? approvedArguments(approval) : call.params
+  const execution = makeExecution(session, tool, call, raw, approval, probing)
+  const keepOutput = Effect.suspend(() =>
+    execution.output ? record(session, call, success(session, tool, execution.output.value), approval) : Effect.void
+  )
+
+  return Effect.gen(function* () {
+    const exit = yield* Effect.exit(wrap(session, tool, call, raw, execution.run))
+    const error = Exit.isFailure(exit) && !Cause.hasDies(exit.cause) ? Cause.squash(exit.cause) : undefined
+    if (Exit.isFailure(exit) && (error instanceof RunError || hasDefect(exit.cause, LeaseLost))) {
+      return yield* Effect.failCause(exit.cause as Cause.Cause<RunError>)
+    }
+    if (execution.question || probing) return execution.question
+    // A write that went through is never reported as failed.
+    if (Exit.isFailure(exit) && !tool.readOnly) yield* keepOutput
+    const result = Exit.isSuccess(exit)
+      ? success(session, tool, exit.value)
+      : refused(error instanceof ToolError ? error : (yield* Refusal.fromCause(exit.cause)).error)
+    yield* record(session, call, result, approval)
+    return undefined
+  }).pipe(Effect.onError(() => (tool.readOnly ? Effect.void : keepOutput)))
+}
+
+const decideInline = Effect.fnUntraced(function* (session: Session, tool: Tool.Tool, call: Call, approval: Approval) {
+  const run = session.info({})
+  const answer = yield* session.agent.approvalHandler!(toPendingApproval(approval), run)
+  const approve = answer.approve === true
+  const decision = yield* Effect.result(
+    toDecision(approval, tool.revise, run.deps.user.id, approve ? answer : { reason: answer.reason })
+  )
+  if (decision._tag === "Failure")
+    return yield* record(session, call, refused(Refusal.fromError(decision.failure).error))
+  yield* session.journal.commit({
+    approvals: [{ ...approval, status: approve ? "approved" : "denied", decision: decision.success }]
+  })
+})
+
+/**
+ * Takes a call as far as it can go, and says whether it now waits for a person. While an earlier call of the round
+ * waits, this one is only taken to its gate: what it would find now may not be what it finds in its turn.
+ */
+export const advanceCall: (
+  session: Session,
+  call: Call,
+  probing: boolean,
+  mayDecideInline?: boolean
+) => Effect.Effect<boolean, RunError> = Effect.fnUntraced(function* (session, call, probing, mayDecideInline = true) {
+  const { agent, journal, tools, asking } = session
+  const tool = tools.get(call.name)
+  const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
+  const answer = (result: ToolResult) => Effect.as(record(session, call, result), false)
+
+  if (call.result) return false
+  if (call.started && !tool?.idempotent) return yield* answer(outcomeUnknown)
+  if (approval && isPending(approval, yield* Clock.currentTimeMillis)) return true
+  if (approval && approval.status !== "approved" && approval.status !== "used") return yield* answer(denied(approval))
+  if (!tool) return yield* answer(unknownTool(session, call.name))
+  if (probing && !agent.isGated(tool) && !tool.mayApprove) return false
+
+  const question = yield* attempt(session, tool, call, approval, probing)
+  if (!question) return false
+  const asked = yield* newApproval(session, tool, call, question)
+  if (agent.approvalHandler && question.decider === "owner" && mayDecideInline) {
+    yield* decideInline(session, tool, call, asked)
+    return yield* advanceCall(session, call, probing, false)
+  }
+  asking.push(asked)
+  return true
+})

@@ -1,0 +1,151 @@
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import type { Scope } from "effect/Scope"
+import { Refusal } from "effect-spec-agents"
+import { AgentDeps } from "effect-spec-agents/tools"
+import { AgentStore } from "../AgentStore.ts"
+import type { RunOutcome } from "../Capability.ts"
+import type { Approval, RunState } from "../Records.ts"
+import { LeaseLost, type RunSnapshot, StoreError } from "../Repositories.ts"
+import type { Run } from "../Run.ts"
+import { RunError } from "../RunError.ts"
+import type { Blueprint } from "./blueprint.ts"
+import { type Feed, makeFeed } from "./feed.ts"
+import { Journal } from "./journal.ts"
+import { runLoop } from "./loop.ts"
+import type { Model } from "./model.ts"
+import { openSession } from "./session.ts"
+import { hasDefect } from "./toolCall.ts"
+import { toPendingApproval, toRun } from "./views.ts"
+
+/** A run that this process has begun or claimed. */
+export interface Job {
+  readonly agent: Blueprint
+  readonly model: Model
+  readonly snapshot: RunSnapshot
+  /** Where it comes from. `abandoned` means that its last worker stopped without ending it. */
+  readonly from: "prompt" | "pause" | "abandoned"
+  /** What becomes of it if its Scope closes first. */
+  readonly whenStopped: "cancel" | "suspend"
+}
+
+/** A worker that died may have sent events that it never stored. Its successor's ids start well past them. */
+const unstoredEvents = 1_000_000
+
+const endingOf = Effect.fnUntraced(function* (
+  exit: Exit.Exit<RunOutcome, RunError>
+): Effect.fn.Return<Partial<RunState>> {
+  if (Exit.isSuccess(exit)) return { status: exit.value.status, text: exit.value.text }
+  const error = Cause.squash(exit.cause)
+  if (!(error instanceof RunError) || error.cause !== undefined) yield* Effect.logError("A run failed", exit.cause)
+  const { code, message } = error instanceof RunError ? error : Refusal.internal.error
+  return { status: "failed", error: { code, message } }
+})
+
+/** Works on the run in the Scope, until it ends or pauses. */
+export const launch: (
+  job: Job
+) => Effect.Effect<
+  { readonly feed: Feed; readonly result: Effect.Effect<Run, StoreError> },
+  never,
+  AgentStore | AgentDeps | Scope
+> = Effect.fnUntraced(function* ({ agent, model, snapshot, from, whenStopped }) {
+  const [store, deps] = [yield* AgentStore, yield* AgentDeps]
+  const { id: runId, conversationId, lastEventId } = snapshot.run
+  const feed = makeFeed()
+  const journal = new Journal(
+    store,
+    deps.user,
+    snapshot,
+    feed,
+    lastEventId + (from === "abandoned" ? unstoredEvents : 0)
+  )
+  const asking: Array<Approval> = []
+  const done = Deferred.makeUnsafe<Run, StoreError>()
+  const signal = { agent: agent.name, user: deps.user }
+  let cancels = whenStopped === "cancel"
+
+  const work = Effect.gen(function* () {
+    if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
+    return yield* runLoop(yield* openSession(store.local, { agent, model, journal, asking }, deps))
+  })
+
+  // The approvals are stored with the pause, so nobody can decide one while the run still works.
+  const end = Effect.fnUntraced(function* (state: Partial<RunState>) {
+    const approvals = state.status === "awaiting_approval" ? asking : []
+    const run = toRun(
+      { ...journal.run, ...state },
+      [...journal.approvals, ...approvals],
+      yield* Clock.currentTimeMillis
+    )
+    const requests = approvals.map((approval) => ({
+      type: "approval_requested" as const,
+      callId: approval.callId,
+      approval: toPendingApproval(approval)
+    }))
+    yield* journal.commit({ state, approvals, events: [...requests, { type: "run_finished", run }] })
+    return run
+  })
+
+  /** The run as the store has it, now that it is no longer this worker's. */
+  const letGo = Effect.fnUntraced(function* (cancel: boolean) {
+    const stored = yield* journal.asOwner(cancel ? store.runs.cancel(runId) : store.runs.get(runId))
+    if (stored.status === "cancelled") journal.emit({ type: "run_finished", run: toRun(stored) })
+    return toRun(stored)
+  })
+
+  const finish = (exit: Exit.Exit<RunOutcome, RunError>): Effect.Effect<Run, StoreError> => {
+    const cause = Exit.isFailure(exit) ? exit.cause : Cause.empty
+    const stored =
+      hasDefect(cause, LeaseLost) || hasDefect(cause, StoreError)
+        ? Effect.failCause(cause as Cause.Cause<never>)
+        : Cause.hasInterruptsOnly(cause)
+          ? Effect.andThen(journal.commit({ release: !cancels }), letGo(cancels))
+          : Effect.flatMap(endingOf(exit), end)
+    // A run that its store failed is not ended: it can be resumed once the lease is out.
+    return stored.pipe(
+      Effect.catchCauseIf(
+        (cause) => hasDefect(cause, LeaseLost),
+        () => letGo(false)
+      ),
+      Effect.catchDefect((defect) => (defect instanceof StoreError ? Effect.fail(defect) : Effect.die(defect)))
+    )
+  }
+
+  const announce = Effect.fnUntraced(function* (run: Run) {
+    if (run.status !== journal.run.status) return
+    if (run.status === "completed" || run.status === "failed") yield* agent.signals.send(run.status, { ...signal, run })
+    for (const approval of run.status === "awaiting_approval" ? asking : []) {
+      yield* agent.signals.send("approvalRequested", { ...signal, run, approval: toPendingApproval(approval) })
+    }
+  })
+
+  const live = Effect.gen(function* () {
+    const exit = yield* Effect.exit(Effect.interruptible(Effect.raceFirst(work, journal.heartbeat)))
+    const result = yield* Effect.exit(finish(exit))
+    if (store.local.active.get(runId) === active) store.local.active.delete(runId)
+    feed.close()
+    if (Exit.isSuccess(result)) yield* Effect.exit(Effect.interruptible(announce(result.value)))
+    yield* Deferred.done(done, result)
+  })
+
+  journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
+  if (from === "abandoned") journal.emit({ type: "step_discarded", step: (journal.lastStep?.index ?? 0) + 1 })
+  const active = {
+    feed,
+    after: lastEventId,
+    cancel: Effect.suspend(() => {
+      cancels = true
+      return Fiber.interrupt(fiber)
+    })
+  }
+  const fiber: Fiber.Fiber<void> = yield* Effect.forkScoped(Effect.annotateLogs(live, { agent: agent.name, runId }), {
+    uninterruptible: true
+  })
+  store.local.active.set(runId, active)
+  return { feed, result: Deferred.await(done) }
+})

@@ -1,0 +1,170 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Schema from "effect/Schema"
+import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
+import * as SchemaIssue from "effect/SchemaIssue"
+import * as SchemaParser from "effect/SchemaParser"
+import { ArgumentLimits } from "./ArgumentLimits.ts"
+import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
+import { toJsonSchema } from "./internal/jsonSchema.ts"
+import { exceededLimit } from "./internal/measure.ts"
+import { read, type Reading } from "./internal/reading.ts"
+import type { Field, Shape, ShapeOf } from "./internal/shape.ts"
+import { shapeOf } from "./internal/shapeOf.ts"
+import type { ServerArguments } from "./ServerArguments.ts"
+
+/** One call's arguments, decoded. */
+export interface Decoded<A, R = never> {
+  readonly value: A
+  /** The same as JSON, with defaults and bound values filled in. An approval shows this and is bound to it. */
+  readonly json: Effect.Effect<Schema.JsonObject, never, R>
+  /** The names that the server bound or withheld. */
+  readonly fixed: ReadonlyArray<string>
+}
+
+/** The arguments of a spec or tool, compiled. */
+export interface Arguments<A, R = never> {
+  /** Their JSON Schema, less the server's arguments. It throws if those are not declared here. */
+  readonly jsonSchema: (server?: ServerArguments) => JsonSchema
+  /** Reads arguments as people and models send them: an object, its JSON text, or nothing. */
+  readonly decode: (
+    raw: unknown,
+    server?: ServerArguments
+  ) => Effect.Effect<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
+  /** Decodes an approver's changes to `asked`, whose `fixed` names stay as they are. */
+  readonly revise: (
+    asked: Schema.JsonObject,
+    fixed: ReadonlyArray<string>,
+    changed: unknown
+  ) => Effect.Effect<Schema.JsonObject, ServiceValidationError | NotPermitted, R>
+}
+
+type ObjectShape = ShapeOf<"object">
+
+const parseOptions = { errors: "all", onExcessProperty: "error" } as const
+const formatIssues = SchemaIssue.makeFormatterStandardSchemaV1()
+const startsWith = (path: Issue["path"], start: Issue["path"]) => start.every((key, at) => path[at] === key)
+
+/** The faults of structure that the reading found, and those of the schema's own checks everywhere else. */
+const allIssues = (
+  { issues, dropped, limits }: Reading,
+  found: SchemaIssue.Issue | undefined
+): ReadonlyArray<Issue> => {
+  const all = new Map(issues.map((issue) => [JSON.stringify([issue.path, issue.message]), issue]))
+  for (const { path: keys, message: text } of found ? formatIssues(found).issues : []) {
+    if (all.size >= limits.maxIssues) break
+    const [path, message] = [(keys ?? []) as Issue["path"], /[.?!]$/.test(text) ? text : `${text}.`]
+    if (dropped.some((start) => startsWith(path, start))) continue
+    all.set(JSON.stringify([path, message]), { path, code: "invalid_value", message })
+  }
+  return [...all.values()]
+}
+
+const itemsOf = (root: ObjectShape) =>
+  root.fields.get("items") as Field & { shape: ShapeOf<"array"> & { rest: ObjectShape } }
+
+/** Compiles a Struct of named arguments. In `bulk`, server arguments also apply to each of `items`. */
+export const make = <S extends Schema.Constraint>(
+  subject: string,
+  schema: S,
+  { bulk = false }: { readonly bulk?: boolean } = {}
+): Arguments<S["Type"], S["DecodingServices" | "EncodingServices"]> => {
+  const codec = Schema.toCodecJson(schema)
+  const root = shapeOf(subject, codec, "input")
+  if (root.kind !== "object") throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct.")
+  SchemaJITCompiler.enable(codec.ast)
+  const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
+  const fieldOf = (name: string) =>
+    (bulk ? itemsOf(root).shape.rest.fields.get(name) : undefined) ?? root.fields.get(name)
+
+  const makeView = (bound: ReadonlyArray<string>, withheld: ReadonlyArray<string>) => {
+    const fixed = [...new Set([...bound, ...withheld])]
+    for (const name of fixed) {
+      const field = fieldOf(name)
+      if (!field)
+        throw new DeclarationError(subject, `the server argument "${name}" is not declared; declare it or drop it.`)
+      if (!bound.includes(name) && !field.optional) {
+        throw new DeclarationError(subject, `"${name}" is withheld but required; give it a default, or bind it.`)
+      }
+    }
+    const apply = (shape: ObjectShape): ObjectShape => {
+      const fields = new Map(shape.fields)
+      for (const [name, field] of shape.fields) {
+        if (fixed.includes(name)) fields.set(name, { ...field, server: bound.includes(name) ? "bound" : "withheld" })
+      }
+      const items = bulk && shape === root && itemsOf(root)
+      if (items) fields.set("items", { ...items, shape: { ...items.shape, rest: apply(items.shape.rest) } })
+      return { ...shape, fields }
+    }
+    const shape: Shape = apply(root)
+    // A withheld default that is computed anew on each call would never match its own approval.
+    const unstable = fixed.filter((name) => !bound.includes(name) && !("default" in fieldOf(name)!.shape.keywords))
+    return { shape, bound, fixed, unstable, jsonSchema: toJsonSchema(shape, false) }
+  }
+
+  const plain = makeView([], [])
+  const views = new Map<string, typeof plain>()
+  const viewOf = (server: ServerArguments | undefined) => {
+    if (server === undefined) return plain
+    const names = [Object.keys(server.bound ?? {}), server.withheld ?? []] as const
+    const key = JSON.stringify(names)
+    return views.get(key) ?? views.set(key, makeView(...names)).get(key)!
+  }
+
+  const without = (json: Schema.JsonObject, names: ReadonlyArray<string>, top = true): Schema.JsonObject => ({
+    ...Object.fromEntries(Object.entries(json).filter(([name]) => !names.includes(name))),
+    ...(bulk && top && { items: (json.items as Array<Schema.JsonObject>).map((item) => without(item, names, false)) })
+  })
+
+  const decode = (raw: unknown, server?: ServerArguments) =>
+    Effect.withFiber((fiber) => {
+      const view = viewOf(server)
+      const bound = server?.bound ?? {}
+      if (view.bound.some((name) => bound[name] == null)) {
+        return Effect.fail(
+          new NotPermitted({ message: "This call needs a value that the server does not have for you." })
+        )
+      }
+      const limits = Context.get(fiber.context, ArgumentLimits)
+      const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
+      const exceeded = exceededLimit(sent, limits, [])
+      if (exceeded) return Effect.fail(new ServiceValidationError({ issues: [exceeded] }))
+
+      const reading: Reading = { limits, bound, path: [], issues: [], dropped: [], mended: 0 }
+      const json = read(view.shape, sent, reading) as Schema.JsonObject
+      const refuse = (found?: SchemaIssue.Issue): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
+        const error = new ServiceValidationError({ issues: allIssues(reading, found) })
+        const isServers = ({ path }: Issue) => view.bound.includes(path[bulk && path[0] === "items" ? 2 : 0] as string)
+        return error.issues.some(isServers)
+          ? Effect.die(new DeclarationError(subject, `a bound value does not fit its schema. ${error.message}`))
+          : Effect.fail(error)
+      }
+      if (reading.issues.length >= limits.maxIssues) return refuse()
+      return Effect.matchEffect(decodeJson(json, parseOptions), {
+        onFailure: refuse,
+        onSuccess: (value) =>
+          reading.issues.length > 0
+            ? refuse()
+            : Effect.succeed({
+                value,
+                fixed: view.fixed,
+                // A schema that only decodes is shown as it was read.
+                json: Effect.suspend(() => encodeJson(value)).pipe(
+                  Effect.orElseSucceed(() => json),
+                  Effect.map((encoded) => without(encoded as Schema.JsonObject, view.unstable))
+                )
+              })
+      })
+    })
+
+  return {
+    jsonSchema: (server) => viewOf(server).jsonSchema,
+    decode,
+    revise: (asked, fixed, changed) => {
+      const values = { ...asked, ...(bulk && (asked.items as Array<Schema.JsonObject>)[0]) }
+      const bound = Object.fromEntries(fixed.filter((name) => values[name] != null).map((name) => [name, values[name]]))
+      return Effect.flatMap(decode(changed, { bound, withheld: fixed }), (decoded) => decoded.json)
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import * as Effect from "effect/Effect"
+import { CallContext } from "./CallContext.ts"
+import { NotPermitted, PreconditionFailed } from "./Errors.ts"
+import { draftOf } from "./internal/builder.ts"
+import { currentCaller } from "./internal/caller.ts"
+import { authorize, authorizeRow, requirePreconditions } from "./internal/checks.ts"
+import type { AnySpec } from "./Spec.ts"
+import type { Transactor } from "./Transactor.ts"
+
+type InstanceOf<S extends AnySpec> = (S extends unknown ? (instance: S["~types"]["instance"]) => void : never) extends (
+  instance: infer Instance
+) => void
+  ? Instance
+  : never
+
+/**
+ * The names of the specs whose permissions and preconditions this row passes, for the current principal, now.
+ * Checks that look at arguments see `args`. Use it in a presenter.
+ */
+export const openActions = <S extends AnySpec>(
+  specs: ReadonlyArray<S>,
+  instance: InstanceOf<S>,
+  args: Readonly<Record<string, unknown>> = {}
+): Effect.Effect<ReadonlyArray<string>, never, Exclude<S["~types"]["services" | "perCall"], Transactor>> =>
+  Effect.flatMap(currentCaller("openActions"), ({ principal, call: outer }) =>
+    Effect.filter(specs.map(draftOf), (draft) => {
+      const subject = { principal, call: { ...outer, action: draft.name }, args, instance }
+      return authorize(draft, subject).pipe(
+        Effect.flatMap((rowCheck) => authorizeRow(rowCheck, instance)),
+        Effect.flatMap(() => requirePreconditions(draft, subject)),
+        Effect.as(true),
+        Effect.catch((error) =>
+          error instanceof NotPermitted || error instanceof PreconditionFailed
+            ? Effect.succeed(false)
+            : Effect.die(error)
+        ),
+        Effect.provideService(CallContext, subject.call)
+      )
+    })
+  ).pipe(Effect.map((open) => open.map(({ name }) => name)))

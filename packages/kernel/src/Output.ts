@@ -1,0 +1,112 @@
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
+import * as SchemaAST from "effect/SchemaAST"
+import * as SchemaParser from "effect/SchemaParser"
+import { DeclarationError } from "./Errors.ts"
+import { currentCaller, passes } from "./internal/caller.ts"
+import { toJsonSchema } from "./internal/jsonSchema.ts"
+import { allMarks, type FieldCheck } from "./internal/marks.ts"
+import { makeProjection } from "./internal/projection.ts"
+import { alternatives, fieldMarks, type Shape, within } from "./internal/shape.ts"
+import { shapeOf } from "./internal/shapeOf.ts"
+
+/** Who reads the output. `agent` is agents and MCP; `client` is everything else. */
+export type Audience = "client" | "agent"
+
+/** An output schema, compiled into an allow-list for each audience. */
+export interface Output<A, R = never> {
+  readonly jsonSchema: Readonly<Record<Audience, JsonSchema>>
+  /** The names of the fields marked as handles and as labels. */
+  readonly marked: Readonly<Record<"handle" | "label", ReadonlyArray<string>>>
+  /** The JSON that the current principal, in this audience, may see. A value that does not fit is a defect. */
+  readonly encode: (value: A, audience: Audience) => Effect.Effect<Schema.JsonObject, never, R>
+  /** Reads the `client` audience's JSON back, as a typed client would. */
+  readonly decode: (json: Schema.JsonObject) => Effect.Effect<A, never, R>
+}
+
+const withoutUndefined = (value: unknown, depth = 0): unknown => {
+  if (depth > 64) return value
+  if (Array.isArray(value)) return value.map((item) => withoutUndefined(item, depth + 1))
+  if (!Predicate.isObject(value) || Object.getPrototypeOf(value) !== Object.prototype) return value
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined)
+  return Object.fromEntries(entries.map(([key, item]) => [key, withoutUndefined(item, depth + 1)]))
+}
+
+const validate = (subject: string, root: Shape, ast: SchemaAST.AST): void => {
+  const refuse = (problem: string) => {
+    throw new DeclarationError(subject, problem)
+  }
+  if (!alternatives(root).every(({ kind }) => kind === "object")) {
+    refuse("the output must be an object; wrap it, as in Schema.Struct({ value: ... }).")
+  }
+  if (
+    alternatives(root)
+      .concat(root)
+      .some(({ marks }) => marks.length > 0)
+  ) {
+    refuse("a FieldMarking is on the output as a whole; put it on a field.")
+  }
+  const reached = new Set(within(root, true).flatMap(({ marks }) => marks))
+  if ([...allMarks(ast)].some((mark) => !reached.has(mark))) {
+    refuse("a FieldMarking is lost in a transformation; mark the field in the schema that is encoded to.")
+  }
+}
+
+/** Compiles an output schema, whose root must be an object. */
+export const make = <S extends Schema.Constraint>(
+  subject: string,
+  schema: S
+): Output<S["Type"], S["EncodingServices"] | S["DecodingServices"]> => {
+  const codec = Schema.toCodecJson(schema)
+  const root = shapeOf(subject, codec, "output")
+  validate(subject, root, schema.ast)
+  SchemaJITCompiler.enable(SchemaAST.flip(codec.ast))
+  const [encodeJson, decodeJson] = [SchemaParser.encodeUnknownEffect(codec), Schema.decodeUnknownEffect(codec)]
+  const projections = { client: makeProjection(root, false), agent: makeProjection(root, true) }
+
+  const shapes = within(root, true)
+  const checks = [
+    ...new Set(shapes.flatMap(({ marks }) => marks.flatMap((mark) => (mark.kind === "visibleTo" ? [mark.check] : []))))
+  ]
+  const fields = shapes.flatMap((shape) => (shape.kind === "object" ? [...shape.fields] : []))
+  const markedAs = (kind: string) => [
+    ...new Set(
+      fields.flatMap(([name, { shape }]) => {
+        const kinds: ReadonlyArray<string> = fieldMarks(shape).map((mark) => mark.kind)
+        return kinds.includes(kind) && !kinds.includes("hidden") ? [name] : []
+      })
+    )
+  ]
+
+  const passedChecks = (
+    checks.length === 0
+      ? Effect.succeed([])
+      : Effect.flatMap(currentCaller(subject), (caller) => Effect.filter(checks, (check) => passes(check, caller)))
+  ) as Effect.Effect<ReadonlyArray<FieldCheck>, unknown>
+
+  // TypeScript takes a plain row for a Schema.Class, and `undefined` for an optional key. The encoder takes neither.
+  const encodeLoosely = (value: unknown) =>
+    Schema.toType(schema)
+      .makeEffect(withoutUndefined(value) as never)
+      .pipe(
+        Effect.mapError((issue) => new Schema.SchemaError(issue)),
+        Effect.flatMap(Schema.encodeUnknownEffect(codec))
+      )
+
+  const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
+  return {
+    jsonSchema: { client: toJsonSchema(root, false), agent: toJsonSchema(root, true) },
+    marked: { handle: markedAs("handle"), label: markedAs("label") },
+    encode: (value, audience) =>
+      Effect.catch(encodeJson(value), () => encodeLoosely(value)).pipe(
+        Effect.zipWith(passedChecks, (json, passed) =>
+          projections[audience](json, { passed: new Set(passed), formats: true })
+        ),
+        Effect.orDie
+      ) as Effect.Effect<Schema.JsonObject>,
+    decode: (json) => (isOwnJson ? Effect.succeed(json) : Effect.orDie(decodeJson(json)))
+  }
+}

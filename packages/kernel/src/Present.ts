@@ -1,0 +1,35 @@
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { CallContext } from "./CallContext.ts"
+import { currentCaller } from "./internal/caller.ts"
+import * as Output from "./Output.ts"
+import * as Presenter from "./Presenter.ts"
+
+type ShapesArgument<P> = unknown extends Presenter.ShapesOf<P> ? [shapes?: object] : [shapes: Presenter.ShapesOf<P>]
+type Presented<P> = Effect.Effect<Schema.JsonObject, never, Exclude<Presenter.ServicesOf<P>, CallContext>>
+
+const outputs = new WeakMap<Schema.Constraint, Output.Output<unknown, unknown>>()
+
+/** Presents a row outside a spec, as the current principal in this audience may see it. */
+export const presentForAudience = <P extends Presenter.Any>(
+  presenter: P,
+  row: Presenter.RowOf<P>,
+  audience: Output.Audience,
+  ...[shapes]: ShapesArgument<P>
+): Presented<P> =>
+  Effect.flatMap(currentCaller("present"), (caller) => {
+    const { output: schema, mapRows } = Presenter.from(presenter)
+    const output = outputs.get(schema) ?? outputs.set(schema, Output.make("present", schema)).get(schema)!
+    return mapRows([row], { ...caller, shapes: (shapes ?? {}) as Presenter.ShapesOf<P> }).pipe(
+      Effect.flatMap(([value]) => output.encode(value, audience)),
+      Effect.provideService(CallContext, caller.call),
+      Effect.orDie
+    )
+  }) as Presented<P>
+
+/** Presents a row as an HTTP client would see it. */
+export const present = <P extends Presenter.Any>(
+  presenter: P,
+  row: Presenter.RowOf<P>,
+  ...shapes: ShapesArgument<P>
+): Presented<P> => presentForAudience(presenter, row, "client", ...shapes)

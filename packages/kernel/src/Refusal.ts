@@ -1,0 +1,78 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import * as SchemaAST from "effect/SchemaAST"
+import * as String from "effect/String"
+import {
+  ApprovalRequired,
+  Conflict,
+  type Issue,
+  NotFound,
+  NotPermitted,
+  PreconditionFailed,
+  ServiceValidationError
+} from "./Errors.ts"
+import { itemOf } from "./internal/bulk.ts"
+
+/**
+ * An error that a spec or tool declares: a `Schema.TaggedError` class. Its code is its `code` annotation, or else its
+ * tag in snake case. Its status is its `httpApiStatus` annotation, or else 409.
+ */
+export type ErrorClass = Schema.Constraint & (new (...args: never) => Error & { readonly _tag: string })
+
+/** A failure as a caller may see it. Every surface sends `{ error }`. */
+export interface Refusal {
+  readonly status: number
+  readonly error: { readonly code: string; readonly message: string; readonly issues?: ReadonlyArray<Issue> }
+}
+
+/** All that a caller learns of an unexpected failure. */
+export const internal: Refusal = { status: 500, error: { code: "internal", message: "Something went wrong." } }
+
+const builtIn = [ServiceValidationError, NotPermitted, ApprovalRequired, NotFound, Conflict, PreconditionFailed]
+
+const classOf = (error: unknown, declared: ReadonlyArray<ErrorClass>): ErrorClass | undefined =>
+  builtIn.find((type) => error instanceof type) ?? declared.find((type) => error instanceof type)
+
+/** Whether the error is one of the kernel's or of those `declared`. */
+export const isExpected = (error: unknown, declared: ReadonlyArray<ErrorClass>): boolean =>
+  classOf(error, declared) !== undefined
+
+const describe = (error: Error & { readonly _tag: string }, type: ErrorClass): Refusal => {
+  const { message } = error
+  if (error instanceof PreconditionFailed) return { status: error.status, error: { code: error.code, message } }
+  if (error instanceof NotPermitted && error.unauthenticated) {
+    return { status: 401, error: { code: "unauthenticated", message } }
+  }
+  const code = SchemaAST.resolveAt<string>("code")(type.ast) ?? String.snakeCase(error._tag)
+  return {
+    status: SchemaAST.resolveAt<number>("httpApiStatus")(type.ast) ?? 409,
+    error: {
+      code,
+      message:
+        message || (SchemaAST.resolveDescription(type.ast) ?? `${String.capitalize(code.replaceAll("_", " "))}.`),
+      ...(error instanceof ServiceValidationError && { issues: error.issues })
+    }
+  }
+}
+
+/** The refusal for one of the kernel's errors or of those `declared`. Anything else is `internal`. */
+export const fromError = (error: unknown, declared: ReadonlyArray<ErrorClass> = []): Refusal => {
+  const type = classOf(error, declared)
+  if (type === undefined) return internal
+  const refusal = describe(error as Error & { readonly _tag: string }, type)
+  const index = itemOf(error)
+  if (index === undefined || refusal.error.issues) return refusal
+  return { ...refusal, error: { ...refusal.error, issues: [{ path: ["items", index], ...refusal.error }] } }
+}
+
+/** As `fromError`, and an unexpected cause goes to the log. */
+export const fromCause = (
+  cause: Cause.Cause<unknown>,
+  declared: ReadonlyArray<ErrorClass> = []
+): Effect.Effect<Refusal> => {
+  const refusal = Cause.hasDies(cause) ? internal : fromError(Cause.squash(cause), declared)
+  return refusal === internal
+    ? Effect.as(Effect.logError("A call failed unexpectedly", cause), internal)
+    : Effect.succeed(refusal)
+}

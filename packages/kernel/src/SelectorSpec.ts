@@ -1,0 +1,98 @@
+import type * as Schema from "effect/Schema"
+import type { Simplify } from "effect/Types"
+import type * as D from "./Declaration.ts"
+import { declare } from "./internal/builder.ts"
+import type { OutputPage, PageSource } from "./OutputPage.ts"
+import type { PermissionCheck } from "./Permission.ts"
+import type * as Presenter from "./Presenter.ts"
+import type { CurrentPrincipal } from "./Principal.ts"
+import type { ErrorClass } from "./Refusal.ts"
+import type { Unrestricted } from "./Unrestricted.ts"
+
+export interface ListOptions<Filters, Sort extends string> {
+  /** Reads that are all optional. */
+  readonly filters?: Filters
+  /** The names that `ordering` may hold. */
+  readonly sorts?: ReadonlyArray<Sort>
+  /** The `ordering` of a call that gives none. */
+  readonly defaultOrdering?: ReadonlyArray<NoInfer<Sort> | `-${NoInfer<Sort>}`>
+  /** The largest page. 200 unless set. */
+  readonly maxLimit?: number
+}
+
+export interface SelectorPermissionsStage<T extends D.Declared, Instance, R> {
+  /** Who may call it. On a list, a row that fails the check is a defect: narrow the query instead. */
+  permissions<R2 = never>(
+    check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
+  ): D.Built<T, Instance, R | R2, CurrentPrincipal>
+  permissions(anyone: Unrestricted): D.Built<T, Instance, R, never>
+}
+
+export interface OneStage<T extends D.Declared, R> {
+  /** Finds the row. */
+  selector<A extends D.Maybe<T["row"]>, E extends D.Failure<T> = never, R2 = never>(
+    lookup: D.Lookup<T["args"], A, E, R2>
+  ): SelectorPermissionsStage<T, D.Found<A>, R | R2>
+}
+
+export interface ListStage<T extends D.Declared, R> {
+  /** Gives the rows that this principal may see. `Paging` makes a source from an array or a query. */
+  selector<Row extends T["row"], R2 = never, R3 = never>(
+    source: D.Lookup<T["args"], PageSource<Row, D.Failure<T>, R2>, D.Failure<T>, R3>
+  ): SelectorPermissionsStage<T, Row, R | R2 | R3>
+}
+
+interface PageInput<Sort extends string> {
+  readonly page?: number
+  readonly limit?: number
+  readonly ordering?: ReadonlyArray<Sort | `-${Sort}`>
+}
+
+type Stage<Kind, T extends D.Declared, R> = Kind extends "list" ? ListStage<T, R> : OneStage<T, R>
+
+/**
+ * Declares an operation that reads `one` row or a `list`.
+ *
+ * ```ts
+ * class ListOrders extends SelectorSpec<ListOrders>()("list_orders", {
+ *   kind: "list",
+ *   description: "The caller's orders.",
+ *   presenter: OrderOut
+ * })
+ *   .selector((_, { principal }) => Paging.fromArray(orders.filter((order) => order.ownerId === principal.id)))
+ *   .permissions(IsOwner) {}
+ * ```
+ */
+export const SelectorSpec: <Self>() => <
+  const Name extends string,
+  Kind extends "one" | "list",
+  P extends Presenter.Any<Schema.Struct.Type<Shapes>>,
+  Reads extends D.Fields = {},
+  Shapes extends D.Fields = {},
+  Filters extends D.Fields = {},
+  const Sort extends string = never,
+  const Errors extends ReadonlyArray<ErrorClass> = [],
+  const Seeds extends D.Seeds = [],
+  Bound extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never,
+  Withheld extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never
+>(
+  name: Name,
+  options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> &
+    ListOptions<Filters, Sort> & { readonly kind: Kind; readonly presenter: P }
+) => Stage<
+  Kind,
+  {
+    readonly self: Self
+    readonly name: Name
+    readonly args: Simplify<Schema.Struct.Type<Reads> & Partial<Schema.Struct.Type<Filters>>>
+    readonly input: Simplify<
+      D.Input<Reads & Shapes, Bound | Withheld> &
+        (Kind extends "list" ? Partial<D.Input<Filters, Bound | Withheld>> & PageInput<Sort> : unknown)
+    >
+    readonly row: Presenter.RowOf<P>
+    readonly output: Kind extends "list" ? OutputPage<Presenter.SchemaOf<P>["Type"]> : Presenter.SchemaOf<P>["Type"]
+    readonly error: D.ErrorOf<Errors>
+    readonly seeds: Seeds[number]["Identifier"]
+  },
+  D.SchemaServices<Reads> | D.SchemaServices<Shapes> | D.SchemaServices<Filters> | Presenter.ServicesOf<P>
+> = declare("selector")

@@ -1,0 +1,124 @@
+import type * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { Caller } from "./CallContext.ts"
+import type * as D from "./Declaration.ts"
+import { declare } from "./internal/builder.ts"
+import type { Outcome } from "./internal/outcome.ts"
+import type { PermissionCheck, RowInput } from "./Permission.ts"
+import type * as Presenter from "./Presenter.ts"
+import type { CurrentPrincipal } from "./Principal.ts"
+import type { ErrorClass } from "./Refusal.ts"
+import type { Transactor } from "./Transactor.ts"
+import type { Unrestricted } from "./Unrestricted.ts"
+
+export interface ServiceOptions<P, Atomic, Bulk> {
+  /** What leaves. Without one, the output is `{}`. */
+  readonly presenter?: P
+  /** Whether agents must ask before they call it. `true` unless set. */
+  readonly destructive?: boolean
+  /** Whether it may safely run again when it is not known whether it ran. */
+  readonly idempotent?: boolean
+  /** `false` runs it outside any transaction, and needs no `Transactor`. */
+  readonly atomic?: Atomic
+  /** Takes `items`, each with the `reads`. Every stage runs for each item, and all commit or none. */
+  readonly bulk?: Bulk
+}
+
+export interface PermissionsStage<T extends D.Declared, Instance, R> {
+  /** Who may call it. */
+  permissions<R2 = never>(
+    check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
+  ): ServiceStage<T, Instance, R | R2, CurrentPrincipal>
+  permissions(anyone: Unrestricted): ServiceStage<T, Instance, R, never>
+}
+
+export interface InstanceStage<T extends D.Declared, R> extends PermissionsStage<T, undefined, R> {
+  /** Finds the row to act on, inside the transaction. Lock it here. */
+  instance<A, E extends D.Failure<T> = never, R2 = never>(
+    lookup: D.Lookup<T["args"], A, E, R2>
+  ): PermissionsStage<T, D.Found<A>, R | R2>
+}
+
+export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
+  /** Refuses arguments that do not suit the row, by failing. It runs before anyone is asked to approve. */
+  validate<R2 = never>(
+    validate: (input: RowInput<Instance, T["args"]>) => Effect.Effect<unknown, D.Failure<T>, R2> | undefined
+  ): ServiceStage<T, Instance, R | R2, Who>
+
+  /** A state that the row must be in. `openActions` asks it too, so it sees no arguments. */
+  precondition<R2 = never>(precondition: {
+    readonly code: string
+    readonly reason: string
+    /** 409 unless set. */
+    readonly status?: number
+    readonly holds: (input: Caller & { readonly instance: Instance }) => Outcome<boolean, D.Failure<T>, R2>
+  }): ServiceStage<T, Instance, R | R2, Who>
+
+  /** On every surface, stops a caller who does not pass `by` until someone who does has approved the call. */
+  approval<R2 = never, R3 = never>(approval: {
+    /** It is also asked of approvers, who bring no seeds. */
+    readonly by: PermissionCheck<unknown, unknown, D.Failure<T>, R2> &
+      ([Extract<R2, T["seeds"]>] extends [never] ? unknown : "approval.by cannot use a seed")
+    /** Limits it to some calls. */
+    readonly when?: (input: RowInput<Instance, T["args"]>) => Outcome<boolean, D.Failure<T>, R3>
+    /** Someone else must approve, even if the caller passes `by`. */
+    readonly distinct?: boolean
+  }): ServiceStage<T, Instance, R | R2 | R3, Who>
+
+  /** The write. What it gives is presented. */
+  service<R2 = never>(
+    service: (input: RowInput<Instance, T["args"]>) => Effect.Effect<T["row"], D.Failure<T>, R2>
+  ): D.Built<T, Instance, R | R2, Who>
+  /** The write, and an output selector that fetches the row to present from what it gives. */
+  service<A, R2 = never, R3 = never>(
+    service: (input: RowInput<Instance, T["args"]>) => Effect.Effect<A, D.Failure<T>, R2>,
+    refetch: D.Lookup<A, D.Maybe<T["row"]>, D.Failure<T>, R3>
+  ): D.Built<T, Instance, R | R2 | R3, Who>
+}
+
+type Each<Bulk, A> = Bulk extends true ? { readonly items: ReadonlyArray<A> } : A
+
+/**
+ * Declares an operation that writes.
+ *
+ * ```ts
+ * class CancelOrder extends ServiceSpec<CancelOrder>()("cancel_order", {
+ *   description: "Cancel an order.",
+ *   reads: { id: Schema.String },
+ *   presenter: OrderOut
+ * })
+ *   .instance(({ id }) => Orders.use((orders) => orders.lock(id)))
+ *   .permissions(IsOwner)
+ *   .service(({ instance }) => Orders.use((orders) => orders.cancel(instance.id))) {}
+ * ```
+ */
+export const ServiceSpec: <Self>() => <
+  const Name extends string,
+  Reads extends D.Fields = {},
+  Shapes extends D.Fields = {},
+  P extends Presenter.Any<Schema.Struct.Type<Shapes>> = never,
+  const Errors extends ReadonlyArray<ErrorClass> = [],
+  const Seeds extends D.Seeds = [],
+  Bound extends NoInfer<keyof Reads | keyof Shapes> = never,
+  Withheld extends NoInfer<keyof Reads | keyof Shapes> = never,
+  Atomic extends boolean = true,
+  Bulk extends boolean = false
+>(
+  name: Name,
+  options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> & ServiceOptions<P, Atomic, Bulk>
+) => InstanceStage<
+  {
+    readonly self: Self
+    readonly name: Name
+    readonly args: Schema.Struct.Type<Reads>
+    readonly input: Each<Bulk, D.Input<Reads, Bound | Withheld>> & D.Input<Shapes, Bound | Withheld>
+    readonly row: [P] extends [never] ? unknown : Presenter.RowOf<P>
+    readonly output: Each<Bulk, [P] extends [never] ? {} : Presenter.SchemaOf<P>["Type"]>
+    readonly error: D.ErrorOf<Errors>
+    readonly seeds: Seeds[number]["Identifier"]
+  },
+  | D.SchemaServices<Reads>
+  | D.SchemaServices<Shapes>
+  | Presenter.ServicesOf<P>
+  | (Atomic extends false ? never : Transactor)
+> = declare("service")

@@ -1,0 +1,126 @@
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import type * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import type { Arguments, Decoded } from "./Arguments.ts"
+import type { Call } from "./CallContext.ts"
+import type { KernelError } from "./Errors.ts"
+import type { Audience, Output } from "./Output.ts"
+import type { ErrorClass } from "./Refusal.ts"
+import type { ServerArguments } from "./ServerArguments.ts"
+
+/** What a spec says about itself, for adapters and catalogs. */
+export interface SpecDefinition {
+  readonly name: string
+  readonly kind: "service" | "one" | "list"
+  readonly description: string
+  readonly tags: ReadonlyArray<string>
+  readonly summary: string | undefined
+  readonly confirm: string | undefined
+  readonly category: string | undefined
+  readonly destructive: boolean
+  readonly idempotent: boolean
+  readonly errors: ReadonlyArray<ErrorClass>
+  readonly seeds: ReadonlyArray<Context.Key<unknown, unknown>>
+  /** Who may call it, in words. */
+  readonly permissions: string
+  /** Who must approve it, in words, if it has an approval of its own. */
+  readonly approval: string | undefined
+  /** A list's sort names and largest page. */
+  readonly paging: { readonly sorts: ReadonlyArray<string>; readonly maxLimit: number } | undefined
+  readonly inputSchema: Arguments<unknown>["jsonSchema"]
+  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked">
+}
+
+/** A call that has passed every check and stands at the approval gate. */
+export interface GateRequest extends Pick<Decoded<unknown>, "fixed"> {
+  readonly arguments: Effect.Effect<Schema.JsonObject>
+  /** Set where the spec's own approval stops this caller: who must decide. */
+  readonly needs: "approver" | "other_approver" | undefined
+}
+
+/**
+ * How a host joins a call. Both hooks run inside the call's transaction, again if that is retried, and must not wait
+ * for anyone. The host learns of a rollback from the call's failure.
+ */
+export interface DispatchHost<A> {
+  /** Whether the call may go on. Where it `needs` an approver, say yes only by using up an approval of this very call. */
+  readonly gate?: ((request: GateRequest) => Effect.Effect<boolean>) | undefined
+  /** Writes beside the spec's own write. What it gives is the call's result. */
+  readonly beforeCommit?: ((output: Schema.JsonObject) => Effect.Effect<A>) | undefined
+}
+
+export interface DispatchOptions<A = Schema.JsonObject> extends DispatchHost<A> {
+  /** `client` unless set. */
+  readonly audience?: Audience | undefined
+  readonly call?: Partial<Call> | undefined
+  /** This mount's server arguments, on top of the spec's own. */
+  readonly serverArguments?: ServerArguments | undefined
+  /** Lowers a list's largest page. */
+  readonly maxLimit?: number | undefined
+}
+
+/** A spec with its long-lived services in place. */
+export interface Dispatcher {
+  readonly dispatch: <A = Schema.JsonObject>(raw: unknown, options?: DispatchOptions<A>) => Effect.Effect<A, unknown>
+  /** Whether the current principal passes the spec's `approval.by`. */
+  readonly mayApprove: Effect.Effect<boolean>
+  readonly revise: Arguments<unknown>["revise"]
+  /** The `connection` of its `Transactor`, if a failed call rolls back. */
+  readonly connection: object | undefined
+}
+
+/** The types that a spec's declaration works out. */
+export interface SpecTypes {
+  readonly self: unknown
+  readonly input: unknown
+  readonly output: unknown
+  readonly instance: unknown
+  readonly error: unknown
+  /** What its Layer needs. */
+  readonly services: unknown
+  /** What each call needs: the principal and seeds. */
+  readonly perCall: unknown
+}
+
+/** One operation, as an Effect service. Extend it with a class of your own. */
+export interface Spec<Name extends string, T extends SpecTypes> extends Context.ServiceClass<
+  T["self"],
+  `effect-spec-agents/Spec/${Name}`,
+  Dispatcher
+> {
+  readonly definition: SpecDefinition & { readonly name: Name }
+  /** Takes the long-lived services. It never captures a principal or a seed. */
+  readonly layer: Layer.Layer<T["self"], never, T["services"]>
+  /** Calls the spec from Effect code, through every check. */
+  readonly dispatch: (
+    ...args: {} extends T["input"] ? [args?: T["input"]] : [args: T["input"]]
+  ) => Effect.Effect<T["output"], KernelError | T["error"], T["self"] | T["perCall"]>
+  readonly "~types": T
+}
+
+export interface AnySpec extends Context.Key<unknown, Dispatcher> {
+  readonly definition: SpecDefinition
+  readonly layer: Layer.Layer<never, never, unknown>
+  readonly "~types": SpecTypes
+}
+
+/** What dispatching a spec needs: its service, the principal and its seeds. */
+export type CallServices<S extends AnySpec> = S["~types"]["self" | "perCall"]
+
+/** The one way in, for every adapter: arguments as they arrived, and the presented output as JSON. */
+export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
+  spec: S,
+  raw: unknown,
+  options?: DispatchOptions<A>
+): Effect.Effect<A, KernelError | S["~types"]["error"], CallServices<S>> =>
+  Effect.flatMap(spec, (dispatcher) => dispatcher.dispatch(raw, options))
+
+/** The JSON Schema (draft 2020-12) of what a caller sends. */
+export const specInputSchema = (spec: AnySpec, serverArguments?: ServerArguments): JsonSchema =>
+  spec.definition.inputSchema(serverArguments)
+
+/** The JSON Schema (draft 2020-12) of what an audience gets back. */
+export const specOutputSchema = (spec: AnySpec, audience: Audience = "client"): JsonSchema =>
+  spec.definition.output.jsonSchema[audience]

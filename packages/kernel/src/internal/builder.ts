@@ -1,0 +1,94 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { DeclarationError } from "../Errors.ts"
+import { type AnySpec, dispatch, type Dispatcher, type SpecDefinition } from "../Spec.ts"
+import { Unrestricted } from "../Unrestricted.ts"
+import { makeDispatcher } from "./dispatcher.ts"
+import type { Draft } from "./draft.ts"
+import { serverArgumentsOf } from "./pipeline.ts"
+import { review } from "./review.ts"
+import { type Signature, signatureOf } from "./signature.ts"
+
+// The stages' types live in ServiceSpec.ts and SelectorSpec.ts. This is the untyped machine behind them.
+
+const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): SpecDefinition => ({
+  name: draft.name,
+  kind: draft.kind,
+  description: draft.description,
+  tags: draft.tags ?? [],
+  summary: draft.summary,
+  confirm: draft.confirm,
+  category: draft.category,
+  destructive: draft.kind === "service" && draft.destructive !== false,
+  idempotent: draft.kind !== "service" || draft.idempotent === true,
+  errors: draft.errors ?? [],
+  seeds: draft.seeds ?? [],
+  permissions: draft.permissions === Unrestricted ? "anyone" : draft.permissions.description,
+  approval: draft.approval?.by.description,
+  paging: draft.kind === "list" ? { sorts: draft.sorts ?? [], maxLimit } : undefined,
+  inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
+  output
+})
+
+const drafts = new WeakMap<SpecDefinition, Draft>()
+
+export const draftOf = (spec: AnySpec): Draft => drafts.get(spec.definition)!
+
+let count = 0
+
+const build = (draft: Draft): AnySpec => {
+  review(draft)
+  const signature = signatureOf(draft)
+  const definition = definitionOf(draft, signature)
+  definition.inputSchema()
+  drafts.set(definition, draft)
+  // The count keeps two specs of one name from answering for each other.
+  const key = Context.Service<unknown, Dispatcher>()(`effect-spec-agents/Spec/${draft.name}#${++count}`)
+  const spec = Object.assign(key, {
+    definition,
+    layer: Layer.effect(key, makeDispatcher(draft, signature)),
+    dispatch: (args: unknown): Effect.Effect<unknown, unknown, unknown> =>
+      dispatch(spec, args, { beforeCommit: signature.output.decode })
+  }) as unknown as AnySpec
+  return spec
+}
+
+const stages = (draft: Draft): object => {
+  const next = (change: Partial<Draft>) => stages({ ...draft, ...change })
+  if (draft.kind !== "service") {
+    return {
+      selector: (lookup: NonNullable<Draft["lookup"]>) => ({
+        permissions: (permissions: Draft["permissions"]) => build({ ...draft, lookup, permissions })
+      })
+    }
+  }
+  return {
+    instance: (lookup: NonNullable<Draft["lookup"]>) => next({ lookup }),
+    permissions: (permissions: Draft["permissions"]) => next({ permissions }),
+    validate: (validator: Draft["validators"][number]) => next({ validators: [...draft.validators, validator] }),
+    precondition: (precondition: Draft["preconditions"][number]) =>
+      next({ preconditions: [...draft.preconditions, precondition] }),
+    approval: (approval: NonNullable<Draft["approval"]>) => {
+      if (draft.approval) throw new DeclarationError(draft.name, "it has two approvals; combine them into one.")
+      return next({ approval })
+    },
+    service: (service: NonNullable<Draft["service"]>, refetch?: Draft["refetch"]) =>
+      build({ ...draft, service, ...(refetch && { refetch }) })
+  }
+}
+
+export const declare = (family: "service" | "selector"): never =>
+  (() => (name: string, options: Draft) => {
+    // A stage given as an option would be overwritten or ignored without a word.
+    const misplaced = ["permissions", "approval", "instance", "selector", "service", "validate"].find(
+      (key) => key in options
+    )
+    if (misplaced)
+      throw new DeclarationError(
+        name,
+        `${misplaced} is a stage, not an option; call .${misplaced}() after the options.`
+      )
+    const kind = family === "service" ? "service" : options.kind
+    return stages({ ...options, name, kind, validators: [], preconditions: [] })
+  }) as never

@@ -1,0 +1,32 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import { type Call, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
+import type { PermissionCheck } from "../Permission.ts"
+import { Principal } from "../Principal.ts"
+
+/** The caller of a new call, served under `action`. */
+export const newCaller = (context: Context.Context<never>, action: string, given?: Partial<Call>): Caller => {
+  const origin = { ...Context.get(context, CurrentOrigin), ...given }
+  return {
+    principal: Context.getOrUndefined(context, Principal) ?? Principal.anonymous,
+    call: {
+      ...origin,
+      action: given?.action ?? action,
+      transport: origin.transport ?? "direct",
+      idempotencyKey: origin.idempotencyKey ?? crypto.randomUUID()
+    }
+  }
+}
+
+/** The caller of the call under way, or of a new one where there is none. */
+export const currentCaller = (action: string): Effect.Effect<Caller> =>
+  Effect.withFiberSucceed(({ context }) => newCaller(context, action, Context.getOrUndefined(context, CallContext)))
+
+/** Asks a check that looks at the principal alone. */
+export const passes = <E, R>(
+  check: PermissionCheck<unknown, unknown, E, R>,
+  caller: Caller
+): Effect.Effect<boolean, E, R> =>
+  Principal.isSignedIn(caller.principal)
+    ? Effect.map(check.ask({ ...caller, args: {} }, false), (verdict) => verdict === true)
+    : Effect.succeed(false)

@@ -1,0 +1,121 @@
+import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Struct from "effect/Struct"
+import { ArgumentLimits } from "../ArgumentLimits.ts"
+import type { Decoded } from "../Arguments.ts"
+import type { Caller } from "../CallContext.ts"
+import { ApprovalRequired } from "../Errors.ts"
+import { type PageSource, paginateOutput } from "../OutputPage.ts"
+import type { ServerArguments } from "../ServerArguments.ts"
+import type { DispatchOptions } from "../Spec.ts"
+import type { Transactions } from "../Transactor.ts"
+import { atItem } from "./bulk.ts"
+import * as Checks from "./checks.ts"
+import type { Args, Draft, Stage, Subject } from "./draft.ts"
+import { settle } from "./outcome.ts"
+import type { Signature } from "./signature.ts"
+
+/** A mount's server arguments, with the spec's own on top. */
+export const serverArgumentsOf = (
+  draft: Draft,
+  caller?: Caller,
+  mount?: ServerArguments
+): ServerArguments | undefined => {
+  if (!draft.serverArguments) return mount
+  const { bound = {}, withheld = [] } = draft.serverArguments
+  return {
+    bound: { ...mount?.bound, ...Record.map(bound, (value) => caller && value(caller)) },
+    withheld: [...(mount?.withheld ?? []), ...withheld]
+  }
+}
+
+/** One call on its way. */
+interface Call extends DispatchOptions<unknown> {
+  readonly caller: Caller
+  readonly decoded: Decoded<Args>
+}
+
+/** The arguments for one row, with the part of the permissions that is still to be asked. */
+interface Item {
+  readonly args: Args
+  readonly rowCheck: Checks.RowCheck
+}
+
+/** Dispatch. Every surface enters at the top of the function that this returns. */
+export const makePipeline = (
+  draft: Draft,
+  { input, output, presenter, readNames, shapeNames, maxLimit }: Signature,
+  { transact }: Transactions
+): ((raw: unknown, caller: Caller, options: DispatchOptions<unknown>) => Stage<unknown>) => {
+  // A call that is not bulk is a bulk call of one item, without the index.
+  const at = <A>(stage: Stage<A>, index: number) => (draft.bulk ? atItem(stage, index) : stage)
+
+  const authorize = ({ caller, decoded: { value } }: Call): Stage<ReadonlyArray<Item>> =>
+    Effect.forEach(draft.bulk ? (value.items as ReadonlyArray<Args>) : [Struct.pick(value, readNames)], (args, index) =>
+      at(
+        Effect.mapEager(Checks.authorize(draft, { ...caller, args }), (rowCheck) => ({ args, rowCheck })),
+        index
+      )
+    )
+
+  const admit = Effect.fnUntraced(function* ({ caller }: Call, { args, rowCheck }: Item) {
+    const instance = draft.lookup && (yield* Checks.found(draft.lookup(args, caller)))
+    yield* Checks.authorizeRow(rowCheck, instance)
+    const subject: Subject = { ...caller, args, instance }
+    yield* Checks.validate(draft, subject, (yield* ArgumentLimits).maxIssues)
+    yield* Checks.requirePreconditions(draft, subject)
+    return subject
+  })
+
+  const passGate = Effect.fnUntraced(function* ({ caller, decoded, gate }: Call, subjects: ReadonlyArray<Subject>) {
+    const needs = yield* Checks.approverNeeded(draft, caller, subjects)
+    const open = gate ? yield* gate({ arguments: decoded.json, fixed: decoded.fixed, needs }) : needs === undefined
+    if (open !== true) return yield* new ApprovalRequired()
+    return needs
+  })
+
+  const serve = (subject: Subject): Stage<unknown> => {
+    const { service = () => Effect.succeed(subject.instance), refetch } = draft
+    const result = Effect.suspend(() => service(subject))
+    return refetch ? Effect.flatMap(result, (value) => Checks.found(refetch(value, subject))) : result
+  }
+
+  const present = Effect.fnUntraced(function* (call: Call, rows: ReadonlyArray<unknown>, around: object | undefined) {
+    const items = yield* presenter.mapRows(rows, {
+      ...call.caller,
+      shapes: Struct.pick(call.decoded.value, shapeNames)
+    })
+    const json = yield* output.encode(around ? { ...around, items } : items[0], call.audience ?? "client")
+    return call.beforeCommit ? yield* call.beforeCommit(json) : json
+  })
+
+  const act = Effect.fnUntraced(function* (call: Call, items: ReadonlyArray<Item>) {
+    const admissions = items.map((item, index) => at(admit(call, item), index))
+    const subjects = yield* Checks.gatherIssues(admissions, (yield* ArgumentLimits).maxIssues)
+    const approved = yield* passGate(call, subjects)
+    const rows = [yield* at(serve(subjects[0]!), 0)]
+    // An earlier item may have changed a later one's row, so that is checked afresh.
+    for (let index = 1; index < items.length; index++) {
+      const subject = yield* admissions[index]!
+      if (!approved && (yield* Checks.approverNeeded(draft, call.caller, [subject])))
+        return yield* new ApprovalRequired()
+      rows.push(yield* at(serve(subject), index))
+    }
+    return yield* present(call, rows, draft.bulk ? {} : undefined)
+  })
+
+  const list = Effect.fnUntraced(function* (call: Call, { args, rowCheck }: Item) {
+    const source = yield* settle(draft.lookup!(args, call.caller)) as Stage<PageSource<unknown, unknown>>
+    const page = yield* paginateOutput(source, call.decoded.value, Math.min(maxLimit, call.maxLimit ?? maxLimit))
+    yield* Checks.authorizePage(draft, rowCheck, page.items)
+    yield* passGate(call, [])
+    return yield* present(call, page.items, page)
+  })
+
+  return Effect.fnUntraced(function* (raw, caller, options) {
+    const decoded = yield* input.decode(raw, serverArgumentsOf(draft, caller, options.serverArguments))
+    const call: Call = { ...options, caller, decoded }
+    const items = yield* authorize(call)
+    return yield* draft.kind === "list" ? list(call, items[0]!) : transact(act(call, items))
+  })
+}

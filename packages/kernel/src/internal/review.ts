@@ -1,0 +1,62 @@
+import { CallContext } from "../CallContext.ts"
+import { DeclarationError } from "../Errors.ts"
+import { checkName } from "../Name.ts"
+import { isCheck } from "../Permission.ts"
+import { Principal } from "../Principal.ts"
+import { Unrestricted } from "../Unrestricted.ts"
+import type { Draft } from "./draft.ts"
+
+const repeated = (names: ReadonlyArray<string>): string | undefined =>
+  names.find((name, at) => names.indexOf(name) !== at)
+
+function* problems(draft: Draft): Generator<string> {
+  const { kind, permissions, sorts = [] } = draft
+  if (!["service", "one", "list"].includes(kind)) yield 'a selector needs a kind; set it to "one" or "list".'
+  if (!draft.description) yield "it has no description; say what it does."
+  if (kind !== "service" && !draft.presenter) yield "it has no presenter; give it a Schema of what may leave."
+
+  if (permissions !== Unrestricted && !isCheck(permissions)) {
+    yield "it has no permissions; call .permissions() with a check, or with Unrestricted."
+  } else if (permissions !== Unrestricted && permissions.needsInstance && !draft.lookup) {
+    yield "a check looks at the row, but none is looked up; add .instance() before .permissions()."
+  }
+  if (draft.approval && (!isCheck(draft.approval.by) || draft.approval.by.needsInstance)) {
+    yield "approval.by must look at the principal alone; make it with Permission.make, and ask about the row in approval.when."
+  }
+  if (draft.bulk && draft.atomic === false) yield "a bulk service commits all or none; remove atomic: false."
+
+  const [reads, shapes] = [
+    [...Object.keys(draft.reads ?? {}), ...Object.keys(draft.filters ?? {})],
+    Object.keys(draft.shapes ?? {})
+  ]
+  if (repeated(reads)) yield `"${repeated(reads)}" is both a read and a filter; keep one.`
+  if (repeated([...reads, ...shapes]))
+    yield `"${repeated([...reads, ...shapes])}" is both a read and a shape; rename one.`
+  if (draft.bulk && [...reads, ...shapes].includes("items")) yield '"items" is reserved on a bulk service; rename it.'
+  if (kind === "list") {
+    for (const name of ["page", "limit", "ordering"]) {
+      if (reads.includes(name)) yield `"${name}" is reserved on a list; rename the read.`
+      if (shapes.includes(name)) yield `"${name}" is reserved on a list; rename the shape.`
+    }
+    if (sorts.some((name) => name.startsWith("-"))) yield 'a sort name starts with "-"; declare it without.'
+    const unknown = draft.defaultOrdering?.find((name) => !sorts.includes(name.replace(/^-/, "")))
+    if (unknown) yield `defaultOrdering has "${unknown}"; add that name to sorts.`
+    if (!Number.isSafeInteger(draft.maxLimit ?? 1) || (draft.maxLimit ?? 1) < 1)
+      yield "maxLimit must be an integer of at least 1."
+  } else {
+    const option = (["filters", "sorts", "defaultOrdering", "maxLimit"] as const).find(
+      (name) => draft[name] !== undefined
+    )
+    if (option) yield `only a list has ${option}; remove it, or set kind: "list".`
+  }
+
+  const seed = repeated([Principal, CallContext, ...(draft.seeds ?? [])].map(({ key }) => key))
+  if (seed)
+    yield `the seed ${seed} has two sources; list a seed once, and leave out Principal and CallContext, which every call has.`
+}
+
+/** Throws the first mistake in a declaration. */
+export const review = (draft: Draft): void => {
+  checkName(draft.name)
+  for (const problem of problems(draft)) throw new DeclarationError(draft.name, problem)
+}

@@ -1,0 +1,166 @@
+import type { AiError } from "effect/ai/AiError"
+import * as LanguageModel from "effect/ai/LanguageModel"
+import { ModelName, ProviderName } from "effect/ai/Model"
+import type * as Prompt from "effect/ai/Prompt"
+import type * as Response from "effect/ai/Response"
+import * as AiTool from "effect/ai/Tool"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Layer from "effect/Layer"
+import * as Stream from "effect/Stream"
+import { ModelResolver } from "effect-spec-agents/agent"
+import { type Models, ModelSettings } from "effect-spec-agents/models"
+
+export interface ScriptedCall {
+  readonly name: string
+  /** A string is sent as it is, so it can be malformed. */
+  readonly arguments?: unknown
+  readonly id?: string
+}
+
+/** One reply. A bare string is its text. */
+export type ScriptedReply =
+  | string
+  | {
+      /** An array is streamed piece by piece. */
+      readonly text?: string | ReadonlyArray<string>
+      readonly reasoning?: string
+      readonly calls?: ReadonlyArray<ScriptedCall>
+      /** `"length"` cuts the reply off, and `"none"` ends the stream with no reason at all. */
+      readonly finish?: Response.FinishReason | "none"
+      readonly usage?: { readonly inputTokens?: number; readonly outputTokens?: number }
+      /** Fails the stream with this, after the text and calls. */
+      readonly error?: AiError
+    }
+
+/** What the model was asked. */
+export interface ScriptedRequest {
+  readonly instructions: string
+  /** The history, without the instructions. */
+  readonly messages: ReadonlyArray<Prompt.Message>
+  /** The text of the newest prompt. */
+  readonly prompt: string
+  /** The results that the history ends in, if it does. */
+  readonly results: ReadonlyArray<Pick<Prompt.ToolResultPart, "name" | "result" | "isFailure">>
+  readonly tools: ReadonlyArray<{
+    readonly name: string
+    readonly description: string | undefined
+    readonly parameters: JsonSchema
+  }>
+  readonly settings: ModelSettings
+}
+
+export type ScriptedTurn = (
+  request: ScriptedRequest,
+  index: number
+) => ScriptedReply | Effect.Effect<ScriptedReply, AiError>
+
+/** The replies in order, or one function that gives them all. */
+export type Script = ReadonlyArray<ScriptedReply | ScriptedTurn> | ScriptedTurn
+
+/** A stand-in for a model. Its provider and its model are both named `scripted`. */
+export interface ScriptedModel {
+  /** It also answers for agents that name a model of their own. */
+  readonly layer: Layer.Layer<Models.Services>
+  /** Every request so far. */
+  readonly requests: ReadonlyArray<ScriptedRequest>
+}
+
+const requestOf = ({ prompt, tools }: LanguageModel.ProviderOptions, settings: ModelSettings): ScriptedRequest => {
+  const messages = prompt.content.filter((message) => message.role !== "system")
+  const last = messages.at(-1)
+  const asked = messages.findLast((message) => message.role === "user")?.content ?? []
+  return {
+    instructions: prompt.content
+      .flatMap((message) => (message.role === "system" ? [message.content] : []))
+      .join("\n\n"),
+    messages,
+    prompt: asked.map((part) => (part.type === "text" ? part.text : "")).join(""),
+    results: (last?.role === "tool" ? last.content : []).flatMap((part) =>
+      part.type === "tool-result" ? [{ name: part.name, result: part.result, isFailure: part.isFailure }] : []
+    ),
+    tools: tools.map((tool) => ({
+      name: tool.name,
+      description: tool.description,
+      parameters: AiTool.getJsonSchema(tool)
+    })),
+    settings
+  }
+}
+
+const block = (
+  type: "text" | "reasoning",
+  content: string | ReadonlyArray<string> = []
+): ReadonlyArray<Response.StreamPartEncoded> => {
+  const deltas = [content].flat().map((delta) => ({ type: `${type}-delta` as const, id: type, delta }))
+  return deltas.length === 0 ? [] : [{ type: `${type}-start`, id: type }, ...deltas, { type: `${type}-end`, id: type }]
+}
+
+const streamOf = (reply: ScriptedReply, index: number): Stream.Stream<Response.StreamPartEncoded, AiError> => {
+  const {
+    text,
+    reasoning,
+    calls = [],
+    finish = calls.length > 0 ? "tool-calls" : "stop",
+    usage = {},
+    error
+  } = typeof reply === "string" ? { text: reply } : reply
+  const content = Stream.fromArray([
+    ...block("reasoning", reasoning),
+    ...block("text", text),
+    ...calls.map(({ name, arguments: params = {}, id }, at) => ({
+      type: "tool-call" as const,
+      id: id ?? `call_${index}_${at}`,
+      name,
+      params
+    }))
+  ])
+  if (error) return Stream.concat(content, Stream.fail(error))
+  if (finish === "none") return content
+  const tokens = { inputTokens: { total: usage.inputTokens ?? 0 }, outputTokens: { total: usage.outputTokens ?? 0 } }
+  return Stream.concat(content, Stream.succeed({ type: "finish" as const, reason: finish, usage: tokens }))
+}
+
+/** Folds a stream's parts into those of a whole reply. */
+const whole = (parts: ReadonlyArray<Response.StreamPartEncoded>): Array<Response.PartEncoded> =>
+  parts.flatMap((part): ReadonlyArray<Response.PartEncoded> => {
+    if (part.type === "text-delta") return [{ type: "text", text: part.delta }]
+    if (part.type === "reasoning-delta") return [{ type: "reasoning", text: part.delta }]
+    return part.type === "tool-call" || part.type === "finish" ? [part] : []
+  })
+
+/**
+ * A model that says what its script says, for any number of turns. Asking past the end of a list is a defect.
+ *
+ * ```ts
+ * const model = scriptedModel([{ calls: [{ name: "list_orders" }] }, ({ results }) => `Found ${results.length}.`])
+ * ```
+ */
+export const scriptedModel = (script: Script): ScriptedModel => {
+  const requests: Array<ScriptedRequest> = []
+
+  const reply = Effect.fnUntraced(function* (options: LanguageModel.ProviderOptions) {
+    const request = requestOf(options, yield* ModelSettings)
+    const index = requests.push(request) - 1
+    const turn = typeof script === "function" ? script : script[index]
+    if (turn === undefined)
+      return yield* Effect.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))
+    const given = typeof turn === "function" ? turn(request, index) : turn
+    return streamOf(Effect.isEffect(given) ? yield* given : given, index)
+  }, Stream.unwrap)
+
+  const services = LanguageModel.make({
+    streamText: reply,
+    generateText: (options) => Effect.map(Stream.runCollect(reply(options)), whole)
+  }).pipe(
+    Effect.map((model) => {
+      const context = Context.make(LanguageModel.LanguageModel, model).pipe(
+        Context.add(ProviderName, "scripted"),
+        Context.add(ModelName, "scripted")
+      )
+      return Context.add(context, ModelResolver, () => Effect.succeed(context))
+    })
+  )
+  return { layer: Layer.effectContext(services), requests }
+}

@@ -1,0 +1,3 @@
+export * from "./ScriptedModel.ts"
+export * from "./StockModels.ts"
+export * from "./TestLayers.ts"

@@ -1,0 +1,209 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import {
+  type AnySpec,
+  type CallServices,
+  checkName,
+  DeclarationError,
+  type KernelError,
+  type OutputPage,
+  Principal,
+  type ServerArguments,
+  specInputSchema,
+  specOutputSchema,
+  SpecRegistry
+} from "effect-spec-agents"
+import { RunContext, type RunInfo } from "./RunContext.ts"
+import type { RunServices, Tool, ToolDefinition, ToolHost } from "./Tool.ts"
+import { asToolFailure } from "./ToolError.ts"
+import type { Toolset } from "./Toolset.ts"
+
+/** A registry, whose specs keep their names, or a record from tool name to spec. */
+export type Specs = { readonly specs: ReadonlyArray<AnySpec> } | Readonly<Record<string, AnySpec>>
+
+export type SpecOf<From extends Specs> = From extends { readonly specs: ReadonlyArray<infer S extends AnySpec> }
+  ? S
+  : Extract<From[keyof From], AnySpec>
+
+type NameOf<From extends Specs> = From extends { readonly specs: ReadonlyArray<AnySpec> }
+  ? SpecOf<From>["definition"]["name"]
+  : keyof From & string
+
+/** One of the toolset's tools, in one run. */
+export interface ToolInRun<From extends Specs = Specs> {
+  readonly name: NameOf<From>
+  readonly spec: SpecOf<From>
+  readonly run: RunInfo
+}
+
+export interface SpecToolsetOptions<From extends Specs, Pool, PoolNeeds, Call, CallNeeds, R> {
+  /** Whether a run is offered a tool. Hiding one grants nothing: permissions are asked on every call. */
+  readonly isToolListed?: (tool: ToolInRun<From>) => Effect.Effect<boolean, never, R> | boolean
+  /** Seeds that are built once, before any run and without a principal. */
+  readonly poolSeeds?: Layer.Layer<Pool, unknown, PoolNeeds>
+  /** Seeds that are built for each call. A `CallContext.layer` among them replaces the call's `request`. */
+  readonly callSeeds?: (
+    tool: ToolInRun<From>
+  ) => Layer.Layer<Call, KernelError, CallNeeds> &
+    ([Extract<Call, NoInfer<Pool>>] extends [never] ? unknown : "poolSeeds already provides this seed")
+  /** The arguments that the server binds or withholds in this run, by tool. */
+  readonly toolServerArguments?: (run: RunInfo) => { readonly [Name in NameOf<From>]?: ServerArguments }
+  /** Has the last word on what the model sees. It is given the `agent` audience's output, so nothing hidden. */
+  readonly renderOutput?: (output: Schema.Json, tool: ToolInRun<From>) => Schema.Json
+  /** Reshapes a list's page, before `renderOutput`. */
+  readonly shapePage?: (page: OutputPage<Schema.JsonObject>, tool: ToolInRun<From>) => Schema.Json
+  /** Lowers every list's largest page. */
+  readonly maxPageSize?: number
+}
+
+/** What the app must provide: the specs' services, and the seeds that the toolset does not build. */
+export type Needs<From extends Specs, Pool, PoolNeeds, Call, CallNeeds, R> =
+  | PoolNeeds
+  | Exclude<Exclude<CallServices<SpecOf<From>>, Call> | CallNeeds, Pool | RunServices>
+  | Exclude<R, RunServices>
+
+const id = "spec-tools"
+
+const withLargestPage = (schema: JsonSchema, largest: number): JsonSchema => {
+  const properties = schema.properties as { readonly limit: { readonly maximum: number; readonly default: number } }
+  const { limit } = properties
+  const lowered = { ...limit, maximum: Math.min(limit.maximum, largest), default: Math.min(limit.default, largest) }
+  return { ...schema, properties: { ...properties, limit: lowered } }
+}
+
+const buildAfresh = <A, E, R>(layer: Layer.Layer<A, E, R>) =>
+  Effect.flatMap(Effect.scope, (scope) => Layer.buildWithMemoMap(layer, Layer.makeMemoMapUnsafe(), scope))
+
+/** The seeds of `spec` among `own`. They may come from nowhere else, and never replace the principal. */
+const requireOneSource = (
+  name: string,
+  spec: AnySpec,
+  own: Context.Context<never>,
+  other: Context.Context<never>
+): void => {
+  const has = (context: Context.Context<never>, key: string) => context.mapUnsafe.has(key)
+  const twice =
+    [Principal, RunContext].find(({ key }) => has(own, key)) ??
+    spec.definition.seeds.find(({ key }) => has(own, key) && has(other, key))
+  if (twice) {
+    throw new DeclarationError(
+      name,
+      `${twice.key} has two sources; provide it from one of the run, poolSeeds and callSeeds.`
+    )
+  }
+}
+
+/** Serves specs as tools. Each call goes through the whole of dispatch, as the run's user and for the `agent` audience. */
+export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+  specs: From,
+  options: SpecToolsetOptions<From, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+): NoInfer<Toolset<Needs<From, Pool, PoolNeeds, Call, CallNeeds, R>>> => {
+  const { isToolListed, poolSeeds, callSeeds, toolServerArguments, renderOutput, shapePage, maxPageSize } =
+    options as unknown as SpecToolsetOptions<Record<string, AnySpec>, never, unknown, never, unknown, unknown>
+  if (maxPageSize !== undefined && !(Number.isSafeInteger(maxPageSize) && maxPageSize >= 1)) {
+    throw new DeclarationError(id, "maxPageSize must be an integer of at least 1.")
+  }
+  const named: ReadonlyArray<readonly [string, AnySpec]> =
+    specs instanceof SpecRegistry ? specs.specs.map((spec) => [spec.definition.name, spec]) : Object.entries(specs)
+
+  const define = (name: string, spec: AnySpec, server?: ServerArguments): ToolDefinition<unknown> => {
+    checkName(name)
+    const { description, kind, destructive, idempotent, summary, confirm, category, paging, output, approval } =
+      spec.definition
+    const inputSchema = specInputSchema(spec, server)
+    return {
+      name,
+      description,
+      inputSchema: paging && maxPageSize ? withLargestPage(inputSchema, maxPageSize) : inputSchema,
+      outputSchema: renderOutput || (paging && shapePage) ? undefined : specOutputSchema(spec, "agent"),
+      readOnly: kind !== "service",
+      destructive,
+      idempotent,
+      summary,
+      confirm,
+      category,
+      traits: {
+        refuses: true,
+        paged: !!paging,
+        sorted: !!paging?.sorts.length,
+        handles: output.marked.handle,
+        labels: output.marked.label
+      },
+      mayApprove: approval === undefined ? undefined : Effect.flatMap(spec, ({ mayApprove }) => mayApprove),
+      revise: (...args) => Effect.flatMap(spec, ({ revise }) => revise(...args))
+    }
+  }
+  const entries = named.map(([name, spec]) => ({ name, spec, definition: define(name, spec) }))
+
+  const call = Effect.fnUntraced(function* (
+    tool: ToolInRun<Record<string, AnySpec>>,
+    serverArguments: ServerArguments | undefined,
+    raw: unknown,
+    host: ToolHost
+  ) {
+    const [dispatcher, { deps, toolName, idempotencyKey }] = [yield* tool.spec, yield* RunContext]
+    return yield* dispatcher.dispatch(raw, {
+      audience: "agent",
+      call: { action: toolName, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey },
+      serverArguments,
+      maxLimit: maxPageSize,
+      gate: (request) => host.gate(request, dispatcher.connection),
+      beforeCommit: (output) => {
+        const isPage = tool.spec.definition.paging !== undefined
+        const shaped =
+          isPage && shapePage ? shapePage(output as unknown as OutputPage<Schema.JsonObject>, tool) : output
+        const result = renderOutput ? renderOutput(shaped, tool) : shaped
+        return Effect.as(host.beforeCommit(result), result)
+      }
+    })
+  })
+
+  const withSeeds = <A, E>(
+    effect: Effect.Effect<A, E, unknown>,
+    tool: ToolInRun<Record<string, AnySpec>>,
+    pool: Context.Context<never>
+  ) => {
+    const seeded = callSeeds
+      ? Effect.scoped(
+          Effect.flatMap(buildAfresh(Layer.suspend(() => callSeeds(tool))), (own) => {
+            requireOneSource(tool.name, tool.spec, own, pool)
+            return Effect.provideContext(effect, own)
+          })
+        )
+      : effect
+    return Effect.provideContext(seeded, pool)
+  }
+
+  const mount = Effect.gen(function* () {
+    const pool = poolSeeds ? yield* Effect.orDie(buildAfresh(poolSeeds)) : Context.empty()
+    for (const { name, spec } of entries) requireOneSource(name, spec, pool, Context.empty())
+
+    return Effect.fnUntraced(function* (run: RunInfo) {
+      const servers = new Map(Object.entries(toolServerArguments?.(run) ?? {}))
+      const stray = [...servers.keys()].find((name) => !entries.some((entry) => entry.name === name))
+      if (stray)
+        throw new DeclarationError(
+          stray,
+          "toolServerArguments names it, but the toolset has no such tool; correct the name."
+        )
+      const tools: Array<Tool<unknown>> = []
+      for (const { name, spec, definition } of entries) {
+        const tool = { name, spec, run }
+        const listed = isToolListed ? isToolListed(tool) : true
+        if ((Effect.isEffect(listed) ? yield* listed : listed) !== true) continue
+        const server = servers.get(name)
+        tools.push({
+          ...(server ? define(name, spec, server) : definition),
+          call: (raw, host) =>
+            Effect.catch(withSeeds(call(tool, server, raw, host), tool, pool), asToolFailure(spec.definition.errors))
+        })
+      }
+      return tools
+    })
+  })
+
+  return { id, definitions: entries.map(({ definition }) => definition), mount } as Toolset<unknown> as Toolset<never>
+}
