@@ -1,0 +1,54 @@
+import { Config, DateTime, Effect, Layer, Option } from "effect"
+import { SpecRegistry } from "effect-spec-agents"
+import { Agent, SpecCapability } from "effect-spec-agents/agent"
+import { serverArgumentsFor } from "./Access.ts"
+import { GetUserDetails, SendCertificate, TransferToHumanAgents } from "./CustomerSpecs.ts"
+import * as Database from "./Database.ts"
+import { ListAllAirports, SearchDirectFlight, SearchOnestopFlight } from "./FlightSpecs.ts"
+import { Calculate, Think } from "./PlainTools.ts"
+import {
+  BookReservation,
+  CancelReservation,
+  GetReservationDetails,
+  UpdateReservationBaggages,
+  UpdateReservationFlights,
+  UpdateReservationPassengers
+} from "./ReservationSpecs.ts"
+
+/** Every operation of the airline. Each surface serves these. */
+export const specs = SpecRegistry.make(
+  GetUserDetails,
+  GetReservationDetails,
+  ListAllAirports,
+  SearchDirectFlight,
+  SearchOnestopFlight,
+  BookReservation,
+  UpdateReservationFlights,
+  UpdateReservationBaggages,
+  UpdateReservationPassengers,
+  CancelReservation,
+  SendCertificate,
+  TransferToHumanAgents
+)
+
+export const Desk = Agent.make("desk", {
+  systemPrompt: Effect.map(DateTime.now, (now) =>
+    [
+      `You work at an airline's service desk. Today is ${DateTime.formatIsoDate(now)}.`,
+      "Look up profiles, reservations and flights before you speak of them, and never make up an id or a price.",
+      "Say what a booking or change costs. A person approves each one before it takes effect.",
+      "Offer a certificate only to make up for a cancelled or delayed flight.",
+      "If the tools cannot do what is asked, transfer to a human agent."
+    ].join("\n")
+  ),
+  tools: [Calculate, Think],
+  capabilities: [SpecCapability.make(specs, { toolServerArguments: ({ deps }) => serverArgumentsFor(deps.user) })]
+})
+
+/** The specs, ready once the database holds the data in `folder`, or else the sample. It needs a `Store` Layer. */
+export const layer = (folder?: string) => Layer.provide(specs.layer, Layer.effectDiscard(Database.prepare(folder)))
+
+/** As `layer`, with the folder that `AIRLINE_DATA` names. */
+export const layerConfig = Layer.unwrap(
+  Effect.map(Config.option(Config.String("AIRLINE_DATA")), (folder) => layer(Option.getOrUndefined(folder)))
+)

@@ -1,0 +1,27 @@
+import { NodeRuntime } from "@effect/platform-node"
+import { Config, Console, Effect, Layer, Option } from "effect"
+import { Models } from "effect-spec-agents/models"
+import * as Script from "./Script.ts"
+
+export const modelName = Config.option(Config.String("MODEL"))
+
+/** The model that `MODEL` names, or else the script. */
+export const ModelLive = Layer.unwrap(
+  Effect.gen(function* () {
+    if (Option.isSome(yield* modelName)) return Models.layerConfig
+    yield* Console.log("MODEL is not set, so a scripted model stands in. The specs and the database are real.")
+    return Script.layer
+  })
+)
+
+/** Runs a program. An expected failure already says what to do, so it is printed without a stack trace. */
+export const runMain = (program: Effect.Effect<unknown, { readonly message: string }>): void =>
+  program.pipe(
+    Effect.catch(({ message }) =>
+      Effect.sync(() => {
+        console.error(message)
+        process.exitCode = 1
+      })
+    ),
+    NodeRuntime.runMain
+  )
