@@ -1,0 +1,62 @@
+import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type { HttpServerRequest } from "effect/http/HttpServerRequest"
+import * as Layer from "effect/Layer"
+import type { Redacted } from "effect/Redacted"
+import type * as Schema from "effect/Schema"
+import { NotPermitted, Principal } from "effect-spec-agents"
+import * as Tokens from "./internal/tokens.ts"
+
+export type { TokenOptions } from "./internal/tokens.ts"
+
+type Found = Principal | null | undefined
+
+/** Says who sent a request. Every route asks it, and there is no default. */
+export class Authentication extends Context.Service<
+  Authentication,
+  {
+    /** A request without credentials is `Principal.anonymous`, and one with bad ones fails. */
+    readonly authenticate: (request: HttpServerRequest) => Effect.Effect<Principal, NotPermitted>
+  }
+>()("effect-spec-agents/Authentication") {
+  /**
+   * The app's own function from a request to its principal, or to nothing for a stranger. If it throws or fails with
+   * anything but `NotPermitted`, the answer is a 500.
+   */
+  static layer<E = never, R = never>(
+    find: (request: HttpServerRequest) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>
+  ): Layer.Layer<Authentication, never, R> {
+    return Layer.effect(
+      Authentication,
+      Effect.map(Effect.context<R>(), (services) => ({
+        authenticate: (request) =>
+          Effect.suspend(() => {
+            const found = find(request)
+            return Effect.isEffect(found) ? found : Effect.promise(async () => found)
+          }).pipe(
+            Effect.map((principal) => principal ?? Principal.anonymous),
+            Effect.catch((error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))),
+            Effect.updateContext((current: Context.Context<never>) => Context.merge(services, current))
+          )
+      }))
+    )
+  }
+
+  /**
+   * Bearer tokens signed with HS256 and a secret of at least 32 bytes. A token needs `sub` and `exp`. The principal is
+   * `{ id: sub }` with the `claims` that you name, so a `tenantId` claim becomes its tenant.
+   */
+  static layerJwt(options: Tokens.TokenOptions & { readonly secret: Redacted<string> }): Layer.Layer<Authentication> {
+    return Layer.effect(Authentication, Tokens.withSecret(options))
+  }
+
+  /** A token that `layerJwt` accepts. It lasts an hour unless you say otherwise. */
+  static signJwt(
+    secret: Redacted<string>,
+    claims: { readonly sub: string } & Schema.JsonObject,
+    options?: { readonly expiresIn?: Duration.Input }
+  ): Effect.Effect<string> {
+    return Tokens.sign(secret, claims, options?.expiresIn ?? "1 hour")
+  }
+}

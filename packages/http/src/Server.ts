@@ -1,0 +1,58 @@
+import * as Config from "effect/Config"
+import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
+import * as HttpServer from "effect/http/HttpServer"
+import { isHttpServerError, type ServeError } from "effect/http/HttpServerError"
+import * as Layer from "effect/Layer"
+import { NotFound, Refusal } from "effect-spec-agents"
+import { refusal } from "./internal/responses.ts"
+
+export interface Options {
+  /** `HOST`, or else `127.0.0.1`. */
+  readonly host?: string | undefined
+  /** `PORT`, or else 3000. With 0 the system picks one. */
+  readonly port?: number | undefined
+}
+
+const Port = Config.Int("PORT").pipe(Config.withDefault(3000))
+const Host = Config.String("HOST").pipe(Config.withDefault(""))
+
+// Loaded on use, so that the routes also work where there is no Node server.
+const listen = Effect.fnUntraced(function* (options: Options) {
+  const [NodeHttpServer, { createServer }] = yield* Effect.promise(() =>
+    Promise.all([import("@effect/platform-node/NodeHttpServer"), import("node:http")])
+  )
+  return NodeHttpServer.layer(createServer, {
+    // An empty host would mean every interface.
+    host: (options.host ?? (yield* Host)).trim() || "127.0.0.1",
+    port: options.port ?? (yield* Port),
+    gracefulShutdownTimeout: "2 seconds"
+  })
+})
+
+const orNotFound = Effect.catch((error: unknown) =>
+  isHttpServerError(error) && error.reason._tag === "RouteNotFound"
+    ? Effect.succeed(
+        refusal(Refusal.fromError(new NotFound({ message: `There is no such ${error.request.method} route.` })))
+      )
+    : Effect.fail(error)
+)
+
+/** Serves routes on Node. It listens once they are built, and logs its address. */
+export const layer = <A, E, R>(
+  routes: Layer.Layer<A, E, R>,
+  options: Options = {}
+): Layer.Layer<
+  HttpServer.HttpServer,
+  HttpRouter.Request.Without<E> | ServeError | Config.ConfigError,
+  | Exclude<HttpRouter.Request.Without<R>, HttpRouter.HttpRouter>
+  | Exclude<HttpRouter.Request.Only<"Requires" | "GlobalRequires", R>, HttpRouter.Provided>
+> =>
+  Layer.unwrap(
+    Effect.map(HttpRouter.toHttpEffect(routes), (handler) =>
+      HttpServer.serve(orNotFound(handler)).pipe(
+        HttpServer.withLogAddress,
+        Layer.provideMerge(Layer.unwrap(listen(options)))
+      )
+    )
+  ) as never

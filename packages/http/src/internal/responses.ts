@@ -1,0 +1,55 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Sse from "effect/encoding/Sse"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import * as Stream from "effect/Stream"
+import { Refusal } from "effect-spec-agents"
+import type { RunEvent } from "effect-spec-agents/agent"
+
+type Response = HttpServerResponse.HttpServerResponse
+
+// Every answer is for one principal, so no cache may keep it.
+const headers = { "cache-control": "no-store", "x-content-type-options": "nosniff" }
+
+export const json = (body: unknown, status: number = 200): Response =>
+  HttpServerResponse.jsonUnsafe(body, { status, headers })
+
+export const refusal = ({ status, error }: Refusal.Refusal): Response =>
+  status === 401
+    ? HttpServerResponse.setHeader(json({ error }, status), "www-authenticate", "Bearer")
+    : json({ error }, status)
+
+/** Answers every failure in the kernel's one shape. A client that has left gets no answer. */
+export const orRefusal = <E, R>(
+  effect: Effect.Effect<Response, E, R>,
+  declared?: ReadonlyArray<Refusal.ErrorClass>
+): Effect.Effect<Response, never, R> =>
+  Effect.catchCause(effect, (cause) =>
+    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.map(Refusal.fromCause(cause, declared), refusal)
+  )
+
+const frame = (event: string, data: unknown, id?: number) =>
+  Sse.encoder.write({ _tag: "Event", id: id?.toString(), event, data: JSON.stringify(data) })
+
+// The first comment sends the headers, and the rest keep proxies from closing a quiet stream.
+const comments = Stream.as(Stream.tick("15 seconds"), ":\n\n")
+
+export const eventStream = <E, R>(events: Stream.Stream<RunEvent, E, R>): Effect.Effect<Response, never, R> =>
+  Effect.map(Effect.context<R>(), (services) =>
+    events.pipe(
+      Stream.mapArray((batch) => [batch.map((event) => frame(event.type, event, event.id)).join("")]),
+      Stream.catchCause((cause) =>
+        Cause.hasInterruptsOnly(cause)
+          ? Stream.empty
+          : Stream.fromEffect(Effect.map(Refusal.fromCause(cause), ({ error }) => frame("error", { error })))
+      ),
+      Stream.merge(comments, { haltStrategy: "left" }),
+      Stream.encodeText,
+      Stream.provideContext(services),
+      (body) =>
+        HttpServerResponse.stream(body, {
+          contentType: "text/event-stream",
+          headers: { ...headers, "x-accel-buffering": "no" }
+        })
+    )
+  )
