@@ -100,7 +100,7 @@ export const make = <S extends Schema.Constraint>(
     const shape: Shape = apply(root)
     // A withheld default that is computed anew on each call would never match its own approval.
     const unstable = fixed.filter((name) => !bound.includes(name) && !("default" in fieldOf(name)!.shape.keywords))
-    return { shape, bound, fixed, unstable, jsonSchema: toJsonSchema(shape, false) }
+    return { shape, bound, fixed, unstable, jsonSchema: toJsonSchema(shape, "input") }
   }
 
   const plain = makeView([], [])

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
 import * as SchemaAST from "effect/SchemaAST"
@@ -8,9 +7,10 @@ import * as SchemaParser from "effect/SchemaParser"
 import { DeclarationError } from "./Errors.ts"
 import { currentCaller, passes } from "./internal/caller.ts"
 import { toJsonSchema } from "./internal/jsonSchema.ts"
-import { allMarks, type FieldCheck } from "./internal/marks.ts"
+import { allMarks, type FieldCheck, type Mark } from "./internal/marks.ts"
+import { isPlain } from "./internal/plain.ts"
 import { makeProjection } from "./internal/projection.ts"
-import { alternatives, fieldMarks, type Shape, within } from "./internal/shape.ts"
+import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/shape.ts"
 import { shapeOf } from "./internal/shapeOf.ts"
 
 /** Who reads the output. `agent` is agents and MCP; `client` is everything else. */
@@ -30,7 +30,7 @@ export interface Output<A, R = never> {
 const withoutUndefined = (value: unknown, depth = 0): unknown => {
   if (depth > 64) return value
   if (Array.isArray(value)) return value.map((item) => withoutUndefined(item, depth + 1))
-  if (!Predicate.isObject(value) || Object.getPrototypeOf(value) !== Object.prototype) return value
+  if (!isPlain(value)) return value
   const entries = Object.entries(value).filter(([, item]) => item !== undefined)
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutUndefined(item, depth + 1)]))
 }
@@ -49,7 +49,17 @@ const validate = (subject: string, root: Shape, ast: SchemaAST.AST): void => {
   ) {
     refuse("a FieldMarking is on the output as a whole; put it on a field.")
   }
-  const reached = new Set(within(root, true).flatMap(({ marks }) => marks))
+  const limits = (marks: ReadonlyArray<Mark>) => marks.some(({ kind }) => kind === "visibleTo")
+  for (const shape of within(root, true)) {
+    const fields = shape.kind === "object" ? [...shape.fields] : []
+    const [required] = fields.find(([, field]) => !field.optional && limits(fieldMarks(field.shape))) ?? []
+    if (required) refuse(`"${required}" is required, yet only some may see it; apply FieldMarking.visibleTo last.`)
+    const inner = marksWithin(shape).filter((mark) => !shape.marks.includes(mark))
+    if (shape.marks.some(({ kind }) => kind === "format") && limits(inner)) {
+      refuse("a formatter would see a field that is limited by visibleTo; format the fields one by one.")
+    }
+  }
+  const reached = new Set(marksWithin(root))
   if ([...allMarks(ast)].some((mark) => !reached.has(mark))) {
     refuse("a FieldMarking is lost in a transformation; mark the field in the schema that is encoded to.")
   }
@@ -67,11 +77,8 @@ export const make = <S extends Schema.Constraint>(
   const [encodeJson, decodeJson] = [SchemaParser.encodeUnknownEffect(codec), Schema.decodeUnknownEffect(codec)]
   const projections = { client: makeProjection(root, false), agent: makeProjection(root, true) }
 
-  const shapes = within(root, true)
-  const checks = [
-    ...new Set(shapes.flatMap(({ marks }) => marks.flatMap((mark) => (mark.kind === "visibleTo" ? [mark.check] : []))))
-  ]
-  const fields = shapes.flatMap((shape) => (shape.kind === "object" ? [...shape.fields] : []))
+  const checks = [...new Set(marksWithin(root).flatMap((mark) => (mark.kind === "visibleTo" ? [mark.check] : [])))]
+  const fields = within(root, true).flatMap((shape) => (shape.kind === "object" ? [...shape.fields] : []))
   const markedAs = (kind: string) => [
     ...new Set(
       fields.flatMap(([name, { shape }]) => {
@@ -98,7 +105,7 @@ export const make = <S extends Schema.Constraint>(
 
   const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
   return {
-    jsonSchema: { client: toJsonSchema(root, false), agent: toJsonSchema(root, true) },
+    jsonSchema: { client: toJsonSchema(root, "client"), agent: toJsonSchema(root, "agent") },
     marked: { handle: markedAs("handle"), label: markedAs("label") },
     encode: (value, audience) =>
       Effect.catch(encodeJson(value), () => encodeLoosely(value)).pipe(

@@ -7,7 +7,7 @@ import { Unrestricted } from "../Unrestricted.ts"
 import { makeDispatcher } from "./dispatcher.ts"
 import type { Draft } from "./draft.ts"
 import { serverArgumentsOf } from "./pipeline.ts"
-import { review } from "./review.ts"
+import { review, reviewOptions } from "./review.ts"
 import { type Signature, signatureOf } from "./signature.ts"
 
 // The stages' types live in ServiceSpec.ts and SelectorSpec.ts. This is the untyped machine behind them.
@@ -54,16 +54,26 @@ const build = (draft: Draft): AnySpec => {
   return spec
 }
 
+/** A stage that says what it lacks when JavaScript extends it. Only a bound class lets `prototype` be a getter. */
+const unfinished = (draft: Draft, methods: object): object =>
+  Object.defineProperty(Object.assign(class {}.bind(null), methods), "prototype", {
+    get: () => {
+      const rest = draft.kind === "service" ? ".permissions(), then .service()" : ".selector(), then .permissions()"
+      throw new DeclarationError(draft.name, `it is not finished; it needs ${rest}.`)
+    }
+  })
+
 const stages = (draft: Draft): object => {
   const next = (change: Partial<Draft>) => stages({ ...draft, ...change })
   if (draft.kind !== "service") {
-    return {
-      selector: (lookup: NonNullable<Draft["lookup"]>) => ({
-        permissions: (permissions: Draft["permissions"]) => build({ ...draft, lookup, permissions })
-      })
-    }
+    return unfinished(draft, {
+      selector: (lookup: NonNullable<Draft["lookup"]>) =>
+        unfinished(draft, {
+          permissions: (permissions: Draft["permissions"]) => build({ ...draft, lookup, permissions })
+        })
+    })
   }
-  return {
+  return unfinished(draft, {
     instance: (lookup: NonNullable<Draft["lookup"]>) => next({ lookup }),
     permissions: (permissions: Draft["permissions"]) => next({ permissions }),
     validate: (validator: Draft["validators"][number]) => next({ validators: [...draft.validators, validator] }),
@@ -75,20 +85,12 @@ const stages = (draft: Draft): object => {
     },
     service: (service: NonNullable<Draft["service"]>, refetch?: Draft["refetch"]) =>
       build({ ...draft, service, ...(refetch && { refetch }) })
-  }
+  })
 }
 
 export const declare = (family: "service" | "selector"): never =>
   (() => (name: string, options: Draft) => {
-    // A stage given as an option would be overwritten or ignored without a word.
-    const misplaced = ["permissions", "approval", "instance", "selector", "service", "validate"].find(
-      (key) => key in options
-    )
-    if (misplaced)
-      throw new DeclarationError(
-        name,
-        `${misplaced} is a stage, not an option; call .${misplaced}() after the options.`
-      )
+    reviewOptions(family, name, options)
     const kind = family === "service" ? "service" : options.kind
     return stages({ ...options, name, kind, validators: [], preconditions: [] })
   }) as never

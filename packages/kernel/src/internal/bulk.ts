@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { ServiceValidationError } from "../Errors.ts"
 
@@ -8,13 +7,17 @@ const items = new WeakMap<object, number>()
 /** The index of the bulk item that an error came from. */
 export const itemOf = (error: unknown): number | undefined => (Predicate.isObject(error) ? items.get(error) : undefined)
 
-/** Marks the effect's failure as that of one item of a bulk call. */
-export const atItem = <A, R>(effect: Effect.Effect<A, unknown, R>, index: number): Effect.Effect<A, unknown, R> =>
-  Effect.mapError(effect, (error) => {
-    if (error instanceof ServiceValidationError) {
-      const issues = error.issues.map((issue) => ({ ...issue, path: ["items", index, ...issue.path] }))
-      return new ServiceValidationError({ issues })
-    }
-    if (Predicate.isObject(error)) items.set(error, index)
-    return error
+/** The error, as that of one item of a bulk call. */
+export const ofItem = (error: Error, index: number): Error => {
+  if (error instanceof ServiceValidationError) {
+    const issues = error.issues.map((issue) => ({ ...issue, path: ["items", index, ...issue.path] }))
+    return new ServiceValidationError({ issues })
+  }
+  // An app may fail many calls with one error value, so the index goes on a copy.
+  const copy: Error = Object.create(Object.getPrototypeOf(error), {
+    ...Object.getOwnPropertyDescriptors(error),
+    stack: { value: error.stack, writable: true, configurable: true }
   })
+  items.set(copy, index)
+  return copy
+}

@@ -16,6 +16,9 @@ export type RowCheck = (instance: unknown) => Stage<boolean>
 const granted = Effect.succeed(true)
 const anyRow: RowCheck = () => granted
 
+export const requireSignIn = ({ permissions }: Draft, { principal }: Caller): Stage<void> =>
+  permissions === Unrestricted || Principal.isSignedIn(principal) ? Effect.void : Effect.fail(NotPermitted.signIn())
+
 export const authorize = ({ permissions }: Draft, input: CheckInput<Args>): Stage<RowCheck> => {
   if (permissions === Unrestricted) return Effect.succeed(anyRow)
   if (!Principal.isSignedIn(input.principal)) return Effect.fail(NotPermitted.signIn())

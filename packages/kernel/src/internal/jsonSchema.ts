@@ -1,18 +1,29 @@
 import type { JsonSchema } from "effect/JsonSchema"
-import { fieldMarks, type Shape, type Slot } from "./shape.ts"
+import * as Struct from "effect/Struct"
+import { fieldMarks, marksWithin, type Shape, type Slot } from "./shape.ts"
 
 const hints: Readonly<Record<string, string>> = {
   handle: "An id: pass it back unchanged.",
   label: "The name that people know this by."
 }
 
-/** The JSON Schema of a shape whose root is an object. `forAgent` applies the markings of the agent audience. */
-export const toJsonSchema = (root: Shape, forAgent: boolean): JsonSchema => {
+const altering = { input: [], client: ["visibleTo"], agent: ["visibleTo", "hidden", "format"] }
+
+/** What may be untrue of a container, or give a field away, once markings have altered what is in it. */
+const aboutContents = ["uniqueItems", "minProperties", "allOf", "examples", "default"]
+
+/** The JSON Schema of a shape whose root is an object: as input, or as the output for an audience. */
+export const toJsonSchema = (root: Shape, use: keyof typeof altering): JsonSchema => {
+  const forAgent = use === "agent"
+  const alters: ReadonlyArray<string> = altering[use]
   const names = new Map<Shape, string>()
   const $defs: Record<string, JsonSchema> = {}
 
   const has = (shape: Shape, kind: string) => fieldMarks(shape).some((mark) => mark.kind === kind)
   const requiredCount = (slots: ReadonlyArray<Slot>) => slots.filter((slot) => !slot.optional).length
+
+  const keySchema = (key: Shape): JsonSchema =>
+    key.kind === "number" && use === "input" ? { type: "string", pattern: "^(0|-?[1-9]\\d{0,14})$" } : render(key)
 
   const structure = (shape: Shape): JsonSchema => {
     switch (shape.kind) {
@@ -36,15 +47,16 @@ export const toJsonSchema = (root: Shape, forAgent: boolean): JsonSchema => {
         const shown = [...shape.fields].filter(
           ([, field]) => !field.server && !(forAgent && has(field.shape, "hidden"))
         )
-        const required = shown
-          .filter(([, field]) => !field.optional && !has(field.shape, "visibleTo"))
-          .map(([name]) => name)
-        const keys = shape.rest && shape.fields.size === 0 && render(shape.rest.key)
+        const required = shown.filter(([, field]) => !field.optional).map(([name]) => name)
+        const keys = shape.rest && shape.fields.size === 0 && keySchema(shape.rest.key)
         return {
           type: "object",
           properties: Object.fromEntries(shown.map(([name, field]) => [name, render(field.shape)])),
           ...(required.length > 0 && { required }),
-          ...(keys && Object.keys(keys).length > 1 && { propertyNames: keys }),
+          ...(keys &&
+            keys.type !== "number" &&
+            keys.type !== "integer" &&
+            Object.keys(keys).length > 1 && { propertyNames: keys }),
           additionalProperties: shape.rest ? render(shape.rest.value) : false
         }
       }
@@ -65,9 +77,10 @@ export const toJsonSchema = (root: Shape, forAgent: boolean): JsonSchema => {
   const render = (shape: Shape): JsonSchema => {
     const marks = forAgent ? shape.marks : []
     const description = [shape.keywords.description, ...marks.map(({ kind }) => hints[kind])].filter(Boolean).join(" ")
+    const isAltered = marksWithin(shape).some((mark) => alters.includes(mark.kind) && !shape.marks.includes(mark))
     const rendered = marks.some(({ kind }) => kind === "format")
       ? { type: "string" }
-      : { ...structure(shape), ...shape.keywords }
+      : { ...structure(shape), ...(isAltered ? Struct.omit(shape.keywords, aboutContents) : shape.keywords) }
     return description ? { ...rendered, description } : rendered
   }
 

@@ -4,6 +4,12 @@ import type { Issue } from "../Errors.ts"
 const encoder = new TextEncoder()
 const needsEscapeOrBytes = /[^ !#-[\]-~]/
 
+const tooLarge = ({ maxBytes }: ArgumentLimits): Issue => ({
+  path: [],
+  code: "too_large",
+  message: `The arguments are larger than ${maxBytes} bytes.`
+})
+
 /** The first limit that a value passes. It stops there, so a cycle or a huge value costs no more than the limit. */
 export const exceededLimit = (root: unknown, limits: ArgumentLimits, at: Issue["path"]): Issue | undefined => {
   const path = [...at]
@@ -16,9 +22,7 @@ export const exceededLimit = (root: unknown, limits: ArgumentLimits, at: Issue["
   const visit = (value: unknown): Issue | undefined => {
     const isContainer = typeof value === "object" && value !== null
     bytes += typeof value === "string" ? sizeOf(value) : isContainer ? 1 : String(value).length
-    if (bytes > limits.maxBytes) {
-      return { path: [], code: "too_large", message: `The arguments are larger than ${limits.maxBytes} bytes.` }
-    }
+    if (bytes > limits.maxBytes) return tooLarge(limits)
     if (!isContainer) return
     if (path.length >= limits.maxDepth) {
       return { path, code: "too_deep", message: `Nested more than ${limits.maxDepth} levels deep.` }
@@ -38,6 +42,10 @@ export const exceededLimit = (root: unknown, limits: ArgumentLimits, at: Issue["
       if (issue) return issue
       path.pop()
     }
+  }
+  // JSON text is measured as it stands, not as a string with its quotes escaped.
+  if (typeof root === "string") {
+    return root.length > limits.maxBytes || encoder.encode(root).length > limits.maxBytes ? tooLarge(limits) : undefined
   }
   return visit(root)
 }

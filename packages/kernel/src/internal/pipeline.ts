@@ -5,11 +5,12 @@ import { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Decoded } from "../Arguments.ts"
 import type { Caller } from "../CallContext.ts"
 import { ApprovalRequired } from "../Errors.ts"
-import { type PageSource, paginateOutput } from "../OutputPage.ts"
+import { type PageRequest, type PageSource, paginateOutput } from "../OutputPage.ts"
+import { isExpected } from "../Refusal.ts"
 import type { ServerArguments } from "../ServerArguments.ts"
 import type { DispatchOptions } from "../Spec.ts"
 import type { Transactions } from "../Transactor.ts"
-import { atItem } from "./bulk.ts"
+import { ofItem } from "./bulk.ts"
 import * as Checks from "./checks.ts"
 import type { Args, Draft, Stage, Subject } from "./draft.ts"
 import { settle } from "./outcome.ts"
@@ -48,7 +49,12 @@ export const makePipeline = (
   { transact }: Transactions
 ): ((raw: unknown, caller: Caller, options: DispatchOptions<unknown>) => Stage<unknown>) => {
   // A call that is not bulk is a bulk call of one item, without the index.
-  const at = <A>(stage: Stage<A>, index: number) => (draft.bulk ? atItem(stage, index) : stage)
+  const at = <A>(stage: Stage<A>, index: number) =>
+    draft.bulk
+      ? Effect.mapError(stage, (error) =>
+          isExpected(error, draft.errors ?? []) ? ofItem(error as Error, index) : error
+        )
+      : stage
 
   const authorize = ({ caller, decoded: { value } }: Call): Stage<ReadonlyArray<Item>> =>
     Effect.forEach(draft.bulk ? (value.items as ReadonlyArray<Args>) : [Struct.pick(value, readNames)], (args, index) =>
@@ -106,13 +112,17 @@ export const makePipeline = (
 
   const list = Effect.fnUntraced(function* (call: Call, { args, rowCheck }: Item) {
     const source = yield* settle(draft.lookup!(args, call.caller)) as Stage<PageSource<unknown, unknown>>
-    const page = yield* paginateOutput(source, call.decoded.value, Math.min(maxLimit, call.maxLimit ?? maxLimit))
+    const asked: PageRequest = call.decoded.value
+    const request = { ...asked, ordering: asked.ordering?.length ? asked.ordering : draft.defaultOrdering }
+    const page = yield* paginateOutput(source, request, Math.min(maxLimit, call.maxLimit ?? maxLimit))
     yield* Checks.authorizePage(draft, rowCheck, page.items)
     yield* passGate(call, [])
     return yield* present(call, page.items, page)
   })
 
   return Effect.fnUntraced(function* (raw, caller, options) {
+    // Bound values mostly come from the principal, so without one the cure is to sign in.
+    if (draft.serverArguments?.bound || options.serverArguments?.bound) yield* Checks.requireSignIn(draft, caller)
     const decoded = yield* input.decode(raw, serverArgumentsOf(draft, caller, options.serverArguments))
     const call: Call = { ...options, caller, decoded }
     const items = yield* authorize(call)

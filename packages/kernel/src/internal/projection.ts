@@ -1,6 +1,10 @@
+import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import * as SchemaParser from "effect/SchemaParser"
 import type { FieldCheck } from "./marks.ts"
-import { alternatives, fieldMarks, isNullable, type Shape, type ShapeOf, within } from "./shape.ts"
+import { alternatives, fieldMarks, isNullable, marksWithin, type Shape, type ShapeOf } from "./shape.ts"
+import { codecOf } from "./shapeOf.ts"
 
 /** What one caller may see. */
 export interface View {
@@ -38,6 +42,19 @@ const fits = (shape: Shape, value: unknown): boolean => {
       return true
     default:
       return typeof value === shape.kind
+  }
+}
+
+/** Finds the members of a union that an encoded value may have come from. The outline mostly tells, and is cheap. */
+const memberFinder = (members: ReadonlyArray<Shape>): ((value: unknown) => ReadonlyArray<Shape>) => {
+  const parsers = new Map(
+    members.map((member) => [member, SchemaParser.decodeUnknownExit(Schema.toEncoded(codecOf(member.ast)))])
+  )
+  return (value) => {
+    const alike = members.filter((member) => fits(member, value))
+    return alike.length < 2
+      ? alike
+      : alike.filter((member) => Exit.isSuccess(parsers.get(member)!(value, { onExcessProperty: "error" })))
   }
 }
 
@@ -98,11 +115,12 @@ export const makeProjection = (root: Shape, forAgent: boolean): Projection => {
       }
       case "union": {
         if (shape.members.every((member) => compile(member) === keep)) return keep
-        // Where members look alike, what any of them hides is hidden.
+        const membersOf = memberFinder(shape.members)
+        // Where a value fits several members, what any of them hides is hidden.
         return (value, view) => {
-          const [first, ...others] = shape.members.filter((member) => fits(member, value))
+          const [first, ...others] = membersOf(value)
           if (!first) throw new RangeError("The presenter gave a value that JSON cannot hold.")
-          const marked = others.filter((member) => within(member, true).some(({ marks }) => marks.length > 0))
+          const marked = others.filter((member) => marksWithin(member).length > 0)
           return compile(first)(
             marked.reduce((left, member) => compile(member)(left, { ...view, formats: false }), value),
             view

@@ -6,6 +6,7 @@ import type { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Issue } from "../Errors.ts"
 import { nearestNames } from "../Nearest.ts"
 import { exceededLimit } from "./measure.ts"
+import { isPlain } from "./plain.ts"
 import { exactNumber, expected, Fault, readScalar, storableText, wrongType } from "./scalars.ts"
 import { alternatives, isNullable, type Shape, type ShapeOf } from "./shape.ts"
 import { codecOf } from "./shapeOf.ts"
@@ -43,7 +44,7 @@ const readAt = (key: string | number, shape: Shape, value: unknown, reading: Rea
 
 // Effect code passes a Date or a bigint where JSON would have a string.
 const asJson = (shape: Shape, value: unknown): unknown => {
-  const isInstance = Predicate.isObject(value) && Object.getPrototypeOf(value) !== Object.prototype
+  const isInstance = Predicate.isObject(value) && !isPlain(value)
   if (!isInstance && typeof value !== "bigint") return value
   const encoded = SchemaParser.encodeUnknownExit(codecOf(shape.ast))(value)
   return Exit.isSuccess(encoded) ? encoded.value : value
@@ -67,7 +68,10 @@ const container = <A>(
   }
   if (!is(parsed)) return report(reading, wrongType(shape))
   const exceeded = exceededLimit(parsed, reading.limits, reading.path)
-  if (exceeded) return report(reading, exceeded, ...exceeded.path.slice(reading.path.length))
+  if (exceeded) {
+    reading.dropped.push([...reading.path])
+    return report(reading, exceeded, ...exceeded.path.slice(reading.path.length))
+  }
   reading.mended++
   return parsed
 }
@@ -83,6 +87,8 @@ const readArray = (shape: ShapeOf<"array">, value: unknown, reading: Reading): u
   }
   return Array.from(items, (item, index) => readAt(index, shape.elements[index]?.shape ?? shape.rest!, item, reading))
 }
+
+const missing = (shape: Shape): Fault => new Fault("missing", `Missing. Expected ${expected(shape)}.`)
 
 const unknownKey = (shape: ShapeOf<"object">, key: string): Fault => {
   const open = [...shape.fields].flatMap(([name, field]) => (field.server ? [] : [name]))
@@ -101,7 +107,7 @@ const readObject = (shape: ShapeOf<"object">, value: unknown, reading: Reading):
     if (field.server === "withheld") continue
     const sent = field.server ? reading.bound[name] : Object.hasOwn(given, name) ? given[name] : undefined
     if (sent === undefined) {
-      if (!field.optional) report(reading, new Fault("missing", `Missing. Expected ${expected(field.shape)}.`), name)
+      if (!field.optional) report(reading, missing(field.shape), name)
     } else if (sent === null && field.optional && !isNullable(field.shape)) reading.mended++
     else result[name] = readAt(name, field.shape, sent, reading)
   }
@@ -118,7 +124,7 @@ const readObject = (shape: ShapeOf<"object">, value: unknown, reading: Reading):
 
 const readAny = (shape: Shape, value: unknown, reading: Reading): unknown => {
   if (Array.isArray(value)) return readArray({ ...shape, kind: "array", elements: [], rest: shape }, value, reading)
-  if (Predicate.isObject(value) && Object.getPrototypeOf(value) === Object.prototype) {
+  if (isPlain(value)) {
     return readObject(
       { ...shape, kind: "object", fields: new Map(), rest: { key: shape, value: shape } },
       value,
@@ -158,10 +164,14 @@ const readUnion = (shape: Shape, sent: unknown, reading: Reading): unknown => {
   if (sent === null && isNullable(shape)) return null
   let members = alternatives(shape).filter(({ kind }) => kind !== "null")
   let value = sent
-  const tagged = discriminant(members)
+  const tagged = members.length > 1 && discriminant(members)
   if (tagged) {
     const given = container(shape, sent, Predicate.isObject, reading)
-    const tag = given && readAt(tagged.name, tagged.all, given[tagged.name], reading)
+    const tag =
+      given &&
+      (given[tagged.name] === undefined
+        ? report(reading, missing(tagged.all), tagged.name)
+        : readAt(tagged.name, tagged.all, given[tagged.name], reading))
     if (tag === undefined) return void reading.dropped.push([...reading.path])
     members = members.filter((_, at) => tagged.tags[at]!.values.includes(tag as string))
     value = given
@@ -197,8 +207,11 @@ export const read = (shape: Shape, sent: unknown, reading: Reading): unknown => 
       return readUnion(shape, value, reading)
     case "ref":
       return read(shape.target(), value, reading)
-    case "any":
-      return readAny(shape, value, reading)
+    case "any": {
+      const before = reading.issues.length
+      const result = readAny(shape, value, reading)
+      return reading.issues.length === before ? result : void reading.dropped.push([...reading.path])
+    }
     default: {
       const result = readScalar(shape, value)
       if (result instanceof Fault) return report(reading, result)

@@ -1,6 +1,8 @@
+import * as Schema from "effect/Schema"
 import { CallContext } from "../CallContext.ts"
 import { DeclarationError } from "../Errors.ts"
 import { checkName } from "../Name.ts"
+import { nearestNames } from "../Nearest.ts"
 import { isCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
 import { Unrestricted } from "../Unrestricted.ts"
@@ -24,6 +26,15 @@ function* problems(draft: Draft): Generator<string> {
     yield "approval.by must look at the principal alone; make it with Permission.make, and ask about the row in approval.when."
   }
   if (draft.bulk && draft.atomic === false) yield "a bulk service commits all or none; remove atomic: false."
+
+  for (const option of ["reads", "shapes", "filters"] as const) {
+    if (Schema.isSchema(draft[option]) || !Object.values(draft[option] ?? {}).every(Schema.isSchema)) {
+      yield `${option} must be an object of Schemas, such as { id: Schema.String }; for a Struct, give its .fields.`
+    }
+  }
+  if (draft.errors?.some((error) => !Schema.isSchema(error))) {
+    yield "a declared error has no Schema; make it with Schema.TaggedError."
+  }
 
   const [reads, shapes] = [
     [...Object.keys(draft.reads ?? {}), ...Object.keys(draft.filters ?? {})],
@@ -59,4 +70,24 @@ function* problems(draft: Draft): Generator<string> {
 export const review = (draft: Draft): void => {
   checkName(draft.name)
   for (const problem of problems(draft)) throw new DeclarationError(draft.name, problem)
+}
+
+const stages = ["instance", "selector", "permissions", "validate", "precondition", "approval", "service"]
+const common = "description reads shapes presenter errors seeds serverArguments tags summary confirm category"
+const optionsOf = {
+  service: `${common} destructive idempotent atomic bulk`.split(" "),
+  selector: `${common} kind filters sorts defaultOrdering maxLimit`.split(" ")
+}
+
+/** Throws on an option that would be ignored, since it may be a guard that its author counts on. */
+export const reviewOptions = (family: keyof typeof optionsOf, name: string, options: object): void => {
+  const key = Object.keys(options).find((key) => !optionsOf[family].includes(key))
+  if (key === undefined) return
+  const [nearest] = nearestNames(key, [...optionsOf[family], ...stages], 1)
+  throw new DeclarationError(
+    name,
+    stages.includes(nearest!)
+      ? `${key} is not an option; call .${nearest}() after the options.`
+      : `a ${family} has no option "${key}"; the nearest is "${nearest}".`
+  )
 }

@@ -78,8 +78,18 @@ const readInstant = (value: unknown): string | Fault => {
     : new Fault("invalid_value", 'Expected a date and time that exist, written as "2030-01-31T09:30:00Z".')
 }
 
+// These keep every digit, so their text is passed on as it is. Effect would read "" as a BigDecimal of 0.
+const readDigits = (value: unknown, integer: boolean): string | Fault => {
+  if (typeof value === "string" && (integer ? integerText : numberText).test(value.trim())) {
+    return value.trim().replace(integer ? /^\+|\.0*$/g : /^\+/, "")
+  }
+  const number = readNumber(value, integer)
+  return number instanceof Fault ? number : String(number)
+}
+
 const readString = (shape: ShapeOf<"string">, value: unknown): string | Fault => {
   if (shape.holds === "instant") return readInstant(value)
+  if (shape.holds === "bigint" || shape.holds === "decimal") return readDigits(value, shape.holds === "bigint")
   if (shape.holds) {
     const number = readNumber(value, shape.holds === "integer")
     return number instanceof Fault ? number : String(number)

@@ -16,7 +16,7 @@ export type Shape = Form & {
 
 export type Form =
   | { readonly kind: "boolean" | "null" | "any" }
-  | { readonly kind: "string"; readonly holds?: "integer" | "number" | "instant" | undefined }
+  | { readonly kind: "string"; readonly holds?: "integer" | "number" | "bigint" | "decimal" | "instant" | undefined }
   | { readonly kind: "number"; readonly integer: boolean }
   | { readonly kind: "enum"; readonly values: ReadonlyArray<string | number | boolean> }
   | { readonly kind: "array"; readonly elements: ReadonlyArray<Slot>; readonly rest: Shape | undefined }
@@ -78,3 +78,6 @@ export const isNullable = (shape: Shape): boolean =>
 
 /** The markings that bear on a field: its own, and those of its members and items. */
 export const fieldMarks = (shape: Shape): ReadonlyArray<Mark> => within(shape, false).flatMap(({ marks }) => marks)
+
+/** The markings of a shape and of all inside it. */
+export const marksWithin = (shape: Shape): ReadonlyArray<Mark> => within(shape, true).flatMap(({ marks }) => marks)

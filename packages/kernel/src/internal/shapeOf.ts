@@ -59,9 +59,12 @@ const defaultOf = (ast: AST): JsonSchema => {
 const stringForm = (chain: ReadonlyArray<AST>, direction: Direction): readonly [Form, JsonSchema] => {
   if (declares(chain, "Date", "DateTimeUtc")) return [{ kind: "string", holds: "instant" }, { format: "date-time" }]
   if (declares(chain, "URL")) return [{ kind: "string" }, direction === "input" ? { format: "uri" } : {}]
+  if (direction === "input" && declares(chain, "BigDecimal")) {
+    return [{ kind: "string", holds: "decimal" }, { pattern: "^-?\\d+(\\.\\d+)?$" }]
+  }
   const number = direction === "input" && chain.find(({ _tag }) => _tag === "Number" || _tag === "BigInt")
   if (!number) return [{ kind: "string" }, {}]
-  if (number._tag === "BigInt") return [{ kind: "string" }, { pattern: "^-?\\d+$" }]
+  if (number._tag === "BigInt") return [{ kind: "string", holds: "bigint" }, { pattern: "^-?\\d+$" }]
   return checkKeywords(number.checks ?? [], "number", direction).type === "integer"
     ? [{ kind: "string", holds: "integer" }, { pattern: "^-?\\d{1,15}$" }]
     : [{ kind: "string", holds: "number" }, { pattern: "^-?\\d{1,15}(\\.\\d+)?$" }]
