@@ -1,4 +1,4 @@
-import { Effect, Schema } from "effect"
+import { Effect, Schema, Struct } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Paging } from "effect-spec-agents"
 import { type Airport, Cabin, type Connection, type DatedOffer, Flight, PerCabin } from "./Records.ts"
@@ -60,7 +60,7 @@ export const insert = Effect.fnUntraced(function* (timetables: ReadonlyArray<Tim
     Object.entries(dates).map(([date, day]) => ({ key: { flight_number, date }, day }))
   )
   const tables = {
-    flights: timetables.map(({ dates: _, ...flight }) => flight),
+    flights: timetables.map((timetable) => Struct.omit(timetable, ["dates"])),
     departures: days.map(({ key, day }) => ({ ...key, status: day.status })),
     fares: days.flatMap(({ key, day }) =>
       day.status === "available"

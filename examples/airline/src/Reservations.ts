@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto"
-import { DateTime, Effect } from "effect"
+import { DateTime, Effect, Struct } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { Leg, Passenger, Payment, Reservation } from "./Records.ts"
 import { insertRows } from "./Rows.ts"
@@ -37,7 +37,7 @@ export const insert = Effect.fnUntraced(function* (reservations: ReadonlyArray<R
     reservations.flatMap(({ reservation_id, [list]: items }) => items.map((item) => ({ reservation_id, ...item })))
   yield* insertRows(
     "reservations",
-    reservations.map(({ flights: _f, passengers: _p, payment_history: _h, ...row }) => ({ status: null, ...row }))
+    reservations.map((row) => ({ status: null, ...Struct.omit(row, ["flights", "passengers", "payment_history"]) }))
   )
   yield* insertRows("legs", itemsOf("flights"))
   yield* insertRows("passengers", itemsOf("passengers"))
