@@ -5,13 +5,13 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, KernelError } from "effect-spec-agents"
-import type { AgentDeps, RunServices, Tool, ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import type { AgentDeps, ToolDefinition, UserServices } from "effect-spec-agents/tools"
 import type { AgentSettings, Decision } from "./AgentSettings.ts"
 import type { AgentStore } from "./AgentStore.ts"
 import { DecideApproval } from "./ApprovalSpecs.ts"
 import { Approvers } from "./Approvers.ts"
-import type { Capability } from "./Capability.ts"
 import { makeBlueprint } from "./internal/blueprint.ts"
+import type { Needs } from "./internal/needs.ts"
 import { asUser, createConversation, resume, type RunHandle, start, type StartError } from "./internal/start.ts"
 import type { Conversation } from "./Records.ts"
 import type { Run } from "./Run.ts"
@@ -58,31 +58,6 @@ export interface Agent<out R = never, out M = never> extends Chat<R | M> {
   readonly on: Signals["on"]
 }
 
-type NeedsOf<Part> =
-  Part extends Tool.Tool<infer R>
-    ? R
-    : Part extends Toolset.Toolset<infer R>
-      ? R
-      : Part extends Effect.Effect<unknown, unknown, infer R>
-        ? R
-        : Part extends (...args: never) => Effect.Effect<unknown, unknown, infer R>
-          ? R
-          : Part extends object
-            ? Part extends Capability<infer R>
-              ? R
-              : never
-            : never
-
-type Parts<S> = {
-  [Key in keyof S]-?: Key extends "tools" | "toolsets" | "capabilities"
-    ? S[Key] extends ReadonlyArray<infer Part> | undefined
-      ? Part
-      : never
-    : Key extends "systemPrompt" | "approvalHandler"
-      ? S[Key]
-      : never
-}[keyof S]
-
 /**
  * Builds an agent. It throws if two tools share a name, or if its approval policy names no tool.
  *
@@ -97,7 +72,7 @@ export const make = <S extends AgentSettings<unknown>>(
   name: string,
   settings: S & { readonly [Key in Exclude<keyof S, keyof AgentSettings>]: never }
 ): Agent<
-  Exclude<NeedsOf<Parts<S>>, RunServices>,
+  Exclude<Needs<S>, UserServices>,
   S extends { model: string } | { provider: string } ? never : LanguageModel
 > => {
   const blueprint = makeBlueprint(name, settings as unknown as AgentSettings)

@@ -7,7 +7,8 @@ import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { ApprovalRequired } from "effect-spec-agents"
 import type { ModelSettings } from "effect-spec-agents/models"
-import type { CallInfo, RunInfo, Tool, ToolDefinition, ToolError, Toolset } from "effect-spec-agents/tools"
+import type { CallInfo, RunContext, RunInfo, Tool, ToolDefinition, ToolError, Toolset } from "effect-spec-agents/tools"
+import type { Needs } from "./internal/needs.ts"
 import type { RunError } from "./RunError.ts"
 
 /** How the loop stopped, short of failing. Only `completed` is an answer. */
@@ -52,11 +53,13 @@ export interface Capability<out R = never> {
     run: RunInfo
   ) => ModelReply<R>
   /**
-   * Wraps a call from outside its transaction. Once `next` has succeeded it does not run the tool again, and a result
-   * that committed with a write stands whatever the wrapper returns.
+   * Wraps a call from outside its transaction. Once `next` has succeeded, or may have written, it does not run the tool
+   * again. A result that committed with a write stands whatever the wrapper returns.
    */
-  readonly wrapToolCall?: (next: ToolOutcome, call: ToolCall) => ToolOutcome<R>
+  readonly wrapToolCall?: (next: ToolOutcome, call: ToolCall) => ToolOutcome<R | RunContext>
 }
 
 /** Infers what a capability needs. */
-export const make = <R = never>(capability: Capability<R>): NoInfer<Capability<R>> => capability
+export const make = <C extends Capability<unknown>>(
+  capability: C & { readonly [Key in Exclude<keyof C, keyof Capability>]: never }
+): NoInfer<Capability<Needs<C>>> => capability as Capability<Needs<C>>

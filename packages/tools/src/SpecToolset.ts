@@ -17,7 +17,7 @@ import {
   SpecRegistry
 } from "effect-spec-agents"
 import { RunContext, type RunInfo } from "./RunContext.ts"
-import type { RunServices, Tool, ToolDefinition, ToolHost } from "./Tool.ts"
+import type { RunServices, Tool, ToolDefinition, ToolHost, UserServices } from "./Tool.ts"
 import { asToolFailure } from "./ToolError.ts"
 import type { Toolset } from "./Toolset.ts"
 
@@ -43,7 +43,8 @@ export interface SpecToolsetOptions<From extends Specs, Pool, PoolNeeds, Call, C
   /** Whether a run is offered a tool. Hiding one grants nothing: permissions are asked on every call. */
   readonly isToolListed?: (tool: ToolInRun<From>) => Effect.Effect<boolean, never, R> | boolean
   /** Seeds that are built once, before any run and without a principal. */
-  readonly poolSeeds?: Layer.Layer<Pool, unknown, PoolNeeds>
+  readonly poolSeeds?: Layer.Layer<Pool, unknown, PoolNeeds> &
+    ([Extract<PoolNeeds, RunServices>] extends [never] ? unknown : "poolSeeds cannot use the run; use callSeeds")
   /** Seeds that are built for each call. A `CallContext.layer` among them replaces the call's `request`. */
   readonly callSeeds?: (
     tool: ToolInRun<From>
@@ -63,7 +64,7 @@ export interface SpecToolsetOptions<From extends Specs, Pool, PoolNeeds, Call, C
 export type Needs<From extends Specs, Pool, PoolNeeds, Call, CallNeeds, R> =
   | PoolNeeds
   | Exclude<Exclude<CallServices<SpecOf<From>>, Call> | CallNeeds, Pool | RunServices>
-  | Exclude<R, RunServices>
+  | Exclude<R, UserServices>
 
 const id = "spec-tools"
 

@@ -21,8 +21,11 @@ import { asToolFailure, type ToolError } from "./ToolError.ts"
 /** A tool's group in a UI, such as `"billing"`. */
 export type ToolCategory = string
 
-/** What every run provides to its tools. */
-export type RunServices = RunContext | AgentDeps | CurrentPrincipal
+/** What a run provides to all of its parts. */
+export type UserServices = AgentDeps | CurrentPrincipal
+
+/** What a run provides during a tool call. */
+export type RunServices = RunContext | UserServices
 
 export interface ToolMetadata {
   /** Whether an agent asks before it calls the tool. */

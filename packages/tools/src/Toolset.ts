@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
+import { checkName } from "effect-spec-agents"
 import type { RunInfo } from "./RunContext.ts"
-import type { RunServices, Tool, ToolDefinition } from "./Tool.ts"
+import type { Tool, ToolDefinition, UserServices } from "./Tool.ts"
 
 /** Gives the tools to offer in one run, in a fixed order. */
-export type ToolsForRun<R> = (run: RunInfo) => Effect.Effect<ReadonlyArray<Tool<R>>, never, R | RunServices>
+export type ToolsForRun<R> = (run: RunInfo) => Effect.Effect<ReadonlyArray<Tool<R>>, never, R | UserServices>
 
 /** A source of tools. */
 export interface Toolset<out R = never> {
@@ -21,3 +22,15 @@ export const make = <R = never>(id: string, tools: ReadonlyArray<Tool<R>>): NoIn
   definitions: tools,
   mount: Effect.succeed(() => Effect.succeed(tools))
 })
+
+/** Offers the same tools as `prefix` plus their names. Their gates go with them, and policies use the new names. */
+export const prefixed = <R>(prefix: string, toolset: Toolset<R>): NoInfer<Toolset<R>> => {
+  const rename = <T extends ToolDefinition<R>>(tool: T): T => ({ ...tool, name: prefix + tool.name })
+  const definitions = toolset.definitions.map(rename)
+  for (const { name } of definitions) checkName(name)
+  return {
+    id: toolset.id,
+    definitions,
+    mount: Effect.map(toolset.mount, (toolsFor) => (run) => Effect.map(toolsFor(run), (tools) => tools.map(rename)))
+  }
+}

@@ -42,6 +42,8 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
     const value = settings[setting] ?? 1
     if (!Number.isSafeInteger(value) || value < 1) throw refuse(`${setting} must be an integer of at least 1.`)
   }
+  const { times = 0 } = settings.retry ?? {}
+  if (!Number.isSafeInteger(times) || times < 0) throw refuse("retry.times must be an integer of at least 0.")
 
   return {
     ...settings,

@@ -1,9 +1,10 @@
-import type * as Cause from "effect/Cause"
+import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
+import * as Semaphore from "effect/Semaphore"
 import type { ApprovalRequired } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
@@ -14,7 +15,7 @@ import type { Call } from "./transcript.ts"
 
 /** One call of a tool, joined to the run's store. */
 export interface Execution {
-  /** Runs the tool, unless it has already given a result. */
+  /** Runs the tool, unless it has already given a result or may already have written. */
   readonly run: Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
   /** Set once the gate has stopped the call for want of an approval. */
   question?: Question
@@ -43,6 +44,8 @@ export const makeExecution = (
   const { agent, journal } = session
   const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
   let useApproval = approval?.status === "approved" ? approval.id : undefined
+  /** An attempt was broken off where it may have written. */
+  let isInDoubt = false
 
   const once = Effect.suspend(() => {
     let shared = false
@@ -73,7 +76,7 @@ export const makeExecution = (
       beforeCommit: (value) => {
         exposed = !shared && !tool.readOnly
         if (!shared) return Effect.void
-        const entry = { ...resultEntry(call, success(session, tool, value), approval), useApproval }
+        const entry = resultEntry(session, call, success(session, tool, value))
         return Effect.map(journal.stage(entry), (apply) => void (staged = { value, apply }))
       }
     }
@@ -83,6 +86,8 @@ export const makeExecution = (
       if (Exit.isSuccess(exit) && Option.isSome(exit.value)) execution.output = exit.value
       else if (staged && (yield* journal.hasResult(call.id))) execution.output = staged
       if (execution.output) staged?.apply()
+      const wasRefused = Exit.isFailure(exit) && exit.cause.reasons.every(Cause.isFailReason)
+      isInDoubt = exposed && !wasRefused && !tool.idempotent
     })
 
     return (tool.call(raw, host) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>).pipe(
@@ -100,8 +105,10 @@ export const makeExecution = (
     )
   })
 
-  const execution: Execution = {
-    run: Effect.suspend(() => (execution.output ? Effect.succeed(execution.output.value) : once))
-  }
+  const unlessDone = Effect.suspend(() => {
+    if (execution.output) return Effect.succeed(execution.output.value)
+    return isInDoubt ? Effect.fail(unknown("The call was broken off.")) : once
+  })
+  const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone) }
   return execution
 }

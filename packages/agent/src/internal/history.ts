@@ -59,7 +59,7 @@ const messagesOf = ({ stored, calls, repeats }: Turn, provider: string): Readonl
           ? []
           : [Prompt.makePart("text", { text: part.text.toWellFormed(), options })]
       case "reasoning":
-        return isOwn ? [Prompt.makePart("reasoning", { text: part.text, options })] : []
+        return isOwn ? [Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
       case "tool-call": {
         const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
         return [

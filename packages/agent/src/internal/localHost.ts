@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { CallContext, Principal } from "effect-spec-agents"
@@ -19,6 +20,8 @@ export interface ActiveRun {
 /** What this process holds beside a store, for as long as the store is open. */
 export interface LocalHost {
   readonly active: Map<string, ActiveRun>
+  /** Waits for work that goes on even if the waiter is interrupted. */
+  readonly outlive: (work: Effect.Effect<void>) => Effect.Effect<void>
   /** Mounts a toolset the first time that a run needs it. */
   readonly mount: (toolset: Toolset.Toolset) => Effect.Effect<Toolset.ToolsForRun<never>>
 }
@@ -41,6 +44,12 @@ export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effec
 
   return {
     active: new Map(),
+    outlive: (work) =>
+      Effect.forkIn(work, lifetime, { startImmediately: true }).pipe(
+        Effect.flatMap((fiber) => Effect.interruptible(Fiber.await(fiber))),
+        Effect.exit,
+        Effect.asVoid
+      ),
     mount: (toolset) =>
       Effect.suspend(() => {
         const mount = mounts.get(toolset) ?? mounts.set(toolset, { lock: Semaphore.makeUnsafe(1) }).get(toolset)!

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { RunOutcome } from "../Capability.ts"
+import type { Approval } from "../Records.ts"
 import { RunError } from "../RunError.ts"
 import { callModel } from "./modelCall.ts"
 import type { Session } from "./session.ts"
@@ -37,33 +38,35 @@ const stopIfStuck = ({ journal: { transcript } }: Session): Effect.Effect<void, 
   return Effect.void
 }
 
-/** Runs a reply's calls, and says whether any waits for a person. */
+/** Runs a reply's calls, and gives the approvals that some of them wait for, in the order asked. */
 const runRound = Effect.fnUntraced(function* (
   session: Session,
   calls: ReadonlyArray<Call>
-): Effect.fn.Return<boolean, RunError> {
-  let waiting = false
+): Effect.fn.Return<ReadonlyArray<Approval>, RunError> {
+  const asked: Array<Approval> = []
   for (const batch of batches(session, calls)) {
-    const probing: boolean = waiting
-    const waits: ReadonlyArray<boolean> = yield* Effect.forEach(batch, (call) => advanceCall(session, call, probing), {
+    const probing = asked.length > 0
+    const approvals = yield* Effect.forEach(batch, (call) => advanceCall(session, call, probing), {
       concurrency: mostReadsAtOnce
     })
-    waiting ||= waits.includes(true)
+    asked.push(...approvals.filter((approval) => approval !== undefined))
     yield* stopIfStuck(session)
   }
-  return waiting
+  return asked
 })
 
 /** Reads where the stored run stands, takes a step and commits it. To resume a run is to call this again. */
 const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<RunOutcome, RunError> {
-  const { journal, agent } = session
+  const { journal, agent, asking } = session
   const end = (status: RunOutcome["status"]) => ({ status, text: journal.run.text })
   let rounds = 0
+  yield* stopIfStuck(session)
   while (true) {
     const open = journal.transcript.last.calls.filter((call) => !call.result)
     if (open.length > 0) {
       if (rounds++ === (agent.maxToolIterations ?? 10)) return end("step_limit")
-      if (yield* runRound(session, open)) return end("awaiting_approval")
+      asking.splice(0, asking.length, ...(yield* runRound(session, open)))
+      if (asking.length > 0) return end("awaiting_approval")
       continue
     }
     switch (journal.lastStep?.finishReason) {

@@ -21,25 +21,32 @@ const modelIn = (context: Context.Context<never>): Model => ({
 
 const configured = Effect.orElseSucceed(Config.String("MODEL"), () => "")
 
+const idOf = (
+  provider: string | undefined,
+  model: string | undefined,
+  defaults: ReadonlyArray<string | undefined>
+): string | undefined => {
+  if (model === undefined) return defaults.find((id) => id?.startsWith(`${provider}:`))
+  if (provider === undefined ? model.includes(":") : model.startsWith(`${provider}:`)) return model
+  const chosen = provider ?? defaults.find(Boolean)?.split(":")[0]
+  return chosen ? `${chosen}:${model}` : undefined
+}
+
 /** The agent's own model, with what it leaves unsaid taken from the app's. */
 export const chooseModel: (blueprint: Blueprint) => Effect.Effect<Model, ModelConfigError> = Effect.fnUntraced(
   function* ({ name, provider, model }) {
     const context = yield* Effect.context<never>()
     if (provider === undefined && model === undefined) return modelIn(context)
-    const resolve = yield* ModelResolver
-    if (model !== undefined && (provider !== undefined || model.includes(":"))) {
-      return modelIn(yield* resolve(provider === undefined ? model : `${provider}:${model}`))
-    }
-
-    const provided = Context.getOrUndefined(context, ProviderName)
-    const fallback = provided ? `${provided}:${Context.getOrUndefined(context, ModelName)}` : (yield* configured).trim()
-    const [defaultProvider] = fallback.split(":")
-    if (!defaultProvider || (provider !== undefined && provider !== defaultProvider)) {
+    const providerName = Context.getOrUndefined(context, ProviderName)
+    const provided = providerName && `${providerName}:${Context.getOrUndefined(context, ModelName)}`
+    const id = idOf(provider, model, [provided, (yield* configured).trim()])
+    if (id === undefined) {
       const missing = model === undefined ? `no model of ${provider}` : `no provider for "${model}"`
       return yield* new ModelConfigError({
         message: `${name}: there is ${missing}; set model: "provider:model", or set MODEL.`
       })
     }
-    return modelIn(yield* resolve(model === undefined ? fallback : `${defaultProvider}:${model}`))
+    // The app's own Layer may have a key or base URL that the environment lacks.
+    return modelIn(id === provided ? context : yield* (yield* ModelResolver)(id))
   }
 )

@@ -15,7 +15,7 @@ import { toMessage } from "./reply.ts"
 import type { Session } from "./session.ts"
 import { partsOf, textOf } from "./transcript.ts"
 
-/** A provider that asks for a longer wait than this is not waited for. */
+/** The backoff stops growing here, and a provider that asks for a longer wait is not waited for. */
 const longestWait = Duration.minutes(2)
 
 const declarations = new WeakMap<ToolDefinition<unknown>["inputSchema"], AiTool.Any>()
@@ -65,6 +65,7 @@ const explanations: Partial<Record<AiError.AiError["reason"]["_tag"], string>> =
   QuotaExhaustedError: "The model provider's quota is used up.",
   RateLimitError: "The model provider is busy. Try again later.",
   NetworkError: "The model provider could not be reached.",
+  ContentPolicyError: "The model provider refused the content.",
   InvalidRequestError: "The model provider refused the request."
 }
 
@@ -144,7 +145,8 @@ export const callModel: (session: Session) => Effect.Effect<void, RunError> = Ef
         const asked = error.retryAfter ?? Duration.zero
         if (!error.isRetryable || retries >= times || Duration.isGreaterThan(asked, longestWait))
           return yield* toRunError(error)
-        const backoff = Duration.toMillis(baseDelay) * 2 ** retries * (yield* Random.nextBetween(0.5, 1))
+        const ceiling = Math.min(Duration.toMillis(baseDelay) * 2 ** retries, Duration.toMillis(longestWait))
+        const backoff = ceiling * (yield* Random.nextBetween(0.5, 1))
         yield* Effect.sleep(Math.max(backoff, Duration.toMillis(asked)))
         return yield* persist(retries + 1)
       })

@@ -1,7 +1,9 @@
+import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import { nearestNames } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
+import { approvedArguments } from "./approvals.ts"
 import type { Entry } from "./journal.ts"
 import type { Session } from "./session.ts"
 import { type Call, failure, type ToolResult } from "./transcript.ts"
@@ -10,10 +12,16 @@ import { type Call, failure, type ToolResult } from "./transcript.ts"
 
 const encoder = new TextEncoder()
 
-export const success = ({ agent }: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
-  const limit = agent.maxResultBytes ?? 100_000
+const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
+
+const fits = (value: Schema.Json, limit: number): boolean => {
   const text = JSON.stringify(value)
-  if (text.length * 3 <= limit || encoder.encode(text).length <= limit) return { value, isFailure: false }
+  return text.length * 3 <= limit || encoder.encode(text).length <= limit
+}
+
+export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
+  const limit = limitOf(session)
+  if (fits(value, limit)) return { value, isFailure: false }
   const size = `The result is larger than ${limit} bytes.`
   if (tool.readOnly) {
     return failure(
@@ -25,8 +33,14 @@ export const success = ({ agent }: Session, tool: ToolDefinition, value: Schema.
   return { value: { done: true, code: "too_large", message }, isFailure: false }
 }
 
-export const refused = ({ code, message, issues }: Pick<ToolError, "code" | "message" | "issues">): ToolResult =>
-  failure(code, message, issues && { issues: issues.map((issue) => ({ ...issue })) })
+/** A refusal that is too large keeps its code and the start of its message. */
+export const refused = (
+  session: Session,
+  { code, message, issues }: Pick<ToolError, "code" | "message" | "issues">
+): ToolResult => {
+  const whole = failure(code, message, issues && { issues: issues.map((issue) => ({ ...issue })) })
+  return fits(whole.value, limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
+}
 
 export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
   const nearest = nearestNames(name, tools.keys(), 3)
@@ -43,10 +57,25 @@ export const denied = ({ status, decision }: Approval): ToolResult =>
       : "Nobody approved the call in time."
   )
 
-/** Stores a result. If an approver changed the arguments, the model is told which. */
-export const resultEntry = (call: Call, { value, isFailure }: ToolResult, approval?: Approval): Entry => {
-  const changed = approval?.decision?.arguments
-  const shown = changed && JSON.stringify(changed, (key, item) => (approval.fixed.includes(key) ? undefined : item))
+/** The arguments less the server's own, which a bulk call has in each of its items. */
+const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
+  Predicate.isObject(args)
+    ? Object.fromEntries(
+        Object.entries(args as Schema.JsonObject)
+          .filter(([name]) => !fixed.includes(name))
+          .map(([name, value]) => [
+            name,
+            name === "items" && Array.isArray(value) ? value.map((item) => visible(item, fixed)) : value
+          ])
+      )
+    : args
+
+/** Stores a result and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
+export const resultEntry = ({ journal }: Session, call: Call, { value, isFailure }: ToolResult): Entry => {
+  const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
+  const last = approvals.at(-1)
+  const isChanged = approvals.some(({ decision }) => decision?.arguments)
+  const shown = last && isChanged && JSON.stringify(visible(approvedArguments(last), last.fixed))
   return {
     message: {
       message: {
@@ -56,6 +85,7 @@ export const resultEntry = (call: Call, { value, isFailure }: ToolResult, approv
       callId: call.id,
       ...(shown && { note: `The approver changed the arguments to ${shown}.` })
     },
+    useApproval: last?.status === "approved" ? last.id : undefined,
     events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]
   }
 }

@@ -1,6 +1,5 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -8,13 +7,14 @@ import { type Conflict, type CurrentPrincipal, NotFound, Principal, ServiceValid
 import type { ModelConfigError } from "effect-spec-agents/models"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
-import type { Conversation } from "../Records.ts"
+import type { Conversation, RunRecord } from "../Records.ts"
 import type { Run } from "../Run.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import * as Runs from "../Runs.ts"
 import type { Blueprint } from "./blueprint.ts"
 import { leaseMillis } from "./journal.ts"
 import { chooseModel } from "./model.ts"
+import { closingEvent, viewRun } from "./views.ts"
 import { type Job, launch } from "./worker.ts"
 
 /** Why a run could not be started or resumed. */
@@ -78,58 +78,53 @@ export const start: (
   )
 })
 
+const canGoOn = ({ status, approvals }: Run): boolean =>
+  status === "running" || status === "step_limit" || (status === "awaiting_approval" && approvals.length === 0)
+
+const atRest = (run: Run, events: RunHandle["events"]): RunHandle => ({
+  runId: run.runId,
+  events,
+  result: Effect.succeed(run)
+})
+
+/** Follows the worker that holds a run. Should that one stop short of an end or a pause, `retry` takes over. */
+const follow = (
+  { id: runId, lastEventId }: RunRecord,
+  retry: Effect.Effect<RunHandle, StartError, Services>
+): Effect.Effect<RunHandle, never, Services> =>
+  Effect.map(Effect.context<Services>(), (services) => {
+    const seen = Stream.provideContext(Runs.events(runId, lastEventId), services)
+    const rest = Effect.flatMap(Runs.get(runId), (run) =>
+      run.status === "running" ? retry : Effect.succeed(atRest(run, Stream.empty))
+    ).pipe(Effect.provideContext(services))
+    return {
+      runId,
+      events: Stream.concat(seen, Stream.unwrap(Effect.map(rest, ({ events }) => events))),
+      result: Effect.flatMap(Effect.andThen(Stream.runDrain(seen), rest), ({ result }) => result)
+    }
+  })
+
 export const resume: (
   agent: Blueprint,
   runId: string,
   whenStopped: Job["whenStopped"]
 ) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, runId, whenStopped) {
-  const { runs, local } = yield* AgentStore
-  const services = yield* Effect.context<Services>()
-  const record = yield* runs.get(runId)
+  const store = yield* AgentStore
+  const record = yield* store.runs.get(runId)
   if (record.agent !== agent.name)
     return yield* new NotFound({ message: `The run belongs to the agent "${record.agent}".` })
-  const run = yield* Runs.get(runId)
+  const run = yield* viewRun(store, record)
+  if (!canGoOn(run)) return atRest(run, Stream.succeed(closingEvent(record, run)))
 
-  // Follows another worker. Should that one die, this takes the run over.
-  const following = (): RunHandle => {
-    const events = Stream.provideContext(Runs.events(runId, record.lastEventId), services)
-    const now = Effect.provideContext(Runs.get(runId), services)
-    const again = Effect.provideContext(resume(agent, runId, whenStopped), services)
-    return {
-      runId,
-      events: Stream.concat(
-        events,
-        Stream.unwrap(
-          Effect.flatMap(now, ({ status }) =>
-            status === "running" ? Effect.map(again, (next) => next.events) : Effect.succeed(Stream.empty)
-          )
-        )
-      ),
-      result: Effect.flatMap(Effect.andThen(Stream.runDrain(events), now), (run) =>
-        run.status === "running" ? Effect.flatMap(again, (next) => next.result) : Effect.succeed(run)
-      )
-    }
-  }
-
-  const isRunning = record.status === "running"
-  if (isRunning && (local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis))) return following()
-  if (
-    !isRunning &&
-    record.status !== "step_limit" &&
-    (record.status !== "awaiting_approval" || run.approvals.length > 0)
-  ) {
-    const id = record.lastEventId + Number(record.status === "cancelled")
-    return { runId, events: Stream.succeed({ id, type: "run_finished", run }), result: Effect.succeed(run) }
-  }
+  const following = follow(record, resume(agent, runId, whenStopped))
+  const from = record.status === "running" ? "abandoned" : "pause"
+  const hasWorker = store.local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis)
+  if (from === "abandoned" && hasWorker) return yield* following
 
   const model = yield* chooseModel(agent)
-  const claimed = yield* runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease }).pipe(
-    Effect.flatMap((snapshot) =>
-      handleOf({ agent, model, snapshot, from: isRunning ? "abandoned" : "pause", whenStopped })
-    ),
-    Effect.asSome,
-    Effect.catchTag("LeaseLost", () => Effect.succeedNone),
-    Effect.uninterruptible
+  return yield* store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease }).pipe(
+    Effect.flatMap((snapshot) => handleOf({ agent, model, snapshot, from, whenStopped })),
+    Effect.uninterruptible,
+    Effect.catchTag("LeaseLost", () => following)
   )
-  return Option.getOrElse(claimed, following)
 })

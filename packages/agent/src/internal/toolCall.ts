@@ -1,5 +1,4 @@
 import * as Cause from "effect/Cause"
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { CallContext, Refusal } from "effect-spec-agents"
@@ -13,13 +12,13 @@ import { makeExecution } from "./execution.ts"
 import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
 import type { Session } from "./session.ts"
 import { type Call, outcomeUnknown, type ToolResult } from "./transcript.ts"
-import { isPending, toPendingApproval } from "./views.ts"
+import { toPendingApproval } from "./views.ts"
 
 export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
   cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
 
-const record = ({ journal }: Session, call: Call, result: ToolResult, approval?: Approval) =>
-  Effect.suspend(() => (call.result ? Effect.void : journal.commit(resultEntry(call, result, approval))))
+const record = (session: Session, call: Call, result: ToolResult) =>
+  Effect.suspend(() => (call.result ? Effect.void : session.journal.commit(resultEntry(session, call, result))))
 
 const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"], run: ToolOutcome): ToolOutcome => {
   const { agent, journal } = session
@@ -32,7 +31,7 @@ const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"]
   const { ipAddress, callContext } = info.deps
   return (agent.capabilities ?? [])
     .reduceRight(
-      (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info)) : next),
+      (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info) as ToolOutcome) : next),
       run
     )
     .pipe(
@@ -54,7 +53,7 @@ const attempt = (
   const raw = approval ? approvedArguments(approval) : call.params
   const execution = makeExecution(session, tool, call, raw, approval, probing)
   const keepOutput = Effect.suspend(() =>
-    execution.output ? record(session, call, success(session, tool, execution.output.value), approval) : Effect.void
+    execution.output ? record(session, call, success(session, tool, execution.output.value)) : Effect.void
   )
 
   return Effect.gen(function* () {
@@ -68,8 +67,8 @@ const attempt = (
     if (Exit.isFailure(exit) && !tool.readOnly) yield* keepOutput
     const result = Exit.isSuccess(exit)
       ? success(session, tool, exit.value)
-      : refused(error instanceof ToolError ? error : (yield* Refusal.fromCause(exit.cause)).error)
-    yield* record(session, call, result, approval)
+      : refused(session, error instanceof ToolError ? error : (yield* Refusal.fromCause(exit.cause)).error)
+    yield* record(session, call, result)
     return undefined
   }).pipe(Effect.onError(() => (tool.readOnly ? Effect.void : keepOutput)))
 }
@@ -82,41 +81,44 @@ const decideInline = Effect.fnUntraced(function* (session: Session, tool: Tool.T
     toDecision(approval, tool.revise, run.deps.user.id, approve ? answer : { reason: answer.reason })
   )
   if (decision._tag === "Failure")
-    return yield* record(session, call, refused(Refusal.fromError(decision.failure).error))
+    return yield* record(session, call, refused(session, Refusal.fromError(decision.failure).error))
   yield* session.journal.commit({
     approvals: [{ ...approval, status: approve ? "approved" : "denied", decision: decision.success }]
   })
 })
 
 /**
- * Takes a call as far as it can go, and says whether it now waits for a person. While an earlier call of the round
- * waits, this one is only taken to its gate: what it would find now may not be what it finds in its turn.
+ * Takes a call as far as it can go, and gives the approval that it then waits for, if any. While an earlier call of
+ * the round waits, this one is only taken to its gate: what it would find now may not be what it finds in its turn.
  */
 export const advanceCall: (
   session: Session,
   call: Call,
   probing: boolean,
   mayDecideInline?: boolean
-) => Effect.Effect<boolean, RunError> = Effect.fnUntraced(function* (session, call, probing, mayDecideInline = true) {
-  const { agent, journal, tools, asking } = session
+) => Effect.Effect<Approval | undefined, RunError> = Effect.fnUntraced(function* (
+  session,
+  call,
+  probing,
+  mayDecideInline = true
+) {
+  const { agent, journal, tools } = session
   const tool = tools.get(call.name)
   const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
-  const answer = (result: ToolResult) => Effect.as(record(session, call, result), false)
+  const answer = (result: ToolResult) => Effect.as(record(session, call, result), undefined)
 
-  if (call.result) return false
+  if (call.result) return undefined
   if (call.started && !tool?.idempotent) return yield* answer(outcomeUnknown)
-  if (approval && isPending(approval, yield* Clock.currentTimeMillis)) return true
   if (approval && approval.status !== "approved" && approval.status !== "used") return yield* answer(denied(approval))
   if (!tool) return yield* answer(unknownTool(session, call.name))
-  if (probing && !agent.isGated(tool) && !tool.mayApprove) return false
+  if (probing && !agent.isGated(tool) && !tool.mayApprove) return undefined
 
   const question = yield* attempt(session, tool, call, approval, probing)
-  if (!question) return false
+  if (!question) return undefined
   const asked = yield* newApproval(session, tool, call, question)
   if (agent.approvalHandler && question.decider === "owner" && mayDecideInline) {
     yield* decideInline(session, tool, call, asked)
     return yield* advanceCall(session, call, probing, false)
   }
-  asking.push(asked)
-  return true
+  return asked
 })

@@ -1,5 +1,9 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
 import type { Approval, RunRecord } from "../Records.ts"
+import type { Repositories, Scoped } from "../Repositories.ts"
 import type { PendingApproval, Run } from "../Run.ts"
+import type { RunEvent } from "../RunEvent.ts"
 
 export const isPending = (approval: Approval, now: number): boolean =>
   approval.status === "pending" && approval.expiresAt > now
@@ -27,4 +31,17 @@ export const toRun = (
       : [],
   usage,
   ...(error && { error })
+})
+
+/** A stored run, with the approvals that it waits for now. */
+export const viewRun = ({ approvals }: Repositories, record: RunRecord): Scoped<Run> =>
+  record.status === "awaiting_approval"
+    ? Effect.zipWith(approvals.ofRun(record.id), Clock.currentTimeMillis, (all, now) => toRun(record, all, now))
+    : Effect.succeed(toRun(record))
+
+/** The last event of a run that has stopped. Anyone may cancel a run, so that event is not among those stored. */
+export const closingEvent = ({ status, lastEventId }: RunRecord, run: Run): RunEvent => ({
+  id: status === "cancelled" ? lastEventId + 1 : lastEventId,
+  type: "run_finished",
+  run
 })

@@ -20,7 +20,7 @@ import { runLoop } from "./loop.ts"
 import type { Model } from "./model.ts"
 import { openSession } from "./session.ts"
 import { hasDefect } from "./toolCall.ts"
-import { toPendingApproval, toRun } from "./views.ts"
+import { isPending, toPendingApproval, toRun } from "./views.ts"
 
 /** A run that this process has begun or claimed. */
 export interface Job {
@@ -69,7 +69,11 @@ export const launch: (
   const signal = { agent: agent.name, user: deps.user }
   let cancels = whenStopped === "cancel"
 
-  const work = Effect.gen(function* () {
+  const work = Effect.gen(function* (): Effect.fn.Return<RunOutcome, RunError> {
+    // A run may pause just as it is claimed. It never works while an approval is pending, so it never ends with one.
+    const now = yield* Clock.currentTimeMillis
+    if (journal.approvals.some((approval) => isPending(approval, now)))
+      return { status: "awaiting_approval", text: journal.run.text }
     if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
     return yield* runLoop(yield* openSession(store.local, { agent, model, journal, asking }, deps))
   })
@@ -124,28 +128,27 @@ export const launch: (
     }
   })
 
-  const live = Effect.gen(function* () {
+  const live = Effect.fnUntraced(function* (fiber: Fiber.Fiber<unknown, unknown>) {
+    const cancel = Effect.suspend(() => {
+      cancels = true
+      return Fiber.interrupt(fiber)
+    })
+    const active = { feed, after: lastEventId, cancel }
+    store.local.active.set(runId, active)
     const exit = yield* Effect.exit(Effect.interruptible(Effect.raceFirst(work, journal.heartbeat)))
     const result = yield* Effect.exit(finish(exit))
     if (store.local.active.get(runId) === active) store.local.active.delete(runId)
     feed.close()
-    if (Exit.isSuccess(result)) yield* Effect.exit(Effect.interruptible(announce(result.value)))
+    // A reader that leaves at the last event must not cost the app its signals.
+    if (Exit.isSuccess(result)) yield* store.local.outlive(announce(result.value))
     yield* Deferred.done(done, result)
   })
 
   journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
   if (from === "abandoned") journal.emit({ type: "step_discarded", step: (journal.lastStep?.index ?? 0) + 1 })
-  const active = {
-    feed,
-    after: lastEventId,
-    cancel: Effect.suspend(() => {
-      cancels = true
-      return Fiber.interrupt(fiber)
-    })
-  }
-  const fiber: Fiber.Fiber<void> = yield* Effect.forkScoped(Effect.annotateLogs(live, { agent: agent.name, runId }), {
-    uninterruptible: true
-  })
-  store.local.active.set(runId, active)
+  yield* Effect.withFiber(live).pipe(
+    Effect.annotateLogs({ agent: agent.name, runId }),
+    Effect.forkScoped({ uninterruptible: true, startImmediately: true })
+  )
   return { feed, result: Deferred.await(done) }
 })

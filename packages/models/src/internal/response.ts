@@ -35,6 +35,18 @@ const toUsage = ({ inputTokens, outputTokens }: Sdk.LanguageModelV4Usage): Respo
   }
 }
 
+// Compatible servers have words of their own. One that is not known here stays `other`, since it may mean "aborted".
+const statedReasons: ReadonlyArray<readonly [RegExp, Response.FinishReason]> = [
+  [/length|max_?(\w+_)?tokens/i, "length"],
+  [/^(tool|function)_?(calls?|use)$/i, "tool-calls"],
+  [/^(eo[stg]|end|stop(ped)?|completed?|finish(ed)?|done|normal)(_?(of_?)?(token|turn|text|sequence|word))?$/i, "stop"]
+]
+
+const toFinishReason = ({ unified, raw = "" }: Sdk.LanguageModelV4FinishReason): Response.FinishReason => {
+  if (unified === "interrupted") return "error"
+  return unified === "other" ? (statedReasons.find(([words]) => words.test(raw))?.[1] ?? "other") : unified
+}
+
 const toCommonParts = (part: SdkPart, options: ProviderOptions): Array<CommonPart> => {
   switch (part.type) {
     case "tool-call": {
@@ -55,11 +67,10 @@ const toCommonParts = (part: SdkPart, options: ProviderOptions): Array<CommonPar
       return [{ ...part, title: part.title ?? "", ...metadataOf(part) }]
     case "response-metadata":
       return [{ type: part.type, id: part.id, modelId: part.modelId }]
-    case "finish": {
-      const { unified } = part.finishReason
-      const reason = unified === "interrupted" ? "error" : unified
-      return [{ type: "finish", reason, usage: toUsage(part.usage), ...metadataOf(part) }]
-    }
+    case "finish":
+      return [
+        { type: "finish", reason: toFinishReason(part.finishReason), usage: toUsage(part.usage), ...metadataOf(part) }
+      ]
     default:
       return []
   }
