@@ -36,5 +36,8 @@ Server.layer(RunsApi.layer([Airline.Desk])).pipe(
   Layer.provide(Store.layerConfig()),
   Layer.provide(ModelLive),
   Layer.launch,
+  Effect.catchTag("ServeError", ({ cause }) =>
+    Effect.fail({ message: `The server could not listen: ${cause}. Set another HOST or PORT.` })
+  ),
   runMain
 )
