@@ -2,6 +2,7 @@
 import { Context, Effect, Layer, type Option, Schema } from "effect"
 import {
   type CurrentPrincipal,
+  dispatch,
   FieldMarking,
   type KernelError,
   type OutputPage,
@@ -97,6 +98,8 @@ ServiceSpec<unknown>()("a", options).instance(find).service(Effect.die)
 // @ts-expect-error
 SpecRegistry.make(SelectorSpec<unknown>()("a", { ...options, kind: "one" }).selector(find))
 // @ts-expect-error
+export class Unguarded extends SelectorSpec<Unguarded>()("a", { ...options, kind: "one" }).selector(find) {}
+// @ts-expect-error
 Permission.anyOf()
 
 // A missing seed, principal or Layer.
@@ -114,6 +117,22 @@ void Effect.runPromise(Effect.provide(cancel, [SpecLive, TenantLive]))
 void Effect.runPromise(Effect.provide(cancel, [Me, TenantLive]))
 // @ts-expect-error
 void Effect.runPromise(Effect.provide(cancel, [Layer.provide(CancelOrder.layer, OrdersLive), Me, TenantLive]))
+// @ts-expect-error
+void Effect.runPromise(Effect.provide(dispatch(CancelOrder, "{}"), [SpecLive, Me]))
+const registry = SpecRegistry.make(CancelOrder, Ping)
+void Effect.runPromise(Layer.launch(Layer.provide(registry.layer, [OrdersLive, Transactor.layerNone])))
+// @ts-expect-error
+void Effect.runPromise(Layer.launch(Layer.provide(registry.layer, Transactor.layerNone)))
+
+// A service that only a field's check uses is needed all the same.
+class Audited extends SelectorSpec<Audited>()("audited", {
+  ...options,
+  kind: "one",
+  presenter: Schema.Struct({ ownerId: Schema.String.pipe(FieldMarking.visibleTo(InTenant)) })
+})
+  .selector(find)
+  .permissions(Unrestricted) {}
+expectTypeOf(Audited.layer).toEqualTypeOf<Layer.Layer<Audited, never, Orders | Tenant>>()
 
 // An undeclared error, in any stage.
 const fail = () => Effect.fail(new Undeclared())
@@ -126,6 +145,14 @@ allowed.service(fail)
 allowed.validate(fail)
 // @ts-expect-error
 allowed.precondition({ code: "c", reason: "r", holds: fail })
+// @ts-expect-error
+allowed.approval({ by: Permission.SignedIn, when: fail })
+// @ts-expect-error
+allowed.service(() => Effect.void, fail)
+// @ts-expect-error
+Presenter.make(OrderOut, fail)
+// @ts-expect-error
+start.permissions(Permission.anyOf(Permission.SignedIn, Permission.make(fail)))
 // @ts-expect-error
 start.instance(fail)
 // @ts-expect-error

@@ -27,6 +27,8 @@ describe("where the schema leaves one reading, it is taken", () => {
     ["an enum of numbers", "2", Schema.Literals([1, 2]), 2],
     ["a tagged union", { kind: "Card", last4: 4242 }, Payment, { kind: "card", last4: "4242" }],
     ["a string or integer", "5", Schema.Union([Int, Text]), "5"],
+    ["a UUID or integer", "5", Schema.Union([Text.check(Schema.isUUID()), Int]), 5],
+    ["a number in either form", "1.50", Schema.Union([Schema.Finite, Schema.FiniteFromString]), 1.5],
     ["a date", "2030-01-31 09:30+02", Schema.Date, new Date("2030-01-31T07:30:00Z")],
     ["a date", "2030-01-31", Schema.Date, new Date("2030-01-31T00:00:00Z")],
     ["a bigint", " +9007199254740993.0", Schema.BigInt, 9007199254740993n],

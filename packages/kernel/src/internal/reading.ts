@@ -1,6 +1,7 @@
 import * as Equal from "effect/Equal"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
+import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaParser from "effect/SchemaParser"
 import type { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Issue } from "../Errors.ts"
@@ -160,6 +161,15 @@ const discriminant = (members: ReadonlyArray<Shape>) => {
   return { name, tags, all: { ...tags[0]!, values: [...new Set(tags.flatMap((tag) => tag.values))] } }
 }
 
+const guards = new WeakMap<Shape, (value: unknown) => boolean>()
+
+/** Whether a string or number passes its member's own checks: "5" is the integer where the string must be a UUID. */
+const passesChecks = (member: Shape, value: unknown): boolean => {
+  if (member.kind !== "string" && member.kind !== "number") return true
+  if (!guards.has(member)) guards.set(member, SchemaParser.is(codecOf(SchemaAST.toEncoded(member.ast))))
+  return guards.get(member)!(value)
+}
+
 const readUnion = (shape: Shape, sent: unknown, reading: Reading): unknown => {
   if (sent === null && isNullable(shape)) return null
   let members = alternatives(shape).filter(({ kind }) => kind !== "null")
@@ -179,7 +189,9 @@ const readUnion = (shape: Shape, sent: unknown, reading: Reading): unknown => {
   if (members.length === 1) return read(members[0]!, value, reading)
 
   const trials = members.map((member) => attempt(member, value, reading))
-  const clean = trials.filter(({ issues }) => issues.length === 0)
+  const typed = trials.filter(({ issues }) => issues.length === 0)
+  const checked = trials.filter(({ issues, value }, at) => issues.length === 0 && passesChecks(members[at]!, value))
+  const clean = checked.length > 0 ? checked : typed
   const exact = clean.find(({ mended }) => mended === 0)
   if (!exact && clean.some((trial) => !Equal.equals(trial.value, clean[0]!.value))) {
     return report(reading, new Fault("ambiguous", `Can be read in more than one way; send exactly ${expected(shape)}.`))

@@ -92,7 +92,9 @@ const readString = (shape: ShapeOf<"string">, value: unknown): string | Fault =>
   if (shape.holds === "bigint" || shape.holds === "decimal") return readDigits(value, shape.holds === "bigint")
   if (shape.holds) {
     const number = readNumber(value, shape.holds === "integer")
-    return number instanceof Fault ? number : String(number)
+    if (number instanceof Fault) return number
+    // Text that the schema allows stays as it is, so that a union sees an exact match.
+    return typeof value === "string" && /^-?\d+(\.\d+)?$/.test(value) ? value : String(number)
   }
   if (typeof value === "string") return storableText(value)
   if (Number.isSafeInteger(value)) return String(value)
