@@ -45,11 +45,11 @@ const recursive = (value: Plain): Plain => {
 
 // On both sides of every bound and pattern above.
 const scalars: ReadonlyArray<unknown> = [
-  ...["", " ", "abc", "ABC", "abcd", "1234567", "12345678", "😀😀😀😀", "😀".repeat(8), "true", "null", "[]", "ord_1"],
-  ...["5", "-0", "007", "1.50", "NaN", "Infinity", "9007199254740993", "123e4567-e89b-42d3-a456-426614174000"],
-  ...["2028-02-29T23:59:59.999999+05:30", "0001-01-01t00:00:00z", "2030-01-31 09:30:00-0800", "2030-02-30T00:00:00Z"],
-  ...[0, -0, 1, 4, 5, 5.5, 10, -5, 1e-7, Number.MAX_SAFE_INTEGER, Number.MIN_SAFE_INTEGER, true, false, null]
-]
+  ["", " ", "abc", "ABC", "abcd", "1234567", "12345678", "😀😀😀😀", "😀".repeat(8), "true", "null", "[]", "ord_1"],
+  ["5", "-0", "007", "1.50", "NaN", "Infinity", "9007199254740993", "123e4567-e89b-42d3-a456-426614174000"],
+  ["2028-02-29T23:59:59.999999+05:30", "0001-01-01t00:00:00z", "2030-01-31 09:30:00-0800", "2030-02-30T00:00:00Z"],
+  [0, -0, 1, 4, 5, 5.5, 10, -5, 1e-7, Number.MAX_SAFE_INTEGER, Number.MIN_SAFE_INTEGER, true, false, null]
+].flat()
 
 it.effect("what the input schema allows, dispatch accepts", () =>
   Effect.gen(function* () {
