@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import { createInterface } from "node:readline"
-import { Config, Console, Effect, Layer, Option } from "effect"
+import { Cause, Config, Console, Effect, Layer, Logger, Option } from "effect"
 import { Store } from "effect-spec-agents/store"
 import { AgentDeps } from "effect-spec-agents/tools"
 import * as Airline from "./src/Airline.ts"
@@ -53,6 +53,14 @@ const chat = Effect.gen(function* () {
   if (last?.error) process.exitCode = 1
 })
 
+/** Logs as plain lines. Only a defect earns a stack trace: a provider's own words say enough about a wrong key. */
+const plainLogger = Logger.make(({ message, cause }) => {
+  const details = Cause.hasDies(cause)
+    ? [Cause.pretty(cause)]
+    : Cause.prettyErrors(cause).map((error) => (error.cause instanceof Error ? error.cause : error).message)
+  console.log([message, details].flat().join(": "))
+})
+
 // A folder of its own, so that it can run beside `npm run serve`.
 const StoreLive = Layer.unwrap(
   Effect.gen(function* () {
@@ -69,5 +77,6 @@ chat.pipe(
   ]),
   // The model comes first, so that a missing key is reported before the database takes its time.
   Effect.provide(ModelLive),
+  Effect.provide(Logger.layer([plainLogger])),
   runMain
 )
