@@ -30,12 +30,15 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
 /** The run was cancelled or taken over, so this worker committed nothing. */
 export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
 
+/** Whose records a principal's are. */
+export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
+
 /** The owner that every query is scoped to. */
 export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.flatMap(
   Effect.serviceOption(Principal),
   (found) =>
     Option.isSome(found) && Principal.isSignedIn(found.value)
-      ? Effect.succeed({ tenantId: found.value.tenantId ?? "", id: found.value.id })
+      ? Effect.succeed(ownerOf(found.value))
       : Effect.fail(NotPermitted.signIn())
 )
 

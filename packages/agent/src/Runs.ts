@@ -1,10 +1,11 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, NotFound, NotPermitted } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
 import { closingEvent, toRun, viewRun } from "./internal/views.ts"
-import type { StoreError } from "./Repositories.ts"
+import { currentOwner, type StoreError } from "./Repositories.ts"
 import type { Run } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
@@ -24,9 +25,9 @@ export const get = (runId: string): Effect.Effect<Run, LookupError, Services> =>
 export const cancel: (runId: string) => Effect.Effect<Run, LookupError, Services> = Effect.fnUntraced(
   function* (runId) {
     const { runs, local } = yield* AgentStore
-    // This also shows that the run is the principal's.
-    yield* runs.get(runId)
-    yield* local.active.get(runId)?.cancel ?? Effect.void
+    // The store is not asked first: the work may hold its only connection.
+    const active = local.active.get(runId)
+    if (active && Equal.equals(active.owner, yield* currentOwner)) yield* active.cancel
     return toRun(yield* runs.cancel(runId))
   }
 )

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Context, Effect } from "effect"
-import { LanguageModel, Model } from "effect/ai"
+import { type LanguageModel, Model } from "effect/ai"
 import { Principal } from "effect-spec-agents"
 import { Agent, type AgentSettings, ModelResolver } from "effect-spec-agents/agent"
 import { ModelSettings } from "effect-spec-agents/models"

@@ -42,7 +42,7 @@ export class Shop extends Context.Service<
   { readonly orders: ReadonlyArray<Order>; readonly writes: Array<string> }
 >()("Shop") {}
 
-const ShopLive = Layer.sync(Shop, () => ({
+const ShopLive = Layer.sync(Shop, (): Shop["Service"] => ({
   orders: [
     { id: "o1", ownerId: "ada", status: "open", margin: 7 },
     { id: "o2", ownerId: "ada", status: "open", margin: 7 },

@@ -16,7 +16,7 @@ export interface ScriptedCall {
   readonly name: string
   /** A string is sent as it is, so it can be malformed. */
   readonly arguments?: unknown
-  readonly id?: string
+  readonly id?: string | undefined
 }
 
 /** One reply. A bare string is its text. */
@@ -25,7 +25,7 @@ export type ScriptedReply =
   | {
       /** An array is streamed piece by piece. */
       readonly text?: string | ReadonlyArray<string>
-      readonly reasoning?: string
+      readonly reasoning?: string | undefined
       readonly calls?: ReadonlyArray<ScriptedCall>
       /** `"length"` cuts the reply off, and `"none"` ends the stream with no reason at all. */
       readonly finish?: Response.FinishReason | "none"

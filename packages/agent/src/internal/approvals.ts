@@ -6,6 +6,7 @@ import * as String from "effect/String"
 import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Approval, ApprovalDecision } from "../Records.ts"
+import { ownerOf } from "../Repositories.ts"
 import type { Session } from "./session.ts"
 import type { Call } from "./transcript.ts"
 
@@ -36,7 +37,7 @@ export const newApproval = (
     return {
       ...question,
       id: crypto.randomUUID(),
-      owner: { tenantId: deps.user.tenantId ?? "", id: deps.user.id },
+      owner: ownerOf(deps.user),
       runId,
       callId: call.id,
       agent,

@@ -6,10 +6,12 @@ import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { CallContext, Principal } from "effect-spec-agents"
 import { AgentDeps, RunContext, type Toolset } from "effect-spec-agents/tools"
+import type { Owner } from "../Records.ts"
 import type { Feed } from "./feed.ts"
 
 /** A run that is working in this process. */
 export interface ActiveRun {
+  readonly owner: Owner
   readonly feed: Feed
   /** Its feed starts after this event. */
   readonly after: number

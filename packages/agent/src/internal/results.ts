@@ -49,13 +49,14 @@ export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
 }
 
 /** For an approval that was denied, or that nobody decided in time. */
-export const denied = ({ status, decision }: Approval): ToolResult =>
-  failure(
-    "denied",
-    status === "denied"
-      ? `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
-      : "Nobody approved the call in time."
-  )
+export const denied = (session: Session, { status, decision }: Approval): ToolResult =>
+  refused(session, {
+    code: "denied",
+    message:
+      status === "denied"
+        ? `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
+        : "Nobody approved the call in time."
+  })
 
 /** The arguments less the server's own, which a bulk call has in each of its items. */
 const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>

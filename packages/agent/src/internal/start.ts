@@ -1,9 +1,17 @@
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { type Conflict, type CurrentPrincipal, NotFound, Principal, ServiceValidationError } from "effect-spec-agents"
+import {
+  type Conflict,
+  type CurrentPrincipal,
+  DeclarationError,
+  NotFound,
+  Principal,
+  ServiceValidationError
+} from "effect-spec-agents"
 import type { ModelConfigError } from "effect-spec-agents/models"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
@@ -37,6 +45,16 @@ export const asUser = <A, E, R>(
 ): Effect.Effect<A, E, Exclude<R, CurrentPrincipal> | AgentDeps> =>
   AgentDeps.use(({ user }) => Effect.provideService(effect, Principal, user))
 
+/** A run would hold its caller's transaction open through every model call, or outlive it. */
+const storeOutsideTransaction = Effect.fnUntraced(function* ({ name }: Blueprint) {
+  const [store, context] = [yield* AgentStore, yield* Effect.context<never>()]
+  if (Context.isKey(store.connection) && context.mapUnsafe.has(store.connection.key)) {
+    const cure = "start it after the commit, or give the spec that starts it atomic: false."
+    return yield* Effect.die(new DeclarationError(name, `a run cannot work inside a transaction; ${cure}`))
+  }
+  return store
+})
+
 const newLease = Effect.map(Clock.currentTimeMillis, (now) => now + leaseMillis)
 
 const handleOf = (job: Job) =>
@@ -66,7 +84,7 @@ export const start: (
 ) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, whenStopped) {
   if (typeof prompt !== "string" || prompt.trim() === "")
     return yield* ServiceValidationError.at(["prompt"], "Expected some text.")
-  const { runs } = yield* AgentStore
+  const { runs } = yield* storeOutsideTransaction(agent)
   const model = yield* chooseModel(agent)
   return yield* Effect.uninterruptible(
     Effect.gen(function* () {
@@ -109,7 +127,7 @@ export const resume: (
   runId: string,
   whenStopped: Job["whenStopped"]
 ) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, runId, whenStopped) {
-  const store = yield* AgentStore
+  const store = yield* storeOutsideTransaction(agent)
   const record = yield* store.runs.get(runId)
   if (record.agent !== agent.name)
     return yield* new NotFound({ message: `The run belongs to the agent "${record.agent}".` })

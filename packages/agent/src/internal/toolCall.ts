@@ -109,7 +109,8 @@ export const advanceCall: (
 
   if (call.result) return undefined
   if (call.started && !tool?.idempotent) return yield* answer(outcomeUnknown)
-  if (approval && approval.status !== "approved" && approval.status !== "used") return yield* answer(denied(approval))
+  if (approval && approval.status !== "approved" && approval.status !== "used")
+    return yield* answer(denied(session, approval))
   if (!tool) return yield* answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return undefined
 

@@ -10,7 +10,7 @@ import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
 import type { RunOutcome } from "../Capability.ts"
 import type { Approval, RunState } from "../Records.ts"
-import { LeaseLost, type RunSnapshot, StoreError } from "../Repositories.ts"
+import { LeaseLost, ownerOf, type RunSnapshot, StoreError } from "../Repositories.ts"
 import type { Run } from "../Run.ts"
 import { RunError } from "../RunError.ts"
 import type { Blueprint } from "./blueprint.ts"
@@ -133,7 +133,7 @@ export const launch: (
       cancels = true
       return Fiber.interrupt(fiber)
     })
-    const active = { feed, after: lastEventId, cancel }
+    const active = { owner: ownerOf(deps.user), feed, after: lastEventId, cancel }
     store.local.active.set(runId, active)
     const exit = yield* Effect.exit(Effect.interruptible(Effect.raceFirst(work, journal.heartbeat)))
     const result = yield* Effect.exit(finish(exit))
