@@ -57,10 +57,10 @@ for (const sent of [
 }
 
 it.effect(
-  "an id too large for a number is never rounded on its way to a tool",
-  scenario([calls(call("add_note", '{"text": 9007199254740993}')), "Done."], function* () {
+  "an id too large for a number is refused, not rounded",
+  scenario([calls(call("add_note", '{"text": 9007199254740993}')), "Done."], function* (model) {
     yield* Clerk.handle("Note.")
-    expect([[], ["note 9007199254740993"]]).toContainEqual(yield* writes)
+    expect([codes(model), yield* writes]).toEqual([["invalid_arguments"], []])
   })
 )
 
@@ -240,5 +240,14 @@ it.effect(
     })
     yield* Agent.make("a", { tools: [Peek] }).handle("Go.")
     expect(codes(model)).toEqual(["not_permitted"])
+  })
+)
+
+it.effect(
+  "a denial's reason is cut short if it is over the limit",
+  scenario([calls(cancel("o1")), "Sorry."], function* (model) {
+    const approvalHandler = () => Effect.succeed({ approve: false as const, reason: "x".repeat(200_000) })
+    yield* Agent.make("a", { toolsets: [SpecToolset.make(specs)], approvalHandler }).handle("Cancel.")
+    expect(told(model)).toEqual([refusal("denied", { message: "The call was denied: ".padEnd(1000, "x") })])
   })
 )
