@@ -22,12 +22,16 @@ const listen = Effect.fnUntraced(function* (options: Options) {
   const [NodeHttpServer, { createServer }] = yield* Effect.promise(() =>
     Promise.all([import("@effect/platform-node/NodeHttpServer"), import("node:http")])
   )
-  return NodeHttpServer.layer(createServer, {
+  const server = createServer()
+  const listening = NodeHttpServer.layer(() => server, {
     // An empty host would mean every interface.
     host: (options.host ?? (yield* Host)).trim() || "127.0.0.1",
     port: options.port ?? (yield* Port),
     gracefulShutdownTimeout: "2 seconds"
   })
+  // After the grace period, a client that keeps its socket open must not keep the process alive.
+  const hangUp = Layer.effectDiscard(Effect.addFinalizer(() => Effect.sync(() => server.closeAllConnections())))
+  return Layer.provideMerge(hangUp, listening)
 })
 
 const orNotFound = Effect.catch((error: unknown) =>
