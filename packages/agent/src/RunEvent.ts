@@ -1,5 +1,5 @@
 import type * as Schema from "effect/Schema"
-import type { ProgressReport } from "effect-spec-agents/tools"
+import type { ProgressReport } from "effect-spec-agents"
 import type { PendingApproval, Run } from "./Run.ts"
 
 /** What happened, before the run gives it a number. */

@@ -117,9 +117,15 @@ export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
 ): Effect.Effect<A, KernelError | S["~types"]["error"], CallServices<S>> =>
   Effect.flatMap(spec, (dispatcher) => dispatcher.dispatch(raw, options))
 
-/** The JSON Schema (draft 2020-12) of what a caller sends. */
-export const specInputSchema = (spec: AnySpec, serverArguments?: ServerArguments): JsonSchema =>
-  spec.definition.inputSchema(serverArguments)
+/** The JSON Schema (draft 2020-12) of what a caller sends, under a mount's server arguments and largest page. */
+export const specInputSchema = (spec: AnySpec, serverArguments?: ServerArguments, maxLimit?: number): JsonSchema => {
+  const schema = spec.definition.inputSchema(serverArguments)
+  const properties = schema.properties as { readonly limit?: { readonly maximum: number; readonly default: number } }
+  const limit = spec.definition.paging && properties.limit
+  if (!limit || maxLimit === undefined) return schema
+  const lowered = { ...limit, maximum: Math.min(limit.maximum, maxLimit), default: Math.min(limit.default, maxLimit) }
+  return { ...schema, properties: { ...properties, limit: lowered } }
+}
 
 /** The JSON Schema (draft 2020-12) of what an audience gets back. */
 export const specOutputSchema = (spec: AnySpec, audience: Audience = "client"): JsonSchema =>

@@ -1,14 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { type CallOrigin, type CurrentPrincipal, Principal } from "effect-spec-agents"
-
-/** How far some work has come. */
-export interface ProgressReport {
-  readonly message?: string
-  readonly progress?: number
-  readonly total?: number
-}
+import { type CallOrigin, type CurrentPrincipal, Principal, type ProgressReport } from "effect-spec-agents"
 
 export interface AgentDepsOptions {
   /** Whom the run acts for. Every tool call has exactly this principal's rights. */

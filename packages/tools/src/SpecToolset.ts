@@ -1,7 +1,5 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { JsonSchema } from "effect/JsonSchema"
-import * as Layer from "effect/Layer"
+import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import {
   type AnySpec,
@@ -10,7 +8,7 @@ import {
   DeclarationError,
   type KernelError,
   type OutputPage,
-  Principal,
+  Seeds,
   type ServerArguments,
   specInputSchema,
   specOutputSchema,
@@ -68,35 +66,6 @@ export type Needs<From extends Specs, Pool, PoolNeeds, Call, CallNeeds, R> =
 
 const id = "spec-tools"
 
-const withLargestPage = (schema: JsonSchema, largest: number): JsonSchema => {
-  const properties = schema.properties as { readonly limit: { readonly maximum: number; readonly default: number } }
-  const { limit } = properties
-  const lowered = { ...limit, maximum: Math.min(limit.maximum, largest), default: Math.min(limit.default, largest) }
-  return { ...schema, properties: { ...properties, limit: lowered } }
-}
-
-const buildAfresh = <A, E, R>(layer: Layer.Layer<A, E, R>) =>
-  Effect.flatMap(Effect.scope, (scope) => Layer.buildWithMemoMap(layer, Layer.makeMemoMapUnsafe(), scope))
-
-/** The seeds of `spec` among `own`. They may come from nowhere else, and never replace the principal. */
-const requireOneSource = (
-  name: string,
-  spec: AnySpec,
-  own: Context.Context<never>,
-  other: Context.Context<never>
-): void => {
-  const has = (context: Context.Context<never>, key: string) => context.mapUnsafe.has(key)
-  const twice =
-    [Principal, RunContext].find(({ key }) => has(own, key)) ??
-    spec.definition.seeds.find(({ key }) => has(own, key) && has(other, key))
-  if (twice) {
-    throw new DeclarationError(
-      name,
-      `${twice.key} has two sources; provide it from one of the run, poolSeeds and callSeeds.`
-    )
-  }
-}
-
 /** Serves specs as tools. Each call goes through the whole of dispatch, as the run's user and for the `agent` audience. */
 export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
   specs: From,
@@ -114,11 +83,10 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     checkName(name)
     const { description, kind, destructive, idempotent, summary, confirm, category, paging, output, approval } =
       spec.definition
-    const inputSchema = specInputSchema(spec, server)
     return {
       name,
       description,
-      inputSchema: paging && maxPageSize ? withLargestPage(inputSchema, maxPageSize) : inputSchema,
+      inputSchema: specInputSchema(spec, server, maxPageSize),
       outputSchema: renderOutput || (paging && shapePage) ? undefined : specOutputSchema(spec, "agent"),
       readOnly: kind !== "service",
       destructive,
@@ -162,25 +130,8 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     })
   })
 
-  const withSeeds = <A, E>(
-    effect: Effect.Effect<A, E, unknown>,
-    tool: ToolInRun<Record<string, AnySpec>>,
-    pool: Context.Context<never>
-  ) => {
-    const seeded = callSeeds
-      ? Effect.scoped(
-          Effect.flatMap(buildAfresh(Layer.suspend(() => callSeeds(tool))), (own) => {
-            requireOneSource(tool.name, tool.spec, own, pool)
-            return Effect.provideContext(effect, own)
-          })
-        )
-      : effect
-    return Effect.provideContext(seeded, pool)
-  }
-
   const mount = Effect.gen(function* () {
-    const pool = poolSeeds ? yield* Effect.orDie(buildAfresh(poolSeeds)) : Context.empty()
-    for (const { name, spec } of entries) requireOneSource(name, spec, pool, Context.empty())
+    const withSeeds = yield* Seeds.mount(entries, poolSeeds, [RunContext])
 
     return Effect.fnUntraced(function* (run: RunInfo) {
       const servers = new Map(Object.entries(toolServerArguments?.(run) ?? {}))
@@ -199,7 +150,10 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         tools.push({
           ...(server ? define(name, spec, server) : definition),
           call: (raw, host) =>
-            Effect.catch(withSeeds(call(tool, server, raw, host), tool, pool), asToolFailure(spec.definition.errors))
+            Effect.catch(
+              withSeeds(call(tool, server, raw, host), tool, callSeeds && (() => callSeeds(tool))),
+              asToolFailure(spec.definition.errors)
+            )
         })
       }
       return tools

@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { CallContext, Refusal } from "effect-spec-agents"
+import { CallContext, Progress, Refusal } from "effect-spec-agents"
 import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
 import type { ToolOutcome } from "../Capability.ts"
 import type { Approval } from "../Records.ts"
@@ -37,6 +37,7 @@ const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"]
     .pipe(
       Effect.provideService(RunContext, info),
       Effect.provideService(AgentDeps, info.deps),
+      Effect.provideService(Progress, info.deps.progress),
       // Whatever a tool goes on to dispatch is the agent's doing too.
       Effect.provide(CallContext.layer({ ...callContext, transport: "agent", ipAddress, idempotencyKey }))
     )

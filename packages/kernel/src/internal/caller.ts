@@ -1,11 +1,15 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { type Call, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
+import { type CallOrigin, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
 import type { PermissionCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
 
 /** The caller of a new call, served under `action`. */
-export const newCaller = (context: Context.Context<never>, action: string, given?: Partial<Call>): Caller => {
+export const newCaller = (
+  context: Context.Context<never>,
+  action: string,
+  given?: CallOrigin & { readonly action?: string }
+): Caller => {
   const origin = { ...Context.get(context, CurrentOrigin), ...given }
   return {
     principal: Context.getOrUndefined(context, Principal) ?? Principal.anonymous,

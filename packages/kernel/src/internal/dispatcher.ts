@@ -8,6 +8,7 @@ import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import { CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
 import { Principal } from "../Principal.ts"
+import { Progress } from "../Progress.ts"
 import * as Refusal from "../Refusal.ts"
 import type { Dispatcher } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
@@ -21,6 +22,7 @@ const perCall: ReadonlyArray<Context.Key<unknown, unknown>> = [
   Principal,
   CallContext,
   CurrentOrigin,
+  Progress,
   Scope,
   ParentSpan,
   Clock,
@@ -28,13 +30,16 @@ const perCall: ReadonlyArray<Context.Key<unknown, unknown>> = [
   ...(Object.values(References) as ReadonlyArray<unknown>).filter(Context.isKey)
 ]
 
+/** The services that may outlive a call. */
+export const withoutCall: (context: Context.Context<never>) => Context.Context<never> = Context.omit(...perCall)
+
 const noTransaction: Transactions = { transact: (effect) => effect }
 
 /** Binds a spec to the services that its Layer was given. */
 export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effect<Dispatcher, never, Transactor> =
   Effect.fnUntraced(function* (draft, signature) {
     const transactions = draft.kind === "service" && draft.atomic !== false ? yield* Transactor : noTransaction
-    const services = Context.omit(...perCall, ...(draft.seeds ?? []))(yield* Effect.context<never>())
+    const services = Context.omit(...(draft.seeds ?? []))(withoutCall(yield* Effect.context<never>()))
     const pipeline = makePipeline(draft, signature, transactions)
 
     const undeclaredDies = (cause: Cause.Cause<unknown>) =>

@@ -1,0 +1,146 @@
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import type * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
+import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
+import { CallJournal } from "./CallJournal.ts"
+import { DeclarationError, type KernelError, NotFound } from "./Errors.ts"
+import { newCaller } from "./internal/caller.ts"
+import { withoutCall } from "./internal/dispatcher.ts"
+import { nearestNames } from "./Nearest.ts"
+import { type CurrentPrincipal, Principal } from "./Principal.ts"
+import * as Refusal from "./Refusal.ts"
+import * as Seeds from "./Seeds.ts"
+import type { ServerArguments } from "./ServerArguments.ts"
+import { type AnySpec, type CallServices, specInputSchema, specOutputSchema } from "./Spec.ts"
+import type { SpecRegistry } from "./SpecRegistry.ts"
+
+/** One of a mount's specs, for one principal. */
+export interface Served<S extends AnySpec = AnySpec> {
+  readonly name: S["definition"]["name"]
+  readonly spec: S
+  readonly principal: Principal
+}
+
+/** What every surface that serves a registry takes. */
+export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> {
+  /** Whether the principal is served a spec at all. Listing one grants nothing: permissions are asked on every call. */
+  readonly isListed?: (served: Served<S>) => Effect.Effect<boolean, never, R> | boolean
+  /** Seeds that are built once, without a principal. */
+  readonly poolSeeds?: Layer.Layer<Pool, unknown, PoolNeeds>
+  /** Seeds that are built for each call. */
+  readonly callSeeds?: (
+    served: Served<S> & Caller
+  ) => Layer.Layer<Call, KernelError, CallNeeds> &
+    ([Extract<Call, NoInfer<Pool>>] extends [never] ? unknown : "poolSeeds already provides this seed")
+  /** The arguments that the server binds or withholds for this principal, by spec. */
+  readonly serverArguments?: (principal: Principal) => { readonly [Name in S["definition"]["name"]]?: ServerArguments }
+  /** Lowers every list's largest page. */
+  readonly maxPageSize?: number
+}
+
+/** What the app must provide: the specs' services, and the seeds that the mount does not build. */
+export type Needs<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> =
+  | PoolNeeds
+  | Exclude<Exclude<CallServices<S>, Call> | CallNeeds, Pool | CurrentPrincipal>
+  | Exclude<R, CurrentPrincipal>
+
+/** A spec as one principal is offered it. */
+export interface Offer extends Seeds.NamedSpec {
+  readonly inputSchema: JsonSchema
+  readonly outputSchema: JsonSchema
+}
+
+/** A registry with its services in place. An adapter translates its protocol to these two, and decides nothing. */
+export interface Mount {
+  readonly list: Effect.Effect<ReadonlyArray<Offer>, never, CurrentPrincipal>
+  /** Dispatches arguments as they arrived. `origin.idempotencyKey` is the caller's own key, if it sent one. */
+  readonly call: (
+    name: string,
+    raw: unknown,
+    origin?: Omit<CallOrigin, "transport">
+  ) => Effect.Effect<Schema.JsonObject, Refusal.Refusal, CurrentPrincipal>
+}
+
+/** Serves a registry on a transport. `agent` and `mcp` get the `agent` audience, and the others the `client`'s. */
+export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+  registry: SpecRegistry<S>,
+  transport: Transport,
+  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+): NoInfer<Effect.Effect<Mount, never, Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Scope>> =>
+  open(registry, transport, options as never) as Effect.Effect<Mount>
+
+const open = Effect.fnUntraced(function* (
+  registry: Pick<SpecRegistry<AnySpec>, "specs" | "get">,
+  transport: Transport,
+  {
+    isListed,
+    poolSeeds,
+    callSeeds,
+    serverArguments,
+    maxPageSize
+  }: Options<AnySpec, never, unknown, never, unknown, unknown>
+) {
+  if (maxPageSize !== undefined && !(Number.isSafeInteger(maxPageSize) && maxPageSize >= 1)) {
+    throw new DeclarationError(transport, "maxPageSize must be an integer of at least 1.")
+  }
+  const audience = transport === "agent" || transport === "mcp" ? "agent" : "client"
+  const named = registry.specs.map((spec) => ({ name: spec.definition.name, spec }))
+  const [withSeeds, journal] = [yield* Seeds.mount(named, poolSeeds), yield* CallJournal]
+  const services = withoutCall(yield* Effect.context<never>()) as Context.Context<unknown>
+
+  const offers = (served: Served) => {
+    const listed = isListed ? isListed(served) : true
+    return Effect.isEffect(listed) ? Effect.map(listed, (verdict) => verdict === true) : Effect.succeed(listed === true)
+  }
+
+  const serverArgumentsOf = (principal: Principal) => {
+    const byName = new Map(Object.entries(serverArguments?.(principal) ?? {}))
+    const stray = [...byName.keys()].find((name) => !registry.get(name))
+    if (stray)
+      throw new DeclarationError(stray, "serverArguments names it, but there is no such spec; correct the name.")
+    return byName
+  }
+
+  const list = Effect.gen(function* () {
+    const principal = yield* Principal
+    const servers = serverArgumentsOf(principal)
+    const listed = yield* Effect.filter(named, (entry) => offers({ ...entry, principal }))
+    return listed.map(({ name, spec }) => ({
+      name,
+      spec,
+      inputSchema: specInputSchema(spec, servers.get(name), maxPageSize),
+      outputSchema: specOutputSchema(spec, audience)
+    }))
+  })
+
+  const unknown = Effect.fnUntraced(function* (name: string) {
+    const names = (yield* list).map(({ name }) => name)
+    const nearest = nearestNames(name.slice(0, 64), names, 3)
+    const hint = nearest.length > 0 ? ` The nearest are ${nearest.join(", ")}.` : ""
+    return yield* new NotFound({ message: `There is no "${name.slice(0, 64)}".${hint}` })
+  })
+
+  const call = Effect.fnUntraced(function* (name: string, raw: unknown, origin: CallOrigin = {}) {
+    const spec = registry.get(name)
+    const caller = newCaller(yield* Effect.context<never>(), name, { ...origin, transport })
+    if (!spec || !(yield* offers({ name, spec, principal: caller.principal }))) return yield* unknown(name)
+    const dispatcher = yield* spec
+    const server = serverArgumentsOf(caller.principal).get(name)
+    const dispatched = journal({ ...caller, spec, dispatcher, arguments: raw, key: origin.idempotencyKey }, (host) =>
+      dispatcher.dispatch(raw, { ...host, audience, call: caller.call, serverArguments: server, maxLimit: maxPageSize })
+    )
+    return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
+  })
+
+  const mount: Mount = {
+    list: Effect.provideContext(list, services),
+    call: (name, raw, origin) =>
+      Effect.catchCause(Effect.provideContext(call(name, raw, origin), services), (cause) =>
+        Effect.flatMap(Refusal.fromCause(cause, registry.get(name)?.definition.errors), Effect.fail)
+      )
+  }
+  return mount
+})
