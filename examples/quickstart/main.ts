@@ -46,7 +46,7 @@ const program = Effect.gen(function* () {
   yield* Console.log(run.text)
 })
 
-await program.pipe(
+program.pipe(
   Effect.provide([
     AgentDeps.layer({ user: { id: "me" } }),
     process.env.MODEL ? Models.layerConfig : script.layer,

@@ -2,8 +2,9 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServer from "effect/http/HttpServer"
-import { isHttpServerError, type ServeError } from "effect/http/HttpServerError"
+import { isHttpServerError } from "effect/http/HttpServerError"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
 import { NotFound, Refusal } from "effect-spec-agents"
 import { refusal } from "./internal/responses.ts"
 
@@ -14,7 +15,11 @@ export interface Options {
   readonly port?: number | undefined
 }
 
-const Port = Config.Int("PORT").pipe(Config.withDefault(3000))
+/** The address is taken, or is not this machine's. */
+export class ListenError extends Schema.TaggedError<ListenError>()("ListenError", { message: Schema.String }) {}
+
+const PortNumber = Schema.Int.check(Schema.isBetween({ minimum: 0, maximum: 65535 }))
+const Port = Config.schema(PortNumber, "PORT").pipe(Config.withDefault(3000))
 const Host = Config.String("HOST").pipe(Config.withDefault(""))
 
 // Loaded on use, so that the routes also work where there is no Node server.
@@ -28,7 +33,12 @@ const listen = Effect.fnUntraced(function* (options: Options) {
     host: (options.host ?? (yield* Host)).trim() || "127.0.0.1",
     port: options.port ?? (yield* Port),
     gracefulShutdownTimeout: "2 seconds"
-  })
+  }).pipe(
+    Layer.catchTag("ServeError", ({ cause }) => {
+      const message = `The server could not listen. ${cause}. Set another HOST or PORT.`
+      return Layer.effect(HttpServer.HttpServer, Effect.fail(new ListenError({ message })))
+    })
+  )
   // After the grace period, a client that keeps its socket open must not keep the process alive.
   const hangUp = Layer.effectDiscard(Effect.addFinalizer(() => Effect.sync(() => server.closeAllConnections())))
   return Layer.provideMerge(hangUp, listening)
@@ -48,7 +58,7 @@ export const layer = <A, E, R>(
   options: Options = {}
 ): Layer.Layer<
   HttpServer.HttpServer,
-  HttpRouter.Request.Without<E> | ServeError | Config.ConfigError,
+  HttpRouter.Request.Without<E> | ListenError | Config.ConfigError,
   | Exclude<HttpRouter.Request.Without<R>, HttpRouter.HttpRouter>
   | Exclude<HttpRouter.Request.Only<"Requires" | "GlobalRequires", R>, HttpRouter.Provided>
 > =>

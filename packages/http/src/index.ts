@@ -1,3 +1,7 @@
+export * as AgUiApi from "./AgUiApi.ts"
 export * from "./Authentication.ts"
+export * as McpApi from "./McpApi.ts"
 export * as RunsApi from "./RunsApi.ts"
 export * as Server from "./Server.ts"
+export * as SpecsApi from "./SpecsApi.ts"
+export * as SpecsClient from "./SpecsClient.ts"

@@ -1,0 +1,61 @@
+import { execFile } from "node:child_process"
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { basename, dirname, join, resolve } from "node:path"
+import { promisify } from "node:util"
+import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+
+// Each page's `ts` blocks are joined into one module, which is type-checked and run. A `text` block that starts with
+// "// Output" must be among what it prints.
+
+const root = resolve(import.meta.dirname, "../..")
+const run = promisify(execFile)
+
+const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
+  .filter((path) => path.endsWith(".md"))
+  .map((path) => {
+    const text = readFileSync(join(root, path), "utf8")
+    const blocks = (start: string) =>
+      [...text.matchAll(new RegExp(`^\`\`\`${start}\n(.*?)^\`\`\`$`, "gms"))].map(([, body]) => body)
+    return { path, name: basename(path), text, code: blocks("ts").join("\n"), outputs: blocks("text\n// Output.*?") }
+  })
+
+const programs = pages.filter(({ code }) => code !== "")
+
+describe("the code of", () => {
+  let folder: string
+  let typeErrors: Array<string>
+
+  beforeAll(async () => {
+    // Inside the package, so that it can be imported by name.
+    folder = mkdtempSync(join(root, "scratchpad/docs-"))
+    for (const { name, code } of programs) writeFileSync(join(folder, `${name}.ts`), code)
+    writeFileSync(join(folder, "wrong.ts"), "export const wrong: number = ''")
+    const config = { extends: "../../tsconfig.json", include: ["*.ts", "../../packages/*/src/**/*.d.ts"] }
+    writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
+    const { stdout } = await run(join(root, "node_modules/.bin/tsc"), [], { cwd: folder }).catch((failure) => failure)
+    typeErrors = stdout.split(/\n(?=\S)/)
+    expect(stdout).toContain("wrong.ts")
+  })
+  afterAll(() => rmSync(folder, { recursive: true }))
+
+  it.each(programs)("$name compiles, runs and prints what it says", async ({ name, outputs }) => {
+    expect(typeErrors.filter((error) => error.startsWith(name))).toEqual([])
+    const { stdout } = await run(process.execPath, ["--import=tsx", "-C", "spec-agents-source", `${name}.ts`], {
+      cwd: folder,
+      env: { PATH: process.env.PATH, NO_COLOR: "1" },
+      timeout: 100_000
+    })
+    for (const output of outputs) expect(stdout).toContain(output.trimEnd())
+  })
+})
+
+it.each(pages)("$name links only to files that exist", ({ path, text }) => {
+  const targets = [...text.matchAll(/\]\((?!https?:|#)([^)#\s]+)[^)]*\)/g)].map(([, target]) => target)
+  expect(targets.filter((target) => !existsSync(join(root, dirname(path), target)))).toEqual([])
+})
+
+it("the README shows the quickstart as it is, and lists every page", () => {
+  const [readme, ...manual] = pages
+  expect(readme.code).toBe(readFileSync(join(root, "examples/quickstart/main.ts"), "utf8"))
+  expect(manual.filter(({ path }) => !readme.text.includes(`](${path})`)).map(({ path }) => path)).toEqual([])
+})
