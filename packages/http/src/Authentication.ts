@@ -6,9 +6,11 @@ import * as Layer from "effect/Layer"
 import type { Redacted } from "effect/Redacted"
 import type * as Schema from "effect/Schema"
 import { NotPermitted, Principal } from "effect-spec-agents"
+import * as KeySet from "./internal/keySet.ts"
 import * as Tokens from "./internal/tokens.ts"
 
-export type { TokenOptions } from "./internal/tokens.ts"
+export type { KeySetOptions } from "./internal/keySet.ts"
+export { AuthenticationSetupError, type TokenOptions } from "./internal/tokens.ts"
 
 type Found = Principal | null | undefined
 
@@ -18,6 +20,8 @@ export class Authentication extends Context.Service<
   {
     /** A request without credentials is `Principal.anonymous`, and one with bad ones fails. */
     readonly authenticate: (request: HttpServerRequest) => Effect.Effect<Principal, NotPermitted>
+    /** Who issues the tokens. MCP clients are sent there to sign in. */
+    readonly issuer?: string | undefined
   }
 >()("effect-spec-agents/Authentication") {
   /**
@@ -25,11 +29,13 @@ export class Authentication extends Context.Service<
    * anything but `NotPermitted`, the answer is a 500.
    */
   static layer<E = never, R = never>(
-    find: (request: HttpServerRequest) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>
+    find: (request: HttpServerRequest) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>,
+    options?: { readonly issuer?: string | undefined }
   ): Layer.Layer<Authentication, never, R> {
     return Layer.effect(
       Authentication,
       Effect.map(Effect.context<R>(), (services) => ({
+        issuer: options?.issuer,
         authenticate: (request) =>
           Effect.suspend(() => {
             const found = find(request)
@@ -47,8 +53,18 @@ export class Authentication extends Context.Service<
    * Bearer tokens signed with HS256 and a secret of at least 32 bytes. A token needs `sub` and `exp`. The principal is
    * `{ id: sub }` with the `claims` that you name, so a `tenantId` claim becomes its tenant.
    */
-  static layerJwt(options: Tokens.TokenOptions & { readonly secret: Redacted<string> }): Layer.Layer<Authentication> {
+  static layerJwt(
+    options: Tokens.TokenOptions & { readonly secret: Redacted<string> }
+  ): Layer.Layer<Authentication, Tokens.AuthenticationSetupError> {
     return Layer.effect(Authentication, Tokens.withSecret(options))
+  }
+
+  /**
+   * Bearer tokens that an identity provider signed with a key of its JWKS. The principal is as for `layerJwt`. While the
+   * key set cannot be fetched, requests with a token get a 500.
+   */
+  static layerJwks(options: KeySet.KeySetOptions): Layer.Layer<Authentication, Tokens.AuthenticationSetupError> {
+    return Layer.effect(Authentication, KeySet.withKeySet(options))
   }
 
   /** A token that `layerJwt` accepts. It lasts an hour unless you say otherwise. */
@@ -56,7 +72,7 @@ export class Authentication extends Context.Service<
     secret: Redacted<string>,
     claims: { readonly sub: string } & Schema.JsonObject,
     options?: { readonly expiresIn?: Duration.Input }
-  ): Effect.Effect<string> {
+  ): Effect.Effect<string, Tokens.AuthenticationSetupError> {
     return Tokens.sign(secret, claims, options?.expiresIn ?? "1 hour")
   }
 }

@@ -32,6 +32,8 @@ export interface Arguments<A, R = never> {
     raw: unknown,
     server?: ServerArguments
   ) => Effect.Effect<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
+  /** Arguments from Effect code, as the JSON that a client sends. Whether they are complete is the server's to say. */
+  readonly toJson: (args: unknown) => Effect.Effect<Schema.JsonObject, ServiceValidationError>
   /** Decodes an approver's changes to `asked`, whose `fixed` names stay as they are. */
   readonly revise: (
     asked: Schema.JsonObject,
@@ -158,7 +160,26 @@ export const make = <S extends Schema.Constraint>(
       })
     })
 
+  const mayBeBound = ({ code, path }: Issue) =>
+    code === "missing" && path.length === (bulk && path[0] === "items" ? 3 : 1)
+
+  const toJson = (args: unknown) =>
+    ArgumentLimits.use((limits) => {
+      const reading: Reading = {
+        limits: { ...limits, maxIssues: Infinity },
+        bound: {},
+        path: [],
+        issues: [],
+        dropped: [],
+        mended: 0
+      }
+      const json = read(root, args ?? {}, reading) as Schema.JsonObject
+      const issues = reading.issues.filter((issue) => !mayBeBound(issue)).slice(0, limits.maxIssues)
+      return issues.length === 0 ? Effect.succeed(json) : Effect.fail(new ServiceValidationError({ issues }))
+    })
+
   return {
+    toJson,
     jsonSchema: (server) => viewOf(server).jsonSchema,
     decode,
     revise: (asked, fixed, changed) => {

@@ -8,6 +8,7 @@ import type { KernelError } from "./Errors.ts"
 import type { Outcome } from "./internal/outcome.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
 import type { ErrorClass } from "./Refusal.ts"
+import type { Route } from "./Route.ts"
 import type { Spec } from "./Spec.ts"
 
 export type Fields = Schema.Struct.Fields
@@ -30,6 +31,8 @@ export interface SpecOptions<Reads, Shapes, Errors, S, Bound extends PropertyKey
     readonly bound?: { readonly [Name in Bound]: (caller: Caller) => unknown }
     readonly withheld?: ReadonlyArray<Withheld>
   }
+  /** A REST route, served beside `/specs/:name`. */
+  readonly route?: Route
   readonly tags?: ReadonlyArray<string>
   /** A short label. */
   readonly summary?: string

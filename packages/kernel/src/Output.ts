@@ -23,8 +23,10 @@ export interface Output<A, R = never> {
   readonly marked: Readonly<Record<"handle" | "label", ReadonlyArray<string>>>
   /** The JSON that the current principal, in this audience, may see. A value that does not fit is a defect. */
   readonly encode: (value: A, audience: Audience) => Effect.Effect<Schema.JsonObject, never, R>
-  /** Reads the `client` audience's JSON back, as a typed client would. */
+  /** Reads back the `client` audience's JSON that `encode` gave. */
   readonly decode: (json: Schema.JsonObject) => Effect.Effect<A, never, R>
+  /** The same for JSON from another process, which may not fit. */
+  readonly parse: (json: unknown) => Effect.Effect<A, Schema.SchemaError, R>
 }
 
 const withoutUndefined = (value: unknown, depth = 0): unknown => {
@@ -114,6 +116,7 @@ export const make = <S extends Schema.Constraint>(
         ),
         Effect.orDie
       ) as Effect.Effect<Schema.JsonObject>,
+    parse: (json) => decodeJson(json),
     decode: (json) => (isOwnJson ? Effect.succeed(json) : Effect.orDie(decodeJson(json)))
   }
 }

@@ -8,6 +8,7 @@ import type { Call } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
 import type { Audience, Output } from "./Output.ts"
 import type { ErrorClass } from "./Refusal.ts"
+import type { Route } from "./Route.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
 
 /** What a spec says about itself, for adapters and catalogs. */
@@ -25,12 +26,17 @@ export interface SpecDefinition {
   readonly seeds: ReadonlyArray<Context.Key<unknown, unknown>>
   /** Who may call it, in words. */
   readonly permissions: string
+  /** Whether it answers a caller who has not signed in. */
+  readonly unrestricted: boolean
+  readonly preconditions: ReadonlyArray<{ readonly code: string; readonly reason: string; readonly status: number }>
+  readonly route: Route | undefined
   /** Who must approve it, in words, if it has an approval of its own. */
   readonly approval: string | undefined
   /** A list's sort names and largest page. */
   readonly paging: { readonly sorts: ReadonlyArray<string>; readonly maxLimit: number } | undefined
   readonly inputSchema: Arguments<unknown>["jsonSchema"]
-  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked">
+  readonly inputToJson: Arguments<unknown>["toJson"]
+  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse">
 }
 
 /** A call that has passed every check and stands at the approval gate. */

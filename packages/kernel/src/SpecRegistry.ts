@@ -1,6 +1,7 @@
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "./Errors.ts"
 import { nearestNames } from "./Nearest.ts"
+import { checkClashes } from "./Route.ts"
 import type { AnySpec } from "./Spec.ts"
 
 type NameOf<S extends AnySpec> = S["definition"]["name"]
@@ -26,6 +27,7 @@ export class SpecRegistry<S extends AnySpec> {
         throw new DeclarationError(name, "the registry has this name twice; rename one spec, or list it once.")
       this.#byName.set(name, spec)
     }
+    checkClashes(specs.map((spec) => spec.definition))
     this.specs = Object.freeze([...specs])
     this.layer = Layer.mergeAll(Layer.empty, ...specs.map((spec) => spec.layer)) as never
   }

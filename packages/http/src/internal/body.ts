@@ -17,22 +17,41 @@ const unreadable = ({ reason }: HttpServerError, maxBytes: number): BodyError =>
     ? new PreconditionFailed({ status: 413, code: "too_large", message: `The body is over ${maxBytes} bytes.` })
     : malformed("The body could not be read.")
 
-/** The request's body, which must be a JSON object. An empty one is `{}`. */
-export const jsonBody: Effect.Effect<Record<string, unknown>, BodyError, HttpServerRequest> = Effect.gen(function* () {
-  const [request, { maxBytes }] = [yield* HttpServerRequest, yield* ArgumentLimits]
-  // A page on another site can post a form with the user's cookies, but cannot give it this type.
-  if (request.headers["origin"] && !/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
-    const message = "A browser's request needs Content-Type: application/json."
-    return yield* new PreconditionFailed({ status: 415, code: "unsupported_media_type", message })
+const parse = (bytes: ArrayBuffer): Effect.Effect<Record<string, unknown>, BodyError> => {
+  let text: string | undefined
+  try {
+    text = utf8.decode(bytes)
+    const body: unknown = JSON.parse(text.trim() || "{}")
+    return Predicate.isObject(body)
+      ? Effect.succeed(body)
+      : Effect.fail(ServiceValidationError.at([], "Expected an object.", "invalid_type"))
+  } catch (error) {
+    return Effect.fail(
+      malformed(text === undefined ? "The body is not UTF-8." : `The body is not JSON. ${(error as Error).message}.`)
+    )
   }
-  const bytes = yield* request.arrayBuffer.pipe(
-    Effect.provideService(MaxBodySize, ByteSize.bytes(maxBytes)),
-    Effect.mapError((error) => unreadable(error, maxBytes))
-  )
-  const text = yield* Effect.try({ try: () => utf8.decode(bytes), catch: () => malformed("The body is not UTF-8.") })
-  const body: unknown = yield* Effect.try({
-    try: () => JSON.parse(text.trim() || "{}"),
-    catch: (error) => malformed(`The body is not JSON. ${(error as Error).message}.`)
+}
+
+// A page on another site can post a form with the user's cookies, but cannot give it this type or another method.
+const mayBeForged = ({ method, headers }: HttpServerRequest) =>
+  method === "POST" && headers["origin"] && !/^application\/json\s*(;|$)/i.test(headers["content-type"] ?? "")
+
+/** A request's body, which must be a JSON object. An empty one is `{}`. */
+export const readBody = (
+  request: HttpServerRequest,
+  maxBytes: number
+): Effect.Effect<Record<string, unknown>, BodyError> => {
+  if (mayBeForged(request)) {
+    const message = "A browser's request needs Content-Type: application/json."
+    return Effect.fail(new PreconditionFailed({ status: 415, code: "unsupported_media_type", message }))
+  }
+  return Effect.matchEffect(Effect.provideService(request.arrayBuffer, MaxBodySize, ByteSize.bytes(maxBytes)), {
+    onFailure: (error) => Effect.fail(unreadable(error, maxBytes)),
+    onSuccess: parse
   })
-  return Predicate.isObject(body) ? body : yield* ServiceValidationError.at([], "Expected an object.", "invalid_type")
-})
+}
+
+/** The body of the request under way. */
+export const jsonBody: Effect.Effect<Record<string, unknown>, BodyError, HttpServerRequest> = HttpServerRequest.use(
+  (request) => ArgumentLimits.use(({ maxBytes }) => readBody(request, maxBytes))
+)

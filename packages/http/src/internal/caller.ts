@@ -11,13 +11,13 @@ import { Authentication } from "../Authentication.ts"
 export const mountServices = <R>(): Effect.Effect<Context.Context<R>, never, R> =>
   Effect.map(Effect.context<R>(), (services) => Context.omit(Scope, ParentSpan)(services) as Context.Context<R>)
 
-export const origin: Effect.Effect<Partial<Call>, never, HttpServerRequest> = HttpServerRequest.useSync(
-  ({ method, originalUrl, headers, remoteAddress }) => ({
-    transport: "http",
-    ipAddress: Option.getOrUndefined(remoteAddress),
-    request: { method, url: originalUrl, headers }
-  })
-)
+export const originOf = ({ method, originalUrl, headers, remoteAddress }: HttpServerRequest): Partial<Call> => ({
+  transport: "http",
+  ipAddress: Option.getOrUndefined(remoteAddress),
+  request: { method, url: originalUrl, headers }
+})
+
+export const origin: Effect.Effect<Partial<Call>, never, HttpServerRequest> = HttpServerRequest.useSync(originOf)
 
 /** Runs as the request's principal. A stranger is refused before the body is read. */
 export const signedIn = <A, E, R>(

@@ -10,7 +10,7 @@ import * as Jwt from "effect/jose/Jwt"
 import * as Layer from "effect/Layer"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
-import { DeclarationError, NotPermitted, Principal } from "effect-spec-agents"
+import { NotPermitted, Principal } from "effect-spec-agents"
 
 export interface TokenOptions {
   /** The claims that become attributes of the principal. A token that does not fit is refused. */
@@ -21,13 +21,20 @@ export interface TokenOptions {
   readonly audience?: string | undefined
 }
 
+/** A secret, URL, issuer or audience cannot be used. The message says which, and the cure. */
+export class AuthenticationSetupError extends Schema.TaggedError<AuthenticationSetupError>()(
+  "AuthenticationSetupError",
+  { message: Schema.String }
+) {}
+
 type Verify = (
   claims: Schema.Codec<object, unknown>,
   token: string,
   policy: Jwt.VerifyOptions
 ) => Effect.Effect<Jwt.Verified<object>, Jwt.JwtError>
 
-interface Authenticator {
+export interface Authenticator {
+  readonly issuer: string | undefined
   readonly authenticate: (request: HttpServerRequest) => Effect.Effect<Principal, NotPermitted>
 }
 
@@ -36,6 +43,8 @@ const refuse = (message: string) => Effect.fail(new NotPermitted({ message, unau
 const explain = (error: Jwt.JwtError) => {
   if (error._tag === "SchemaError") return refuse(`The token's claims do not fit: ${error.message}`)
   const { reason } = error
+  // The token may be good, and a 401 would make its holder throw it away.
+  if (reason._tag === "KeySetUnavailable") return Effect.die(error)
   if (reason._tag !== "ClaimValidationFailed") return refuse("The token is not valid.")
   return refuse(
     reason.reason === "expired"
@@ -44,11 +53,15 @@ const explain = (error: Jwt.JwtError) => {
   )
 }
 
-const bearer = ({ claims = Schema.Struct({}), issuer, audience }: TokenOptions, verify: Verify): Authenticator => {
+export const bearer = (
+  { claims = Schema.Struct({}), issuer, audience }: TokenOptions,
+  verify: Verify
+): Authenticator => {
   const policy: Jwt.VerifyOptions = { issuer, audience, requiredClaims: ["sub", "exp"] }
   // An empty Struct keeps every key, and no claim may reach the principal unnamed.
   const named = "fields" in claims && Object.keys(claims.fields as object).length === 0 ? undefined : claims
   return {
+    issuer,
     authenticate: ({ headers: { authorization } }) => {
       if (authorization === undefined) return Effect.succeed(Principal.anonymous)
       const token = /^bearer +(\S+)$/i.exec(authorization)?.[1]
@@ -64,17 +77,17 @@ const bearer = ({ claims = Schema.Struct({}), issuer, audience }: TokenOptions, 
 const hmac = Layer.provide(Mac.layerWebCrypto, SecureRandom.layerWebCrypto)
 
 const keyOf = (secret: Redacted.Redacted<string>) =>
-  Effect.catch(
+  Effect.mapError(
     Jwk.importSecret(Redacted.make({ kty: "oct", k: Base64Url.encode(Redacted.value(secret)) }), "HS256"),
     () =>
-      Effect.die(
-        new DeclarationError("Authentication", "the secret is under 32 bytes; make one with `openssl rand -hex 32`.")
-      )
+      new AuthenticationSetupError({
+        message: "The JWT secret is under 32 bytes; make one with `openssl rand -hex 32`."
+      })
   )
 
 export const withSecret = (
   options: TokenOptions & { readonly secret: Redacted.Redacted<string> }
-): Effect.Effect<Authenticator> =>
+): Effect.Effect<Authenticator, AuthenticationSetupError> =>
   Effect.gen(function* () {
     const [key, mac] = [yield* keyOf(options.secret), yield* Mac.Mac]
     return bearer(options, (claims, token, policy) =>
@@ -86,8 +99,8 @@ export const sign = (
   secret: Redacted.Redacted<string>,
   claims: Schema.JsonObject,
   expiresIn: Duration.Input
-): Effect.Effect<string> =>
+): Effect.Effect<string, AuthenticationSetupError> =>
   Effect.gen(function* () {
     const exp = Math.ceil(((yield* Clock.currentTimeMillis) + Duration.toMillis(expiresIn)) / 1000)
-    return Redacted.value(yield* Jwt.sign(Schema.JsonObject, { exp, ...claims }, yield* keyOf(secret)))
-  }).pipe(Effect.provide(hmac), Effect.orDie)
+    return Redacted.value(yield* Effect.orDie(Jwt.sign(Schema.JsonObject, { exp, ...claims }, yield* keyOf(secret))))
+  }).pipe(Effect.provide(hmac))

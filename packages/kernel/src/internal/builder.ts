@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "../Errors.ts"
+import { checkRoute } from "../Route.ts"
 import { type AnySpec, dispatch, type Dispatcher, type SpecDefinition } from "../Spec.ts"
 import { Unrestricted } from "../Unrestricted.ts"
 import { makeDispatcher } from "./dispatcher.ts"
@@ -25,9 +26,13 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   errors: draft.errors ?? [],
   seeds: draft.seeds ?? [],
   permissions: draft.permissions === Unrestricted ? "anyone" : draft.permissions.description,
+  unrestricted: draft.permissions === Unrestricted,
+  preconditions: draft.preconditions.map(({ code, reason, status = 409 }) => ({ code, reason, status })),
+  route: draft.route,
   approval: draft.approval?.by.description,
   paging: draft.kind === "list" ? { sorts: draft.sorts ?? [], maxLimit } : undefined,
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
+  inputToJson: input.toJson,
   output
 })
 
@@ -41,7 +46,7 @@ const build = (draft: Draft): AnySpec => {
   review(draft)
   const signature = signatureOf(draft)
   const definition = definitionOf(draft, signature)
-  definition.inputSchema()
+  checkRoute(definition, definition.inputSchema())
   drafts.set(definition, draft)
   // The count keeps two specs of one name from answering for each other.
   const key = Context.Service<unknown, Dispatcher>()(`effect-spec-agents/Spec/${draft.name}#${++count}`)

@@ -73,7 +73,7 @@ export const review = (draft: Draft): void => {
 }
 
 const stages = ["instance", "selector", "permissions", "validate", "precondition", "approval", "service"]
-const common = "description reads shapes presenter errors seeds serverArguments tags summary confirm category"
+const common = "description reads shapes presenter errors seeds serverArguments route tags summary confirm category"
 const optionsOf = {
   service: `${common} destructive idempotent atomic bulk`.split(" "),
   selector: `${common} kind filters sorts defaultOrdering maxLimit`.split(" ")
