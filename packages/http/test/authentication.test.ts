@@ -44,12 +44,29 @@ describe("bearer tokens", () => {
     })
   )
 
-  it("need a secret of 32 bytes", async () => {
-    await expect(Effect.runPromise(principalOf("", { secret: Redacted.make("short") }))).rejects.toThrow(
-      "under 32 bytes"
-    )
-  })
+  it.effect("need a secret of 32 bytes, and fail with the cure", () =>
+    Effect.gen(function* () {
+      const short = Redacted.make("short")
+      for (const effect of [principalOf("", { secret: short }), Authentication.signJwt(short, { sub: "ann" })]) {
+        expect(yield* Effect.flip(effect)).toMatchObject({
+          _tag: "AuthenticationSetupError",
+          message: expect.stringContaining("openssl rand")
+        })
+      }
+    })
+  )
 })
+
+it.effect.each([
+  Authentication.layer(() => undefined, { issuer: "us" }),
+  Authentication.layerJwt({ secret, issuer: "us" }),
+  Authentication.layerJwks({ url: "http://127.0.0.1/keys", issuer: "us", audience: "app" })
+])("each Layer tells its issuer (%#)", (layer) =>
+  Effect.provide(
+    Authentication.useSync(({ issuer }) => expect(issuer).toBe("us")),
+    layer
+  )
+)
 
 describe("the app's own function", () => {
   const authentication = Authentication.layer(async ({ cookies }) => {

@@ -74,7 +74,7 @@ const readText = (text: string, schemas: Schemas): string | null => {
   return isTime ? text.replace(/(?<=:\d\d(?:\.\d{1,9})?) (?=\d\d(:?\d\d)?$)/, "+") : text
 }
 
-const shape = (top: Node, root: JsonSchema): Record<string, unknown> => {
+const shape = (top: Node, root: JsonSchema, { maxItems }: ArgumentLimits): Record<string, unknown> => {
   const open = (schema: unknown): Schemas => {
     if (typeof schema !== "object") return []
     const { anyOf, $ref } = schema as { anyOf?: Schemas; $ref?: string }
@@ -107,7 +107,8 @@ const shape = (top: Node, root: JsonSchema): Record<string, unknown> => {
       items.length === 0 || items.some(mayHoldComma)
         ? texts
         : texts.flatMap((text) => (text === "" ? [] : text.split(",")))
-    return parts.map((text, at) => readText(text, within(schemas, at)))
+    // Dispatch refuses a list past the limit, so its items need no reading.
+    return parts.length > maxItems ? parts : parts.map((text, at) => readText(text, within(schemas, at)))
   }
 
   const read = (node: Node, schemas: Schemas, path: Path): unknown => {
@@ -140,7 +141,7 @@ export const readQuery = (
     return Effect.fail(ServiceValidationError.at([], `The query string is over ${limits.maxBytes} bytes.`, "too_large"))
   }
   try {
-    return Effect.succeed(shape(gather(search, input, limits), input))
+    return Effect.succeed(shape(gather(search, input, limits), input, limits))
   } catch (error) {
     return error instanceof ServiceValidationError ? Effect.fail(error) : Effect.die(error)
   }

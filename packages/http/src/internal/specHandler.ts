@@ -67,8 +67,10 @@ export const make: (
   const writes = new Set(registry.specs.flatMap(({ definition: { kind, name } }) => (kind === "service" ? [name] : [])))
 
   const argumentsOf = (request: HttpServerRequest, name: string, fromPath: Args | undefined) => {
-    const start = request.url.indexOf("?")
-    const query = start < 0 ? undefined : readQuery(request.url.slice(start + 1), inputs.get(name) ?? {}, limits)
+    const [, path, search] = /^([^?#]*)\??([^#]*)/.exec(request.url)!
+    // The router ends a path at ";", so "/files/a;b" would act on "a".
+    if (path!.includes(";")) return Effect.fail(ServiceValidationError.at([], 'The path has a ";"; write it as "%3B".'))
+    const query = search ? readQuery(search, inputs.get(name) ?? {}, limits) : undefined
     const body = isRead(request) ? undefined : readBody(request, limits.maxBytes)
     const args: Effect.Effect<Args, BodyError> =
       body && query ? Effect.flatten(Effect.zipWith(body, query, join)) : (body ?? query ?? Effect.succeed({}))
@@ -95,7 +97,7 @@ export const make: (
       isRead(request) && writes.has(name)
         ? readOfWrite(name)
         : Effect.flatMap(
-            Effect.suspend(() => argumentsOf(request, name, fromPath)),
+            Effect.suspend((): Effect.Effect<Args, BodyError> => argumentsOf(request, name, fromPath)),
             (args) => {
               const origin = { ...originOf(request), idempotencyKey: request.headers["idempotency-key"] }
               return Effect.match(mount.call(name, args, origin), answers)
