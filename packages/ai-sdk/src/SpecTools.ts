@@ -1,0 +1,79 @@
+import { jsonSchema, type Tool } from "ai"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as ManagedRuntime from "effect/ManagedRuntime"
+import type * as Schema from "effect/Schema"
+import type { AnySpec, Mount, Principal, SpecRegistry } from "effect-spec-agents"
+import { ToolMount } from "effect-spec-agents/interop"
+import { SpecRefusal } from "./SpecRefusal.ts"
+
+/** An AI SDK tool set. Those that `isListed` hides are absent. */
+export type Tools<Name extends string> = { readonly [N in Name]: Tool<unknown, Schema.JsonObject> }
+
+/** A registry with its services running. */
+export interface SpecTools<Name extends string> {
+  /** The `tools` for `generateText`, `streamText` or an agent. Every call is made as this principal. */
+  readonly forPrincipal: (principal: Principal, origin?: ToolMount.Origin) => Promise<Tools<Name>>
+  /** Interrupts the calls under way, and releases what `make` built. */
+  readonly close: () => Promise<void>
+}
+
+class Mounted extends Context.Service<Mounted, ToolMount.ToolMount>()("effect-spec-agents/ai-sdk/Mounted") {}
+
+type Runtime = ManagedRuntime.ManagedRuntime<Mounted, unknown>
+
+const toolOf = (runtime: Runtime, { spec, inputSchema, needsApproval, call }: ToolMount.MountedTool): Tool => ({
+  description: spec.definition.description,
+  // Without a validator, the SDK leaves the reading of arguments to dispatch.
+  inputSchema: jsonSchema(inputSchema),
+  // The SDK prefers `toolApproval` beside `tools`, but an app can forget that, and this travels with the tool.
+  needsApproval: needsApproval ? (raw, { toolCallId }) => runtime.runPromise(needsApproval(raw, toolCallId)) : false,
+  execute: async (raw, { toolCallId, abortSignal: signal }) => {
+    // A fiber starts before it looks at its signal.
+    signal?.throwIfAborted()
+    const result = await runtime.runPromise(Effect.result(call(raw, toolCallId)), { signal }).catch((error) => {
+      signal?.throwIfAborted()
+      throw error
+    })
+    if (result._tag === "Failure") throw new SpecRefusal(result.failure)
+    return result.success
+  }
+})
+
+/**
+ * Serves a registry to the Vercel AI SDK. `app` provides the specs: a Layer, which is built here, or a runtime that
+ * the app already has. Make it once, and take tools from it for each request.
+ *
+ * ```ts
+ * const specs = await SpecTools.make(registry, AppLive)
+ * await generateText({ model, prompt, tools: await specs.forPrincipal(user) })
+ * ```
+ */
+export const make = async <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  Call = never,
+  CallNeeds = never,
+  R = never
+>(
+  registry: SpecRegistry<S>,
+  app: NoInfer<App<Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>>>,
+  options: ToolMount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+): Promise<SpecTools<S["definition"]["name"]>> => {
+  const services = "contextEffect" in app ? Layer.effectContext(app.contextEffect) : app
+  const mounted = Layer.provideMerge(Layer.effect(Mounted, ToolMount.make(registry, options)), services)
+  const runtime: Runtime = ManagedRuntime.make(mounted as Layer.Layer<Mounted, unknown>)
+  const toolsOf = await runtime.runPromise(Mounted)
+  return {
+    forPrincipal: async (principal, origin) => {
+      const tools = await runtime.runPromise(toolsOf(principal, origin))
+      return Object.fromEntries(tools.map((tool) => [tool.name, toolOf(runtime, tool)])) as Tools<string>
+    },
+    close: () => runtime.dispose()
+  }
+}
+
+/** Whatever provides these services. */
+export type App<Services> = Layer.Layer<Services, unknown> | ManagedRuntime.ManagedRuntime<Services, unknown>

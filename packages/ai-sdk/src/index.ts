@@ -1,0 +1,2 @@
+export * from "./SpecRefusal.ts"
+export * as SpecTools from "./SpecTools.ts"

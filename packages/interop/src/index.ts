@@ -1,0 +1,5 @@
+export type * as Adoption from "./Adoption.ts"
+export * from "./RpcSpec.ts"
+export * as SpecToolkit from "./SpecToolkit.ts"
+export * as ToolMount from "./ToolMount.ts"
+export * from "./ToolSpec.ts"
