@@ -2,19 +2,34 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
+import { type ApprovableSpec, ApprovableSpecs, CallJournal } from "effect-spec-agents"
+import { makeCallJournal } from "./internal/callJournal.ts"
 import { type LocalHost, makeLocalHost } from "./internal/localHost.ts"
 import { makeMemoryRepositories } from "./internal/memoryRepositories.ts"
 import type { Repositories } from "./Repositories.ts"
 
-/** Where conversations, runs and approvals are kept. `effect-spec-agents/store` has the SQL layers. */
-export class AgentStore extends Context.Service<AgentStore, Repositories & { readonly local: LocalHost }>()(
-  "effect-spec-agents/AgentStore"
-) {
+/** What this process holds beside the records. */
+interface Local {
+  readonly local: LocalHost
+  /** The specs with an approval that are mounted on this store. */
+  readonly served: ReadonlySet<ApprovableSpec>
+}
+
+/**
+ * Where conversations, runs, approvals and idempotency keys are kept. Each of its Layers also gives mounts their
+ * `CallJournal`. `effect-spec-agents/store` has the SQL ones.
+ */
+export class AgentStore extends Context.Service<AgentStore, Repositories & Local>()("effect-spec-agents/AgentStore") {
   /** A store over repositories of your own. */
   static layer<E, R>(repositories: Effect.Effect<Repositories, E, R>): Layer.Layer<AgentStore, E, Exclude<R, Scope>> {
-    return Layer.effect(
-      AgentStore,
-      Effect.zipWith(repositories, makeLocalHost, (stored, local) => ({ ...stored, local }))
+    return Layer.effectContext(
+      Effect.zipWith(repositories, makeLocalHost, (stored, local) => {
+        const served = new Set<ApprovableSpec>()
+        return Context.make(AgentStore, { ...stored, local, served }).pipe(
+          Context.add(CallJournal, makeCallJournal(stored)),
+          Context.add(ApprovableSpecs, served)
+        )
+      })
     )
   }
 

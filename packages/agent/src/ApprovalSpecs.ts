@@ -20,8 +20,8 @@ import type { Approval } from "./Records.ts"
 const ApprovalOut = Presenter.make(
   Schema.Struct({
     id: Schema.String,
-    runId: Schema.String,
-    agent: Schema.String,
+    runId: Schema.optionalKey(Schema.String),
+    agent: Schema.optionalKey(Schema.String),
     ownerId: Schema.String,
     tool: Schema.String,
     arguments: Schema.JsonObject,

@@ -1,5 +1,6 @@
 import type * as Prompt from "effect/ai/Prompt"
 import type * as Schema from "effect/Schema"
+import type { RequestKey } from "effect-spec-agents"
 import type { Usage } from "effect-spec-agents/tools"
 import type { Run, RunStatus } from "./Run.ts"
 
@@ -73,9 +74,11 @@ export type ApprovalStatus = "pending" | "approved" | "denied" | "withdrawn" | "
 export interface Approval {
   readonly id: string
   readonly owner: Owner
-  readonly runId: string
+  /** Absent, like `agent`, for a call outside a run. */
+  readonly runId?: string
+  /** Outside a run, a digest of the call. */
   readonly callId: string
-  readonly agent: string
+  readonly agent?: string
   readonly tool: string
   /** The decoded arguments that the call will run with. */
   readonly arguments: Schema.JsonObject
@@ -98,4 +101,13 @@ export interface ApprovalDecision {
   readonly reason?: string
   /** The arguments to run with instead, decoded, where the approver changed them. */
   readonly arguments?: Schema.JsonObject
+}
+
+/** An idempotency key, from the start of its first request. */
+export interface KeyRecord extends RequestKey {
+  /** Absent until that request has succeeded. */
+  readonly answer?: Schema.JsonObject
+  /** A request without an answer whose lease is not after now has lost its process. */
+  readonly leaseUntil: number
+  readonly expiresAt: number
 }

@@ -13,6 +13,7 @@ import type {
   Approval,
   ApprovalDecision,
   Conversation,
+  KeyRecord,
   Owner,
   RunRecord,
   RunState,
@@ -72,6 +73,7 @@ export interface RunSnapshot {
 /** What one commit adds to a run, whole or not at all. */
 export interface RunChange {
   readonly leaseUntil: number
+  /** One that ends the run withdraws its `pending` and `approved` approvals. */
   readonly state?: RunState
   readonly step?: Step
   /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. */
@@ -88,11 +90,12 @@ export interface RunChange {
 export interface RunRepository {
   /**
    * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
-   * An earlier run that is paused or has lost its worker is cancelled.
+   * An earlier run that is paused or has lost its worker is cancelled. `key` is claimed with it, or else it is `Conflict`.
    */
   readonly begin: (
     run: Pick<RunRecord, "id" | "conversationId" | "agent" | "leaseUntil">,
-    prompt: StoredMessage["message"]
+    prompt: StoredMessage["message"],
+    key?: KeyRecord
   ) => Scoped<RunSnapshot, NotFound | Conflict>
   /**
    * Makes a run `running` under the next epoch, if it is still at `epoch` and is paused or has lost its worker.
@@ -116,7 +119,7 @@ export interface RunRepository {
   readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
 }
 
-/** A tool of an agent whose `approval.by` the principal passes. */
+/** A tool of an agent, or without one a mounted spec, whose `approval.by` the principal passes. */
 export type ApproverRight = Pick<Approval, "agent" | "tool">
 
 export interface ApprovalRepository {
@@ -132,6 +135,33 @@ export interface ApprovalRepository {
     status: "approved" | "denied",
     decision: ApprovalDecision
   ) => Scoped<Approval, NotFound | Conflict>
+  /**
+   * Adds the principal's approval of a call outside a run, unless an unexpired one has its `callId`, and gives whichever
+   * stands. One that is `approved` or `denied` is given once, and then makes way. Those long expired are deleted.
+   */
+  readonly ask: (approval: Approval) => Scoped<Approval>
+  /** The principal's own `approved`, unexpired approvals of a spec outside runs, oldest first. */
+  readonly usable: (tool: string) => Scoped<ReadonlyArray<Approval>>
+  /** Uses up one of those, in the transaction under way if there is one. Of several at once, one gets `true`. */
+  readonly use: (id: string) => Scoped<boolean>
+}
+
+/** How long an approval outside a run is kept after it has expired: 30 days. */
+export const approvalRetentionMillis: number = 30 * 24 * 60 * 60 * 1000
+
+/** The principal's idempotency keys. An expired one is as good as absent. Writes join the transaction under way. */
+export interface KeyRepository {
+  /** It also deletes some expired keys, whoever's they are. */
+  readonly get: (key: string) => Scoped<KeyRecord | undefined>
+  /** Adds a key, unless it is taken. It waits for a transaction that has claimed the same one. */
+  readonly claim: (record: KeyRecord) => Scoped<boolean>
+  /** Changes a key that has no answer yet. */
+  readonly update: (
+    key: string,
+    change: Pick<KeyRecord, "leaseUntil"> | Required<Pick<KeyRecord, "answer">>
+  ) => Scoped<void>
+  /** Deletes a key that has no answer. */
+  readonly release: (key: string) => Scoped<void>
 }
 
 /** What a store implements. The time is the Effect `Clock`'s. */
@@ -139,6 +169,7 @@ export interface Repositories {
   readonly conversations: ConversationRepository
   readonly runs: RunRepository
   readonly approvals: ApprovalRepository
+  readonly keys: KeyRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
 }

@@ -2,8 +2,9 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Stream from "effect/Stream"
-import type { CurrentPrincipal, NotFound, NotPermitted } from "effect-spec-agents"
+import { type CurrentPrincipal, digestOf, type NotFound, type NotPermitted } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
+import { CurrentIdentity } from "./internal/identity.ts"
 import { closingEvent, toRun, viewRun } from "./internal/views.ts"
 import { currentOwner, type StoreError } from "./Repositories.ts"
 import type { Run } from "./Run.ts"
@@ -52,4 +53,36 @@ export const events = (runId: string, after: number = 0): Stream.Stream<RunEvent
         yield* Effect.sleep(pollInterval)
       }
     })
+  )
+
+/**
+ * Starts a run once for an idempotency key. For 24 hours, the same prompt with the same key gets the first answer
+ * again, and another prompt gets `Conflict`.
+ *
+ * ```ts
+ * Support.handle("Cancel my last order").pipe(Runs.withKey(requestId))
+ * ```
+ */
+export const withKey =
+  (key: string | undefined) =>
+  <A, E, R>(start: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+    Effect.provideService(start, CurrentIdentity, key === undefined ? undefined : { key })
+
+/**
+ * For a protocol whose clients name their prompts: the id of the principal's run of that name, and a way to start it.
+ * While that run is stored, starting it again gets the first answer.
+ */
+export const named = (
+  ...name: ReadonlyArray<string>
+): Effect.Effect<
+  { readonly runId: string; readonly once: <A, E, R>(start: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R> },
+  NotPermitted,
+  CurrentPrincipal
+> =>
+  Effect.map(
+    Effect.flatMap(currentOwner, (owner) => digestOf(owner, name)),
+    (digest) => {
+      const id = digest.slice(0, 32)
+      return { runId: id, once: Effect.provideService(CurrentIdentity, { id }) }
+    }
   )

@@ -98,7 +98,9 @@ const routes = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) 
   })
 
   const start = Effect.gen(function* () {
-    return yield* advance(yield* named((yield* HttpRouter.params)["agent"]), yield* startBody)
+    const agent = yield* named((yield* HttpRouter.params)["agent"])
+    const { headers } = yield* HttpServerRequest
+    return yield* Runs.withKey(headers["idempotency-key"])(advance(agent, yield* startBody))
   })
 
   const resume = Effect.gen(function* () {

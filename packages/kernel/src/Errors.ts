@@ -51,7 +51,11 @@ export class NotPermitted extends Schema.TaggedError<NotPermitted>()(
 /** The call passed every check and stopped at the approval gate. Nothing was changed. */
 export class ApprovalRequired extends Schema.TaggedError<ApprovalRequired>()(
   "ApprovalRequired",
-  { message: withDefault("This call needs approval.") },
+  {
+    message: withDefault("This call needs approval."),
+    /** Outside a run, where there is a store: the approval that lets the same call pass. */
+    approvalId: Schema.optionalKey(Schema.String)
+  },
   { code: "approval_required", httpApiStatus: 403 }
 ) {}
 

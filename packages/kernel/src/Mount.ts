@@ -1,20 +1,22 @@
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
+import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
-import { CallJournal } from "./CallJournal.ts"
-import { DeclarationError, type KernelError, NotFound } from "./Errors.ts"
+import { type ApprovableSpec, ApprovableSpecs, CallJournal, requestKey } from "./CallJournal.ts"
+import { DeclarationError, type KernelError, NotFound, NotPermitted, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
 import { withoutCall } from "./internal/dispatcher.ts"
+import { exceededLimit } from "./internal/measure.ts"
 import { nearestNames } from "./Nearest.ts"
 import { type CurrentPrincipal, Principal } from "./Principal.ts"
 import * as Refusal from "./Refusal.ts"
 import * as Seeds from "./Seeds.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
-import { type AnySpec, type CallServices, specInputSchema, specOutputSchema } from "./Spec.ts"
+import { type AnySpec, type CallServices, type Dispatcher, specInputSchema, specOutputSchema } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
 
 /** One of a mount's specs, for one principal. */
@@ -56,7 +58,7 @@ export interface Offer extends Seeds.NamedSpec {
 /** A registry with its services in place. An adapter translates its protocol to these two, and decides nothing. */
 export interface Mount {
   readonly list: Effect.Effect<ReadonlyArray<Offer>, never, CurrentPrincipal>
-  /** Dispatches arguments as they arrived. `origin.idempotencyKey` is the caller's own key, if it sent one. */
+  /** Dispatches arguments as they arrived. `origin.idempotencyKey` is the caller's own key. Selectors ignore it. */
   readonly call: (
     name: string,
     raw: unknown,
@@ -90,6 +92,43 @@ const open = Effect.fnUntraced(function* (
   const named = registry.specs.map((spec) => ({ name: spec.definition.name, spec }))
   const [withSeeds, journal] = [yield* Seeds.mount(named, poolSeeds), yield* CallJournal]
   const services = withoutCall(yield* Effect.context<never>()) as Context.Context<unknown>
+
+  const seeded = <A, E>(effect: Effect.Effect<A, E, unknown>, served: Seeds.NamedSpec, caller: Caller) =>
+    withSeeds(effect, served, callSeeds && (() => callSeeds({ ...caller, ...served })))
+
+  // An approver's checks get the seeds that its own call of the spec would.
+  const approvable = (served: Seeds.NamedSpec): ApprovableSpec => {
+    const asApprover = <A, E>(use: (dispatcher: Dispatcher) => Effect.Effect<A, E>) =>
+      Effect.flatMap(Effect.context<never>(), (context) =>
+        seeded(Effect.flatMap(served.spec, use), served, newCaller(context, served.name))
+      ).pipe(Effect.provideContext(services))
+    return {
+      name: served.name,
+      mayApprove: Effect.orElseSucceed(
+        asApprover(({ mayApprove }) => mayApprove),
+        () => false
+      ),
+      revise: (...args) =>
+        Effect.mapError(
+          asApprover(({ revise }) => revise(...args)),
+          (error) => (error instanceof ServiceValidationError ? error : new NotPermitted({ message: error.message }))
+        )
+    }
+  }
+  const approvables = yield* ApprovableSpecs
+  if (approvables) {
+    const own = named.filter(({ spec }) => spec.definition.approval !== undefined).map(approvable)
+    for (const spec of own) approvables.add(spec)
+    yield* Effect.addFinalizer(() => Effect.sync(() => own.forEach((spec) => approvables.delete(spec))))
+  }
+
+  // The audience counts, or a repeat on another surface would be shown the fields that its own hides.
+  const keyOf = Effect.fnUntraced(function* ({ name, spec, principal }: Served, raw: unknown, key: string | undefined) {
+    if (key === undefined || spec.definition.kind !== "service") return undefined
+    const exceeded = exceededLimit(raw, yield* ArgumentLimits, [])
+    if (exceeded) return yield* new ServiceValidationError({ issues: [exceeded] })
+    return yield* requestKey(principal, key, { name, audience, arguments: raw ?? {} })
+  })
 
   const offers = (served: Served) => {
     const listed = isListed ? isListed(served) : true
@@ -125,14 +164,24 @@ const open = Effect.fnUntraced(function* (
 
   const call = Effect.fnUntraced(function* (name: string, raw: unknown, origin: CallOrigin = {}) {
     const spec = registry.get(name)
-    const caller = newCaller(yield* Effect.context<never>(), name, { ...origin, transport })
-    if (!spec || !(yield* offers({ name, spec, principal: caller.principal }))) return yield* unknown(name)
+    const context = yield* Effect.context<never>()
+    const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
+    if (!spec || !(yield* offers({ name, spec, principal }))) return yield* unknown(name)
+    const key = yield* keyOf({ name, spec, principal }, raw, origin.idempotencyKey)
+    // The spec hands this on to outside systems, where two principals' keys must not meet.
+    const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
+    const caller = newCaller(context, name, { ...origin, transport, idempotencyKey })
     const dispatcher = yield* spec
-    const server = serverArgumentsOf(caller.principal).get(name)
-    const dispatched = journal({ ...caller, spec, dispatcher, arguments: raw, key: origin.idempotencyKey }, (host) =>
-      dispatcher.dispatch(raw, { ...host, audience, call: caller.call, serverArguments: server, maxLimit: maxPageSize })
+    const options = {
+      audience,
+      call: caller.call,
+      serverArguments: serverArgumentsOf(principal).get(name),
+      maxLimit: maxPageSize
+    } as const
+    const dispatched = journal({ ...caller, spec, dispatcher, arguments: raw, key }, (host) =>
+      dispatcher.dispatch(raw, { ...host, ...options })
     )
-    return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
+    return yield* seeded(dispatched, { name, spec }, caller)
   })
 
   const mount: Mount = {

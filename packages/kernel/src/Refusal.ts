@@ -23,7 +23,13 @@ export type ErrorClass = Schema.Constraint & (new (...args: never) => Error & { 
 /** A failure as a caller may see it. Every surface sends `{ error }`. */
 export interface Refusal {
   readonly status: number
-  readonly error: { readonly code: string; readonly message: string; readonly issues?: ReadonlyArray<Issue> }
+  readonly error: {
+    readonly code: string
+    readonly message: string
+    readonly issues?: ReadonlyArray<Issue>
+    /** With `approval_required`, where a store keeps the request. */
+    readonly approvalId?: string
+  }
 }
 
 /** All that a caller learns of an unexpected failure. */
@@ -51,7 +57,8 @@ const describe = (error: Error & { readonly _tag: string }, type: ErrorClass): R
       code,
       message:
         message || (SchemaAST.resolveDescription(type.ast) ?? `${String.capitalize(code.replaceAll("_", " "))}.`),
-      ...(error instanceof ServiceValidationError && { issues: error.issues })
+      ...(error instanceof ServiceValidationError && { issues: error.issues }),
+      ...(error instanceof ApprovalRequired && error.approvalId !== undefined && { approvalId: error.approvalId })
     }
   }
 }

@@ -8,6 +8,7 @@ import { Transactor } from "effect-spec-agents"
 import { AgentStore, StoreError } from "effect-spec-agents/agent"
 import { makeApprovals } from "./internal/approvals.ts"
 import { makeConversations } from "./internal/conversations.ts"
+import { makeKeys } from "./internal/keys.ts"
 import { migrations } from "./internal/migrations.ts"
 import { runMigrations } from "./internal/migrator.ts"
 import { makeRuns } from "./internal/runs.ts"
@@ -45,6 +46,7 @@ export const layerSql = ({ migrate = true }: Options = {}): Layer.Layer<AgentSto
         conversations: makeConversations(sql),
         runs: makeRuns(sql),
         approvals: makeApprovals(sql),
+        keys: makeKeys(sql),
         connection: sql.transactionService
       }
     })

@@ -25,3 +25,11 @@ insert into spec_agents_approvals
   (run_key, tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, decision, created_at, expires_at)
 values (1, 'acme', 'ada\u0000', 'a', 'call_a', 'desk', 'refund', 'owner', 'denied',
   '{"arguments":{"amount":10},"fixed":[],"summary":"Refund"}', '{"by":"grace","at":7,"reason":"\ufeffa\u0000\ud800"}', 5, 9e12);
+
+insert into spec_agents_approvals
+  (tenant_id, owner_id, id, call_id, is_current, tool, decider, status, body, created_at, expires_at)
+values ('acme', 'ada\u0000', 'b', 'call_b', true, 'refund', 'approver', 'pending',
+  '{"arguments":{"amount":10},"fixed":[],"summary":"Refund"}', 5, 9e12);
+
+insert into spec_agents_keys (tenant_id, owner_id, id, fingerprint, answer, lease_until, expires_at)
+values ('acme', 'ada\u0000', 'k', 'f', '{"text":"\ufeffa\u0000\ud800"}', 5, 9e12);

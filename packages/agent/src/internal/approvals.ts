@@ -6,9 +6,6 @@ import * as String from "effect/String"
 import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Approval, ApprovalDecision } from "../Records.ts"
-import { ownerOf } from "../Repositories.ts"
-import type { Session } from "./session.ts"
-import type { Call } from "./transcript.ts"
 
 const lifetime = Duration.toMillis("7 days")
 
@@ -21,34 +18,27 @@ export const approvedArguments = (approval: Approval): Approval["arguments"] =>
 const strictness: ReadonlyArray<Approval["decider"]> = ["owner", "approver", "other_approver"]
 
 /** Whether this approval says yes to these very arguments, from someone who counts for this question. */
-export const answers = (approval: Approval | undefined, question: Question): approval is Approval =>
+export const answers = (approval: Approval | undefined, question: Question): boolean =>
   (approval?.status === "approved" || approval?.status === "used") &&
   strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
   Equal.equals(approvedArguments(approval), question.arguments)
 
 export const newApproval = (
-  session: Session,
-  tool: ToolDefinition,
-  call: Call,
+  tool: Pick<ToolDefinition, "name" | "summary" | "confirm">,
+  call: Pick<Approval, "owner" | "runId" | "callId" | "agent">,
   question: Question
 ): Effect.Effect<Approval> =>
-  Effect.map(Clock.currentTimeMillis, (createdAt) => {
-    const { runId, agent, deps } = session.info({})
-    return {
-      ...question,
-      id: crypto.randomUUID(),
-      owner: ownerOf(deps.user),
-      runId,
-      callId: call.id,
-      agent,
-      tool: tool.name,
-      summary: tool.summary ?? String.capitalize(tool.name.replace(/[_-]+/g, " ")),
-      ...(tool.confirm !== undefined && { confirm: tool.confirm }),
-      status: "pending",
-      createdAt,
-      expiresAt: createdAt + lifetime
-    }
-  })
+  Effect.map(Clock.currentTimeMillis, (createdAt) => ({
+    ...question,
+    ...call,
+    id: crypto.randomUUID(),
+    tool: tool.name,
+    summary: tool.summary ?? String.capitalize(tool.name.replace(/[_-]+/g, " ")),
+    ...(tool.confirm !== undefined && { confirm: tool.confirm }),
+    status: "pending",
+    createdAt,
+    expiresAt: createdAt + lifetime
+  }))
 
 /** A decision as it is stored. Changed arguments are decoded first, and what the server fixed stays fixed. */
 export const toDecision: (

@@ -5,6 +5,7 @@ import { Usage } from "effect-spec-agents/tools"
 import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
 import {
   type ApprovalRepository,
+  approvalRetentionMillis,
   type ApproverRight,
   type ConversationRepository,
   currentOwner,
@@ -17,6 +18,7 @@ import {
   StoreError
 } from "../Repositories.ts"
 import type { RunEvent } from "../RunEvent.ts"
+import { makeMemoryKeys } from "./memoryKeys.ts"
 
 interface ConversationEntry {
   record: Conversation
@@ -37,11 +39,13 @@ interface RunEntry {
 
 interface ApprovalEntry {
   record: Approval
+  /** Outside a run: it is what its call gets on asking again. */
+  isCurrent?: boolean
 }
 
 interface Tenant {
   readonly approvals: Map<string, ApprovalEntry>
-  readonly owners: Map<string, Pick<View, "conversations" | "runs">>
+  readonly owners: Map<string, Pick<View, "conversations" | "runs" | "asked">>
 }
 
 /** What one principal can reach, at one instant. */
@@ -50,6 +54,8 @@ interface View {
   readonly now: number
   readonly conversations: Map<string, ConversationEntry>
   readonly runs: Map<string, RunEntry>
+  /** The principal's own approvals outside runs. */
+  readonly asked: Set<ApprovalEntry>
   readonly approvals: Map<string, ApprovalEntry>
 }
 
@@ -95,12 +101,19 @@ const snapshot = ({ record, conversation, steps, approvals }: RunEntry): RunSnap
   approvals: records(approvals)
 })
 
-const cancel = (run: RunEntry): RunRecord => {
-  if (!isOpen(run.record)) return run.record
+const withdraw = (run: RunEntry): void => {
   for (const approval of run.approvals) {
     const { status } = approval.record
     if (status === "pending" || status === "approved") approval.record = { ...approval.record, status: "withdrawn" }
   }
+}
+
+const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
+  [...asked].filter(({ record }) => record.status === "approved" && record.expiresAt > now)
+
+const cancel = (run: RunEntry): RunRecord => {
+  if (!isOpen(run.record)) return run.record
+  withdraw(run)
   return (run.record = { ...run.record, status: "cancelled", epoch: run.record.epoch + 1 })
 }
 
@@ -132,6 +145,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
 /** Repositories that keep everything in this process. */
 export const makeMemoryRepositories = (): Repositories => {
   const tenants = new Map<string, Tenant>()
+  const keys = makeMemoryKeys()
 
   // Each operation checks and writes in one synchronous callback, which is what makes it atomic.
   const scoped = <A, E = never>(operation: (view: View) => Effect.Effect<A, E>): Scoped<A, E> =>
@@ -141,7 +155,11 @@ export const makeMemoryRepositories = (): Repositories => {
           approvals: new Map(),
           owners: new Map()
         }))
-        const own = ensure(owners, owner.id, () => ({ conversations: new Map(), runs: new Map() }))
+        const own = ensure(owners, owner.id, () => ({
+          conversations: new Map(),
+          runs: new Map(),
+          asked: new Set<ApprovalEntry>()
+        }))
         return operation({ owner, now, approvals, ...own })
       })
     )
@@ -179,13 +197,14 @@ export const makeMemoryRepositories = (): Repositories => {
   }
 
   const runs: RunRepository = {
-    begin: ({ id, conversationId, agent, leaseUntil }, prompt) =>
-      scoped(({ conversations, runs, now }) =>
+    begin: ({ id, conversationId, agent, leaseUntil }, prompt, key) =>
+      scoped(({ conversations, runs, owner, now }) =>
         Effect.flatMapEager(
           find(conversations, conversationId, "conversation"),
           (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
             if (conversation.runs.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
             if (runs.has(id)) return Effect.fail(duplicate("run"))
+            if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
             conversation.runs.forEach(cancel)
             const seq = (inOrder(conversation.messages).at(-1)?.seq ?? 0) + 1
             conversation.messages.set(seq, { seq, runId: id, message: copy(prompt), createdAt: now })
@@ -218,6 +237,7 @@ export const makeMemoryRepositories = (): Repositories => {
         if (what !== undefined) return Effect.fail(duplicate(what))
         apply(view, run, copy(change))
         if (used) used.record = { ...used.record, status: "used" }
+        if (!isOpen(run.record)) withdraw(run)
         return Effect.void
       }),
     cancel: (id) => scoped((view) => Effect.mapEager(find(view.runs, id, "run"), cancel)),
@@ -248,8 +268,33 @@ export const makeMemoryRepositories = (): Repositories => {
             ? Effect.succeed((approval.record = { ...approval.record, status, decision: copy(decision) }))
             : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
         )
-      )
+      ),
+    ask: (approval) =>
+      scoped(({ approvals, asked, owner, now }) => {
+        for (const entry of asked) {
+          if (entry.record.expiresAt + approvalRetentionMillis <= now) {
+            asked.delete(entry)
+            approvals.delete(entry.record.id)
+          } else if (entry.isCurrent && entry.record.callId === approval.callId) {
+            const { status, expiresAt } = entry.record
+            entry.isCurrent = isPending(entry.record, now)
+            if (status !== "used" && expiresAt > now) return Effect.succeed(entry.record)
+          }
+        }
+        if (approvals.has(approval.id)) return Effect.fail(duplicate("approval"))
+        const entry = { record: { ...copy(approval), owner }, isCurrent: true }
+        asked.add(entry)
+        approvals.set(approval.id, entry)
+        return Effect.succeed(entry.record)
+      }),
+    usable: (tool) => scoped((view) => Effect.succeed(records(usable(view)).filter((record) => record.tool === tool))),
+    use: (id) =>
+      scoped((view) => {
+        const entry = usable(view).find(({ record }) => record.id === id)
+        if (entry) entry.record = { ...entry.record, status: "used" }
+        return Effect.succeed(entry !== undefined)
+      })
   }
 
-  return { conversations, runs, approvals }
+  return { conversations, runs, approvals, keys: keys.repository }
 }

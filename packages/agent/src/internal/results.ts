@@ -59,7 +59,7 @@ export const denied = (session: Session, { status, decision }: Approval): ToolRe
   })
 
 /** The arguments less the server's own, which a bulk call has in each of its items. */
-const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
+export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
   Predicate.isObject(args)
     ? Object.fromEntries(
         Object.entries(args as Schema.JsonObject)

@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -10,6 +11,7 @@ import {
   DeclarationError,
   NotFound,
   Principal,
+  requestKey,
   ServiceValidationError
 } from "effect-spec-agents"
 import type { ModelConfigError } from "effect-spec-agents/models"
@@ -20,7 +22,9 @@ import type { Run } from "../Run.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import * as Runs from "../Runs.ts"
 import type { Blueprint } from "./blueprint.ts"
+import { CurrentIdentity } from "./identity.ts"
 import { leaseMillis } from "./journal.ts"
+import { newKey, requireSameRequest } from "./keys.ts"
 import { chooseModel } from "./model.ts"
 import { closingEvent, viewRun } from "./views.ts"
 import { type Job, launch } from "./worker.ts"
@@ -57,8 +61,9 @@ const storeOutsideTransaction = Effect.fnUntraced(function* ({ name }: Blueprint
 
 const newLease = Effect.map(Clock.currentTimeMillis, (now) => now + leaseMillis)
 
+// A run that one of its tools starts is another run, whatever this one's key.
 const handleOf = (job: Job) =>
-  Effect.map(launch(job), ({ feed, result }): RunHandle => ({
+  Effect.map(Effect.provideService(launch(job), CurrentIdentity, undefined), ({ feed, result }): RunHandle => ({
     runId: job.snapshot.run.id,
     events: Stream.concat(feed.events, Stream.fromEffectDrain(result)),
     result
@@ -76,6 +81,30 @@ export const createConversation = (
       )
     : ServiceValidationError.at(["metadata"], "Expected an object that holds only JSON.", "invalid_type")
 
+const isFinish = (event: RunEvent) => event.type === "run_finished"
+
+/** A run's first answer again: all up to its first end or pause. Should it lose its worker short of that, it goes on. */
+const repeat = (
+  agent: Blueprint,
+  runId: string,
+  whenStopped: Job["whenStopped"]
+): Effect.Effect<RunHandle, StartError, Services> =>
+  Effect.gen(function* () {
+    yield* (yield* AgentStore).runs.get(runId)
+    const services = yield* Effect.context<Services>()
+    const rest = Stream.unwrap(
+      Effect.map(Effect.provideContext(resume(agent, runId, whenStopped), services), ({ events }) => events)
+    )
+    const events = Stream.concat(Runs.events(runId), rest).pipe(
+      Stream.takeUntil(isFinish),
+      Stream.provideContext(services)
+    )
+    const result = Effect.flatMap(Stream.runHead(Stream.filter(events, isFinish)), (finish) =>
+      Option.isSome(finish) ? Effect.succeed(finish.value.run) : Effect.provideContext(Runs.get(runId), services)
+    )
+    return { runId, events, result }
+  })
+
 export const start: (
   agent: Blueprint,
   prompt: string,
@@ -84,15 +113,36 @@ export const start: (
 ) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, whenStopped) {
   if (typeof prompt !== "string" || prompt.trim() === "")
     return yield* ServiceValidationError.at(["prompt"], "Expected some text.")
-  const { runs } = yield* storeOutsideTransaction(agent)
-  const model = yield* chooseModel(agent)
-  return yield* Effect.uninterruptible(
-    Effect.gen(function* () {
-      const conversationId = given ?? (yield* createConversation(agent)).id
-      const run = { id: crypto.randomUUID(), conversationId, agent: agent.name, leaseUntil: yield* newLease }
-      const snapshot = yield* runs.begin(run, { role: "user", content: [{ type: "text", text: prompt }] })
-      return yield* handleOf({ agent, model, snapshot, from: "prompt", whenStopped })
-    })
+  const { conversations, runs, keys } = yield* storeOutsideTransaction(agent)
+  const identity = yield* CurrentIdentity
+  const id = identity?.id ?? crypto.randomUUID()
+  const request = { agent: agent.name, prompt, conversationId: given }
+  const key = identity?.key === undefined ? undefined : yield* requestKey(yield* Principal, identity.key, request)
+
+  /** The id of the run that this start repeats, if any. */
+  const earlier = Effect.gen(function* () {
+    if (identity?.id) return yield* Effect.catchTag(Effect.as(runs.get(id), id), "NotFound", () => Effect.undefined)
+    const kept = key && (yield* keys.get(key.key))
+    return kept && (yield* Effect.as(requireSameRequest(kept, key), kept.answer!["runId"] as string))
+  })
+
+  const begin = Effect.fnUntraced(function* (model: Job["model"]) {
+    const conversationId = given ?? (yield* createConversation(agent)).id
+    const snapshot = yield* runs
+      .begin(
+        { id, conversationId, agent: agent.name, leaseUntil: yield* newLease },
+        { role: "user", content: [{ type: "text", text: prompt }] },
+        key && { ...(yield* newKey(key)), answer: { runId: id } }
+      )
+      .pipe(Effect.tapError(() => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))))
+    return yield* handleOf({ agent, model, snapshot, from: "prompt", whenStopped })
+  }, Effect.uninterruptible)
+
+  const repeatOr = (otherwise: Effect.Effect<RunHandle, StartError, Services>) =>
+    Effect.flatMap(earlier, (runId) => (runId ? repeat(agent, runId, whenStopped) : otherwise))
+  // Of two that begin at once, the store refuses one, which then finds the other's run.
+  return yield* repeatOr(
+    Effect.catch(Effect.flatMap(chooseModel(agent), begin), (error) => repeatOr(Effect.fail(error)))
   )
 })
 

@@ -5,7 +5,7 @@ import { CallContext, Progress, Refusal } from "effect-spec-agents"
 import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
 import type { ToolOutcome } from "../Capability.ts"
 import type { Approval } from "../Records.ts"
-import { LeaseLost } from "../Repositories.ts"
+import { LeaseLost, ownerOf } from "../Repositories.ts"
 import { RunError } from "../RunError.ts"
 import { approvedArguments, newApproval, type Question, toDecision } from "./approvals.ts"
 import { makeExecution } from "./execution.ts"
@@ -117,7 +117,13 @@ export const advanceCall: (
 
   const question = yield* attempt(session, tool, call, approval, probing)
   if (!question) return undefined
-  const asked = yield* newApproval(session, tool, call, question)
+  const place = {
+    owner: ownerOf(session.info({}).deps.user),
+    runId: journal.run.id,
+    callId: call.id,
+    agent: agent.name
+  }
+  const asked = yield* newApproval(tool, place, question)
   if (agent.approvalHandler && question.decider === "owner" && mayDecideInline) {
     yield* decideInline(session, tool, call, asked)
     return yield* advanceCall(session, call, probing, false)

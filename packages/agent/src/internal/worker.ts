@@ -1,3 +1,4 @@
+import { isAiError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
@@ -41,7 +42,12 @@ const endingOf = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Partial<RunState>> {
   if (Exit.isSuccess(exit)) return { status: exit.value.status, text: exit.value.text }
   const error = Cause.squash(exit.cause)
-  if (!(error instanceof RunError) || error.cause !== undefined) yield* Effect.logError("A run failed", exit.cause)
+  if (error instanceof RunError && isAiError(error.cause)) {
+    // A provider's refusal is no fault in the code, so a stack would tell nothing.
+    yield* Effect.logError(`A run failed. ${error.message} ${error.cause.reason.message}`.replace(/\s+/g, " "))
+  } else if (!(error instanceof RunError) || error.cause !== undefined) {
+    yield* Effect.logError("A run failed", exit.cause)
+  }
   const { code, message } = error instanceof RunError ? error : Refusal.internal.error
   return { status: "failed", error: { code, message } }
 })

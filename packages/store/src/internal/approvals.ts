@@ -1,15 +1,18 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { Conflict } from "effect-spec-agents"
-import type { ApprovalRepository } from "effect-spec-agents/agent"
+import { type ApprovalRepository, approvalRetentionMillis } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
-import { approvalRows, type RunApprovalRow } from "./rows.ts"
-import { type Caller, found, own, page, scoped, transaction } from "./statements.ts"
+import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
+import { type Caller, found, own, page, scoped, sweep, transaction } from "./statements.ts"
 
 export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const { columns, decode } = approvalRows
 
   const inTenant = ({ tenant }: Caller, id: string) => sql`id = ${toText(id)} and tenant_id = ${tenant}`
+
+  const isUsable = ({ tenant, owner, now }: Caller) => sql`
+    tenant_id = ${tenant} and owner_id = ${owner} and run_key is null and status = 'approved' and expires_at > ${now}`
 
   return {
     get: (id) =>
@@ -30,9 +33,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
 
     decidable: (rights) =>
       scoped(({ tenant, owner, now }) => {
-        const agents = rights.map(({ agent }) => toText(agent))
+        const agents = rights.map(({ agent = "" }) => toText(agent))
         const tools = rights.map(({ tool }) => toText(tool))
-        const hasRight = sql`(agent, tool) in (select * from unnest(${agents}::text[], ${tools}::text[]))`
+        const hasRight = sql`(coalesce(agent, ''), tool) in (select * from unnest(${agents}::text[], ${tools}::text[]))`
         const from = sql`
           spec_agents_approvals where tenant_id = ${tenant} and status = 'pending' and expires_at > ${now}
           and case decider
@@ -58,6 +61,44 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           yield* sql`update spec_agents_approvals set ${sql.update(decided)} where ${inTenant(caller, id)}`
           return decode({ ...row, ...decided })
         }, transaction(sql))
+      ),
+
+    ask: (approval) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { tenant, owner, now } = caller
+          const row = approvalRow(caller, approval)
+          const [last] = yield* sql<RunApprovalRow>`
+            update spec_agents_approvals set is_current = false
+            where is_current and call_id = ${row.call_id} and tenant_id = ${tenant} and owner_id = ${owner}
+              and (status <> 'pending' or expires_at <= ${now})
+            returning ${columns}`
+          if (last && last.status !== "used" && last.expires_at > now) return decode(last)
+          const [current] = yield* sql<RunApprovalRow>`
+            insert into spec_agents_approvals ${sql.insert({ ...row, is_current: true })}
+            on conflict (call_id, tenant_id, owner_id) where is_current do update set is_current = true
+            returning ${columns}`
+          const isPast = sql`run_key is null and expires_at <= ${now - approvalRetentionMillis}`
+          yield* sql`${sweep(sql, "spec_agents_approvals", isPast)}`
+          return decode(current!)
+        }, transaction(sql))
+      ),
+
+    usable: (tool) =>
+      scoped((caller) =>
+        sql<RunApprovalRow>`
+          select ${columns} from spec_agents_approvals where ${isUsable(caller)} and tool = ${toText(tool)}
+          order by key`.pipe(Effect.map((rows) => rows.map(decode)))
+      ),
+
+    use: (id) =>
+      scoped((caller) =>
+        sql`
+          update spec_agents_approvals set status = 'used' where id = ${toText(id)} and ${isUsable(caller)}
+          returning 1`.pipe(
+          Effect.map((rows) => rows.length > 0),
+          transaction(sql)
+        )
       )
   }
 }

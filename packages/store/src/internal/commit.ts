@@ -1,7 +1,8 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment, Statement } from "effect/sql/Statement"
-import type { RunChange, RunRecord } from "effect-spec-agents/agent"
+import type { Approval, RunChange, RunRecord } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
+import { openStatuses } from "./locks.ts"
 import { approvalRow, messageRow, stateRow, stepRow } from "./rows.ts"
 import { type Caller, own } from "./statements.ts"
 
@@ -38,6 +39,12 @@ export const commitStatement = (
     ...(state && stateRow(state)),
     ...(lastId !== undefined && { last_event_id: lastId })
   }
+  const ends = state !== undefined && !openStatuses.includes(state.status)
+  // A statement does not see the rows that it adds itself.
+  const asAdded = (approval: Approval): Approval =>
+    ends && (approval.status === "pending" || approval.status === "approved")
+      ? { ...approval, status: "withdrawn" }
+      : approval
 
   const parts = [
     useApproval !== undefined &&
@@ -50,6 +57,11 @@ export const commitStatement = (
       update spec_agents_runs set ${sql.update(changed)}
       where ${useApproval === undefined ? held : sql`${held} and exists (select from used)`}
       returning key as run_key, conversation_key)`,
+    ends &&
+      sql`withdrawn as (
+        update spec_agents_approvals set status = 'withdrawn'
+        where run_key = (select run_key from run) and status in ('pending', 'approved')
+          and id is distinct from ${useApproval === undefined ? null : toText(useApproval)}::text)`,
     step && append(sql, "steps", "run_key", [stepRow(step)]),
     message && append(sql, "messages", "conversation_key", [messageRow(message)]),
     started !== undefined &&
@@ -65,7 +77,7 @@ export const commitStatement = (
         sql,
         "approvals",
         "run_key",
-        approvals.map((approval) => approvalRow(caller, approval))
+        approvals.map((approval) => approvalRow(caller, asAdded(approval)))
       ),
     lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }])
   ]

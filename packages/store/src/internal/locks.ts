@@ -3,17 +3,20 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict, type NotFound } from "effect-spec-agents"
+import type { RunStatus } from "effect-spec-agents/agent"
 import type { Keyed } from "./rows.ts"
 import { type Caller, found, own } from "./statements.ts"
 
-// Rows are locked in one order: the conversation, its run, the run's approvals.
+// Rows are locked in one order: an idempotency key, the conversation, its run, the run's approvals.
 //
 // A commit starts at the run, and its inserts then take the `key share` lock of a foreign key on the conversation. That
 // is no breach as long as the conversation is locked `for no key update`, which lets them through. `for update` would
 // deadlock.
 
-/** Runs that have not ended. A conversation has at most one. */
-export const isOpen = (sql: SqlClient): Fragment => sql`status in ('running', 'awaiting_approval', 'step_limit')`
+/** The statuses of a run that has not ended. A conversation has at most one such run. */
+export const openStatuses: ReadonlyArray<RunStatus> = ["running", "awaiting_approval", "step_limit"]
+
+export const isOpen = (sql: SqlClient): Fragment => sql.in("status", openStatuses)
 
 /** Runs that have a worker. */
 export const isHeld = (sql: SqlClient, { now }: Caller): Fragment => sql`(status = 'running' and lease_until > ${now})`

@@ -18,7 +18,7 @@ export interface Migration {
 export const migrations: ReadonlyArray<Migration> = [
   {
     id: 1,
-    name: "conversations, runs and approvals",
+    name: "conversations, runs, approvals and keys",
     additive: true,
     statements: [
       `create table spec_agents_conversations (
@@ -90,14 +90,16 @@ export const migrations: ReadonlyArray<Migration> = [
         primary key (run_key, last_id)
       )`,
 
+      // Outside a run there is no `run_key` or `agent`, and `is_current` marks what a call gets on asking again.
       `create table spec_agents_approvals (
         key bigint generated always as identity primary key,
-        run_key bigint not null references spec_agents_runs on delete cascade,
+        run_key bigint references spec_agents_runs on delete cascade,
         tenant_id text collate "C" not null,
         owner_id text collate "C" not null,
         id text collate "C" not null,
         call_id text not null,
-        agent text not null,
+        is_current boolean not null default false,
+        agent text,
         tool text not null,
         decider text not null,
         status text not null,
@@ -109,7 +111,25 @@ export const migrations: ReadonlyArray<Migration> = [
       )`,
       `create index spec_agents_approvals_run on spec_agents_approvals (run_key, id)`,
       `create index spec_agents_approvals_pending
-        on spec_agents_approvals (tenant_id, expires_at) where status = 'pending'`
+        on spec_agents_approvals (tenant_id, expires_at) where status = 'pending'`,
+      `create unique index spec_agents_approvals_current
+        on spec_agents_approvals (call_id, tenant_id, owner_id) where is_current`,
+      `create index spec_agents_approvals_usable
+        on spec_agents_approvals (tenant_id, owner_id, tool) where run_key is null and status = 'approved'`,
+      `create index spec_agents_approvals_expiry on spec_agents_approvals (expires_at) where run_key is null`,
+
+      `create table spec_agents_keys (
+        key bigint generated always as identity primary key,
+        tenant_id text collate "C" not null,
+        owner_id text collate "C" not null,
+        id text collate "C" not null,
+        fingerprint text not null,
+        answer text,
+        lease_until float8 not null,
+        expires_at float8 not null,
+        unique (id, tenant_id, owner_id)
+      )`,
+      `create index spec_agents_keys_expiry on spec_agents_keys (expires_at)`
     ]
   }
 ]

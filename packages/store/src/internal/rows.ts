@@ -1,5 +1,13 @@
 import { type Fragment, fragment, literal } from "effect/sql/Statement"
-import type { Approval, Conversation, RunRecord, RunState, Step, StoredMessage } from "effect-spec-agents/agent"
+import type {
+  Approval,
+  Conversation,
+  KeyRecord,
+  RunRecord,
+  RunState,
+  Step,
+  StoredMessage
+} from "effect-spec-agents/agent"
 import { fromText, toText } from "./columns.ts"
 import type { Caller, Reader } from "./statements.ts"
 
@@ -124,7 +132,7 @@ export type ApprovalRow = {
   readonly owner_id: string
   readonly id: string
   readonly call_id: string
-  readonly agent: string
+  readonly agent: string | null
   readonly tool: string
   readonly decider: Approval["decider"]
   readonly status: Approval["status"]
@@ -134,7 +142,7 @@ export type ApprovalRow = {
   readonly expires_at: number
 }
 
-/** An approval belongs to the run that commits it and to that run's owner, whatever it says itself. */
+/** An approval belongs to the caller, and to the run that commits it if one does, whatever it says itself. */
 export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => {
   const { owner: _owner, runId: _runId, ...rest } = approval
   const { id, callId, agent, tool, decider, status, decision, createdAt, expiresAt, ...body } = rest
@@ -143,7 +151,7 @@ export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => 
     owner_id: caller.owner,
     id: toText(id),
     call_id: toText(callId),
-    agent: toText(agent),
+    agent: agent === undefined ? null : toText(agent),
     tool: toText(tool),
     decider,
     status,
@@ -155,7 +163,7 @@ export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => 
 }
 
 export interface RunApprovalRow extends ApprovalRow {
-  readonly run_id: string
+  readonly run_id: string | null
 }
 
 export const approvalRows: Reader<RunApprovalRow, Approval> = {
@@ -165,15 +173,42 @@ export const approvalRows: Reader<RunApprovalRow, Approval> = {
   decode: (row) => ({
     id: fromText(row.id),
     owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
-    runId: fromText(row.run_id),
+    ...(row.run_id !== null && { runId: fromText(row.run_id) }),
     callId: fromText(row.call_id),
-    agent: fromText(row.agent),
+    ...(row.agent !== null && { agent: fromText(row.agent) }),
     tool: fromText(row.tool),
     ...JSON.parse(row.body),
     decider: row.decider,
     status: row.status,
     ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
     createdAt: row.created_at,
+    expiresAt: row.expires_at
+  })
+}
+
+export type KeyRow = {
+  readonly id: string
+  readonly fingerprint: string
+  readonly answer: string | null
+  readonly lease_until: number
+  readonly expires_at: number
+}
+
+export const keyRow = ({ key, fingerprint, answer, leaseUntil, expiresAt }: KeyRecord): KeyRow => ({
+  id: toText(key),
+  fingerprint: toText(fingerprint),
+  answer: answer ? JSON.stringify(answer) : null,
+  lease_until: leaseUntil,
+  expires_at: expiresAt
+})
+
+export const keyRows: Reader<KeyRow, KeyRecord> = {
+  columns: names("id, fingerprint, answer, lease_until, expires_at"),
+  decode: (row) => ({
+    key: fromText(row.id),
+    fingerprint: fromText(row.fingerprint),
+    ...(row.answer !== null && { answer: JSON.parse(row.answer) }),
+    leaseUntil: row.lease_until,
     expiresAt: row.expires_at
   })
 }

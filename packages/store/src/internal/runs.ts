@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
+import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
 import { commitStatement } from "./commit.ts"
+import { claimKey } from "./keys.ts"
 import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
 import {
   approvalRows,
@@ -53,9 +55,12 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     )
 
   return {
-    begin: ({ id, conversationId, agent, leaseUntil }, prompt) =>
+    begin: ({ id, conversationId, agent, leaseUntil }, prompt, requestKey) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
+          if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
+            return yield* new Conflict({ message: "The key is taken." })
+          }
           const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
           if (openRun) yield* cancelLocked(openRun)
           const { tenant, owner, now } = caller

@@ -66,3 +66,8 @@ export const page = <Row extends object, A>(
       onFailure: queryFailed
     })
 })
+
+/** Deletes a few rows that are past keeping, and waits for none. It runs beside each insert, so none pile up. */
+export const sweep = (sql: SqlClient, table: string, isPast: Fragment): Fragment => sql`
+  delete from ${sql(table)} where key = any (array(
+    select key from ${sql(table)} where ${isPast} order by expires_at limit 16 for update skip locked))`

@@ -1,0 +1,69 @@
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import { ApprovalRequired, digestOf, type JournalledCall, PreconditionFailed } from "effect-spec-agents"
+import type { Approval } from "../Records.ts"
+import { ownerOf, type Repositories } from "../Repositories.ts"
+import { answers, approvedArguments, newApproval, type Question } from "./approvals.ts"
+import { type Answer, type Dispatch, type Hooks, sharesConnection } from "./keyedCall.ts"
+import { visible } from "./results.ts"
+
+const denied = (message: string) => new PreconditionFailed({ status: 403, code: "denied", message })
+
+/** What a call is told of an approval that does not let it pass. */
+const refusalOf = (approval: Approval) => {
+  const { id, status, decision, fixed } = approval
+  if (status === "denied") return denied(`The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`)
+  if (status === "approved") {
+    const changed = JSON.stringify(visible(approvedArguments(approval), fixed))
+    return denied(`The call was approved only with other arguments. To go on, send these: ${changed}`)
+  }
+  const message = "This call needs approval. Send it again once it is approved."
+  return new ApprovalRequired({ message, approvalId: id })
+}
+
+/** Opens the gate of a call outside a run by using up an approval of it, or else asks for one. */
+export const gatedCall = (store: Repositories, call: JournalledCall, dispatch: Dispatch): Dispatch => {
+  const { approvals } = store
+  const { definition } = call.spec
+
+  const useApproval = Effect.fnUntraced(function* (question: Question) {
+    for (const approval of yield* approvals.usable(definition.name)) {
+      if (answers(approval, question) && (yield* approvals.use(approval.id))) return true
+    }
+    return false
+  })
+
+  const ask = Effect.fnUntraced(function* (question: Question) {
+    const callId = yield* digestOf(definition.name, question.decider, question.arguments)
+    return yield* approvals.ask(yield* newApproval(definition, { owner: ownerOf(call.principal), callId }, question))
+  })
+
+  const gated: Dispatch = (hooks) =>
+    Effect.suspend((): Answer => {
+      let open: Question | undefined
+      /** Used up where no rollback gives it back, so it holds when the transaction is tried again. */
+      let spent: Question | undefined
+
+      const gate: Hooks["gate"] = Effect.fnUntraced(function* (request) {
+        if (!(yield* hooks.gate(request))) return false
+        if (!request.needs) return true
+        const question = { decider: request.needs, arguments: yield* request.arguments, fixed: request.fixed }
+        if (Equal.equals(spent, question) || (yield* useApproval(question))) {
+          if (!sharesConnection(store, call)) spent = question
+          return true
+        }
+        open = question
+        return false
+      })
+
+      // The approval is stored after the rollback. One that came through since the gate lets the call pass after all.
+      return Effect.catch(dispatch({ ...hooks, gate }), (error) => {
+        const question = open
+        if (!question) return Effect.fail(error)
+        return Effect.flatMap(ask(question), (approval) =>
+          answers(approval, question) ? gated(hooks) : Effect.fail(refusalOf(approval))
+        )
+      })
+    })
+  return gated
+}

@@ -1,0 +1,50 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import type { KeyRecord, KeyRepository } from "effect-spec-agents/agent"
+import { type KeyRow, keyRow, keyRows } from "./rows.ts"
+import { type Caller, own, scoped, sweep, transaction } from "./statements.ts"
+
+/** The unique index makes it wait for another transaction's claim. */
+export const claimKey = (sql: SqlClient, caller: Caller, record: KeyRecord): Effect.Effect<boolean, SqlError> => {
+  const row = keyRow(record)
+  return sql`
+    insert into spec_agents_keys ${sql.insert({ ...row, tenant_id: caller.tenant, owner_id: caller.owner })}
+    on conflict (id, tenant_id, owner_id) do update set ${sql.update(row, ["id"])}
+    where spec_agents_keys.expires_at <= ${caller.now}
+    returning 1`.pipe(Effect.map((rows) => rows.length > 0))
+}
+
+export const makeKeys = (sql: SqlClient): KeyRepository => {
+  const unanswered = (caller: Caller, key: string) => sql`${own(sql, caller, key)} and answer is null`
+
+  return {
+    get: (key) =>
+      scoped((caller) =>
+        sql<KeyRow>`
+          with swept as (${sweep(sql, "spec_agents_keys", sql`expires_at <= ${caller.now}`)})
+          select ${keyRows.columns} from spec_agents_keys
+          where ${own(sql, caller, key)} and expires_at > ${caller.now}`.pipe(
+          Effect.map(([row]) => row && keyRows.decode(row)),
+          transaction(sql)
+        )
+      ),
+
+    claim: (record) => scoped((caller) => transaction(sql)(claimKey(sql, caller, record))),
+
+    update: (key, change) =>
+      scoped((caller) => {
+        const changed =
+          "answer" in change ? { answer: JSON.stringify(change.answer) } : { lease_until: change.leaseUntil }
+        return sql`update spec_agents_keys set ${sql.update(changed)} where ${unanswered(caller, key)}`.pipe(
+          Effect.asVoid,
+          transaction(sql)
+        )
+      }),
+
+    release: (key) =>
+      scoped((caller) =>
+        sql`delete from spec_agents_keys where ${unanswered(caller, key)}`.pipe(Effect.asVoid, transaction(sql))
+      )
+  }
+}
