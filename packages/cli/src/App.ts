@@ -1,0 +1,180 @@
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import {
+  type AnySpec,
+  DeclarationError,
+  type Mount,
+  type Principal,
+  type ServerArguments,
+  SpecRegistry
+} from "effect-spec-agents"
+import { type Agent, AgentStore } from "effect-spec-agents/agent"
+import { AgUiApi, type Authentication, McpApi, RunsApi, SpecsApi } from "effect-spec-agents/http"
+
+/** The surfaces that an app's mount options apply to. An agent has its own, in its `SpecCapability`. */
+export type Surface = "http" | "mcp" | "cli"
+
+type AnyAgent = Agent.Agent<unknown, LanguageModel>
+type AgentNeeds<A> = A extends Agent.Agent<infer R, LanguageModel> ? R | AgentStore : never
+type ModelNeeds<A> = A extends Agent.Agent<unknown, infer M> ? M : never
+type MountOptions = Mount.Options<Declared, never, never, never, never, never>
+type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof MountOptions>
+
+/** What an app is made of, less its `layer` and `model`. The mount options hold on every surface. */
+export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> extends Omit<
+  Mount.Options<NoInfer<S>, Pool, PoolNeeds, Call, CallNeeds, R>,
+  "serverArguments"
+> {
+  readonly specs: SpecRegistry<S>
+  /** As a mount's, and told which surface asks. */
+  readonly serverArguments?: (
+    principal: Principal,
+    surface: Surface
+  ) => { readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }
+  /** The options of `SpecsApi`, such as the OpenAPI document's title. */
+  readonly http?: HttpOptions
+  /** The options of `McpApi`. Its name, version and instructions also hold over stdio. */
+  readonly mcp?: McpApi.Options
+}
+
+/** Stands for all that an app's specs need, once `make` has checked that its `layer` provides it. */
+export interface Provided {
+  readonly _: unique symbol
+}
+
+/** What an app's `layer` gives. It has an `AgentStore` if it has agents. */
+export type Services = Provided | AgentStore
+
+type Declared = AnySpec & { readonly "~types": { readonly self: Provided; readonly perCall: never } }
+
+const TypeId = "~effect-spec-agents/App"
+
+/** Specs and agents with all that they need. `E` is why it may not start, and `R` is `Authentication` if it has none. */
+export interface App<out E, out R> {
+  readonly [TypeId]: { readonly needs?: R }
+  readonly specs: SpecRegistry<Declared>
+  readonly agents: ReadonlyArray<Agent.Agent>
+  readonly layer: Layer.Layer<Services, E>
+  readonly model: Layer.Layer<never, E>
+  readonly authentication: Layer.Layer<Authentication, E> | undefined
+  readonly http: HttpOptions
+  readonly mcp: McpApi.Options
+  /** The mount options of one surface. */
+  readonly mount: (surface: Surface) => MountOptions
+}
+
+export type Any = App<unknown, unknown>
+
+/** Whether a value came from `make`. */
+export const isApp = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
+
+/**
+ * What an app module exports by default. Nothing starts until a command needs it, and a service that `layer` or `model`
+ * lacks is a compile error.
+ *
+ * ```ts
+ * export default App.make({ specs, layer: Layer.provideMerge(specs.layer, Store.layerConfig()) })
+ * ```
+ */
+export const make = <
+  S extends AnySpec,
+  LayerError,
+  A extends AnyAgent = never,
+  ModelError = never,
+  Auth = never,
+  AuthError = never,
+  AuthNeeds = never,
+  Given extends keyof Options<S, never, never, never, never, never> | keyof Any = never,
+  // TypeScript checks `layer` once before it looks into callbacks and calls. Until then, those may provide any seed.
+  Pool = "poolSeeds" extends Given ? S["~types"]["perCall"] : never,
+  PoolNeeds = never,
+  Call = "callSeeds" extends Given ? S["~types"]["perCall"] : never,
+  CallNeeds = never,
+  R = never
+>(
+  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> & { readonly [Key in Given]?: unknown } & {
+    readonly agents?: ReadonlyArray<A>
+    /** The specs' Layers, and whatever else the agents, seeds and `authentication` need. */
+    readonly layer: Layer.Layer<
+      NoInfer<Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | AgentNeeds<A> | AuthNeeds>,
+      LayerError
+    >
+    /** The agents' model. Only `chat` and `serve` build it, so the other commands need no key. */
+    readonly model?: Layer.Layer<NoInfer<ModelNeeds<A>>, ModelError>
+    /** Who sent a request or holds a `--token`. `serve` does not start without it. */
+    readonly authentication?: Layer.Layer<Auth | Authentication, AuthError, AuthNeeds>
+  } & ([ModelNeeds<NoInfer<A>>] extends [never] ? unknown : { readonly model: unknown })
+): NoInfer<App<LayerError | ModelError | AuthError, Exclude<Authentication, Auth>>> => build(options as never)
+
+// What the compiler tells an app in TypeScript.
+const requireSpecs =
+  ({ specs }: SpecRegistry<Declared>) =>
+  (services: Context.Context<never>) => {
+    const missing = specs.find((spec) => Option.isNone(Context.getOption(services, spec)))
+    return missing
+      ? Effect.die(
+          new DeclarationError(missing.definition.name, "the app's layer does not provide it; merge specs.layer in.")
+        )
+      : Effect.void
+  }
+
+const build = ({
+  specs,
+  agents = [],
+  layer,
+  model = Layer.empty,
+  authentication,
+  http = {},
+  mcp = {},
+  serverArguments,
+  ...shared
+}: Partial<App<never, never>> & Options<Declared, never, never, never, never, never>): App<never, never> => {
+  if (!(specs instanceof SpecRegistry)) {
+    throw new DeclarationError("App", "specs is not a registry; write specs: SpecRegistry.make(MySpec).")
+  }
+  if (layer === undefined) throw new DeclarationError("App", "there is no layer; give it one that has specs.layer.")
+  const mount = (surface: Surface): MountOptions => ({
+    ...shared,
+    ...(serverArguments && { serverArguments: (principal) => serverArguments(principal, surface) })
+  })
+  return {
+    [TypeId]: {},
+    specs,
+    agents,
+    layer: Layer.tap(layer, requireSpecs(specs)),
+    model,
+    authentication,
+    http,
+    mcp,
+    mount
+  }
+}
+
+const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ status: "ok" }))
+
+/**
+ * All that `spec-agents serve` serves, as routes: the specs with their OpenAPI document and docs page, MCP, and where
+ * there is an `AgentStore`, runs, approvals and AG-UI. Give it to `Server.layer`, or merge it with routes of your own.
+ */
+export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRouter.HttpRouter> => {
+  const host = Effect.map(Effect.serviceOption(AgentStore), (store) =>
+    Option.isSome(store) ? Layer.merge(RunsApi.layer(app.agents), AgUiApi.layer(app.agents)) : health
+  )
+  // The model is built first, so that a missing key is reported before a database takes its time.
+  return Layer.mergeAll(
+    SpecsApi.layer(app.specs, { ...app.http, ...app.mount("http") }),
+    McpApi.layer(app.specs, { ...app.mcp, ...app.mount("mcp") }),
+    Layer.unwrap(host)
+  ).pipe(
+    // Without one of its own, `R` asks the caller for it.
+    Layer.provide(app.authentication ?? (Layer.empty as Layer.Layer<Authentication>)),
+    Layer.provide(app.layer),
+    Layer.provide(app.model)
+  )
+}

@@ -1,0 +1,3 @@
+export * as App from "./App.ts"
+export * as Chat from "./Chat.ts"
+export * as Cli from "./Cli.ts"

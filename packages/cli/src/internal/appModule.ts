@@ -1,0 +1,59 @@
+import { existsSync, statSync } from "node:fs"
+import Module from "node:module"
+import { extname, resolve } from "node:path"
+import { pathToFileURL } from "node:url"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as App from "../App.ts"
+import { appFailure, type Failure } from "./failure.ts"
+import { withFormat } from "./moduleFormat.ts"
+
+const conventional = ["ts", "mts", "js", "mjs", "cjs"].map((extension) => `spec-agents.config.${extension}`)
+
+const shape = 'It must end in `export default App.make({ specs, layer })`, with App from "effect-spec-agents/cli".'
+
+const find = (given: string | undefined): Effect.Effect<string, Failure> => {
+  const found = given ?? conventional.find((name) => existsSync(name))
+  if (found === undefined) {
+    return appFailure(
+      `There is no app module in ${process.cwd()}. Write ${conventional[0]}, or pass --app PATH. ${shape}`
+    )
+  }
+  const path = resolve(found)
+  return existsSync(path) && statSync(path).isFile()
+    ? Effect.succeed(path)
+    : appFailure(`There is no file ${path}. Give --app the path of your app module, with its extension.`)
+}
+
+const importWithTsx = async (path: string): Promise<unknown> => {
+  // tsx picks its kind of hook in the same way, and must come after this one to be told the format.
+  if (Module.registerHooks) {
+    Module.registerHooks({ resolve: (specifier, context, next) => withFormat(next(specifier, context)) })
+  } else Module.register(`./moduleFormat${extname(import.meta.url)}`, import.meta.url)
+  const { register } = await import("tsx/esm/api")
+  register()
+  return (await import(pathToFileURL(path).href)).default
+}
+
+const describe = (error: unknown): string => {
+  if (!(error instanceof Error)) return String(error)
+  if (Predicate.hasProperty(error, "code") && /MODULE_NOT_FOUND$/.test(String(error.code))) {
+    return `${error.message}\nCorrect that import, or install its package with npm.`
+  }
+  const place = error.stack?.split("\n").find((line) => /^\s+at .*\//.test(line) && !/node_modules|node:/.test(line))
+  return place ? `${error.message}\n${place}` : error.message
+}
+
+/** Imports the module at `given`, or else the one with the conventional name in the working directory. */
+export const loadApp: (given: string | undefined) => Effect.Effect<App.Any, Failure> = Effect.fnUntraced(
+  function* (given) {
+    const path = yield* find(given)
+    const exported = yield* Effect.tryPromise({
+      try: () => importWithTsx(path),
+      catch: (error) => appFailure(`${path} could not be loaded: ${describe(error)}`)
+    })
+    // A compiler that writes CommonJS puts the default export one level down.
+    const app = Predicate.hasProperty(exported, "default") ? exported.default : exported
+    return App.isApp(app) ? app : yield* appFailure(`The default export of ${path} is not an app. ${shape}`)
+  }
+)

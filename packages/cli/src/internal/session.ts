@@ -1,0 +1,42 @@
+import * as Cause from "effect/Cause"
+import type * as Command from "effect/cli/Command"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { Scope } from "effect/Scope"
+import { DeclarationError } from "effect-spec-agents"
+import type * as App from "../App.ts"
+import { appFailure, type Failure } from "./failure.ts"
+
+/** What every command is built from. Help needs no app, so one that failed to load fails only where it is used. */
+export interface Session {
+  readonly app: Effect.Effect<App.Any, Failure>
+  readonly json: boolean
+}
+
+/** An expected failure or a wrong declaration already says what to do. Only a true defect earns a stack trace. */
+const describeCause = (cause: Cause.Cause<unknown>): string =>
+  Cause.hasDies(cause) && !(Cause.squash(cause) instanceof DeclarationError)
+    ? Cause.pretty(cause)
+    : Cause.prettyErrors(cause)
+        .map(({ name, message }) => message || name)
+        .join("\n")
+
+/** Builds Layers of the app's, for as long as the command runs. */
+export const start = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, Failure, R | Scope> =>
+  Effect.catchCause(Layer.build(layer), (cause) =>
+    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : appFailure(`The app could not start. ${describeCause(cause)}`)
+  )
+
+export const authenticationOf = (
+  app: App.Any,
+  user: string
+): Effect.Effect<NonNullable<App.Any["authentication"]>, Failure> =>
+  app.authentication
+    ? Effect.succeed(app.authentication)
+    : appFailure(
+        `${user} needs to know who is calling. Give App.make an \`authentication\`, such as Authentication.layerJwt({ secret }).`
+      )
+
+/** One of the commands of `spec-agents`. */
+export type Subcommand<Name extends string> = Command.Command<Name, never, {}, Failure, Command.Environment>
