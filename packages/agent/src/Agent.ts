@@ -5,7 +5,13 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, KernelError } from "effect-spec-agents"
-import type { AgentDeps, ToolDefinition, UserServices } from "effect-spec-agents/tools"
+import {
+  type AgentDeps,
+  type ServerSettings,
+  type ToolDefinition,
+  Toolset,
+  type UserServices
+} from "effect-spec-agents/tools"
 import type { AgentSettings, Decision } from "./AgentSettings.ts"
 import type { AgentStore } from "./AgentStore.ts"
 import { DecideApproval } from "./ApprovalSpecs.ts"
@@ -35,8 +41,10 @@ export interface Chat<out R> {
 /** `R` is what its tools and capabilities need, and `M` is `LanguageModel` unless it names its own model. */
 export interface Agent<out R = never, out M = never> extends Chat<R | M> {
   readonly name: string
-  /** Every tool that it may be offered. */
+  /** Every tool that it may be offered, but for those that a server lists only in a run. */
   readonly tools: ReadonlyArray<ToolDefinition<R>>
+  /** How an approver's changes to a tool's arguments are read. A server's tool checks them against its schema as it runs. */
+  readonly reviserOf: (tool: string) => ToolDefinition<R>["revise"] | undefined
   /** An empty conversation of the user's, to go on with by `withConversation`. */
   readonly startConversation: (options?: {
     readonly metadata?: Schema.JsonObject
@@ -72,12 +80,22 @@ export const make = <S extends AgentSettings<unknown>>(
   name: string,
   settings: S & { readonly [Key in Exclude<keyof S, keyof AgentSettings>]: never }
 ): Agent<
-  Exclude<Needs<S>, UserServices>,
+  Exclude<Needs<S>, UserServices> | ServerSettings.Needs<S["mcpServers"]>,
   S extends { model: string } | { provider: string } ? never : LanguageModel
 > => {
   const blueprint = makeBlueprint(name, settings as unknown as AgentSettings)
   const tools = [...blueprint.definitions.values()]
-  const approvalServices = Layer.merge(DecideApproval.layer, Approvers.layer([{ name, tools }]))
+  const reviserOf = (tool: string) =>
+    blueprint.definitions.get(tool)?.revise ??
+    (blueprint.namespaces.some((namespace) => tool.startsWith(namespace)) ? Toolset.openArguments().revise : undefined)
+  const approvers = Approvers.useSync((declared): Approvers["Service"] => ({
+    ...declared,
+    revise: (right) => declared.revise(right) ?? (right.agent === name ? reviserOf(right.tool) : undefined)
+  }))
+  const approvalServices = Layer.merge(
+    DecideApproval.layer,
+    Layer.provide(Layer.effect(Approvers, approvers), Approvers.layer([{ name, tools }]))
+  )
 
   type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
   const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
@@ -94,6 +112,7 @@ export const make = <S extends AgentSettings<unknown>>(
     ...chat(),
     name,
     tools,
+    reviserOf,
     startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
     withConversation: chat,
     resume: (runId) => resultOf(asUser(resume(blueprint, runId, "cancel"))),

@@ -2,7 +2,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { ModelSettings } from "effect-spec-agents/models"
-import type { RunInfo, Tool, Toolset } from "effect-spec-agents/tools"
+import type { RunInfo, ServerSettings, Tool, Toolset } from "effect-spec-agents/tools"
 import type { Capability } from "./Capability.ts"
 import type { PendingApproval } from "./Run.ts"
 
@@ -21,6 +21,8 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly tools?: ReadonlyArray<Tool.Tool<R>>
   readonly toolsets?: ReadonlyArray<Toolset.Toolset<R>>
   readonly capabilities?: ReadonlyArray<Capability<R>>
+  /** MCP servers by name. Their tools are offered as `server__tool`, and need approval unless marked read-only. */
+  readonly mcpServers?: ServerSettings.Servers<R>
   /** How many rounds of tool calls run before the run pauses as `step_limit`. 10 unless set. */
   readonly maxToolIterations?: number
   /** 60 seconds unless set. */

@@ -1,6 +1,7 @@
 export * from "./AgentConventions.ts"
 export * from "./AgentDeps.ts"
 export * from "./RunContext.ts"
+export * as ServerSettings from "./ServerSettings.ts"
 export * as SpecToolset from "./SpecToolset.ts"
 export * as Tool from "./Tool.ts"
 export type { RunServices, ToolCategory, ToolDefinition, ToolHost, UserServices } from "./Tool.ts"

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Prompt from "effect/ai/Prompt"
+import { nearestNames } from "effect-spec-agents"
 import type { AgentDeps, RunInfo, Tool } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
 import type { Blueprint } from "./blueprint.ts"
@@ -22,6 +23,38 @@ export interface Session {
   /** The approvals to store when the run pauses. */
   readonly asking: Array<Approval>
 }
+
+const warned = new WeakMap<Blueprint, Set<string>>()
+
+const warnOnce = (agent: Blueprint, message: string) => {
+  const said = warned.get(agent) ?? warned.set(agent, new Set()).get(agent)!
+  return said.has(message) ? Effect.void : Effect.as(Effect.logWarning(message), said.add(message))
+}
+
+/** The tools of one run. What could not be checked when the agent was built is checked here. */
+const offeredTools = Effect.fnUntraced(function* (local: LocalHost, agent: Blueprint, run: RunInfo) {
+  const offered: Array<Tool.Tool> = []
+  for (const toolset of agent.toolsets) {
+    const toolsFor = yield* local.mount(toolset)
+    for (const tool of yield* toolsFor(run) as Effect.Effect<ReadonlyArray<Tool.Tool>>) {
+      // A name that the agent declares is never a server's, even in a run that is not offered the agent's own tool.
+      const shadows =
+        toolset.namespaces &&
+        agent.definitions.has(tool.name) &&
+        !toolset.definitions.some(({ name }) => name === tool.name)
+      if (shadows) yield* warnOnce(agent, `A server's "${tool.name}" is left out: the agent has a tool of that name.`)
+      else offered.push(tool)
+    }
+  }
+  for (const entry of [...(agent.requireApproval ?? []), ...(agent.exempt ?? [])]) {
+    const namespace = agent.definitions.has(entry) ? undefined : agent.namespaces.find((it) => entry.startsWith(it))
+    const listed = namespace ? offered.map(({ name }) => name).filter((name) => name.startsWith(namespace)) : []
+    if (listed.length === 0 || listed.includes(entry)) continue
+    const [nearest] = nearestNames(entry, listed, 1)
+    yield* warnOnce(agent, `The approval policy names "${entry}", which its server does not list; is it "${nearest}"?`)
+  }
+  return offered
+})
 
 export const openSession = Effect.fnUntraced(function* (
   local: LocalHost,
@@ -52,11 +85,7 @@ export const openSession = Effect.fnUntraced(function* (
   })
 
   const run = info({})
-  const offered: Array<Tool.Tool> = []
-  for (const toolset of agent.toolsets) {
-    const toolsFor = yield* local.mount(toolset)
-    offered.push(...(yield* toolsFor(run) as Effect.Effect<ReadonlyArray<Tool.Tool>>))
-  }
+  const offered = yield* offeredTools(local, agent, run)
 
   const sections = [Effect.isEffect(agent.systemPrompt) ? yield* agent.systemPrompt : agent.systemPrompt]
   for (const { instructions } of agent.capabilities ?? []) {

@@ -1,0 +1,2 @@
+export * as McpToolset from "./McpToolset.ts"
+export * as SpecMcp from "./SpecMcp.ts"

@@ -1,0 +1,112 @@
+import type * as McpSchema from "effect/ai/McpSchema"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import type * as Schema from "effect/Schema"
+import { ApprovalRequired, Refusal } from "effect-spec-agents"
+import {
+  RunContext,
+  ServerSettings,
+  type Tool,
+  type ToolDefinition,
+  ToolError,
+  Toolset
+} from "effect-spec-agents/tools"
+import { outcomeUnknown } from "./clientFailures.ts"
+import { type Input, inputOf } from "./clientInput.ts"
+import { readResult } from "./clientResult.ts"
+
+/** A tool that a server has listed. */
+export interface RemoteTool {
+  readonly descriptor: McpSchema.Tool
+  readonly definition: ToolDefinition
+  readonly input: Input
+}
+
+type Server = Pick<ServerSettings.Stdio, "tools" | "callTimeout">
+
+/** The name that a server's tool is offered under, and that `requireApproval` and `exempt` know it by. */
+export const toolName = (server: string, tool: string): string =>
+  Toolset.fitName(ServerSettings.namespaceOf(server) + tool)
+
+const describe = (server: string, { callTimeout }: Server, descriptor: McpSchema.Tool): RemoteTool => {
+  const name = toolName(server, descriptor.name)
+  const input = inputOf(name, descriptor.inputSchema)
+  const title = (descriptor.title ?? descriptor.annotations?.title)?.toWellFormed()
+  const readOnly = descriptor.annotations?.readOnlyHint === true
+  const definition: ToolDefinition = {
+    name,
+    description: descriptor.description?.toWellFormed() || title || name,
+    inputSchema: input.jsonSchema,
+    outputSchema: undefined,
+    readOnly,
+    destructive: !readOnly,
+    // A server's word is not enough to repeat a write on.
+    idempotent: readOnly,
+    summary: title && `${title} (${server})`,
+    category: server,
+    timeout: callTimeout,
+    traits: {},
+    mayApprove: undefined,
+    revise: (...args) => input.reader().revise(...args)
+  }
+  return { descriptor, definition, input }
+}
+
+/** MCP Apps keep some tools for their own views. */
+const isForModels = ({ _meta }: McpSchema.Tool) =>
+  !(Predicate.isObject(_meta?.ui) && Array.isArray(_meta.ui.visibility) && !_meta.ui.visibility.includes("model"))
+
+/** The tools to offer, by name, so that a provider's cache does not depend on the server's order. */
+export const describeTools: (
+  name: string,
+  server: Server,
+  listed: ReadonlyArray<McpSchema.Tool>
+) => Effect.Effect<ReadonlyArray<RemoteTool>> = Effect.fnUntraced(function* (name, server, listed) {
+  const { tools: chosen = ["*"] } = server
+  const tools = new Map<string, RemoteTool>()
+  for (const descriptor of listed) {
+    if (!isForModels(descriptor) || !(chosen.includes("*") || chosen.includes(descriptor.name))) continue
+    const tool = Result.try(() => describe(name, server, descriptor))
+    if (Result.isSuccess(tool) && !tools.has(tool.success.definition.name)) {
+      tools.set(tool.success.definition.name, tool.success)
+    } else {
+      const why = Result.isFailure(tool) ? `its schema cannot be used (${tool.failure})` : "it is listed twice"
+      yield* Effect.logWarning(`MCP server "${name}": ${JSON.stringify(descriptor.name)} is left out, as ${why}.`)
+    }
+  }
+  for (const missing of chosen.filter((tool) => tool !== "*" && !listed.some(({ name }) => name === tool))) {
+    yield* Effect.logWarning(`MCP server "${name}": "tools" names "${missing}", which it does not list.`)
+  }
+  return [...tools.keys()].sort().map((key) => tools.get(key)!)
+})
+
+/** The tool for one run, whose calls go through `send`. */
+export const bindTool = (
+  server: string,
+  { definition, input }: RemoteTool,
+  send: (args: Schema.JsonObject) => Effect.Effect<McpSchema.CallToolResult, ToolError>
+): Tool.Tool => {
+  /** The calls that may have written, which not even a capability that retries may send again. */
+  const inDoubt = new Set<string>()
+  return {
+    ...definition,
+    call: Effect.fnUntraced(function* (raw, host) {
+      const { idempotencyKey } = yield* RunContext
+      if (inDoubt.has(idempotencyKey)) return yield* outcomeUnknown(server)
+      const args = yield* input
+        .reader()
+        .decode(raw)
+        .pipe(
+          Effect.flatMap(({ json }) => json),
+          Effect.mapError((error) => new ToolError(Refusal.fromError(error).error))
+        )
+      const request = { arguments: Effect.succeed(args), fixed: [], needs: undefined }
+      if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
+      const result = yield* Effect.tapError(send(input.toServer(args)), ({ code }) =>
+        Effect.sync(() => code === "outcome_unknown" && inDoubt.add(idempotencyKey))
+      )
+      return yield* readResult(result)
+    })
+  }
+}
