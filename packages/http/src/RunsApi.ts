@@ -1,25 +1,11 @@
-import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest, ParsedSearchParams } from "effect/http/HttpServerRequest"
-import type { HttpServerResponse } from "effect/http/HttpServerResponse"
-import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import * as Scope from "effect/Scope"
-import {
-  type AnySpec,
-  Arguments,
-  DeclarationError,
-  dispatch,
-  NotFound,
-  Principal,
-  ServiceValidationError,
-  SpecRegistry
-} from "effect-spec-agents"
+import { type AnySpec, Arguments, dispatch, ServiceValidationError } from "effect-spec-agents"
 import {
   type Agent,
   AgentStore,
-  Approvers,
   DecideApproval,
   DeleteConversation,
   ListApprovals,
@@ -27,16 +13,10 @@ import {
   ListMessages,
   Runs
 } from "effect-spec-agents/agent"
-import { AgentDeps } from "effect-spec-agents/tools"
-import type { Authentication } from "./Authentication.ts"
+import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./internal/agentHost.ts"
 import { jsonBody } from "./internal/body.ts"
-import { mountServices, origin, signedIn } from "./internal/caller.ts"
-import { eventStream, json, orRefusal } from "./internal/responses.ts"
-
-type AnyAgent = Agent.Agent<unknown, LanguageModel>
-type NeedsOf<A> = A extends Agent.Agent<infer R, infer M> ? R | M : never
-
-const hostSpecs = SpecRegistry.make(ListApprovals, DecideApproval, ListConversations, ListMessages, DeleteConversation)
+import { origin } from "./internal/caller.ts"
+import { eventStream, json } from "./internal/responses.ts"
 
 const StartBody = Arguments.make(
   "start a run",
@@ -67,33 +47,10 @@ const callSpec = Effect.fnUntraced(function* <S extends AnySpec>(spec: S, args: 
 
 const list = <S extends AnySpec>(spec: S) => ParsedSearchParams.use((query) => callSpec(spec, query))
 
-const routes = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
-  // Runs belong to the server, so they outlast the request that began them.
-  const [router, server] = [yield* HttpRouter.HttpRouter, yield* Effect.scope]
-  const services = yield* mountServices<AgentStore | Authentication>()
-  const host = yield* Layer.build(Layer.merge(hostSpecs.layer, Approvers.layer(agents)))
-
-  const add = <E, R>(
-    method: "GET" | "POST" | "DELETE",
-    path: HttpRouter.PathInput,
-    handler: Effect.Effect<HttpServerResponse, E, R>
-  ) =>
-    router.add(
-      method,
-      path,
-      orRefusal(signedIn(handler)).pipe(Effect.provideContext(host), Effect.provideContext(services))
-    )
-
-  const named = (name: string | undefined) => {
-    const agent = agents.find((agent) => agent.name === name)
-    return agent ? Effect.succeed(agent) : Effect.fail(new NotFound({ message: `No agent "${name}" is served here.` }))
-  }
-
+const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
-    const { ipAddress, request } = yield* origin
-    const deps = AgentDeps.layer({ user: yield* Principal, ipAddress, callContext: { request } })
-    const run = yield* agent.fork(what).pipe(Scope.provide(server), Effect.provide(deps))
-    const streams = request?.headers["accept"]?.toLowerCase().includes("text/event-stream")
+    const run = yield* fork(agent, what)
+    const streams = (yield* HttpServerRequest).headers["accept"]?.toLowerCase().includes("text/event-stream")
     return streams ? yield* eventStream(run.events) : json(yield* run.result)
   })
 
@@ -114,7 +71,7 @@ const routes = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) 
     return yield* eventStream(Runs.events(runId, yield* lastEventId))
   })
 
-  yield* router.add("GET", "/health", json({ status: "ok" }))
+  yield* (yield* HttpRouter.HttpRouter).add("GET", "/health", json({ status: "ok" }))
   yield* add("POST", "/agents/:agent/runs", start)
   yield* add("GET", "/runs/:id", id.pipe(Effect.flatMap(Runs.get), Effect.map(json)))
   yield* add("GET", "/runs/:id/events", events)
@@ -132,14 +89,8 @@ const routes = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) 
 })
 
 /**
- * The routes that start, follow and resume runs of these agents, decide their approvals and list conversations. It
- * throws if two agents share a name.
+ * The routes that start, follow and resume runs of these agents, and list conversations. They decide the approvals of
+ * those runs, and of every spec that is mounted on the same store. It throws if two agents share a name.
  */
-export const layer = <const Agents extends ReadonlyArray<AnyAgent>>(
-  agents: Agents
-): Layer.Layer<never, never, HttpRouter.HttpRouter | AgentStore | Authentication | NeedsOf<Agents[number]>> => {
-  const twice = agents.find(({ name }, at) => agents.findIndex((other) => other.name === name) !== at)
-  if (twice) throw new DeclarationError(twice.name, "two agents have this name; rename one, or list it once.")
-  // The agents' needs are in the signature, and reach them with the mount's services.
-  return Layer.effectDiscard(routes(agents as ReadonlyArray<AnyAgent> as ReadonlyArray<Agent.Agent>))
-}
+export const layer = <const Agents extends ReadonlyArray<AnyAgent>>(agents: Agents): AgentRoutes<Agents> =>
+  agentRoutes(agents, routes)

@@ -1,0 +1,80 @@
+import { withRunLifecycle } from "effect/ai/AgUi"
+import type { Event } from "effect/ai/AgUiSchema"
+import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
+import type { HttpServerRequest } from "effect/http/HttpServerRequest"
+import * as HttpServerResponse from "effect/http/HttpServerResponse"
+import * as Stream from "effect/Stream"
+import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
+import { type Agent, AgentStore, Runs } from "effect-spec-agents/agent"
+import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./internal/agentHost.ts"
+import { ending, Translation } from "./internal/agUiEvents.ts"
+import { type Input, readInput } from "./internal/agUiInput.ts"
+import { takeTurn, type Turn } from "./internal/agUiThread.ts"
+
+export interface Options {
+  /** The size of a request with all the history that its client posts. 8 MiB unless set. */
+  readonly maxBodyBytes?: number | undefined
+}
+
+type Services = AgentStore | CurrentPrincipal | HttpServerRequest
+type Events = Stream.Stream<Event, Agent.StartError, Services>
+
+/** A turn's events, until its run has ended or waits for someone. */
+const eventsOf = ({ fork }: AgentHost, agent: Agent.Agent, input: Input, turn: Turn): Events => {
+  const { runId } = turn.handle
+  const translation = new Translation(runId, input.messages)
+  let { after } = turn
+
+  const unsent = Stream.suspend(() => Runs.events(runId, after)).pipe(
+    Stream.map((event) => ((after = event.id), translation.next(event))),
+    Stream.flattenIterable
+  )
+
+  const follow = ({ result }: Agent.RunHandle): Events => {
+    const rest = Effect.gen(function* () {
+      yield* result
+      const run = yield* Runs.get(runId)
+      // Its approvals may have been decided elsewhere, and nobody else goes on with it.
+      if (run.status === "running" || (run.status === "awaiting_approval" && run.approvals.length === 0)) {
+        return follow(yield* fork(agent, { runId }))
+      }
+      const approvals = run.approvals.length > 0 ? yield* (yield* AgentStore).approvals.ofRun(runId) : []
+      const last = Stream.suspend(() => Stream.fromArray([...translation.close(), ending(input, run, approvals)]))
+      return Stream.concat(unsent, last)
+    })
+    return Stream.concat(unsent, Stream.unwrap(rest))
+  }
+
+  return Stream.concat(Stream.fromArray(translation.rewind(after)), follow(turn.handle))
+}
+
+const keepAlive = Stream.as(Stream.drop(Stream.tick("15 seconds"), 1), ":\n\n")
+const headers = { "cache-control": "no-store", "x-content-type-options": "nosniff", "x-accel-buffering": "no" }
+
+const respond = Effect.fnUntraced(function* (host: AgentHost, maxBodyBytes: number) {
+  const agent = yield* host.named((yield* HttpRouter.params)["agent"])
+  const input = yield* readInput(maxBodyBytes)
+  const body = eventsOf(host, agent, input, yield* takeTurn(host, agent, input)).pipe(
+    withRunLifecycle(input),
+    Stream.map((event) => `data: ${JSON.stringify(event)}\n\n`),
+    Stream.merge(keepAlive, { haltStrategy: "left" }),
+    Stream.encodeText,
+    Stream.provideContext(yield* Effect.context<Services>())
+  )
+  return HttpServerResponse.stream(body, { contentType: "text/event-stream", headers })
+})
+
+/**
+ * `POST /agents/:agent/ag-ui`, for chat front ends. A thread is one of the caller's conversations, and approvals are
+ * interrupts. It throws if two agents share a name.
+ */
+export const layer = <const Agents extends ReadonlyArray<AnyAgent>>(
+  agents: Agents,
+  { maxBodyBytes = 8 * 1024 * 1024 }: Options = {}
+): AgentRoutes<Agents> => {
+  if (!Number.isSafeInteger(maxBodyBytes) || maxBodyBytes < 1) {
+    throw new DeclarationError("AgUiApi", "maxBodyBytes must be an integer of at least 1.")
+  }
+  return agentRoutes(agents, (host) => host.add("POST", "/agents/:agent/ag-ui", respond(host, maxBodyBytes)))
+}

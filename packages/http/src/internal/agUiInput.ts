@@ -1,0 +1,134 @@
+import * as Effect from "effect/Effect"
+import { HttpServerRequest } from "effect/http/HttpServerRequest"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import * as SchemaIssue from "effect/SchemaIssue"
+import * as SchemaParser from "effect/SchemaParser"
+import { ArgumentLimits, type Issue, PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
+import { type BodyError, readBody } from "./body.ts"
+
+/** A posted message. It is only ever handed back to the client that sent it. */
+export interface Posted {
+  readonly id: string
+  readonly role: string
+  readonly content?: unknown
+}
+
+/** An interrupt's answer, as the arguments of `decide_approval`. */
+export interface Answer {
+  readonly id: string
+  readonly approve: boolean
+  readonly reason?: string
+  readonly arguments?: Schema.JsonObject
+}
+
+/** The part of a `RunAgentInput` that counts. */
+export interface Input {
+  readonly threadId: string
+  readonly runId: string
+  readonly messages: ReadonlyArray<Posted>
+  /** The user message that the history ends in, if it does. */
+  readonly prompt: { readonly id: string; readonly text: string } | undefined
+  readonly answers: ReadonlyArray<Answer>
+}
+
+const optional = <S extends Schema.Constraint>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
+
+// The router takes path segments of up to 100 characters, and the thread must be reachable under /conversations.
+const Envelope = Schema.Struct({
+  threadId: Schema.NonEmptyString.check(Schema.isMaxLength(100)),
+  runId: Schema.String,
+  messages: Schema.Array(Schema.Struct({ id: Schema.String, role: Schema.String })),
+  resume: optional(
+    Schema.Array(
+      Schema.Struct({
+        interruptId: Schema.String,
+        status: Schema.Literals(["resolved", "cancelled"]),
+        payload: Schema.optionalKey(Schema.Unknown)
+      })
+    )
+  )
+})
+
+const Payload = Schema.Struct({
+  approved: Schema.Boolean,
+  editedArgs: optional(Schema.JsonObject),
+  reason: optional(Schema.String)
+})
+
+/** What an interrupt tells a client to answer with. */
+export const responseSchema: Schema.JsonObject = {
+  type: "object",
+  properties: {
+    approved: { type: "boolean" },
+    editedArgs: { type: "object", description: "All the arguments to run with instead." },
+    reason: { type: "string" }
+  },
+  required: ["approved"],
+  additionalProperties: false
+}
+
+const formatIssues = SchemaIssue.makeFormatterStandardSchemaV1()
+
+const decode = <A>(schema: Schema.Codec<A>, value: unknown, at: Issue["path"], onExcessProperty: "ignore" | "error") =>
+  Effect.mapError(SchemaParser.decodeUnknownEffect(schema)(value, { onExcessProperty }), (issue) => {
+    const { path = [], message } = formatIssues(issue).issues[0]!
+    return ServiceValidationError.at([...at, ...(path as Issue["path"])], `${message.slice(0, 200)}.`)
+  })
+
+const nestsPast = (value: unknown, depth: number): boolean =>
+  Predicate.isObjectOrArray(value) && (depth === 0 || Object.values(value).some((item) => nestsPast(item, depth - 1)))
+
+const isText = (part: unknown): part is { readonly text: string } =>
+  Predicate.isObject(part) && part["type"] === "text" && typeof part["text"] === "string"
+
+const textOf = ({ content }: Posted, at: number): Effect.Effect<string, ServiceValidationError> => {
+  const text = Array.isArray(content) && content.every(isText) ? content.map(({ text }) => text).join("\n") : content
+  return typeof text === "string" && text.trim() !== ""
+    ? Effect.succeed(text)
+    : ServiceValidationError.at(["messages", at, "content"], "Expected some text, and no other kind of part.")
+}
+
+// A misspelt `editedArgs` must not approve the arguments that it was meant to replace, so no other key passes.
+const answerOf = (
+  { interruptId: id, status, payload }: NonNullable<(typeof Envelope.Type)["resume"]>[number],
+  at: number
+): Effect.Effect<Answer, ServiceValidationError> =>
+  status === "cancelled"
+    ? Effect.succeed({ id, approve: false })
+    : Effect.map(
+        decode(Payload, payload ?? {}, ["resume", at, "payload"], "error"),
+        ({ approved, editedArgs, reason }) => ({
+          id,
+          approve: approved,
+          ...(reason && { reason }),
+          ...(approved && editedArgs && { arguments: editedArgs })
+        })
+      )
+
+const spoken = ["user", "assistant", "tool", "reasoning"]
+
+/** Reads the request. The history may bring it to `maxBodyBytes`, and the rest is held to the usual limits. */
+export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError, HttpServerRequest> =
+  Effect.fnUntraced(function* (maxBodyBytes) {
+    const { maxBytes, maxDepth, maxItems } = yield* ArgumentLimits
+    const body = yield* readBody(yield* HttpServerRequest, maxBodyBytes)
+    // Edited arguments lie four levels down.
+    if (nestsPast(body, maxDepth + 4)) {
+      return yield* ServiceValidationError.at([], `Nested more than ${maxDepth + 4} levels deep.`, "too_deep")
+    }
+    const { threadId, runId, resume } = yield* decode(Envelope, body, [], "ignore")
+    const messages = body["messages"] as ReadonlyArray<Posted>
+    const at = messages.findLastIndex(({ role }) => spoken.includes(role))
+    const last = messages[at]?.role === "user" ? messages[at] : undefined
+
+    if (new TextEncoder().encode(JSON.stringify({ ...body, messages: last })).length > maxBytes) {
+      const message = `Without the earlier messages, the body is over ${maxBytes} bytes.`
+      return yield* new PreconditionFailed({ status: 413, code: "too_large", message })
+    }
+    if (resume && resume.length > maxItems) {
+      return yield* ServiceValidationError.at(["resume"], `Expected at most ${maxItems} items.`, "too_many_items")
+    }
+    const prompt = last && { id: last.id, text: yield* textOf(last, at) }
+    return { threadId, runId, messages, prompt, answers: yield* Effect.forEach(resume ?? [], answerOf) }
+  })

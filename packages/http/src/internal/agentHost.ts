@@ -1,0 +1,89 @@
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import * as Effect from "effect/Effect"
+import * as HttpRouter from "effect/http/HttpRouter"
+import type { HttpServerRequest } from "effect/http/HttpServerRequest"
+import type { HttpServerResponse } from "effect/http/HttpServerResponse"
+import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
+import { type CurrentPrincipal, DeclarationError, NotFound, Principal, SpecRegistry } from "effect-spec-agents"
+import {
+  type Agent,
+  type AgentStore,
+  Approvers,
+  DecideApproval,
+  DeleteConversation,
+  ListApprovals,
+  ListConversations,
+  ListMessages
+} from "effect-spec-agents/agent"
+import { AgentDeps } from "effect-spec-agents/tools"
+import type { Authentication } from "../Authentication.ts"
+import { mountServices, origin, signedIn } from "./caller.ts"
+import { orRefusal } from "./responses.ts"
+
+export type AnyAgent = Agent.Agent<unknown, LanguageModel>
+
+type NeedsOf<A> = A extends Agent.Agent<infer R, infer M> ? R | M : never
+
+/** The routes that serve these agents. */
+export type AgentRoutes<Agents extends ReadonlyArray<AnyAgent>> = Layer.Layer<
+  never,
+  never,
+  HttpRouter.HttpRouter | AgentStore | Authentication | NeedsOf<Agents[number]>
+>
+
+/** What the APIs that serve agents have in common. */
+export interface AgentHost {
+  /** Adds a route for signed-in callers, which may dispatch the host's own specs. */
+  readonly add: <E, R>(
+    method: "GET" | "POST" | "DELETE",
+    path: HttpRouter.PathInput,
+    handler: Effect.Effect<HttpServerResponse, E, R>
+  ) => Effect.Effect<void>
+  readonly named: (name: string | undefined) => Effect.Effect<Agent.Agent, NotFound>
+  /** Starts or resumes a run as the caller. It belongs to the server, so it outlasts the request. */
+  readonly fork: (
+    agent: Agent.Agent,
+    what: Parameters<Agent.Agent["fork"]>[0]
+  ) => Effect.Effect<Agent.RunHandle, Agent.StartError, AgentStore | CurrentPrincipal | HttpServerRequest>
+}
+
+const hostSpecs = SpecRegistry.make(ListApprovals, DecideApproval, ListConversations, ListMessages, DeleteConversation)
+
+const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
+  const [router, server] = [yield* HttpRouter.HttpRouter, yield* Effect.scope]
+  const services = yield* mountServices<AgentStore | Authentication>()
+  const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
+
+  const host: AgentHost = {
+    add: (method, path, handler) =>
+      router.add(
+        method,
+        path,
+        orRefusal(signedIn(handler)).pipe(Effect.provideContext(specs), Effect.provideContext(services))
+      ) as Effect.Effect<void>,
+    named: (name) => {
+      const agent = agents.find((agent) => agent.name === name)
+      return agent ? Effect.succeed(agent) : new NotFound({ message: `No agent "${name}" is served here.` })
+    },
+    fork: Effect.fnUntraced(function* (agent, what) {
+      const { ipAddress, request } = yield* origin
+      const deps = AgentDeps.layer({ user: yield* Principal, ipAddress, callContext: { request } })
+      return yield* agent.fork(what).pipe(Scope.provide(server), Effect.provide(deps))
+    })
+  }
+  return host
+})
+
+/** Routes on a host of these agents. It throws if two of them share a name. */
+export const agentRoutes = <Agents extends ReadonlyArray<AnyAgent>>(
+  agents: Agents,
+  routes: (host: AgentHost) => Effect.Effect<void, never, HttpRouter.HttpRouter>
+): AgentRoutes<Agents> => {
+  const twice = agents.find(({ name }, at) => agents.findIndex((other) => other.name === name) !== at)
+  if (twice) throw new DeclarationError(twice.name, "two agents have this name; rename one, or list it once.")
+  // The agents' needs are in the signature, and reach them with the mount's services.
+  return Layer.effectDiscard(
+    Effect.flatMap(open(agents as ReadonlyArray<AnyAgent> as ReadonlyArray<Agent.Agent>), routes)
+  )
+}
