@@ -4,8 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import type * as Schema from "effect/Schema"
-import type { AnySpec, Mount, Principal, SpecRegistry } from "effect-spec-agents"
+import { type AnySpec, ArgumentLimits, type Mount, type Principal, type SpecRegistry } from "effect-spec-agents"
 import { ToolMount } from "effect-spec-agents/interop"
+import { cutAt } from "./internal/nesting.ts"
 import { SpecRefusal } from "./SpecRefusal.ts"
 
 /** An AI SDK tool set. Those that `isListed` hides are absent. */
@@ -23,10 +24,14 @@ class Mounted extends Context.Service<Mounted, ToolMount.ToolMount>()("effect-sp
 
 type Runtime = ManagedRuntime.ManagedRuntime<Mounted, unknown>
 
-const toolOf = (runtime: Runtime, { spec, inputSchema, needsApproval, call }: ToolMount.MountedTool): Tool => ({
+const toolOf = (
+  runtime: Runtime,
+  depth: number,
+  { spec, inputSchema, needsApproval, call }: ToolMount.MountedTool
+): Tool => ({
   description: spec.definition.description,
-  // Without a validator, the SDK leaves the reading of arguments to dispatch.
-  inputSchema: jsonSchema(inputSchema),
+  // Dispatch reads the arguments. The SDK only copies them into its history, and would overflow its stack on deep ones.
+  inputSchema: jsonSchema(inputSchema, { validate: (raw) => ({ success: true, value: cutAt(raw, depth) }) }),
   // The SDK prefers `toolApproval` beside `tools`, but an app can forget that, and this travels with the tool.
   needsApproval: needsApproval ? (raw, { toolCallId }) => runtime.runPromise(needsApproval(raw, toolCallId)) : false,
   execute: async (raw, { toolCallId, abortSignal: signal }) => {
@@ -65,11 +70,12 @@ export const make = async <
   const services = "contextEffect" in app ? Layer.effectContext(app.contextEffect) : app
   const mounted = Layer.provideMerge(Layer.effect(Mounted, ToolMount.make(registry, options)), services)
   const runtime: Runtime = ManagedRuntime.make(mounted as Layer.Layer<Mounted, unknown>)
-  const toolsOf = await runtime.runPromise(Mounted)
+  const [toolsOf, { maxDepth }] = await runtime.runPromise(Effect.all([Mounted, ArgumentLimits]))
+  const depth = Math.max(maxDepth, 256)
   return {
     forPrincipal: async (principal, origin) => {
       const tools = await runtime.runPromise(toolsOf(principal, origin))
-      return Object.fromEntries(tools.map((tool) => [tool.name, toolOf(runtime, tool)])) as Tools<string>
+      return Object.fromEntries(tools.map((tool) => [tool.name, toolOf(runtime, depth, tool)])) as Tools<string>
     },
     close: () => runtime.dispose()
   }

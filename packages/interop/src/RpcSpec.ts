@@ -35,7 +35,7 @@ const fromRpc = (rpc: Rpc.AnyWithProps, { middleware, ...options }: AnyOptions &
  * ```
  */
 export const RpcSpec: <Self>() => <
-  P extends Rpc.AnyWithProps,
+  P extends Omit<Rpc.AnyWithProps, "middlewares">,
   const Name extends string = P["_tag"],
   const Seeds extends D.Seeds = [],
   Bound extends NoInfer<keyof FieldsOf<P["payloadSchema"]>> = never,

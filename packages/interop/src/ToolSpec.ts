@@ -16,6 +16,7 @@ const obstacle = (tool: Tool.Any): string | undefined => {
 const fromTool = (tool: Tool.Any, options: AnyOptions = {}) => {
   const problem = obstacle(tool)
   if (problem) throw new DeclarationError(tool.name, problem)
+  const summary = Context.getOrUndefined(tool.annotations, Tool.Title)
   const asks = Boolean(tool.needsApproval)
   return adopt(
     {
@@ -24,7 +25,7 @@ const fromTool = (tool: Tool.Any, options: AnyOptions = {}) => {
       success: tool.successSchema,
       failure: tool.failureSchema,
       description: Tool.getDescription(tool),
-      summary: Context.getOrUndefined(tool.annotations, Tool.Title),
+      ...(summary !== undefined && { summary }),
       readOnly: !asks && Context.get(tool.annotations, Tool.Readonly),
       destructive: asks || Context.get(tool.annotations, Tool.Destructive),
       idempotent: Context.get(tool.annotations, Tool.Idempotent)

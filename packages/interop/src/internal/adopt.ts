@@ -25,7 +25,7 @@ export interface Source {
   readonly success: Schema.Top
   readonly failure: Schema.Top
   readonly description?: string | undefined
-  readonly summary?: string | undefined
+  readonly summary?: string
   readonly readOnly?: boolean
   readonly destructive?: boolean
   readonly idempotent?: boolean
@@ -54,7 +54,13 @@ export const adopt = (source: Source, options: AnyOptions): object => {
     )
   }
   const { reads, from } = payloadOf(name, payload)
-  const common = { ...rest, reads, presenter: presenterOf(name, success), errors: errorsOf(name, failure) }
+  const common = {
+    ...rest,
+    description: rest.description ?? "",
+    reads,
+    presenter: presenterOf(name, success),
+    errors: errorsOf(name, failure)
+  }
 
   const build = (check: PermissionCheck, handler: Handler, approval?: Approval): AnySpec => {
     const run = (args: object, { principal, call }: Caller) =>
