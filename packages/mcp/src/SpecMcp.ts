@@ -6,7 +6,14 @@ import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
-import { type AnySpec, type CurrentPrincipal, Mount, Principal, type SpecRegistry } from "effect-spec-agents"
+import {
+  type AnySpec,
+  type CurrentPrincipal,
+  Mount,
+  Principal,
+  type ServiceValidationError,
+  type SpecRegistry
+} from "effect-spec-agents"
 import * as Messages from "./internal/serverMessages.ts"
 import * as Process from "./internal/serverProcess.ts"
 import { type Tools, toolsOf } from "./internal/serverTools.ts"
@@ -40,10 +47,10 @@ export const serverOptions = (mount: Mount.Mount, info: ServerInfo = {}): Server
 })
 
 /**
- * A parsed message as the text to hand to `McpServer`, for any transport. Arguments sent as null or as JSON text become
- * an object, and nesting past `ArgumentLimits` is cut short, which makes its refusal quick.
+ * A parsed message as the text for a transport to hand to that server. It lets dispatch judge a call's arguments as on
+ * every other surface, and refuses a message that would be slow to read.
  */
-export const normalize: (message: unknown) => Effect.Effect<string> = Messages.normalize
+export const normalize: (message: unknown) => Effect.Effect<string, ServiceValidationError> = Messages.normalize
 
 /**
  * From here on, whatever the process writes to stdout goes to stderr, but for the protocol. `layerStdio` does this when

@@ -2,9 +2,11 @@ import { discoverOAuthProtectedResourceMetadata } from "@modelcontextprotocol/sd
 import { Effect, Layer } from "effect"
 import { HttpRouter } from "effect/http"
 import { ArgumentLimits, Principal } from "effect-spec-agents"
-import { Authentication } from "effect-spec-agents/http"
+import { AgentStore } from "effect-spec-agents/agent"
+import { Authentication, RunsApi } from "effect-spec-agents/http"
 import { describe, expect, onTestFinished, test } from "vitest"
-import { tokenOf } from "../../http/test/app.ts"
+import { allEvents, bearer, tokenOf } from "../../http/test/app.ts"
+import { services } from "./serverApp.ts"
 import { errorOf, initialize, listen, nested, shop, toolCall, withArguments } from "./serverClients.ts"
 
 const accept = "application/json, text/event-stream"
@@ -172,6 +174,13 @@ describe("bad requests", () => {
     ["bytes that are not UTF-8", new Uint8Array([0x22, 0xff, 0x22]), 400, "The body is not UTF-8."],
     ["a batch", JSON.stringify([ping]), 400, "Expected an object."],
     ["bare nesting", nested(200_000), 400, "Expected an object."],
+    [
+      "deep metadata",
+      `{"jsonrpc":"2.0","id":1,"method":"ping","params":{"_meta":{"a":${nested(200_000)}}}}`,
+      400,
+      "32 levels deep"
+    ],
+    ["wide metadata", toolCall("who_am_i", {}, 1, { a: Array(5000).fill(0) }), 400, "2000 values"],
     ["a body past 1 MiB", withArguments(`{"id":"${"x".repeat(1 << 20)}"}`), 413, "The body is over 1048576 bytes."]
   ])("%s is refused, and the session goes on", async (_, body, status, message) => {
     const ada = await (await start()).open("ada")
@@ -196,14 +205,55 @@ describe("bad requests", () => {
 
   test("a number too large to hold does not pass as null", async () => {
     const ada = await (await start()).open("ada")
-    const response = await ada.send(JSON.stringify(toolCall("report", { steps: [7] })).replace("[7]", "[1e999]"))
-    expect((await response.json()).error.code).toBe(-32602)
+    const result = await ada.result(JSON.stringify(toolCall("report", { steps: [7] })).replace("[7]", "[1e999]"))
+    expect(errorOf(result).issues).toMatchObject([{ path: ["steps", 0] }])
+  })
+
+  test("arguments that are no object, or hold too many items, get dispatch's refusal", async () => {
+    const ada = await (await start()).open("ada")
+    const codeOf = async (args) => errorOf(await ada.result(toolCall("report", args))).issues[0].code
+    expect([await codeOf([1]), await codeOf({ steps: Array(300_000).fill([]) })]).toEqual([
+      "invalid_type",
+      "too_many_items"
+    ])
   })
 
   test("the app's own limits hold", async () => {
     const ada = await (await start(Layer.provide(shop(), ArgumentLimits.layer({ maxBytes: 500 })))).open("ada")
     expect(await ada.status(toolCall("get_order", { id: "x".repeat(500) }))).toBe(413)
   })
+})
+
+test("with a store, approval_required names an approval, which lets the same call pass once", async () => {
+  const { open, url } = await start(
+    Layer.mergeAll(shop(), Layer.provide(RunsApi.layer([]), [bearer, services])).pipe(
+      Layer.provide(AgentStore.layerMemory)
+    )
+  )
+  const ada = await open("ada")
+  const { code, approvalId } = errorOf(await ada.result(toolCall("refund")))
+  expect([code, typeof approvalId]).toEqual(["approval_required", "string"])
+  const decision = await fetch(`${url}/approvals/${approvalId}`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${await tokenOf("sam", { role: "staff" })}` },
+    body: JSON.stringify({ approve: true })
+  })
+  expect(decision.status).toBe(200)
+  expect((await ada.result(toolCall("refund"))).structuredContent).toEqual({})
+  expect(errorOf(await ada.result(toolCall("refund"))).code).toBe("approval_required")
+})
+
+test("calls of one session stream side by side", async () => {
+  const ada = await (await start()).open("ada")
+  const jobs = [1, 2, 3].map((id) => ({ id, job: crypto.randomUUID() }))
+  const responses = await Promise.all(
+    jobs.map(({ id, job }) => ada.send(toolCall("wait", { job }, id, { progressToken: id })))
+  )
+  for (const { job } of jobs) await ada.result(toolCall("release", { job }, 4))
+  const streams = await Promise.all(responses.map(allEvents))
+  expect(streams.map((events) => events.map(({ data }) => data.id ?? data.params.progressToken))).toEqual(
+    jobs.map(({ id }) => [id, id])
+  )
 })
 
 test("two endpoints of one app keep their tools apart", async () => {

@@ -30,7 +30,8 @@ describe("over stdio", () => {
         "{nope",
         "",
         "x".repeat(17 << 20),
-        nested(200_000),
+        [initialize],
+        `{"jsonrpc":"2.0","id":7,"method":"ping","params":{"_meta":{"a":${nested(200_000)}}}}`,
         toolCall("get_order", { id: "x".repeat(2 << 20) }, 2),
         toolCall("chatter", {}, 3),
         toolCall("report", { steps: [null, 2, 2, null, 1, 5] }, 4, { progressToken: "mine" }),
@@ -52,6 +53,13 @@ describe("over stdio", () => {
 
   test("arguments that are too deep or too large get dispatch's refusal", () => {
     expect([1, 2].map((id) => errorOf(run.resultOf(id)).issues[0].code)).toEqual(["too_deep", "too_large"])
+  })
+
+  test("deep metadata is refused under its request's id", () => {
+    expect(run.messages.find(({ id }) => id === 7).error).toEqual({
+      code: -32600,
+      message: "Apart from a tool's arguments, a message may hold 2000 values, 32 levels deep."
+    })
   })
 
   test("a line that holds no request is answered with the cause", () => {

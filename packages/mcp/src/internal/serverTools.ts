@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { CurrentLogLevel } from "effect/References"
 import type { CurrentPrincipal, Mount } from "effect-spec-agents"
+import { unpack } from "./serverMessages.ts"
 import { withProgress } from "./serverProgress.ts"
 
 /** Registers tools whose every request needs a principal. */
@@ -40,8 +41,8 @@ export const toolsOf = (mount: Mount.Mount): Tools =>
       const [server, logLevel] = [yield* McpServer.McpServer, yield* CurrentLogLevel]
       yield* McpServer.registerToolSource({
         list: Effect.map(mount.list, (offers) => offers.map(toolOf)),
-        call: (name, raw) =>
-          withProgress(server, resultOf(mount.call(name, raw))).pipe(
+        call: (name, given) =>
+          withProgress(server, resultOf(mount.call(name, unpack(given)))).pipe(
             // The level that a client asks for has no say in the app's own log.
             Effect.provideService(CurrentLogLevel, logLevel)
           )
