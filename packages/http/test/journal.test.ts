@@ -1,67 +1,58 @@
-import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer, Schema } from "effect"
-import { FetchHttpClient } from "effect/http"
-import { SqlClient } from "effect/sql/SqlClient"
-import { Permission, ServiceSpec, SpecRegistry } from "effect-spec-agents"
-import { RunsApi, SpecsApi, SpecsClient } from "effect-spec-agents/http"
-import { databases } from "../../store/test/databases.ts"
-import { bearer, serve, tokenOf, using } from "./app.ts"
+import { Context, Effect, Layer, Schema } from "effect"
+import { Permission, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
+import { AgentStore } from "effect-spec-agents/agent"
+import { RunsApi, SpecsApi } from "effect-spec-agents/http"
+import { expect, it } from "vitest"
+import { allEvents, bearer, desk, serve, using } from "./app.ts"
 
-const declaration = {
-  description: "Moves money.",
-  reads: { amount: Schema.Int },
-  presenter: Schema.Struct({ id: Schema.Int })
-}
-const insert = ({ args }) =>
-  SqlClient.use((sql) =>
-    Effect.map(sql`insert into moves (amount) values (${args.amount}) returning id`, ([row]) => row)
+const keyed = (key: string, headers = {}) => ({ headers: { "idempotency-key": key, ...headers } })
+
+it(
+  "a repeated start gives the first answer again, as JSON or as events, and moves nothing on",
+  using(
+    () => desk([{ text: "Paying.", calls: [{ name: "pay", arguments: { amount: 5 } }] }, "Other."]),
+    async ({ as, requests, writes }) => {
+      const start = ["POST", "/agents/desk/runs", { prompt: "Pay" }]
+      const first = await as("ada").call(...start, keyed("k"))
+      await as("ada").post(`/approvals/${first.body.approvals[0].id}`, { approve: true })
+      expect(await as("ada").call(...start, keyed("k"))).toEqual(first)
+      const events = await allEvents(await as("ada").send(...start, keyed("k", { accept: "text/event-stream" })))
+      expect([events[0].event, events.at(-1).data.run]).toEqual(["run_started", first.body])
+      expect([requests.length, writes]).toEqual([1, []])
+
+      expect((await as("ada").call("POST", "/agents/desk/runs", { prompt: "Else" }, keyed("k"))).status).toBe(409)
+      expect((await as("ada").call(...start, keyed("k".repeat(256)))).status).toBe(400)
+      expect((await as("bob").call(...start, keyed("k"))).body.text).toBe("Other.")
+    }
   )
-const Pay = ServiceSpec()("pay", { ...declaration, route: { method: "POST", path: "/payments" } })
-  .permissions(Permission.SignedIn)
-  .service(insert)
-const Refund = ServiceSpec()("refund", declaration)
-  .permissions(Permission.SignedIn)
-  .approval({ by: Permission.make(({ principal }) => principal.role === "staff") })
-  .service(insert)
-const specs = SpecRegistry.make(Pay, Refund)
-const table = Layer.effectDiscard(SqlClient.use((sql) => sql`create table moves (id serial, amount int)`))
+)
 
-describe.each(databases)("on $name", ({ layer }) => {
-  const routes = Layer.merge(SpecsApi.layer(specs), RunsApi.layer([])).pipe(
-    Layer.provide([specs.layer, bearer, table]),
-    Layer.provide(layer)
+class Role extends Context.Service<Role, unknown>()("Role") {}
+
+const refunds = () => {
+  const amount = { amount: Schema.Int }
+  const specs = SpecRegistry.make(
+    ServiceSpec()("refund", { description: "Refunds.", reads: amount, presenter: Schema.Struct(amount), seeds: [Role] })
+      .permissions(Permission.SignedIn)
+      .approval({ by: Permission.make(() => Role.useSync((role) => role === "staff")) })
+      .service(({ args }) => Effect.succeed(args))
   )
-
-  it(
-    "a key writes once per principal, and an approval lets its call pass once",
-    using(
-      () => serve(routes),
-      async ({ as, url }) => {
-        const pay = (sub, amount) =>
-          as(sub).call("POST", "/payments", { amount }, { headers: { "idempotency-key": "k" } })
-        const first = { status: 200, body: { id: 1 } }
-        expect(await Promise.all([pay("ann", 5), pay("ann", 5), pay("ann", 5)])).toEqual([first, first, first])
-        expect((await pay("ann", 6)).status).toBe(409)
-        const bobs = (await pay("bob", 5)).body.id
-        expect(bobs).toBeGreaterThan(1)
-
-        const client = await Effect.runPromise(
-          Effect.provide(SpecsClient.make(specs, { baseUrl: url, token: await tokenOf("ann") }), FetchHttpClient.layer)
-        )
-        expect(await Effect.runPromise(client.pay({ amount: 5 }, { idempotencyKey: "k" }))).toEqual({ id: 1 })
-
-        const refusal = (amount) => Effect.runPromise(Effect.flip(client.refund({ amount })))
-        const { _tag, approvalId } = await refusal(9)
-        expect(_tag).toBe("ApprovalRequired")
-        const decide = async (who) => (await who.post(`/approvals/${approvalId}`, { approve: true })).status
-        expect([await decide(as("ann")), await decide(as("bob")), await decide(as("sam", { role: "staff" }))]).toEqual([
-          403, 404, 200
-        ])
-        expect((await refusal(10))._tag).toBe("ApprovalRequired")
-        expect((await as("bob").post("/specs/refund", { amount: 9 })).status).toBe(403)
-        expect(await Effect.runPromise(client.refund({ amount: 9 }))).toEqual({ id: bobs + 1 })
-        expect((await refusal(9))._tag).toBe("ApprovalRequired")
-      }
+  const api = SpecsApi.layer(specs, { callSeeds: ({ principal }) => Layer.succeed(Role, principal.role) })
+  return serve(
+    Layer.merge(RunsApi.layer([]), api).pipe(
+      Layer.provide([AgentStore.layerMemory, bearer, Layer.provide(specs.layer, Transactor.layerNone)])
     )
   )
-})
+}
+
+it(
+  "specs beside the runs API need no wiring for their approvals, even where the check needs a seed",
+  using(refunds, async ({ as }) => {
+    const [refund, sam] = [() => as("ada").post("/specs/refund", { amount: 5 }), as("sam", { role: "staff" })]
+    const { approvalId } = (await refund()).body.error
+    expect((await sam.get("/approvals")).body.items).toMatchObject([{ id: approvalId, arguments: { amount: 5 } }])
+    expect((await as("ada").post(`/approvals/${approvalId}`, { approve: true })).status).toBe(403)
+    expect((await sam.post(`/approvals/${approvalId}`, { approve: true })).status).toBe(200)
+    expect([await refund(), await refund()]).toMatchObject([{ status: 200, body: { amount: 5 } }, { status: 403 }])
+  })
+)

@@ -51,6 +51,22 @@ describe.each(stores)("$name", (store) => {
     const rule = (name: string, body: () => Effect.gen.Return<void, unknown, AgentStore | CurrentPrincipal>) =>
       it.effect(name, () => asAda(Effect.gen(body)))
 
+    rule("a commit that ends a run withdraws its open approvals, and one that pauses it does not", function* () {
+      for (const status of ["completed", "truncated", "failed", "cancelled", "step_limit"] as const) {
+        const { commit, approvals } = yield* started(status, status)
+        const each = (["pending", "approved", "approved", "denied"] as const).map((was, at) =>
+          approval(`${status}${at}`, { status: was })
+        )
+        yield* commit({ approvals: each })
+        yield* commit({ state: state(status), useApproval: `${status}2`, approvals: [approval(`${status}4`)] })
+        expect(statuses(yield* approvals.ofRun(status))).toEqual(
+          status === "step_limit"
+            ? ["pending", "approved", "used", "denied", "pending"]
+            : ["withdrawn", "withdrawn", "used", "denied", "withdrawn"]
+        )
+      }
+    })
+
     rule("a conversation comes back as it was created, and its id is taken", function* () {
       const { conversations } = yield* AgentStore
       const now = yield* Clock.currentTimeMillis
