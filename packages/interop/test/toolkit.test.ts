@@ -1,7 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Logger, Schema, Stream } from "effect"
 import { CallJournal, Principal, specInputSchema } from "effect-spec-agents"
-import { AgentStore, ApprovalSpecs } from "effect-spec-agents/agent"
+import { AgentStore, Approvers, DecideApproval } from "effect-spec-agents/agent"
 import { SpecToolkit } from "effect-spec-agents/interop"
 import { type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { Chat, LanguageModel, Prompt, Tool, Toolkit } from "effect/ai"
@@ -174,13 +174,13 @@ describe("approval in effect/ai", () => {
       const refund = [{ name: "refund_order", arguments: { id: 1 } }]
       const [held] = yield* (yield* chatting(refund)).results()
       const { approvalId: id } = (held!.result as { error: { approvalId: string } }).error
-      yield* ApprovalSpecs.DecideApproval.dispatch({ id, approve: true }).pipe(
-        Effect.provide(Principal.layer({ id: "sam", staff: true }))
+      yield* DecideApproval.dispatch({ id, approve: true }).pipe(
+        Effect.provide([Approvers.layer([]), Principal.layer({ id: "sam", staff: true })])
       )
       const { results, log } = yield* chatting(refund)
       expect(log).toEqual([])
       expect(yield* results()).toMatchObject([{ isFailure: false, result: { status: "refunded" } }])
-    }).pipe(Effect.provide(Layer.provideMerge(ApprovalSpecs.DecideApproval.layer, AgentStore.layerMemory)))
+    }).pipe(Effect.provide(Layer.provideMerge(DecideApproval.layer, AgentStore.layerMemory)))
   )
 
   it.effect("asks about the specs that the app chooses", () =>
