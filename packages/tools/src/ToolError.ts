@@ -18,3 +18,8 @@ export const asToolFailure =
       : Refusal.isExpected(error, declared)
         ? Effect.fail(new ToolError(Refusal.fromError(error, declared).error))
         : Effect.die(error)
+
+/** A guard refused the call before the tool ran. */
+export class ToolGuardError extends ToolError {
+  override readonly name: string = "ToolGuardError"
+}

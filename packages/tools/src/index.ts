@@ -8,3 +8,4 @@ export type { RunServices, ToolCategory, ToolDefinition, ToolHost, UserServices 
 export { ToolError } from "./ToolError.ts"
 export * as Toolset from "./Toolset.ts"
 export * from "./Usage.ts"
+export * as Guard from "./Guard.ts"
