@@ -347,6 +347,7 @@ describe("limits", () => {
         [input({ messages: [user([{ type: "text", text: "See" }, image])] }), 400, "no other kind"],
         [input({ resume: [{ interruptId: "i", status: "maybe" }] }), 400, "resume[0].status"],
         [deep, 400, "levels deep"],
+        [`{"state":[${"{},".repeat(2 ** 18)}{}]}`, 400, "objects and arrays"],
         [input({ messages: [user("x".repeat(2 ** 20))] }), 413, "1048576 bytes"],
         [input({ state: "x".repeat(2 ** 20) }), 413, "1048576 bytes"],
         [input({ messages: [user("x".repeat(2 ** 23), "old"), user("Hi")] }), 413, "8388608 bytes"]
@@ -369,7 +370,7 @@ describe("limits", () => {
         id: `h${n}`,
         role: n % 2 ? "assistant" : "user",
         name: null,
-        content: "x".repeat(800)
+        content: '"[{\\'.repeat(130)
       }))
       const response = await as("ada").send("POST", route, input({ messages: [...history, user("Hi")], resume: null }))
       expect(await response.text()).toContain('"delta":"Heard Hi"')

@@ -1,4 +1,4 @@
-import { Context, Effect, Layer, Schema } from "effect"
+import { Effect, Layer, Schema } from "effect"
 import { Permission, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import { RunsApi, SpecsApi } from "effect-spec-agents/http"
@@ -27,17 +27,15 @@ it(
   )
 )
 
-class Role extends Context.Service<Role, unknown>()("Role") {}
-
 const refunds = () => {
   const amount = { amount: Schema.Int }
   const specs = SpecRegistry.make(
-    ServiceSpec()("refund", { description: "Refunds.", reads: amount, presenter: Schema.Struct(amount), seeds: [Role] })
+    ServiceSpec()("refund", { description: "Refunds.", reads: amount, presenter: Schema.Struct(amount) })
       .permissions(Permission.SignedIn)
-      .approval({ by: Permission.make(() => Role.useSync((role) => role === "staff")) })
+      .approval({ by: Permission.make(({ principal }) => principal.role === "staff") })
       .service(({ args }) => Effect.succeed(args))
   )
-  const api = SpecsApi.layer(specs, { callSeeds: ({ principal }) => Layer.succeed(Role, principal.role) })
+  const api = SpecsApi.layer(specs)
   return serve(
     Layer.merge(RunsApi.layer([]), api).pipe(
       Layer.provide([AgentStore.layerMemory, bearer, Layer.provide(specs.layer, Transactor.layerNone)])
@@ -46,7 +44,7 @@ const refunds = () => {
 }
 
 it(
-  "specs beside the runs API need no wiring for their approvals, even where the check needs a seed",
+  "specs beside the runs API need no wiring for their approvals",
   using(refunds, async ({ as }) => {
     const [refund, sam] = [() => as("ada").post("/specs/refund", { amount: 5 }), as("sam", { role: "staff" })]
     const { approvalId } = (await refund()).body.error

@@ -7,7 +7,7 @@ import type { Scope } from "effect/Scope"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
 import { type ApprovableSpec, ApprovableSpecs, CallJournal, requestKey } from "./CallJournal.ts"
-import { DeclarationError, type KernelError, NotFound, NotPermitted, ServiceValidationError } from "./Errors.ts"
+import { DeclarationError, type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
 import { withoutCall } from "./internal/dispatcher.ts"
 import { exceededLimit } from "./internal/measure.ts"
@@ -93,26 +93,15 @@ const open = Effect.fnUntraced(function* (
   const [withSeeds, journal] = [yield* Seeds.mount(named, poolSeeds), yield* CallJournal]
   const services = withoutCall(yield* Effect.context<never>()) as Context.Context<unknown>
 
-  const seeded = <A, E>(effect: Effect.Effect<A, E, unknown>, served: Seeds.NamedSpec, caller: Caller) =>
-    withSeeds(effect, served, callSeeds && (() => callSeeds({ ...caller, ...served })))
-
-  // An approver's checks get the seeds that its own call of the spec would.
-  const approvable = (served: Seeds.NamedSpec): ApprovableSpec => {
-    const asApprover = <A, E>(use: (dispatcher: Dispatcher) => Effect.Effect<A, E>) =>
-      Effect.flatMap(Effect.context<never>(), (context) =>
-        seeded(Effect.flatMap(served.spec, use), served, newCaller(context, served.name))
-      ).pipe(Effect.provideContext(services))
+  const approvable = ({ name, spec }: Seeds.NamedSpec): ApprovableSpec => {
+    const dispatcher = Effect.provideContext(
+      withSeeds(spec, { name, spec }, undefined),
+      services
+    ) as Effect.Effect<Dispatcher>
     return {
-      name: served.name,
-      mayApprove: Effect.orElseSucceed(
-        asApprover(({ mayApprove }) => mayApprove),
-        () => false
-      ),
-      revise: (...args) =>
-        Effect.mapError(
-          asApprover(({ revise }) => revise(...args)),
-          (error) => (error instanceof ServiceValidationError ? error : new NotPermitted({ message: error.message }))
-        )
+      name,
+      mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
+      revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args))
     }
   }
   const approvables = yield* ApprovableSpecs
@@ -181,7 +170,7 @@ const open = Effect.fnUntraced(function* (
     const dispatched = journal({ ...caller, spec, dispatcher, arguments: raw, key }, (host) =>
       dispatcher.dispatch(raw, { ...host, ...options })
     )
-    return yield* seeded(dispatched, { name, spec }, caller)
+    return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
   })
 
   const mount: Mount = {

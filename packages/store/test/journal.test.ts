@@ -204,6 +204,37 @@ describe.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])
       expect(yield* again.call("pay", five, "k")).toMatchObject({ receipt: 1 })
     })
 
+    rule("a slow call outside the store's transaction keeps its key, and its own timeouts still work", function* () {
+      const { call, state } = yield* bank({ atomic: false })
+      const { keys } = yield* AgentStore
+      const { key } = yield* requestKey(yield* Principal, "k", {})
+      const entered = yield* Deferred.make<void>()
+      state.during = Effect.timeoutOption(Effect.andThen(Deferred.succeed(entered, undefined), Effect.never), "1 hour")
+      const first = yield* Effect.forkChild(call("pay", five, "k"))
+      yield* Deferred.await(entered)
+      const { leaseUntil } = yield* keys.get(key)
+      yield* TestClock.adjust("5 seconds")
+      yield* Effect.repeat(Effect.andThen(Effect.yieldNow, keys.get(key)), {
+        until: (kept) => kept.leaseUntil > leaseUntil
+      })
+      yield* TestClock.adjust("1 hour")
+      expect(yield* Fiber.join(first)).toMatchObject({ receipt: 1 })
+    })
+
+    rule("a repeated start takes over a run that has lost its worker", function* () {
+      const entered = yield* Deferred.make<void>()
+      const { ask, agent, model } = desk([
+        () => Effect.andThen(Deferred.succeed(entered, undefined), Effect.never),
+        "Back."
+      ])
+      const { runId } = yield* Effect.tap(agent.fork({ prompt: "Hi" }), Deferred.await(entered)).pipe(
+        Runs.withKey("k"),
+        Effect.scoped,
+        Effect.provide([model.layer, AgentDeps.layer({ user: yield* Principal })])
+      )
+      expect(yield* ask("Hi", "k")).toMatchObject({ runId, text: "Back." })
+    })
+
     liveRule("a key starts one run, and gives its answer again", function* () {
       const { ask, agent, model } = desk(["One.", "Two."])
       const runs = yield* atOnce(4, () => ask("Hi", "k"))

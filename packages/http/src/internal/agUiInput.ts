@@ -1,4 +1,6 @@
+import * as ByteSize from "effect/ByteSize"
 import * as Effect from "effect/Effect"
+import { MaxBodySize } from "effect/http/HttpIncomingMessage"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
@@ -76,8 +78,37 @@ const decode = <A>(schema: Schema.Codec<A>, value: unknown, at: Issue["path"], o
     return ServiceValidationError.at([...at, ...(path as Issue["path"])], `${message.slice(0, 200)}.`)
   })
 
-const nestsPast = (value: unknown, depth: number): boolean =>
-  Predicate.isObjectOrArray(value) && (depth === 0 || Object.values(value).some((item) => nestsPast(item, depth - 1)))
+const [quote, backslash, openArray, closeArray, openObject, closeObject] = new TextEncoder().encode('"\\[]{}')
+
+/** Asked of the bytes, since parsing megabytes of brackets would stall the server for seconds. */
+const isTooIntricate = (bytes: Uint8Array, maxDepth: number, maxContainers: number): boolean => {
+  let [depth, containers, inString] = [0, 0, false]
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at]
+    if (byte === quote) inString = !inString
+    else if (inString) at += byte === backslash ? 1 : 0
+    else if (byte === closeArray || byte === closeObject) depth--
+    else if ((byte === openArray || byte === openObject) && (++depth > maxDepth || ++containers > maxContainers)) {
+      return true
+    }
+  }
+  return false
+}
+
+const boundedBody = Effect.fnUntraced(function* (maxBodyBytes: number, maxDepth: number) {
+  const request = yield* HttpServerRequest
+  // A request keeps what came of reading it, so `readBody` still reports a failure.
+  const bytes = yield* request.arrayBuffer.pipe(
+    Effect.provideService(MaxBodySize, ByteSize.bytes(maxBodyBytes)),
+    Effect.orElseSucceed(() => new ArrayBuffer(0))
+  )
+  const maxContainers = Math.ceil(maxBodyBytes / 32)
+  if (isTooIntricate(new Uint8Array(bytes), maxDepth, maxContainers)) {
+    const message = `Nested more than ${maxDepth} levels deep, or made of more than ${maxContainers} objects and arrays.`
+    return yield* ServiceValidationError.at([], message, "too_deep")
+  }
+  return yield* readBody(request, maxBodyBytes)
+})
 
 const isText = (part: unknown): part is { readonly text: string } =>
   Predicate.isObject(part) && part["type"] === "text" && typeof part["text"] === "string"
@@ -112,11 +143,8 @@ const spoken = ["user", "assistant", "tool", "reasoning"]
 export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError, HttpServerRequest> =
   Effect.fnUntraced(function* (maxBodyBytes) {
     const { maxBytes, maxDepth, maxItems } = yield* ArgumentLimits
-    const body = yield* readBody(yield* HttpServerRequest, maxBodyBytes)
     // Edited arguments lie four levels down.
-    if (nestsPast(body, maxDepth + 4)) {
-      return yield* ServiceValidationError.at([], `Nested more than ${maxDepth + 4} levels deep.`, "too_deep")
-    }
+    const body = yield* boundedBody(maxBodyBytes, maxDepth + 4)
     const { threadId, runId, resume } = yield* decode(Envelope, body, [], "ignore")
     const messages = body["messages"] as ReadonlyArray<Posted>
     const at = messages.findLastIndex(({ role }) => spoken.includes(role))
