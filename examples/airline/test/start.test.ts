@@ -6,7 +6,16 @@ import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { json, text } from "node:stream/consumers"
+import { Client } from "@modelcontextprotocol/sdk/client/index.js"
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
+import { ConfigProvider, Effect, Layer, ManagedRuntime, Redacted } from "effect"
+import { HttpServer } from "effect/http"
+import { App } from "effect-spec-agents/cli"
+import { Authentication, Server } from "effect-spec-agents/http"
 import { afterAll, expect, it, onTestFinished } from "vitest"
+import app from "../spec-agents.config.ts"
+import { customerId } from "../src/Sample.ts"
+import { quiet } from "./fixtures.ts"
 
 const dataDir = mkdtempSync(join(tmpdir(), "airline-start-"))
 afterAll(() => rmSync(dataDir, { recursive: true }))
@@ -31,8 +40,9 @@ const start = async (env: Record<string, string> = {}, input = "") => {
 it("npm start shows a refusal, an approval and the changed row, the second time as the first", async () => {
   for (const _ of ["first", "second"]) {
     const { out, errors, code } = await start()
-    expect({ errors, code }).toEqual({ errors: "", code: 0 })
-    expect(out).toMatch(/scripted model[^]*Starting .*embedded store/)
+    expect(code).toBe(0)
+    expect(errors).toMatch(/^Starting .*embedded store.*\n(Importing.*\n)?$/)
+    expect(out).toMatch(/scripted model/)
     expect(out).toMatch(/not_permitted[^]*insufficient_balance[^]*Approve\?[^]*row now .*paid=140/)
     expect(out).toMatch(/row was .*total_baggages=0[^]*row now .*total_baggages=1.*paid=190/)
   }
@@ -63,8 +73,8 @@ it("with MODEL it reads prompts and approvals from piped input, and the end of i
     { MODEL: "openai-compatible:scripted", OPENAI_COMPATIBLE_BASE_URL: url },
     "A certificate, please\r\nyes\r\n\r\nCancel my trip"
   )
-  expect({ errors, code }).toEqual({ errors: "", code: 0 })
-  expect(out).toMatch(/As a member of staff, approve\? \[y\/N\] yes[^]*desk> Told .*"amount":50/)
+  expect(code, errors).toBe(0)
+  expect(out).toMatch(/As \w+: Approve\? \[y\/N\] yes[^]*desk> Told .*"amount":50/)
   expect(out).toMatch(/you> Cancel my trip[^]*desk> Told .*"denied"/)
 })
 
@@ -72,4 +82,36 @@ it("a missing key is reported with its cure, before the database starts and with
   const { out, errors, code } = await start({ MODEL: "anthropic:any", ANTHROPIC_BASE_URL: "http://127.0.0.1:9" })
   expect({ out, code }).toEqual({ out: "", code: 1 })
   expect(errors).toMatch(/^[^\n]*ANTHROPIC_API_KEY[^\n]*\n$/)
+})
+
+it("the app serves every surface, with a customer's user_id bound over MCP and ordinary over HTTP", async () => {
+  const secret = "a secret of the tests, long enough for HS256"
+  const settings = ConfigProvider.layer(ConfigProvider.fromUnknown({ DATA_DIR: dataDir, AIRLINE_JWT_SECRET: secret }))
+  const runtime = ManagedRuntime.make(Layer.provide(Server.layer(App.routes(app), { port: 0 }), [settings, quiet]))
+  onTestFinished(() => runtime.dispose())
+  const url = await runtime.runPromise(HttpServer.addressFormattedWith(Effect.succeed))
+  const token = await runtime.runPromise(
+    Authentication.signJwt(Redacted.make(secret), { sub: customerId, role: "customer" })
+  )
+  const headers = { authorization: `Bearer ${token}` }
+  const post = (path: string, body: object) =>
+    fetch(url + path, { method: "POST", headers, body: JSON.stringify(body) })
+
+  const profile = (user_id?: string) => post("/specs/get_user_details", { user_id })
+  expect([(await profile()).status, (await profile("someone_else")).status]).toEqual([400, 403])
+  const { email, address, ...forModels } = await (await profile(customerId)).json()
+  expect([email, address]).not.toContain(undefined)
+
+  const client = new Client({ name: "test", version: "1" })
+  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers } }))
+  const { tools } = await client.listTools()
+  expect(JSON.stringify(tools.map(({ inputSchema }) => inputSchema))).not.toContain("user_id")
+  const result = await client.callTool({ name: "get_user_details", arguments: { user_id: "someone_else" } })
+  expect(result.structuredContent).toEqual(forModels)
+  await client.close()
+
+  const messages = [{ id: "m", role: "user", content: "Hello" }]
+  const events = await post("/agents/desk/ag-ui", { threadId: "t", runId: "r", messages, tools: [], context: [] })
+  expect(await events.text()).toMatch(/I am a script[^]*RUN_FINISHED/)
+  for (const path of ["/health", "/docs", "/openapi.json"]) expect((await fetch(url + path)).status).toBe(200)
 })

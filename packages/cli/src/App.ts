@@ -8,6 +8,7 @@ import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import {
   type AnySpec,
+  ArgumentLimits,
   DeclarationError,
   type Mount,
   type Principal,
@@ -37,6 +38,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
     principal: Principal,
     surface: Surface
   ) => { readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }
+  /** The limits on arguments, known before `layer` is built so that `call` can stop reading at them. */
+  readonly argumentLimits?: Partial<ArgumentLimits>
   /** The options of `SpecsApi`, such as the OpenAPI document's title. */
   readonly http?: HttpOptions
   /** The options of `McpApi`. Its name, version and instructions also hold over stdio. */
@@ -62,6 +65,8 @@ export interface App<out E, out R> {
   readonly agents: ReadonlyArray<Agent.Agent>
   readonly layer: Layer.Layer<Services, E>
   readonly model: Layer.Layer<never, E>
+  /** Its `argumentLimits`, which `layer` also has. */
+  readonly limits: Layer.Layer<never>
   readonly authentication: Layer.Layer<Authentication, E> | undefined
   readonly http: HttpOptions
   readonly mcp: McpApi.Options
@@ -90,7 +95,8 @@ export const make = <
   Auth = never,
   AuthError = never,
   AuthNeeds = never,
-  Given extends keyof Options<S, never, never, never, never, never> | keyof Any = never,
+  Given extends keyof Options<S, never, never, never, never, never> | "agents" | "layer" | "model" | "authentication" =
+    never,
   // TypeScript checks `layer` once before it looks into callbacks and calls. Until then, those may provide any seed.
   Pool = "poolSeeds" extends Given ? S["~types"]["perCall"] : never,
   PoolNeeds = never,
@@ -133,12 +139,14 @@ const build = ({
   http = {},
   mcp = {},
   serverArguments,
+  argumentLimits,
   ...shared
 }: Partial<App<never, never>> & Options<Declared, never, never, never, never, never>): App<never, never> => {
   if (!(specs instanceof SpecRegistry)) {
     throw new DeclarationError("App", "specs is not a registry; write specs: SpecRegistry.make(MySpec).")
   }
   if (layer === undefined) throw new DeclarationError("App", "there is no layer; give it one that has specs.layer.")
+  const limits = argumentLimits ? ArgumentLimits.layer(argumentLimits) : Layer.empty
   const mount = (surface: Surface): MountOptions => ({
     ...shared,
     ...(serverArguments && { serverArguments: (principal) => serverArguments(principal, surface) })
@@ -147,7 +155,8 @@ const build = ({
     [TypeId]: {},
     specs,
     agents,
-    layer: Layer.tap(layer, requireSpecs(specs)),
+    layer: Layer.provideMerge(Layer.tap(layer, requireSpecs(specs)), limits),
+    limits,
     model,
     authentication,
     http,

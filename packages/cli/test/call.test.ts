@@ -1,8 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { Layer, Stream } from "effect"
-import { ArgumentLimits } from "effect-spec-agents"
+import { Effect, Layer, Stream } from "effect"
 import { afterAll, describe, expect, it } from "vitest"
 import { run } from "./running.ts"
 import { shop } from "./shop.ts"
@@ -129,17 +128,23 @@ describe("a JSON file", () => {
   })
 })
 
-it("endless input is refused at the limit, which the app may set", async () => {
+it("endless input is refused at the app's limit, before the app starts", async () => {
   const endless = Stream.forever(Stream.succeed(Buffer.alloc(65536, " ")))
   expect((await answer("call quote -", endless)).error).toEqual({
     code: "too_large",
     message: "Standard input is over 1048576 bytes."
   })
-  const strict = shop({ layer: Layer.merge(app.layer, ArgumentLimits.layer({ maxBytes: 10 })) })
+  const strict = shop({ argumentLimits: { maxBytes: 10 }, layer: Layer.effectDiscard(Effect.die("started")) })
   expect(await run(strict, "call quote -", endless)).toMatchObject({
     code: 3,
     errors: expect.stringContaining("over 10 bytes")
   })
+})
+
+it("an app may raise the limit", async () => {
+  const note = "n".repeat(2_000_000)
+  const { out } = await run(shop({ argumentLimits: { maxBytes: 3_000_000 } }), "call quote -", JSON.stringify({ note }))
+  expect(JSON.parse(out).note).toHaveLength(note.length)
 })
 
 it("deeply nested input is refused", async () => {

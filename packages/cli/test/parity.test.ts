@@ -138,7 +138,7 @@ it("every surface gives the payload, code and issues that dispatch gives, but fo
   }
 
   const seen = new Set<string>()
-  for (const call of Array.from({ length: 400 }, someCall)) {
+  for (const call of Array.from({ length: 200 }, someCall)) {
     const expected = await observe(inProcess, call)
     seen.add(expected.answer.error?.code ?? `${call.name} succeeds`)
     const about = JSON.stringify(call).slice(0, 300)

@@ -46,19 +46,22 @@ const dispatch = Effect.fnUntraced(function* (
   const app = yield* session.app
   const flagged = Record.filter(flags, (value) => value !== undefined)
   if (Option.isNone(source) && Record.isEmptyRecord(flagged) && !Record.isEmptyRecord(flags)) yield* noteUnreadInput
+  // Before the app starts: a refusal need not wait for a database, and the command that feeds this one may hold it.
+  const given = Option.isSome(source) ? yield* Effect.provide(readArguments(source.value), app.limits) : {}
   const services = yield* startAs(app, app.layer, identity, "allowed")
-  // The app's Layer may set the limit on input.
-  const output = yield* Effect.gen(function* () {
-    const args = { ...(Option.isSome(source) && (yield* readArguments(source.value))), ...flagged }
-    const mount = yield* Mount.make(app.specs, "cli", app.mount("cli"))
-    return yield* Effect.mapError(mount.call(name, args, { idempotencyKey: Option.getOrUndefined(key) }), refused)
-  }).pipe(Effect.scoped, Effect.provideContext(services))
+  const mount = yield* Effect.provideContext(Mount.make(app.specs, "cli", app.mount("cli")), services)
+  const output = yield* mount
+    .call(name, { ...given, ...flagged }, { idempotencyKey: Option.getOrUndefined(key) })
+    .pipe(Effect.mapError(refused), Effect.provideContext(services))
   yield* writeJson(output, session.json)
 }, Effect.scoped)
 
 /** Each spec is a command under `call`, so that it has help and completions. Any other name is dispatch's to refuse. */
 export const call = (session: Session, specs: ReadonlyArray<AnySpec>): Subcommand<"call"> => {
-  const parent = Command.make("call", { name: Argument.String("spec"), source }).pipe(
+  const parent = Command.make("call", {
+    name: Argument.withDescription(Argument.String("spec"), "The name of a spec"),
+    source
+  }).pipe(
     Command.withSharedFlags(shared),
     Command.withHandler(({ name, source, ...given }) => dispatch(session, given, name, source, {})),
     Command.withDescription("Call a spec, with flags, a JSON file or standard input")

@@ -37,11 +37,12 @@ const importWithTsx = async (path: string): Promise<unknown> => {
 
 const describe = (error: unknown): string => {
   if (!(error instanceof Error)) return String(error)
-  if (Predicate.hasProperty(error, "code") && /MODULE_NOT_FOUND$/.test(String(error.code))) {
+  if (Predicate.hasProperty(error, "code") && String(error.code).endsWith("MODULE_NOT_FOUND")) {
     return `${error.message}\nCorrect that import, or install its package with npm.`
   }
   const place = error.stack?.split("\n").find((line) => /^\s+at .*\//.test(line) && !/node_modules|node:/.test(line))
-  return place ? `${error.message}\n${place}` : error.message
+  if (place) return `${error.message}\n${place}`
+  return error instanceof SyntaxError ? `${error.message}\nRun the file with node to see where.` : error.message
 }
 
 /** Imports the module at `given`, or else the one with the conventional name in the working directory. */

@@ -18,7 +18,7 @@ export const withFormat = (resolved: ResolveFnOutput): ResolveFnOutput => {
   if (!resolved.url.startsWith("file:") || resolved.format === "module") return resolved
   const url = new URL(resolved.url)
   if (url.pathname.includes("/node_modules/")) return resolved
-  const isModule = /\.tsx?$/.test(url.pathname) || (url.pathname.endsWith(".js") && !isCommonJs(url))
+  const isModule = /\.[cm]?tsx?$/.test(url.pathname) || (url.pathname.endsWith(".js") && !isCommonJs(url))
   return isModule ? { ...resolved, format: "module" } : resolved
 }
 

@@ -1,12 +1,9 @@
 import { randomBytes } from "node:crypto"
 import { Config, Console, Effect, Layer, Option, Redacted } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Authentication, RunsApi, Server } from "effect-spec-agents/http"
-import { Store } from "effect-spec-agents/store"
-import { Claims } from "./src/Access.ts"
-import * as Airline from "./src/Airline.ts"
-import { ModelLive, runMain } from "./src/Main.ts"
-import { staffId } from "./src/Sample.ts"
+import { Authentication } from "effect-spec-agents/http"
+import { Claims } from "./Access.ts"
+import { staffId } from "./Sample.ts"
 
 /** A secret for this process alone, with tokens to try it by. */
 const throwawaySecret = Effect.gen(function* () {
@@ -21,23 +18,11 @@ const throwawaySecret = Effect.gen(function* () {
   return secret
 })
 
-const AuthenticationLive = Layer.unwrap(
+/** Bearer tokens signed with `AIRLINE_JWT_SECRET`. */
+export const AuthenticationLive = Layer.unwrap(
   Effect.gen(function* () {
     const given = yield* Config.option(Config.Redacted("AIRLINE_JWT_SECRET"))
     const secret = Option.isSome(given) ? given.value : yield* throwawaySecret
     return Authentication.layerJwt({ secret, claims: Claims })
   })
-)
-
-// Layers are built from the bottom up, so nothing listens, /health included, until the data is in.
-Server.layer(RunsApi.layer([Airline.Desk])).pipe(
-  Layer.provide(AuthenticationLive),
-  Layer.provide(Airline.layerConfig),
-  Layer.provide(Store.layerConfig()),
-  Layer.provide(ModelLive),
-  Layer.launch,
-  Effect.catchTag("ServeError", ({ cause }) =>
-    Effect.fail({ message: `The server could not listen: ${cause}. Set another HOST or PORT.` })
-  ),
-  runMain
 )

@@ -1,4 +1,3 @@
-import { NodeRuntime } from "@effect/platform-node"
 import { Config, Console, Effect, Layer, Option } from "effect"
 import { Models } from "effect-spec-agents/models"
 import * as Script from "./Script.ts"
@@ -13,15 +12,3 @@ export const ModelLive = Layer.unwrap(
     return Script.layer
   })
 )
-
-/** Runs a program. An expected failure already says what to do, so it is printed without a stack trace. */
-export const runMain = (program: Effect.Effect<unknown, { readonly message: string }>): void =>
-  program.pipe(
-    Effect.catch(({ message }) =>
-      Effect.sync(() => {
-        console.error(message)
-        process.exitCode = 1
-      })
-    ),
-    NodeRuntime.runMain
-  )

@@ -1,0 +1,19 @@
+import { Layer } from "effect"
+import { App } from "effect-spec-agents/cli"
+import { Store } from "effect-spec-agents/store"
+import { serverArgumentsFor } from "./src/Access.ts"
+import * as Airline from "./src/Airline.ts"
+import { ModelLive } from "./src/Model.ts"
+import { AuthenticationLive } from "./src/SignIn.ts"
+
+export default App.make({
+  specs: Airline.specs,
+  agents: [Airline.Desk],
+  layer: Layer.provideMerge(Airline.layerConfig, Store.layerConfig()),
+  model: ModelLive,
+  authentication: AuthenticationLive,
+  // An MCP client is a model. A program that calls over HTTP says whom it means, and the permissions check that.
+  serverArguments: (principal, surface) => (surface === "mcp" ? serverArgumentsFor(principal) : {}),
+  http: { title: "The airline desk" },
+  mcp: { name: "airline" }
+})

@@ -1,0 +1,87 @@
+// The program as a process, in a CommonJS project that has this checkout installed.
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { createRequire } from "node:module"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { createInterface } from "node:readline"
+import { text } from "node:stream/consumers"
+import { pathToFileURL } from "node:url"
+import { Client } from "@modelcontextprotocol/sdk/client/index.js"
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
+import { afterAll, expect, it, onTestFinished } from "vitest"
+
+const root = join(import.meta.dirname, "../../..")
+const cwd = mkdtempSync(join(tmpdir(), "cli-program-"))
+afterAll(() => rmSync(cwd, { recursive: true }))
+
+cpSync(join(import.meta.dirname, "app"), cwd, { recursive: true })
+writeFileSync(join(cwd, "package.json"), '{ "type": "commonjs" }')
+mkdirSync(join(cwd, "node_modules"))
+symlinkSync(root, join(cwd, "node_modules/effect-spec-agents"), "junction")
+symlinkSync(join(root, "node_modules/effect"), join(cwd, "node_modules/effect"), "junction")
+
+const program = [
+  "-C",
+  "spec-agents-source",
+  "--import",
+  pathToFileURL(createRequire(import.meta.url).resolve("tsx/esm")).href,
+  join(root, "packages/cli/src/bin.ts")
+]
+const start = (...args: Array<string>) => spawn(process.execPath, [...program, ...args], { cwd, env: {} })
+
+const finish = async (args: Array<string>, input = "") => {
+  const child = start(...args)
+  child.stdin.end(input)
+  const [out, errors, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")])
+  return { out, errors, code }
+}
+
+it("a large result leaves whole through a pipe, apart from what the app prints or leaves running", async () => {
+  writeFileSync(
+    join(cwd, "busy.js"),
+    'await Promise.resolve(); setInterval(() => {}, 1000); export { default } from "./spec-agents.config.ts"'
+  )
+  const note = "n".repeat(900_000)
+  const { out, ...rest } = await finish("call add_note - --as me --app busy.js".split(" "), `{"text":"${note}"}`)
+  expect(rest).toEqual({ errors: "A note was added.\n", code: 0 })
+  expect(JSON.parse(out).text).toHaveLength(note.length)
+})
+
+it.each([
+  ["absent.ts", undefined, /no file .*absent\.ts.*--app/],
+  ["throws.ts", '\nthrow new Error("No luck.")', /No luck\.\n.*throws\.ts:2/],
+  ["bare.ts", "export const app = 1", /not an app.*export default App\.make/]
+])("the module %s is refused with the cause, and not its spec's flags", async (name, source, cause) => {
+  if (source) writeFileSync(join(cwd, name), source)
+  const ending = await finish(["call", "get_note", "--id", "1", "--app", name])
+  expect(ending).toEqual({ out: "", errors: expect.stringMatching(cause), code: 10 })
+})
+
+it("serve answers until it is stopped", async () => {
+  const child = start("serve", "--port", "0")
+  onTestFinished(() => void child.kill())
+  const [line] = await once(createInterface(child.stderr), "line")
+  const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(line)!
+  const post = async (path: string, body: string) =>
+    (await fetch(url + path, { method: "POST", headers: { authorization: "Bearer demo" }, body })).json()
+  expect(await post("/specs/get_note", '{"id":1}')).toMatchObject({ text: "Buy milk" })
+  expect(await post("/agents/helper/runs", '{"prompt":"Buy eggs"}')).toMatchObject({ status: "awaiting_approval" })
+  child.kill()
+  expect(await once(child, "close")).toEqual([130, null])
+})
+
+it("mcp serves the official client, whatever the app prints", async () => {
+  const [client, faults] = [new Client({ name: "test", version: "1" }), []]
+  client.onerror = (error) => faults.push(error)
+  const args = [...program, "mcp", "--token", "demo"]
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, cwd, stderr: "ignore" }))
+  onTestFinished(() => client.close())
+  const { structuredContent } = await client.callTool({ name: "add_note", arguments: { text: "Hi" } })
+  expect({ structuredContent, faults }).toEqual({ structuredContent: { id: 2, text: "Hi" }, faults: [] })
+})
+
+it("mcp ends well when its input does", async () => {
+  expect(await finish(["mcp", "--as", "me"])).toEqual({ out: "", errors: "", code: 0 })
+})
