@@ -21,6 +21,10 @@ import type {
   StoredMessage
 } from "./Records.ts"
 import type { RunEvent } from "./RunEvent.ts"
+import type { AuditRepository } from "./AuditRepository.ts"
+import type { SpendRepository } from "./SpendRepository.ts"
+import type { AttachmentRepository } from "./AttachmentRepository.ts"
+import type { NoteRepository } from "./NoteRepository.ts"
 
 /** The store could not be reached or used. */
 export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
@@ -170,6 +174,10 @@ export interface Repositories {
   readonly runs: RunRepository
   readonly approvals: ApprovalRepository
   readonly keys: KeyRepository
+  readonly notes: NoteRepository
+  readonly attachments: AttachmentRepository
+  readonly spend: SpendRepository
+  readonly audit: AuditRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
 }

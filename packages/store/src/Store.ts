@@ -12,6 +12,10 @@ import { makeKeys } from "./internal/keys.ts"
 import { migrations } from "./internal/migrations.ts"
 import { runMigrations } from "./internal/migrator.ts"
 import { makeRuns } from "./internal/runs.ts"
+import { makeAudit } from "./internal/audit.ts"
+import { makeSpend } from "./internal/spend.ts"
+import { makeAttachments } from "./internal/attachments.ts"
+import { makeNotes } from "./internal/notes.ts"
 
 export interface Options {
   /** Whether to bring the store's tables up to date at start-up, which is the default. `false` only checks them. */
@@ -47,6 +51,10 @@ export const layerSql = ({ migrate = true }: Options = {}): Layer.Layer<AgentSto
         runs: makeRuns(sql),
         approvals: makeApprovals(sql),
         keys: makeKeys(sql),
+        notes: makeNotes(sql),
+        attachments: makeAttachments(sql),
+        spend: makeSpend(sql),
+        audit: makeAudit(sql),
         connection: sql.transactionService
       }
     })

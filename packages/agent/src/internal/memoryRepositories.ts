@@ -19,6 +19,10 @@ import {
 } from "../Repositories.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import { makeMemoryKeys } from "./memoryKeys.ts"
+import { makeMemoryAudit } from "./memoryAudit.ts"
+import { makeMemorySpend } from "./memorySpend.ts"
+import { makeMemoryAttachments } from "./memoryAttachments.ts"
+import { makeMemoryNotes } from "./memoryNotes.ts"
 
 interface ConversationEntry {
   record: Conversation
@@ -296,5 +300,14 @@ export const makeMemoryRepositories = (): Repositories => {
       })
   }
 
-  return { conversations, runs, approvals, keys: keys.repository }
+  return {
+    conversations,
+    runs,
+    approvals,
+    keys: keys.repository,
+    notes: makeMemoryNotes(),
+    attachments: makeMemoryAttachments(conversations),
+    spend: makeMemorySpend(),
+    audit: makeMemoryAudit()
+  }
 }

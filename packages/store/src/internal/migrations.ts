@@ -129,7 +129,12 @@ export const migrations: ReadonlyArray<Migration> = [
         expires_at float8 not null,
         unique (id, tenant_id, owner_id)
       )`,
-      `create index spec_agents_keys_expiry on spec_agents_keys (expires_at)`
+      `create index spec_agents_keys_expiry on spec_agents_keys (expires_at)`,
+
+      ...auditTables,
+      ...spendTables,
+      ...attachmentsTables,
+      ...notesTables
     ]
   }
 ]

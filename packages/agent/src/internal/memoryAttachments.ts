@@ -1,0 +1,3 @@
+import type { AttachmentRepository } from "../AttachmentRepository.ts"
+
+export const makeMemoryAttachments = (_conversations: unknown): AttachmentRepository => ({})

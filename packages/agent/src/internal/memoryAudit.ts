@@ -1,0 +1,3 @@
+import type { AuditRepository } from "../AuditRepository.ts"
+
+export const makeMemoryAudit = (): AuditRepository => ({})

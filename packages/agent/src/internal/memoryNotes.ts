@@ -1,0 +1,3 @@
+import type { NoteRepository } from "../NoteRepository.ts"
+
+export const makeMemoryNotes = (): NoteRepository => ({})

@@ -1,0 +1,3 @@
+import type { SpendRepository } from "../SpendRepository.ts"
+
+export const makeMemorySpend = (): SpendRepository => ({})

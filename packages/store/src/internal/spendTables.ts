@@ -1,0 +1,1 @@
+export const spendTables: ReadonlyArray<string> = []
