@@ -58,6 +58,8 @@ const messagesOf = ({ stored, calls, repeats }: Turn, provider: string): Readonl
         return part.text.trim() === "" && Object.keys(options).length === 0
           ? []
           : [Prompt.makePart("text", { text: part.text.toWellFormed(), options })]
+      case "file":
+        return stored.message.role === "user" ? [Prompt.makePart("file", part)] : []
       case "reasoning":
         return isOwn ? [Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
       case "tool-call": {
@@ -77,7 +79,9 @@ const messagesOf = ({ stored, calls, repeats }: Turn, provider: string): Readonl
     }
   })
   if (stored.message.role === "user")
-    return [Prompt.makeMessage("user", { content: content.filter((part) => part.type === "text") })]
+    return [
+      Prompt.makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })
+    ]
   if (calls.length === 0) {
     return content.some((part) => part.type === "text" && part.text.trim() !== "")
       ? [Prompt.makeMessage("assistant", { content })]

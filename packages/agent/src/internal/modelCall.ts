@@ -121,7 +121,10 @@ const attempt = Effect.fnUntraced(function* (session: Session, request: ModelReq
   const finishReason = yield* Stream.runForEachArray(wrapped(request), receive).pipe(
     Effect.flatMap(() => {
       const reason = parts.findLast((part) => part.type === "finish")?.reason ?? "unknown"
-      return ["unknown", "other", "error"].includes(reason)
+      const isEmpty = !parts.some(
+        (part) => part.type === "tool-call" || (part.type === "text-delta" && part.delta.trim() !== "")
+      )
+      return ["unknown", "other", "error"].includes(reason) || (reason === "tool-calls" && isEmpty)
         ? Effect.fail(brokenOff(`The reply ended as "${reason}"`))
         : Effect.succeed(reason)
     }),

@@ -24,7 +24,7 @@ export interface Call {
 export interface Turn {
   readonly stored: StoredMessage
   readonly calls: ReadonlyArray<Call>
-  /** How many turns in a row, ending in this one, made the same calls, got the same results and said nothing between. */
+  /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
   repeats: number
 }
 
@@ -46,13 +46,28 @@ export const textOf = (message: Prompt.MessageEncoded): string =>
     .map((part) => (part.type === "text" ? part.text : ""))
     .join("")
 
-const outline = ({ calls }: Turn) => calls.map(({ name, params, result }) => [name, params, result?.value])
+const outline = ({ name, params, result }: Call) => [name, params, result?.value]
+
+/** Counts how many equal values came in a row. */
+class Streak {
+  #last: unknown
+  #length = 0
+
+  add(value: unknown): number {
+    this.#length = Equal.equals(value, this.#last) ? this.#length + 1 : 1
+    this.#last = value
+    return this.#length
+  }
+}
 
 /** A stored conversation, with each result put back beside its call. */
 export class Transcript {
   readonly turns: Array<Turn> = []
   readonly #calls = new Map<string, Call>()
   #seq = 0
+  #streaks = { calls: new Streak(), rounds: new Streak() }
+  /** How many of the last turn's calls the streaks have seen. */
+  #counted = 0
 
   constructor(messages: ReadonlyArray<StoredMessage>, started: ReadonlyArray<string>) {
     for (const message of messages) this.append(message)
@@ -90,12 +105,19 @@ export class Transcript {
     )
     for (const call of calls) this.#calls.set(call.id, call)
     this.turns.push({ stored, calls, repeats: 1 })
+    this.#counted = 0
+    if (calls.length === 0 || textOf(stored.message).trim() !== "")
+      this.#streaks = { calls: new Streak(), rounds: new Streak() }
   }
 
+  // Results arrive in any order, and are counted in the order asked.
   #countRepeats(): void {
-    const [before, turn] = [this.turns.at(-2)!, this.last]
-    if (turn.calls.some((call) => !call.result) || textOf(turn.stored.message).trim() !== "") return
-    if (Equal.equals(outline(before), outline(turn))) turn.repeats = before.repeats + 1
+    const { last } = this
+    while (last.calls[this.#counted]?.result) {
+      last.repeats = Math.max(last.repeats, this.#streaks.calls.add(outline(last.calls[this.#counted++]!)))
+    }
+    if (this.#counted === last.calls.length)
+      last.repeats = Math.max(last.repeats, this.#streaks.rounds.add(last.calls.map(outline)))
   }
 
   /** The calls of the newest run that have a result, in the order asked. */
