@@ -1,3 +1,4 @@
+import type * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
@@ -10,6 +11,8 @@ import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } fr
 import { toJsonSchema } from "./internal/jsonSchema.ts"
 import { exceededLimit } from "./internal/measure.ts"
 import { read, type Reading } from "./internal/reading.ts"
+import { scrubCause } from "./internal/scrub.ts"
+import { secretsOf } from "./internal/secrets.ts"
 import type { Field, Shape, ShapeOf } from "./internal/shape.ts"
 import { shapeOf } from "./internal/shapeOf.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
@@ -34,6 +37,17 @@ export interface Arguments<A, R = never> {
   ) => Effect.Effect<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
   /** Arguments from Effect code, as the JSON that a client sends. Whether they are complete is the server's to say. */
   readonly toJson: (args: unknown) => Effect.Effect<Schema.JsonObject, ServiceValidationError>
+  /**
+   * Arguments as they arrived, fit for a log. Secrets become `"[secret]"`, and where there are any, so does every value
+   * that is not where the schema expects it. Arguments past the default limits become `"[too large]"`.
+   */
+  readonly mask: (raw: unknown) => Schema.Json
+  /** Takes the secrets of these arguments out of whatever the effect fails with. */
+  readonly conceal: <B, E, R2>(
+    effect: Effect.Effect<B, E, R2>,
+    raw: unknown,
+    server?: ServerArguments
+  ) => Effect.Effect<B, E, R2>
   /** Decodes an approver's changes to `asked`, whose `fixed` names stay as they are. */
   readonly revise: (
     asked: Schema.JsonObject,
@@ -77,6 +91,9 @@ export const make = <S extends Schema.Constraint>(
   if (root.kind !== "object") throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct.")
   SchemaJITCompiler.enable(codec.ast)
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
+  const secrets = secretsOf(root)
+  const invalid = (issues: ReadonlyArray<Issue>) =>
+    new ServiceValidationError({ issues: issues.map((issue) => ({ ...issue, path: secrets.publicPath(issue.path) })) })
   const fieldOf = (name: string) =>
     (bulk ? itemsOf(root).shape.rest.fields.get(name) : undefined) ?? root.fields.get(name)
 
@@ -119,7 +136,17 @@ export const make = <S extends Schema.Constraint>(
     ...(bulk && top && { items: (json.items as Array<Schema.JsonObject>).map((item) => without(item, names, false)) })
   })
 
-  const decode = (raw: unknown, server?: ServerArguments) =>
+  const scrubbed = <E>(cause: Cause.Cause<E>, raw: unknown, { bound }: ServerArguments = {}) =>
+    ArgumentLimits.use((limits) => {
+      // Arguments past a limit reach nothing that could quote them.
+      const sources = [exceededLimit(raw, limits, []) ? {} : raw, bound, bulk ? { items: [bound] } : {}]
+      return Effect.failCause(scrubCause(cause, sources.flatMap(secrets.textsIn)))
+    })
+
+  const conceal: Arguments<unknown>["conceal"] = (effect, raw, server) =>
+    secrets.exist ? Effect.catchCause(effect, (cause) => scrubbed(cause, raw, server)) : effect
+
+  const readAndParse = (raw: unknown, server?: ServerArguments) =>
     Effect.withFiber((fiber) => {
       const view = viewOf(server)
       const bound = server?.bound ?? {}
@@ -131,12 +158,12 @@ export const make = <S extends Schema.Constraint>(
       const limits = Context.get(fiber.context, ArgumentLimits)
       const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
       const exceeded = exceededLimit(sent, limits, [])
-      if (exceeded) return Effect.fail(new ServiceValidationError({ issues: [exceeded] }))
+      if (exceeded) return Effect.fail(invalid([exceeded]))
 
-      const reading: Reading = { limits, bound, path: [], issues: [], dropped: [], mended: 0 }
+      const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
       const json = read(view.shape, sent, reading) as Schema.JsonObject
       const refuse = (found?: SchemaIssue.Issue): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
-        const error = new ServiceValidationError({ issues: allIssues(reading, found) })
+        const error = invalid(allIssues(reading, found))
         const isServers = ({ path }: Issue) => view.bound.includes(path[bulk && path[0] === "items" ? 2 : 0] as string)
         return error.issues.some(isServers)
           ? Effect.die(new DeclarationError(subject, `a bound value does not fit its schema. ${error.message}`))
@@ -160,6 +187,8 @@ export const make = <S extends Schema.Constraint>(
       })
     })
 
+  const decode = (raw: unknown, server?: ServerArguments) => conceal(readAndParse(raw, server), raw, server)
+
   const mayBeBound = ({ code, path }: Issue) =>
     code === "missing" && path.length === (bulk && path[0] === "items" ? 3 : 1)
 
@@ -168,6 +197,7 @@ export const make = <S extends Schema.Constraint>(
       const reading: Reading = {
         limits: { ...limits, maxIssues: Infinity },
         bound: {},
+        isGuarded: secrets.exist,
         path: [],
         issues: [],
         dropped: [],
@@ -175,13 +205,15 @@ export const make = <S extends Schema.Constraint>(
       }
       const json = read(root, args ?? {}, reading) as Schema.JsonObject
       const issues = reading.issues.filter((issue) => !mayBeBound(issue)).slice(0, limits.maxIssues)
-      return issues.length === 0 ? Effect.succeed(json) : Effect.fail(new ServiceValidationError({ issues }))
+      return issues.length === 0 ? Effect.succeed(json) : Effect.fail(invalid(issues))
     })
 
   return {
     toJson,
     jsonSchema: (server) => viewOf(server).jsonSchema,
     decode,
+    mask: secrets.mask,
+    conceal,
     revise: (asked, fixed, changed) => {
       const values = { ...asked, ...(bulk && (asked.items as Array<Schema.JsonObject>)[0]) }
       const bound = Object.fromEntries(fixed.filter((name) => values[name] != null).map((name) => [name, values[name]]))

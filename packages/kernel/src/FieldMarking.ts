@@ -18,6 +18,9 @@ export const handle = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(sc
 /** The name by which people know the row. */
 export const label = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "label" })
 
+/** An argument that no log, span, audit record or error may show. A `Schema.Redacted` is one without this. */
+export const secret = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "secret" })
+
 /** Agents and MCP clients see this text in place of the value: `Cents.pipe(FieldMarking.format(toDollars))`. */
 export const format =
   <S extends Schema.Top & { readonly DecodingServices: never }>(formatter: (value: S["Type"]) => string) =>

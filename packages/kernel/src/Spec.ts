@@ -36,6 +36,8 @@ export interface SpecDefinition {
   readonly paging: { readonly sorts: ReadonlyArray<string>; readonly maxLimit: number } | undefined
   readonly inputSchema: Arguments<unknown>["jsonSchema"]
   readonly inputToJson: Arguments<unknown>["toJson"]
+  /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
+  readonly mask: (args: unknown) => Schema.Json
   readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse">
 }
 

@@ -101,6 +101,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         handles: output.marked.handle,
         labels: output.marked.label
       },
+      mask: spec.definition.mask,
       mayApprove: approval === undefined ? undefined : Effect.flatMap(spec, ({ mayApprove }) => mayApprove),
       revise: (...args) => Effect.flatMap(spec, ({ revise }) => revise(...args))
     }

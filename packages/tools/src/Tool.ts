@@ -59,6 +59,8 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly inputSchema: JsonSchema
   readonly outputSchema: JsonSchema | undefined
   readonly traits: ToolTraits
+  /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
+  readonly mask: (args: unknown) => Schema.Json
   /** Set where the tool has an approval of its own: whether the current principal may decide it. */
   readonly mayApprove: Effect.Effect<boolean, never, R> | undefined
   readonly revise: Arguments.Arguments<unknown, R>["revise"]
@@ -152,6 +154,7 @@ export const make = <
         ? yield* output.encode(result, "agent")
         : (JSON.parse(JSON.stringify(result) ?? "{}") as Schema.Json)
     },
+    (effect, raw) => input.conceal(effect, raw),
     Effect.catch(asToolFailure(errors))
   )
 
@@ -164,6 +167,7 @@ export const make = <
     inputSchema: input.jsonSchema(),
     outputSchema: output?.jsonSchema.agent,
     traits: { handles: output?.marked.handle ?? [], labels: output?.marked.label ?? [] },
+    mask: input.mask,
     mayApprove: undefined,
     revise: input.revise,
     call: call as Tool<never>["call"]

@@ -33,6 +33,7 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   paging: draft.kind === "list" ? { sorts: draft.sorts ?? [], maxLimit } : undefined,
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
   inputToJson: input.toJson,
+  mask: input.mask,
   output
 })
 

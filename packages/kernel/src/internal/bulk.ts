@@ -21,3 +21,8 @@ export const ofItem = (error: Error, index: number): Error => {
   items.set(copy, index)
   return copy
 }
+
+/** Lets a copy of an error keep its item. */
+export const copyItem = (error: object, copy: object): void => {
+  if (items.has(error)) items.set(copy, items.get(error)!)
+}

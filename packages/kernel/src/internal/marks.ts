@@ -5,7 +5,7 @@ export type FieldCheck = PermissionCheck<unknown, unknown, unknown>
 
 /** A `FieldMarking`, as an annotation. */
 export type Mark =
-  | { readonly kind: "hidden" | "handle" | "label" }
+  | { readonly kind: "hidden" | "handle" | "label" | "secret" }
   | { readonly kind: "format"; readonly format: (json: unknown) => string }
   | { readonly kind: "visibleTo"; readonly check: FieldCheck }
 
@@ -47,11 +47,27 @@ const childrenOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   }
 }
 
-/** Every marking anywhere in a schema, on either side of any transformation. */
-export const allMarks = (root: SchemaAST.AST): ReadonlySet<Mark> => {
+const allAnnotations = (root: SchemaAST.AST) => {
   const nodes = new Set([root])
   for (const ast of nodes) {
     for (const next of [...childrenOf(ast), ...(ast.encoding ?? []).map((link) => link.to)]) nodes.add(next)
   }
-  return new Set([...nodes].flatMap((ast) => marksIn(annotationsOf(ast))))
+  return [...nodes].map(annotationsOf)
+}
+
+/** Every marking anywhere in a schema, on either side of any transformation. */
+export const allMarks = (root: SchemaAST.AST): ReadonlySet<Mark> => new Set(allAnnotations(root).flatMap(marksIn))
+
+const secretsIn = (root: SchemaAST.AST): ReadonlyArray<unknown> =>
+  allAnnotations(root).flatMap((annotations): ReadonlyArray<unknown> => {
+    const declared = annotations.representation as { readonly id?: string } | undefined
+    const marks = marksIn(annotations).filter(({ kind }) => kind === "secret")
+    return declared?.id === "effect/schema/Redacted" ? [declared, ...marks] : marks
+  })
+
+/** Whether a value holds a secret, such as a `Redacted`, whose place in its JSON (`wire`) is not known. */
+export const hidesSecret = (ast: SchemaAST.AST, wire: SchemaAST.AST): boolean => {
+  const held = ast === wire ? [] : secretsIn(ast)
+  const placed = held.length === 0 ? [] : secretsIn(wire)
+  return held.some((secret) => !placed.includes(secret))
 }

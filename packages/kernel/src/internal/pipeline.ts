@@ -120,12 +120,16 @@ export const makePipeline = (
     return yield* present(call, page.items, page)
   })
 
+  const perform = Effect.fnUntraced(function* (call: Call) {
+    const items = yield* authorize(call)
+    return yield* draft.kind === "list" ? list(call, items[0]!) : transact(act(call, items))
+  })
+
   return Effect.fnUntraced(function* (raw, caller, options) {
     // Bound values mostly come from the principal, so without one the cure is to sign in.
     if (draft.serverArguments?.bound || options.serverArguments?.bound) yield* Checks.requireSignIn(draft, caller)
-    const decoded = yield* input.decode(raw, serverArgumentsOf(draft, caller, options.serverArguments))
-    const call: Call = { ...options, caller, decoded }
-    const items = yield* authorize(call)
-    return yield* draft.kind === "list" ? list(call, items[0]!) : transact(act(call, items))
+    const server = serverArgumentsOf(draft, caller, options.serverArguments)
+    const call: Call = { ...options, caller, decoded: yield* input.decode(raw, server) }
+    return yield* input.conceal(perform(call), raw, server)
   })
 }

@@ -16,6 +16,8 @@ import { codecOf } from "./shapeOf.ts"
 export interface Reading {
   readonly limits: ArgumentLimits
   readonly bound: Readonly<Record<string, unknown>>
+  /** Set where the arguments may hold a secret. */
+  readonly isGuarded: boolean
   /** Where the pass stands. */
   readonly path: Array<string | number>
   readonly issues: Array<Issue>
@@ -64,7 +66,9 @@ const container = <A>(
   try {
     parsed = JSON.parse(value.trim())
   } catch (error) {
-    const message = `Expected ${expected(shape)}, and the text is not valid JSON: ${(error as Error).message}.`
+    // The parser quotes the text around the fault.
+    const detail = reading.isGuarded ? "" : `: ${(error as Error).message}`
+    const message = `Expected ${expected(shape)}, and the text is not valid JSON${detail}.`
     return report(reading, new Fault("invalid_json", message))
   }
   if (!is(parsed)) return report(reading, wrongType(shape))

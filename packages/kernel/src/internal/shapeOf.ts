@@ -5,7 +5,7 @@ import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaParser from "effect/SchemaParser"
 import { DeclarationError } from "../Errors.ts"
 import { annotationKeywords, checkKeywords, type Direction, UnfitSchema } from "./keywords.ts"
-import { annotationsOf, marksIn } from "./marks.ts"
+import { annotationsOf, hidesSecret, type Mark, marksIn } from "./marks.ts"
 import type { Form, Shape, Slot } from "./shape.ts"
 
 type AST = SchemaAST.AST
@@ -159,7 +159,9 @@ export const shapeOf = (subject: string, schema: Schema.Constraint, direction: D
     const annotations = Object.assign({}, ...chain.toReversed().map(annotationsOf))
     const { type: _, ...checks } = keywordsOf(chain, direction)
     const keywords = { ...implied, ...checks, ...annotationKeywords(annotations) }
-    const marks = marksIn(annotations)
+    const hasSecretKeys = form.kind === "object" && form.rest?.key.marks.some(({ kind }) => kind === "secret")
+    const isSecret = direction === "input" && (hasSecretKeys || hidesSecret(ast, chain.at(-1)!))
+    const marks: ReadonlyArray<Mark> = [...marksIn(annotations), ...(isSecret ? [{ kind: "secret" } as const] : [])]
     const only = form.kind === "union" && form.members.length === 1 && form.members[0]
     return only
       ? { ...only, keywords: { ...only.keywords, ...keywords }, marks: [...only.marks, ...marks] }

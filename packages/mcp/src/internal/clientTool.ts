@@ -47,6 +47,7 @@ const describe = (server: string, { callTimeout }: Server, descriptor: McpSchema
     category: server,
     timeout: callTimeout,
     traits: {},
+    mask: (args) => input.reader().mask(args),
     mayApprove: undefined,
     revise: (...args) => input.reader().revise(...args)
   }
