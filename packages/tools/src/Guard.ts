@@ -1,1 +1,6 @@
-export {}
+export { type Guard, type GuardedCall, type Needs, tool, toolset } from "./GuardCall.ts"
+export { type AllowedHosts, allowedHosts, type AllowedHostsOptions, type HostRequest } from "./GuardHosts.ts"
+export { type AllowedPaths, allowedPaths, type AllowedPathsOptions } from "./GuardPaths.ts"
+export { layerMemory, rateLimit, type RateLimitOptions } from "./GuardRateLimit.ts"
+export { sandbox, type SandboxOptions } from "./GuardSandbox.ts"
+export { validate, type Verdict } from "./GuardValidation.ts"
