@@ -64,8 +64,11 @@ const commandFor = (loaded: Loaded, json: boolean) => {
 // A spec's flags are unknown without the app, or under a mistaken name. Then that is the fault to report.
 const misuse = (loaded: Loaded, args: ReadonlyArray<string>, { commandPath, errors }: CliError.ShowHelp): Failure => {
   if (commandPath.length > 1 && Result.isFailure(loaded)) return loaded.failure
-  const name = commandPath.at(-1) === "call" && commandPath.length === 2 ? args[args.indexOf("call") + 1] : undefined
-  if (name && !name.startsWith("-") && Result.isSuccess(loaded)) return unknownSpec(loaded.success.specs.specs, name)
+  const [, name] = earlyFlags(args).words
+  if (commandPath.join(" ") === "spec-agents call" && name !== undefined && Result.isSuccess(loaded)) {
+    const { specs } = loaded.success
+    if (!args.some((word) => specs.get(word))) return unknownSpec(specs.specs, name)
+  }
   return usageFailure([...errors.map(({ message }) => message), `See ${commandPath.join(" ")} --help.`].join("\n"))
 }
 

@@ -29,6 +29,8 @@ it.each([
   [7, "get_order --id 9 --as ada", "not_found"],
   [7, "get_ordr --as ada", "not_found"],
   [7, "get_ordr --id 1 --as ada", "not_found"],
+  [7, "--as ada get_ordr --id 1", "not_found"],
+  [2, "--id 1 get_order", "usage"],
   [8, "cancel_order --id 3 --as ada", "conflict"],
   [9, "cancel_order --id 2 --as ada", "already_shipped"],
   [9, "cancel_order --id 5 --as ada", "on_hold"]
