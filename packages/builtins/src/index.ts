@@ -1,0 +1,5 @@
+export * as Calculator from "./Calculator.ts"
+export * as FileTools from "./FileTools.ts"
+export * as HttpTools from "./HttpTools.ts"
+export * as QueryTools from "./QueryTools.ts"
+export * as TimeTools from "./TimeTools.ts"

@@ -1,0 +1,87 @@
+import { Fault } from "./fault.ts"
+import * as F from "./fraction.ts"
+
+const longest = 2000
+const deepest = 50
+
+const functions: Record<string, readonly [least: number, most: number, (...args: Array<F.Fraction>) => F.Fraction]> = {
+  abs: [1, 1, F.abs],
+  floor: [1, 1, F.floor],
+  ceil: [1, 1, (x) => F.negate(F.floor(F.negate(x)))],
+  sqrt: [1, 1, (x) => F.power(x, F.make(1n, 2n))],
+  mod: [2, 2, (x, y) => F.add(x, F.negate(F.multiply(y, F.floor(F.divide(x, y)))))],
+  min: [1, Infinity, (...all) => all.reduce((a, b) => (F.isLess(b, a) ? b : a))],
+  max: [1, Infinity, (...all) => all.reduce((a, b) => (F.isLess(a, b) ? b : a))],
+  round: [
+    1,
+    2,
+    (x, decimals = F.make(0n)) => {
+      if (decimals.d !== 1n) throw new Fault("round takes a whole number of decimals.")
+      return F.round(x, Number(decimals.n))
+    }
+  ]
+}
+
+export const syntax = `numbers, + - * / ^, parentheses, and ${Object.keys(functions).join(", ")}`
+
+/** The value of an expression, by recursive descent. */
+export const evaluate = (expression: string): F.Fraction => {
+  if (expression.length > longest) throw new Fault(`It is longer than ${longest} characters; work it out in parts.`)
+  // In max(1,200) the comma could be either.
+  if (/\d,\d{3}(?!\d)/.test(expression))
+    throw new Fault('Write numbers without thousands separators, and put a space after a "," between arguments.')
+  const tokens = expression.match(/(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[a-z]+|\*\*|\S/giu) ?? []
+  let at = 0
+
+  const take = (...symbols: ReadonlyArray<string>) => symbols.includes(tokens[at] ?? "") && ++at > 0
+  const expected = (what: string) =>
+    new Fault(`Expected ${what}, but found ${at < tokens.length ? `"${tokens[at]}"` : "the end"}. Use ${syntax}.`)
+  const closed = <A>(inner: A) => {
+    if (!take(")")) throw expected('")"')
+    return inner
+  }
+
+  const operand = (depth: number): F.Fraction => {
+    if (take("(")) return closed(sum(depth + 1))
+    const token = tokens[at]?.toLowerCase() ?? ""
+    if (/\d/.test(token)) return F.parse(tokens[at++]!)
+    if (!Object.hasOwn(functions, token)) throw expected("a number")
+    at++
+    if (!take("(")) throw expected('"("')
+    const args = [sum(depth + 1)]
+    while (take(",")) args.push(sum(depth + 1))
+    const [least, most, apply] = closed(functions[token]!)
+    if (args.length < least || args.length > most) throw new Fault(`${token} cannot take ${args.length} arguments.`)
+    return apply(...args)
+  }
+
+  const factor = (depth: number): F.Fraction => {
+    if (depth > deepest) throw new Fault(`It nests more than ${deepest} deep; work it out in parts.`)
+    if (take("+")) return factor(depth + 1)
+    if (take("-", "−")) return F.negate(factor(depth + 1))
+    const base = operand(depth)
+    return take("^", "**") ? F.power(base, factor(depth + 1)) : base
+  }
+
+  const product = (depth: number): F.Fraction => {
+    let value = factor(depth)
+    while (true) {
+      if (take("*", "×")) value = F.multiply(value, factor(depth))
+      else if (take("/", "÷")) value = F.divide(value, factor(depth))
+      else return value
+    }
+  }
+
+  const sum = (depth: number): F.Fraction => {
+    let value = product(depth)
+    while (true) {
+      if (take("+")) value = F.add(value, product(depth))
+      else if (take("-", "−")) value = F.add(value, F.negate(product(depth)))
+      else return value
+    }
+  }
+
+  const value = sum(0)
+  if (at < tokens.length) throw expected("an operator")
+  return value
+}

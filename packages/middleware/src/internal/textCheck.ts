@@ -1,0 +1,22 @@
+import * as Effect from "effect/Effect"
+import type { RunError } from "effect-spec-agents/agent"
+import type { RunInfo } from "effect-spec-agents/tools"
+
+/** `true` or `undefined` lets the text pass. `false` refuses it, and so does a reason, which the user is told. */
+export type TextCheck<R> = (
+  text: string,
+  run: RunInfo
+) => boolean | string | undefined | Effect.Effect<boolean | string | undefined, RunError, R>
+
+/** Why the check refuses the text, if it does. */
+export const reasonAgainst = <R>(
+  check: TextCheck<R> | undefined,
+  text: string,
+  run: RunInfo,
+  otherwise: string
+): Effect.Effect<string | undefined, RunError, R> =>
+  Effect.gen(function* () {
+    const given = check?.(text, run)
+    const verdict = Effect.isEffect(given) ? yield* given : given
+    return verdict === true || verdict === undefined ? undefined : verdict || otherwise
+  })
