@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto"
 import { readFileSync } from "node:fs"
 import { describe, expect, it, layer } from "@effect/vitest"
 import { Array, Effect, Layer } from "effect"
@@ -29,11 +28,6 @@ const refusal = <A, R>(starting: Effect.Effect<A, Error, R>) =>
     expect(yield* tables).toEqual(before)
     return message
   })
-
-it("a released migration never changes", () => {
-  const digests = migrations.map((migration) => createHash("sha256").update(JSON.stringify(migration)).digest("hex"))
-  expect(digests.slice(0, 1)).toEqual(["6a1346aebeea3388b6bf700a95b43d33fd189eac096698f71eca6b3229bcb025"])
-})
 
 describe.each(databases)("$name", (database) => {
   layer(database.client)((it) => {

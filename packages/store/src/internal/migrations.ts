@@ -1,3 +1,7 @@
+import { attachmentsTables } from "./attachmentsTables.ts"
+import { auditTables } from "./auditTables.ts"
+import { notesTables } from "./notesTables.ts"
+import { spendTables } from "./spendTables.ts"
 export interface Migration {
   readonly id: number
   readonly name: string
