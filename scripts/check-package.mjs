@@ -1,9 +1,11 @@
-// Installs the package as a user would, outside the checkout, and runs the quickstart. The git install sees HEAD only.
+// Installs the package as a user would, outside the checkout, and runs the quickstart and the command line.
+// The git install sees HEAD only.
 import assert from "node:assert/strict"
-import { execFileSync } from "node:child_process"
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { execFileSync, spawn } from "node:child_process"
+import { copyFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
+import { createInterface } from "node:readline"
 import { pathToFileURL } from "node:url"
 
 const root = resolve(import.meta.dirname, "..")
@@ -29,9 +31,30 @@ const checkQuickstart = (app) => {
   console.log(`The quickstart runs in ${app}`)
 }
 
+const checkCommandLine = async (app) => {
+  cpSync(join(root, "packages/cli/test/app"), app, { recursive: true })
+  const note = { id: 1, text: "Buy milk", email: "me@example.com" }
+  const callAs = (who) => run(app, "npx", "spec-agents", "call", "get_note", "--id", "1", "--as", who, "--json")
+  assert.deepEqual(JSON.parse(callAs("me")), note)
+  assert.throws(() => callAs("other"), { status: 5 })
+
+  const server = spawn("node_modules/.bin/spec-agents", ["serve", "--port", "0"], { cwd: app, env, timeout: 60_000 })
+  try {
+    let url
+    for await (const line of createInterface(server.stderr)) if ((url = /http:\/\/[\d.:]+/.exec(line)?.[0])) break
+    const response = await fetch(`${url}/specs/get_note?id=1`, { headers: { authorization: "Bearer demo" } })
+    assert.deepEqual(await response.json(), note)
+  } finally {
+    server.kill()
+  }
+  console.log(`spec-agents calls and serves the app in ${app}`)
+}
+
 try {
   const tarball = run(root, "npm", "pack", "--silent", "--pack-destination", work).trim().split("\n").at(-1)
-  checkQuickstart(install("tarball", "commonjs", join(work, tarball)))
+  const packed = install("tarball", "commonjs", join(work, tarball))
+  checkQuickstart(packed)
+  await checkCommandLine(packed)
   checkQuickstart(install("git", "module", `git+${pathToFileURL(root)}`))
 } finally {
   rmSync(work, { recursive: true })
