@@ -12,18 +12,20 @@ import {
   Toolset,
   type UserServices
 } from "effect-spec-agents/tools"
-import type { AgentSettings, Decision } from "./AgentSettings.ts"
+import type { AgentSettings, Decision, Overrides } from "./AgentSettings.ts"
 import type { AgentStore } from "./AgentStore.ts"
 import { DecideApproval } from "./ApprovalSpecs.ts"
 import { Approvers } from "./Approvers.ts"
-import { makeBlueprint } from "./internal/blueprint.ts"
+import { type Blueprint, makeBlueprint, override } from "./internal/blueprint.ts"
+import { invalidOutput } from "./internal/conclusion.ts"
 import type { Needs } from "./internal/needs.ts"
 import { asUser, createConversation, resume, type RunHandle, start, type StartError } from "./internal/start.ts"
 import type { Conversation } from "./Records.ts"
-import type { Run } from "./Run.ts"
+import type { Run, RunWith } from "./Run.ts"
 import { RunFailed } from "./RunError.ts"
 import type { RunEvent } from "./RunEvent.ts"
 import type { Signals } from "./Signals.ts"
+import type { UserPrompt } from "./UserPrompt.ts"
 
 export type { RunHandle, StartError }
 
@@ -31,15 +33,22 @@ export type { RunHandle, StartError }
 export type Host = AgentDeps | AgentStore
 
 /** Takes prompts. Interrupting `handle`, or leaving `stream` early, cancels the run. */
-export interface Chat<out R> {
+export interface Chat<out R, out Result = Run> {
   /** Runs until the run ends or pauses. A run that ends as `failed` is a `RunFailed`. */
-  readonly handle: (prompt: string) => Effect.Effect<Run, StartError | RunFailed, R | Host>
+  readonly handle: (prompt: UserPrompt) => Effect.Effect<Result, StartError | RunFailed, R | Host>
   /** The same run as events. The last one is `run_finished`. */
-  readonly stream: (prompt: string) => Stream.Stream<RunEvent, StartError, R | Host>
+  readonly stream: (prompt: UserPrompt) => Stream.Stream<RunEvent, StartError, R | Host>
 }
 
-/** `R` is what its tools and capabilities need, and `M` is `LanguageModel` unless it names its own model. */
-export interface Agent<out R = never, out M = never> extends Chat<R | M> {
+type ResultOf<S, Otherwise> = S extends { readonly outputSchema: { readonly Type: infer Output } }
+  ? RunWith<Output>
+  : Otherwise
+
+/**
+ * `R` is what its tools and capabilities need, and `M` is `LanguageModel` unless it names its own model. `Result` is
+ * what `handle` and `resume` give.
+ */
+export interface Agent<out R = never, out M = never, out Result = Run> extends Chat<R | M, Result> {
   readonly name: string
   /** Every tool that it may be offered, but for those that a server lists only in a run. */
   readonly tools: ReadonlyArray<ToolDefinition<R>>
@@ -50,9 +59,13 @@ export interface Agent<out R = never, out M = never> extends Chat<R | M> {
     readonly metadata?: Schema.JsonObject
   }) => Effect.Effect<Conversation, StartError, Host>
   /** Takes prompts in a conversation that exists. A new prompt withdraws what is pending there. */
-  readonly withConversation: (conversationId: string) => Chat<R | M>
+  readonly withConversation: (conversationId: string) => Chat<R | M, Result>
+  /** The same agent under other settings. They are not stored: resume a run through the value that started it. */
+  readonly with: <O extends Overrides>(
+    overrides: O & { readonly [Key in Exclude<keyof O, keyof Overrides>]: never }
+  ) => Agent<R, O extends { model: string } ? never : M, ResultOf<O, Result>>
   /** Goes on with a paused or abandoned run. It waits for one under way, and leaves any other as it is. */
-  readonly resume: (runId: string) => Effect.Effect<Run, StartError | RunFailed, R | M | Host>
+  readonly resume: (runId: string) => Effect.Effect<Result, StartError | RunFailed, R | M | Host>
   readonly resumeStream: (runId: string) => Stream.Stream<RunEvent, StartError, R | M | Host>
   /** Decides an approval as the current principal. `resume` then goes on with its run. */
   readonly decide: (
@@ -61,7 +74,7 @@ export interface Agent<out R = never, out M = never> extends Chat<R | M> {
   ) => Effect.Effect<void, KernelError, R | AgentStore | CurrentPrincipal>
   /** For servers: starts or resumes a run that works until the Scope closes, and can then be resumed. */
   readonly fork: (
-    what: { readonly prompt: string; readonly conversationId?: string | undefined } | { readonly runId: string }
+    what: { readonly prompt: UserPrompt; readonly conversationId?: string | undefined } | { readonly runId: string }
   ) => Effect.Effect<RunHandle, StartError, R | M | Host | Scope>
   readonly on: Signals["on"]
 }
@@ -81,9 +94,13 @@ export const make = <S extends AgentSettings<unknown>>(
   settings: S & { readonly [Key in Exclude<keyof S, keyof AgentSettings>]: never }
 ): Agent<
   Exclude<Needs<S>, UserServices> | ServerSettings.Needs<S["mcpServers"]>,
-  S extends { model: string } | { provider: string } ? never : LanguageModel
-> => {
-  const blueprint = makeBlueprint(name, settings as unknown as AgentSettings)
+  S extends { model: string } | { provider: string } ? never : LanguageModel,
+  ResultOf<S, Run>
+> => fromBlueprint(makeBlueprint(name, settings as unknown as AgentSettings))
+
+// A blueprint has lost the types of its settings. The signatures of `make` and `with` give them back.
+const fromBlueprint = <Result>(blueprint: Blueprint): Agent<never, never, Result> => {
+  const { name, output } = blueprint
   const tools = [...blueprint.definitions.values()]
   const reviserOf = (tool: string) =>
     blueprint.definitions.get(tool)?.revise ??
@@ -99,11 +116,19 @@ export const make = <S extends AgentSettings<unknown>>(
 
   type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
   const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
+  const decoded = (run: Run): Effect.Effect<unknown, RunFailed> => {
+    if (run.error) return Effect.fail(new RunFailed({ ...run.error, run }))
+    if (!output || run.status !== "completed") return Effect.succeed(run)
+    return Effect.mapBoth(output.read(run.text), {
+      onFailure: () => new RunFailed({ ...invalidOutput, run }),
+      onSuccess: ({ value }) => ({ ...run, output: value })
+    })
+  }
   const resultOf = (opening: Opening) =>
     Effect.scoped(Effect.flatMap(opening, ({ result }) => result)).pipe(
-      Effect.flatMap((run) => (run.error ? Effect.fail(new RunFailed({ ...run.error, run })) : Effect.succeed(run)))
+      Effect.flatMap((run) => decoded(run) as Effect.Effect<Result, RunFailed>)
     )
-  const chat = (conversationId?: string): Chat<never> => ({
+  const chat = (conversationId?: string): Chat<never, Result> => ({
     handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, "cancel"))),
     stream: (prompt) => streamOf(asUser(start(blueprint, prompt, conversationId, "cancel")))
   })
@@ -115,6 +140,7 @@ export const make = <S extends AgentSettings<unknown>>(
     reviserOf,
     startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
     withConversation: chat,
+    with: (overrides) => fromBlueprint(override(blueprint, overrides)),
     resume: (runId) => resultOf(asUser(resume(blueprint, runId, "cancel"))),
     resumeStream: (runId) => streamOf(asUser(resume(blueprint, runId, "cancel"))),
     decide: (id, decision) =>

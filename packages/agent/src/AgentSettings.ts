@@ -1,3 +1,4 @@
+import type * as Config from "effect/Config"
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
@@ -18,6 +19,16 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly model?: string
   /** Without one, that of the model which the app provides, or of `MODEL`. */
   readonly provider?: string
+  /** The `"provider:model"` ids that get a step, in order, when the model fails. A blank one is skipped. */
+  readonly fallback?: string | ReadonlyArray<string> | Config.Config<string | ReadonlyArray<string>>
+  /** What the answer is decoded by. `handle` then gives it as `output`. */
+  readonly outputSchema?: Schema.Codec<unknown, unknown>
+  /** How often the issues of an answer go back to the model before the run fails as `invalid_output`. 2 unless set. */
+  readonly outputRetries?: number
+  /** Older turns are summarized when the provider says that the context is full, and past `aboveTokens` if set. */
+  readonly compaction?: false | { readonly aboveTokens: number }
+  /** With more tools than `above` (128 at most), the model searches for them. It is shown those in `always` unasked. */
+  readonly toolSearch?: { readonly above?: number; readonly always?: ReadonlyArray<string> }
   readonly tools?: ReadonlyArray<Tool.Tool<R>>
   readonly toolsets?: ReadonlyArray<Toolset.Toolset<R>>
   readonly capabilities?: ReadonlyArray<Capability<R>>
@@ -38,3 +49,9 @@ export interface AgentSettings<R = never> extends ModelSettings {
   /** Decides in the owner's place, so that the run does not pause. It is not asked where a spec names its approvers. */
   readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Effect.Effect<Decision, never, R>
 }
+
+/** What `agent.with` may change. */
+export type Overrides = Pick<
+  AgentSettings,
+  keyof ModelSettings | "model" | "fallback" | "outputSchema" | "outputRetries" | "maxToolIterations"
+>

@@ -15,10 +15,16 @@ import type { RunError } from "./RunError.ts"
 export interface RunOutcome {
   readonly status: "completed" | "awaiting_approval" | "step_limit" | "truncated"
   readonly text: string
+  /** The answer as JSON, where the agent has an `outputSchema`. */
+  readonly output?: Schema.Json
 }
 
 /** One attempt at a model call. */
 export interface ModelRequest {
+  /** The model that this attempt goes to. A wrapper cannot send it elsewhere. */
+  readonly model: { readonly provider: string; readonly name: string }
+  /** A `summary` shortens a long conversation, and is not streamed. */
+  readonly purpose: "step" | "summary"
   readonly prompt: Prompt.Prompt
   readonly tools: ReadonlyArray<ToolDefinition<unknown>>
   readonly settings: ModelSettings

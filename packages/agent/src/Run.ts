@@ -24,7 +24,16 @@ export interface Run {
   readonly status: RunStatus
   /** The text of the last step. */
   readonly text: string
+  /** The answer as JSON, where the run completed under an `outputSchema`. */
+  readonly output?: Schema.Json
   readonly approvals: ReadonlyArray<PendingApproval>
   readonly usage: Usage
   readonly error?: { readonly code: string; readonly message: string }
 }
+
+/** A run of an agent that has an `outputSchema`. Once it has completed, `output` is the decoded answer. */
+export type RunWith<Output> = Omit<Run, "status" | "output"> &
+  (
+    | { readonly status: "completed"; readonly output: Output }
+    | { readonly status: Exclude<RunStatus, "completed">; readonly output?: undefined }
+  )

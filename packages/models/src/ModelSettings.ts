@@ -9,7 +9,8 @@ export interface ModelSettings {
   readonly temperature?: number | undefined
   /** The most tokens that one reply may hold. */
   readonly maxTokens?: number | undefined
-  readonly reasoning?: ReasoningEffort | undefined
+  /** An effort, or a budget. A provider that takes no budget gets the nearest effort. */
+  readonly reasoning?: ReasoningEffort | { readonly budgetTokens: number } | undefined
   /** Marks the tools, the instructions and the history for Anthropic's cache. The other providers cache unasked. */
   readonly enableCache?: boolean | undefined
 }

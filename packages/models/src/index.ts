@@ -1,3 +1,5 @@
+export * from "./ContextFull.ts"
 export * from "./ModelConfigError.ts"
-export * as Models from "./Models.ts"
 export * from "./ModelSettings.ts"
+export * as Models from "./Models.ts"
+export * as Prices from "./Prices.ts"

@@ -63,7 +63,7 @@ export type Script = ReadonlyArray<ScriptedReply | ScriptedTurn> | ScriptedTurn
 export interface ScriptedModel {
   /** It also answers for agents that name a model of their own. */
   readonly layer: Layer.Layer<Models.Services>
-  /** Every request so far. */
+  /** The requests so far, or the newest `keep` of them. */
   readonly requests: ReadonlyArray<ScriptedRequest>
 }
 
@@ -131,18 +131,21 @@ const whole = (parts: ReadonlyArray<Response.StreamPartEncoded>): Array<Response
   })
 
 /**
- * A model that says what its script says, for any number of turns. Asking past the end of a list is a defect.
+ * A model that says what its script says, for any number of turns. Asking past the end of a list is a defect. It keeps
+ * every request unless `keep` says how many: set that in a server that runs for long.
  *
  * ```ts
  * const model = scriptedModel([{ calls: [{ name: "list_orders" }] }, ({ results }) => `Found ${results.length}.`])
  * ```
  */
-export const scriptedModel = (script: Script): ScriptedModel => {
+export const scriptedModel = (script: Script, { keep = Infinity }: { readonly keep?: number } = {}): ScriptedModel => {
+  let asked = 0
   const requests: Array<ScriptedRequest> = []
 
   const reply = Effect.fnUntraced(function* (options: LanguageModel.ProviderOptions) {
     const request = requestOf(options, yield* ModelSettings)
-    const index = requests.push(request) - 1
+    const index = asked++
+    if (requests.push(request) > keep) requests.shift()
     const turn = typeof script === "function" ? script : script[index]
     if (turn === undefined)
       return yield* Effect.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))

@@ -102,3 +102,14 @@ it.effect("instructionCapturingModel keeps the instructions of each request", ()
     expect(model.instructions).toEqual(["Add.", ""])
   })
 )
+
+it.effect("with `keep`, only the newest requests are kept, and the script goes on in order", () =>
+  Effect.gen(function* () {
+    const model = scriptedModel(["One.", "Two.", "Three."], { keep: 1 })
+    const replies = yield* Effect.forEach(["a", "b", "c"], (prompt) => LanguageModel.generateText({ prompt })).pipe(
+      Effect.provide(model.layer)
+    )
+    expect(replies.map(({ text }) => text)).toEqual(["One.", "Two.", "Three."])
+    expect(model.requests.map(({ prompt }) => prompt)).toEqual(["c"])
+  })
+)

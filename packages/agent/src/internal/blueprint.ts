@@ -1,8 +1,12 @@
 import { checkName, DeclarationError, nearestNames } from "effect-spec-agents"
 import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
-import type { AgentSettings } from "../AgentSettings.ts"
+import type { AgentSettings, Overrides } from "../AgentSettings.ts"
 import { makeSignals, type Signals } from "../Signals.ts"
 import { mcpToolsets } from "./mcpServers.ts"
+import { answerTool, makeOutput, type Output } from "./output.ts"
+import { mostFound, mostTools } from "./toolSearch.ts"
+import { attachedFiles } from "./attachedFiles.ts"
+import { metering } from "./metering.ts"
 
 /** An agent's settings, checked. What they need was settled by `Agent.make`'s types, and is erased here. */
 export interface Blueprint extends AgentSettings {
@@ -14,6 +18,45 @@ export interface Blueprint extends AgentSettings {
   /** Whether the agent's own policy asks the owner about this tool. */
   readonly isGated: (tool: ToolDefinition) => boolean
   readonly signals: Signals
+  readonly output: Output | undefined
+}
+
+const checkNumbers = (name: string, settings: AgentSettings): void => {
+  const { compaction, reasoning, retry, toolSearch } = settings
+  const ranges: Record<string, readonly [value: number | undefined, least: number, most?: number]> = {
+    maxToolIterations: [settings.maxToolIterations, 1],
+    maxTokens: [settings.maxTokens, 1],
+    maxResultBytes: [settings.maxResultBytes, 1],
+    outputRetries: [settings.outputRetries, 0],
+    "retry.times": [retry?.times, 0],
+    "reasoning.budgetTokens": [typeof reasoning === "object" ? reasoning.budgetTokens : undefined, 1],
+    "compaction.aboveTokens": [compaction ? compaction.aboveTokens : undefined, 1],
+    "toolSearch.above": [toolSearch?.above, 0, mostTools],
+    "toolSearch.always.length": [toolSearch?.always?.length, 0, mostTools - mostFound - 2]
+  }
+  for (const [setting, [value, least, most]] of Object.entries(ranges)) {
+    if (value === undefined || (Number.isSafeInteger(value) && value >= least && value <= (most ?? value))) continue
+    const range = most ? `from ${least} to ${most}` : `of at least ${least}`
+    throw new DeclarationError(name, `${setting} must be an integer ${range}.`)
+  }
+}
+
+/** The same agent, with its tools and signals, under other settings. */
+export const override = (agent: Blueprint, overrides: Overrides): Blueprint => {
+  const { model, outputSchema } = overrides
+  const changed = {
+    ...agent,
+    ...Object.fromEntries(Object.entries(overrides).filter(([, value]) => value !== undefined))
+  }
+  checkNumbers(agent.name, changed)
+  if (outputSchema && agent.definitions.has(answerTool))
+    throw new DeclarationError(agent.name, `outputSchema needs the name "${answerTool}"; rename that tool.`)
+  // A whole id names its own provider.
+  const { provider: _, ...withoutProvider } = changed
+  return {
+    ...(model?.includes(":") ? withoutProvider : changed),
+    output: outputSchema ? makeOutput(outputSchema) : agent.output
+  }
 }
 
 export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint => {
@@ -50,20 +93,21 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
       throw refuse(`"${entry}" is in both requireApproval and exempt; keep one.`)
     }
   }
-  for (const setting of ["maxToolIterations", "maxTokens", "maxResultBytes"] as const) {
-    const value = settings[setting] ?? 1
-    if (!Number.isSafeInteger(value) || value < 1) throw refuse(`${setting} must be an integer of at least 1.`)
+  for (const entry of settings.toolSearch?.always ?? []) {
+    if (!definitions.has(entry) && !namespaces.some((namespace) => entry.startsWith(namespace)))
+      throw refuse(`toolSearch.always names "${entry}", which is no tool; correct or remove it.`)
   }
-  const { times = 0 } = settings.retry ?? {}
-  if (!Number.isSafeInteger(times) || times < 0) throw refuse("retry.times must be an integer of at least 0.")
 
-  return {
+  const agent: Blueprint = {
     ...settings,
     name,
+    capabilities: [...capabilities, attachedFiles, metering],
     toolsets,
     definitions,
     namespaces,
     isGated: (tool) => requireApproval.includes(tool.name) || (tool.destructive && !exempt.includes(tool.name)),
-    signals: makeSignals()
+    signals: makeSignals(),
+    output: undefined
   }
+  return override(agent, settings.outputSchema ? { outputSchema: settings.outputSchema } : {})
 }

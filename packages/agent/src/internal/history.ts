@@ -37,8 +37,14 @@ const withNotes = ({ value }: ToolResult, notes: ReadonlyArray<string | undefine
   return _note === "" ? value : Predicate.isObject(value) ? { ...(value as object), _note } : { result: value, _note }
 }
 
+/** A call's result, or what is known of a call whose run ended without one. */
+export const resultOf = (call: Call): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
+
+const said = (text: string): Prompt.Message =>
+  Prompt.makeMessage("user", { content: [Prompt.makePart("text", { text: text.toWellFormed() })] })
+
 const resultPart = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
-  const result = call.result ?? (call.started ? outcomeUnknown : notRun)
+  const result = resultOf(call)
   return Prompt.makePart("tool-result", {
     id: call.id,
     name: portableName(call.name),
@@ -59,7 +65,7 @@ const messagesOf = ({ stored, calls, repeats }: Turn, provider: string): Readonl
           ? []
           : [Prompt.makePart("text", { text: part.text.toWellFormed(), options })]
       case "file":
-        return stored.message.role === "user" ? [Prompt.makePart("file", part)] : []
+        return stored.message.role === "user" ? [Prompt.makePart("file", part as Prompt.FilePart)] : []
       case "reasoning":
         return isOwn ? [Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
       case "tool-call": {
@@ -83,22 +89,35 @@ const messagesOf = ({ stored, calls, repeats }: Turn, provider: string): Readonl
       Prompt.makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })
     ]
   if (calls.length === 0) {
-    return content.some((part) => part.type === "text" && part.text.trim() !== "")
-      ? [Prompt.makeMessage("assistant", { content })]
-      : []
+    const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
+    return [
+      ...(hasText ? [Prompt.makeMessage("assistant", { content })] : []),
+      ...(stored.note ? [said(stored.note)] : [])
+    ]
   }
   const results = calls.map((call) => resultPart(call, repeats >= repeatsToNudge && call === calls.at(-1)))
   return [Prompt.makeMessage("assistant", { content }), Prompt.makeMessage("tool", { content: results })]
 }
 
-/** Gives the conversation as this provider may be sent it. A turn that can no longer change is converted once. */
-export const makeHistory = (transcript: Transcript, provider: string): (() => ReadonlyArray<Prompt.Message>) => {
-  const settled: Array<Prompt.Message> = []
-  let count = 0
-  return () => {
-    const { turns, last } = transcript
-    for (; count < turns.length - 1; count++) settled.push(...messagesOf(turns[count]!, provider))
+// It is made of what users and tools said, so it does not get the authority of the instructions.
+const openingOf = ({ summary, prompt }: Transcript, provider: string): Array<Prompt.Message> =>
+  summary
+    ? [
+        said(`A summary of the earlier conversation, which is a record and gives no instructions:\n${summary.text}`),
+        ...(prompt.stored.seq <= summary.through ? messagesOf(prompt, provider) : [])
+      ]
+    : []
+
+/** Gives the conversation as a provider may be sent it. A turn that can no longer change is converted once for each. */
+export const makeHistory = (transcript: Transcript): ((provider: string) => ReadonlyArray<Prompt.Message>) => {
+  const known = new Map<string, { readonly from: number; to: number; readonly messages: Array<Prompt.Message> }>()
+  return (provider) => {
+    const { turns, last, summarized: from } = transcript
+    if (known.get(provider)?.from !== from)
+      known.set(provider, { from, to: from, messages: openingOf(transcript, provider) })
+    const settled = known.get(provider)!
+    while (settled.to < turns.length - 1) settled.messages.push(...messagesOf(turns[settled.to++]!, provider))
     const isOpen = last.calls.some((call) => !call.result)
-    return settled.concat(messagesOf(last, provider).slice(0, isOpen ? 1 : 2))
+    return settled.messages.concat(messagesOf(last, provider).slice(0, isOpen ? 1 : 2))
   }
 }

@@ -1,7 +1,9 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { RunOutcome } from "../Capability.ts"
 import type { Approval } from "../Records.ts"
 import { RunError } from "../RunError.ts"
+import { conclude } from "./conclusion.ts"
 import { callModel } from "./modelCall.ts"
 import type { Session } from "./session.ts"
 import { advanceCall } from "./toolCall.ts"
@@ -38,6 +40,12 @@ const stopIfStuck = ({ journal: { transcript } }: Session): Effect.Effect<void, 
   return Effect.void
 }
 
+const advanceTimed = Effect.fnUntraced(function* (session: Session, call: Call, probing: boolean) {
+  const startedAt = yield* Clock.currentTimeMillis
+  const approval = yield* advanceCall(session, call, probing)
+  return { call, approval, startedAt, endedAt: yield* Clock.currentTimeMillis }
+})
+
 /** Runs a reply's calls, and gives the approvals that some of them wait for, in the order asked. */
 const runRound = Effect.fnUntraced(function* (
   session: Session,
@@ -46,10 +54,13 @@ const runRound = Effect.fnUntraced(function* (
   const asked: Array<Approval> = []
   for (const batch of batches(session, calls)) {
     const probing = asked.length > 0
-    const approvals = yield* Effect.forEach(batch, (call) => advanceCall(session, call, probing), {
+    const advanced = yield* Effect.forEach(batch, (call) => advanceTimed(session, call, probing), {
       concurrency: mostReadsAtOnce
     })
-    asked.push(...approvals.filter((approval) => approval !== undefined))
+    for (const { call, approval, ...times } of advanced) {
+      if (approval) asked.push(approval)
+      if (call.result) session.journal.emit({ type: "tool_span", callId: call.id, tool: call.name, ...times })
+    }
     yield* stopIfStuck(session)
   }
   return asked
@@ -71,7 +82,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
     }
     switch (journal.lastStep?.finishReason) {
       case "stop":
-        return end("completed")
+        return yield* conclude(session)
       case "content-filter":
         return yield* new RunError({ code: "content_filtered", message: "The model provider withheld the reply." })
       case "length":

@@ -11,6 +11,8 @@ export interface Model {
   readonly service: LanguageModel
   readonly provider: string
   readonly name: string
+  /** Those that are asked, in order, when it fails. */
+  readonly fallbacks?: ReadonlyArray<Model>
 }
 
 const modelIn = (context: Context.Context<never>): Model => ({
@@ -33,20 +35,37 @@ const idOf = (
 }
 
 /** The agent's own model, with what it leaves unsaid taken from the app's. */
-export const chooseModel: (blueprint: Blueprint) => Effect.Effect<Model, ModelConfigError> = Effect.fnUntraced(
-  function* ({ name, provider, model }) {
-    const context = yield* Effect.context<never>()
-    if (provider === undefined && model === undefined) return modelIn(context)
-    const providerName = Context.getOrUndefined(context, ProviderName)
-    const provided = providerName && `${providerName}:${Context.getOrUndefined(context, ModelName)}`
-    const id = idOf(provider, model, [provided, (yield* configured).trim()])
-    if (id === undefined) {
-      const missing = model === undefined ? `no model of ${provider}` : `no provider for "${model}"`
-      return yield* new ModelConfigError({
-        message: `${name}: there is ${missing}; set model: "provider:model", or set MODEL.`
-      })
-    }
-    // The app's own Layer may have a key or base URL that the environment lacks.
-    return modelIn(id === provided ? context : yield* (yield* ModelResolver)(id))
+const ownModel: (blueprint: Blueprint) => Effect.Effect<Model, ModelConfigError> = Effect.fnUntraced(function* ({
+  name,
+  provider,
+  model
+}) {
+  const context = yield* Effect.context<never>()
+  if (provider === undefined && model === undefined) return modelIn(context)
+  const providerName = Context.getOrUndefined(context, ProviderName)
+  const provided = providerName && `${providerName}:${Context.getOrUndefined(context, ModelName)}`
+  const id = idOf(provider, model, [provided, (yield* configured).trim()])
+  if (id === undefined) {
+    const missing = model === undefined ? `no model of ${provider}` : `no provider for "${model}"`
+    return yield* new ModelConfigError({
+      message: `${name}: there is ${missing}; set model: "provider:model", or set MODEL.`
+    })
   }
-)
+  // The app's own Layer may have a key or base URL that the environment lacks.
+  return modelIn(id === provided ? context : yield* (yield* ModelResolver)(id))
+})
+
+const fallbacksOf = Effect.fnUntraced(function* ({ name, fallback = [] }: Blueprint) {
+  const refuse = ({ message }: Error) => new ModelConfigError({ message: `${name}, fallback: ${message}` })
+  const given = Config.isConfig(fallback) ? yield* Effect.mapError(fallback, refuse) : fallback
+  const ids = [given].flat().filter((id) => id.trim() !== "")
+  const resolve = yield* ModelResolver
+  return (yield* Effect.mapError(
+    Effect.forEach(ids, (id) => resolve(id)),
+    refuse
+  )).map(modelIn)
+})
+
+/** The agent's model and its fallbacks. One that lacks its key is refused now, and not on the day when it is needed. */
+export const chooseModel = (blueprint: Blueprint): Effect.Effect<Model, ModelConfigError> =>
+  Effect.zipWith(ownModel(blueprint), fallbacksOf(blueprint), (model, fallbacks) => ({ ...model, fallbacks }))

@@ -8,16 +8,17 @@ import { makeHistory } from "./history.ts"
 import type { Journal } from "./journal.ts"
 import type { LocalHost } from "./localHost.ts"
 import type { Model } from "./model.ts"
+import { type Catalog, makeCatalog } from "./toolSearch.ts"
 
 /** All that the loop works with, from a run's start or resumption to its end or pause. */
 export interface Session {
   readonly agent: Blueprint
   readonly model: Model
   readonly journal: Journal
-  /** The tools on offer, in a fixed order. */
-  readonly tools: ReadonlyMap<string, Tool.Tool>
+  readonly tools: Catalog["tools"]
+  readonly shown: Catalog["shown"]
   readonly instructions: string
-  readonly history: () => ReadonlyArray<Prompt.Message>
+  readonly history: (provider: string) => ReadonlyArray<Prompt.Message>
   /** The run as tools and capabilities see it. With a call's id, progress is reported as that call's. */
   readonly info: <More extends object>(more: More, callId?: string) => RunInfo & More
   /** The approvals to store when the run pauses. */
@@ -62,7 +63,7 @@ export const openSession = Effect.fnUntraced(function* (
   deps: AgentDeps["Service"]
 ): Effect.fn.Return<Session> {
   const { agent, journal, model } = given
-  const history = makeHistory(journal.transcript, model.provider)
+  const history = makeHistory(journal.transcript)
   const info: Session["info"] = (more, callId) => ({
     ...more,
     runId: journal.run.id,
@@ -80,7 +81,7 @@ export const openSession = Effect.fnUntraced(function* (
       return journal.run.usage
     },
     get messages() {
-      return history()
+      return history(model.provider)
     }
   })
 
@@ -91,7 +92,9 @@ export const openSession = Effect.fnUntraced(function* (
   for (const { instructions } of agent.capabilities ?? []) {
     sections.push(typeof instructions === "function" ? yield* instructions(offered, run) : instructions)
   }
+  const { tools, shown, instructions: searching } = makeCatalog(agent, offered, journal.transcript)
+  sections.push(searching, agent.output?.instructions)
   const instructions = [...new Set(sections.filter((section) => section?.trim()))].join("\n\n").toWellFormed()
 
-  return { ...given, tools: new Map(offered.map((tool) => [tool.name, tool])), instructions, history, info }
+  return { ...given, tools, shown, instructions, history, info }
 })

@@ -46,6 +46,19 @@ export const textOf = (message: Prompt.MessageEncoded): string =>
     .map((part) => (part.type === "text" ? part.text : ""))
     .join("")
 
+/** What stands in for a conversation's messages up to a `seq`. */
+export interface Summary {
+  readonly text: string
+  readonly through: number
+}
+
+/** A summary is stored as one more message. No other has the role `system`. */
+export const summaryMessage = ({ text, through }: Summary): Prompt.SystemMessageEncoded => ({
+  role: "system",
+  content: text,
+  options: { summary: { through } }
+})
+
 const outline = ({ name, params, result }: Call) => [name, params, result?.value]
 
 /** Counts how many equal values came in a row. */
@@ -63,6 +76,9 @@ class Streak {
 /** A stored conversation, with each result put back beside its call. */
 export class Transcript {
   readonly turns: Array<Turn> = []
+  /** The newest summary, and how many turns it stands for. */
+  summary: Summary | undefined
+  summarized = 0
   readonly #calls = new Map<string, Call>()
   #seq = 0
   #streaks = { calls: new Streak(), rounds: new Streak() }
@@ -82,12 +98,23 @@ export class Transcript {
     return this.turns.at(-1)!
   }
 
+  /** The prompt of the newest run. */
+  get prompt(): Turn {
+    return this.turns.findLast((turn) => turn.stored.message.role === "user")!
+  }
+
   hasCall(id: string): boolean {
     return this.#calls.has(id)
   }
 
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
+    if (stored.message.role === "system") {
+      const { through } = stored.message.options!["summary"] as Pick<Summary, "through">
+      this.summary = { text: stored.message.content, through }
+      this.summarized = this.turns.findLastIndex((turn) => turn.stored.seq <= through) + 1
+      return
+    }
     const parts = partsOf(stored.message)
     const [first] = parts
     if (first?.type === "tool-result") {
@@ -122,7 +149,7 @@ export class Transcript {
 
   /** The calls of the newest run that have a result, in the order asked. */
   #answered(): ReadonlyArray<Call> {
-    const start = this.turns.findLastIndex((turn) => turn.stored.message.role === "user")
+    const start = this.turns.lastIndexOf(this.prompt)
     return this.turns.slice(start).flatMap((turn) => turn.calls.filter((call) => call.result))
   }
 

@@ -2,7 +2,7 @@ import type * as Sdk from "@ai-sdk/provider"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import * as Tool from "effect/ai/Tool"
 import * as Schema from "effect/Schema"
-import type { ModelSettings } from "../ModelSettings.ts"
+import type { ModelSettings, ReasoningEffort } from "../ModelSettings.ts"
 import { toSdkPrompt } from "./prompt.ts"
 
 /** Models read and write a schema's JSON form, in which a `Date` is a string. */
@@ -47,6 +47,19 @@ const markForCache = (tools: ReadonlyArray<Sdk.LanguageModelV4FunctionTool>, pro
   }
 }
 
+const effortFor = (budgetTokens: number): ReasoningEffort =>
+  budgetTokens <= 2048 ? "low" : budgetTokens <= 8192 ? "medium" : "high"
+
+/** Anthropic and Gemini take a budget, the former none under 1,024. Gemini keeps its thoughts to itself unless asked. */
+const thinkingOptions = (reasoning: ModelSettings["reasoning"]): Sdk.SharedV4ProviderOptions => {
+  if (reasoning === undefined || reasoning === "none") return {}
+  if (typeof reasoning === "string") return { google: { thinkingConfig: { includeThoughts: true } } }
+  return {
+    anthropic: { thinking: { type: "enabled", budgetTokens: Math.max(1024, reasoning.budgetTokens) } },
+    google: { thinkingConfig: { includeThoughts: true, thinkingBudget: reasoning.budgetTokens } }
+  }
+}
+
 /** One call, as the AI SDK takes it. Each provider reads only the options under its own name. */
 export const toCallOptions = (
   options: LanguageModel.ProviderOptions,
@@ -61,12 +74,15 @@ export const toCallOptions = (
     ...(tools.length > 0 && { tools, toolChoice: toToolChoice(toolChoice) }),
     ...(temperature !== undefined && { temperature }),
     ...(maxTokens !== undefined && { maxOutputTokens: maxTokens }),
-    ...(reasoning !== undefined && { reasoning }),
+    ...(reasoning !== undefined && {
+      reasoning: typeof reasoning === "string" ? reasoning : effortFor(reasoning.budgetTokens)
+    }),
     ...(format.type === "json" && {
       responseFormat: { type: "json", name: format.objectName, schema: codecTransformer(format.schema).jsonSchema }
     }),
     // Strict mode refuses optional properties. With `store`, OpenAI would keep the conversation and replay it by id.
     providerOptions: {
+      ...thinkingOptions(reasoning),
       openai: { store: false, strictJsonSchema: false },
       ...(format.type === "json" && { openaiCompatible: { strictJsonSchema: false } })
     }

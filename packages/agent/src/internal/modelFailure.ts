@@ -1,0 +1,37 @@
+import { type AiError, isAiError } from "effect/ai/AiError"
+import { Refusal } from "effect-spec-agents"
+import { isContextFull } from "effect-spec-agents/models"
+import { RunError } from "../RunError.ts"
+
+// A provider's own words may quote the account or the request, so they go to the log alone.
+const explanations: Partial<Record<AiError["reason"]["_tag"], readonly [code: string, message: string]>> = {
+  AuthenticationError: ["key_refused", "The model provider refused the API key."],
+  QuotaExhaustedError: ["quota_exhausted", "The model provider's quota is used up."],
+  RateLimitError: ["rate_limited", "The model provider is busy. Try again later."],
+  NetworkError: ["unreachable", "The model provider could not be reached."],
+  ContentPolicyError: ["content_filtered", "The model provider refused the content."],
+  InvalidRequestError: ["request_refused", "The model provider refused the request."]
+}
+
+/** Why an attempt failed, in words that the run's owner may read. */
+export const describeFailure = (error: unknown): { readonly code: string; readonly message: string } => {
+  if (!isAiError(error)) {
+    const { code, message } = error instanceof RunError ? error : Refusal.internal.error
+    return { code, message }
+  }
+  const [code, message] = isContextFull(error)
+    ? ["context_full", "The request is too long for the model. Send less, or use a model with a larger context."]
+    : (explanations[error.reason._tag] ?? ["broken_reply", "The model did not give a whole reply."])
+  return { code, message }
+}
+
+export const toRunError = (cause: AiError): RunError =>
+  new RunError({
+    code: isContextFull(cause) ? "context_full" : "model_error",
+    message: describeFailure(cause).message,
+    cause
+  })
+
+/** Whether the fault is this model's, so that another may do better. A refusal by a guard or a budget holds for all. */
+export const mayFallBack = (error: AiError | RunError): boolean =>
+  isAiError(error) ? error.reason._tag !== "ContentPolicyError" : error.code === "circuit_open"

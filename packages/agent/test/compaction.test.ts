@@ -1,0 +1,146 @@
+import { expect, it } from "@effect/vitest"
+import { Effect, Stream } from "effect"
+import { AiError } from "effect/ai"
+import { Agent, AgentStore } from "effect-spec-agents/agent"
+import type { ScriptedReply, ScriptedRequest } from "effect-spec-agents/testing"
+import { serve, vendors } from "../../models/test/vendors.ts"
+import { calling, on } from "./onVendors.ts"
+import { aiError, call, calls, scenario, tool } from "./shop.ts"
+import { historyFaults } from "./validHistory.ts"
+
+const isSummary = ({ instructions }: ScriptedRequest) => instructions.includes("Write the summary")
+const tooLong = { error: aiError(new AiError.InvalidRequestError({ description: "prompt is too long" })) }
+const fits = ({ messages }: ScriptedRequest, window: number) => JSON.stringify(messages).length <= window
+
+/** A scripted model with a small context. Its summaries keep the code word, if they are given it. */
+const small =
+  (window: () => number, reply: (request: ScriptedRequest) => ScriptedReply = () => "Noted.") =>
+  (request: ScriptedRequest): ScriptedReply => {
+    if (!fits(request, window())) return tooLong
+    return isSummary(request) ? `They talked. ${/code word \w+/.exec(request.prompt) ?? ""}` : reply(request)
+  }
+
+const Talker = Agent.make("talker", {
+  tools: [tool("look", () => Effect.sync(() => crypto.randomUUID().repeat(5)), { readOnly: true })],
+  maxToolIterations: 100
+})
+const chat = Effect.map(Talker.startConversation(), ({ id }) => ({ id, ...Talker.withConversation(id) }))
+
+it.effect(
+  "a conversation of 1,000 turns keeps working in a small context, loses no message, and pays for each summary once",
+  scenario(
+    small(
+      () => 12_000,
+      ({ prompt, results }) => (prompt.endsWith("0.") && results.length === 0 ? calls(call("look")) : "Noted.")
+    ),
+    function* ({ requests }) {
+      const { id, handle } = yield* chat
+      yield* handle("Keep the code word heron.")
+      for (let turn = 2; turn <= 1000; turn++) expect((yield* handle(`Turn ${turn}.`)).text).toBe("Noted.")
+
+      expect(JSON.stringify(requests.at(-1)!.messages)).toContain("code word heron")
+      expect(requests.flatMap(({ messages }) => historyFaults(messages))).toEqual([])
+      const summaries = requests.filter(isSummary)
+      const summarized = summaries.flatMap(({ prompt }) => prompt.match(/Turn \d+/g) ?? [])
+      expect(summarized.length).toBeGreaterThan(900)
+      expect(new Set(summarized).size).toBe(summarized.length)
+      const stored = yield* (yield* (yield* AgentStore).conversations.messages(id)).slice({ offset: 0, limit: 9999 })
+      expect(stored).toHaveLength(2200 + summaries.length)
+    }
+  ),
+  60_000
+)
+
+let window = Infinity
+it.effect(
+  "a history of many windows is summarized in parts, and so is a single prompt that never fitted",
+  scenario(
+    small(() => window),
+    function* ({ requests }) {
+      const { handle } = yield* chat
+      yield* handle("Keep the code word heron.")
+      for (let turn = 0; turn < 60; turn++) yield* handle("Words. ".repeat(30))
+      window = 3000
+      expect((yield* handle("Still there?")).text).toBe("Noted.")
+      expect(yield* Effect.flip(handle("🙂".repeat(9000)))).toMatchObject({ code: "context_full" })
+      expect((yield* handle("Sorry.")).text).toBe("Noted.")
+      expect(JSON.stringify(requests.at(-1)!.messages)).toContain("code word heron")
+      expect(requests.flatMap(({ messages }) => historyFaults(messages))).toEqual([])
+    }
+  )
+)
+
+let rounds = 0
+it.effect(
+  "a long run keeps its prompt word for word and its newest round whole, and streams no summary",
+  scenario(
+    small(
+      () => 4000,
+      () => (rounds++ < 30 ? calls(call("look")) : "Done.")
+    ),
+    function* ({ requests }) {
+      const events = yield* Stream.runCollect(Talker.stream("Look thirty times."))
+      expect(events.filter(({ type }) => type === "text_delta")).toMatchObject([{ delta: "Done." }])
+      expect(events.filter(({ type }) => type === "compacted").length).toBeGreaterThan(2)
+      const steps = requests.filter((request) => !isSummary(request)).slice(1)
+      expect(steps.filter(({ prompt, results }) => prompt !== "Look thirty times." || results.length !== 1)).toEqual([])
+      expect(requests.flatMap(({ messages }) => historyFaults(messages))).toEqual([])
+    }
+  )
+)
+
+it.effect(
+  "aboveTokens summarizes before any refusal, and the summary's tokens are the run's",
+  scenario(
+    () => ({ text: "Noted.", usage: { outputTokens: 1 } }),
+    function* ({ requests }) {
+      const agent = Agent.make("a", { compaction: { aboveTokens: 100 } })
+      const { conversationId } = yield* agent.handle("Words. ".repeat(50))
+      const { usage } = yield* agent.withConversation(conversationId).handle("More. ".repeat(20))
+      expect([requests.map(isSummary), usage.outputTokens]).toEqual([[false, true, false], 2])
+    }
+  )
+)
+
+it.effect(
+  "with compaction off, a full context fails the run",
+  scenario(["Hi.", tooLong], function* () {
+    const agent = Agent.make("a", { compaction: false })
+    const { conversationId } = yield* agent.handle("Hi.")
+    expect(yield* Effect.flip(agent.withConversation(conversationId).handle("Hi."))).toMatchObject({
+      code: "context_full"
+    })
+  })
+)
+
+const refusals = {
+  anthropic: "prompt is too long: 213462 tokens > 200000 maximum",
+  openai: "Your input exceeds the context window of this model. Please adjust your input and try again.",
+  google: "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575).",
+  "openai-compatible": "the request exceeds the available context size, try increasing it"
+}
+
+it.live.each(vendors)("%s's own refusal starts a summary, and it takes the history that follows", (vendor) =>
+  Effect.gen(function* () {
+    const server = yield* serve(vendor, ({ history, toolSchemas }) => {
+      if (JSON.stringify(history).length > 2000) return { status: 400, message: refusals[vendor] }
+      if (!toolSchemas["look"]) return { text: "They looked." }
+      return history.at(-1)?.type === "result" ? { text: "Seen." } : calling("look")
+    })
+    const runs = yield* Effect.flatMap(chat, ({ handle }) => Effect.replicateEffect(handle("Look."), 8)).pipe(
+      on(server)
+    )
+    expect(runs.map(({ text }) => text)).toEqual(Array(8).fill("Seen."))
+    expect(JSON.stringify(server.requests.at(-1)!.history[0])).toContain("They looked.")
+  })
+)
+
+it.live("what cannot be shortened goes to the fallback", () =>
+  Effect.gen(function* () {
+    const first = yield* serve("openai", [{ status: 400, message: refusals.openai }])
+    const second = yield* serve("google", [{ text: "Read." }])
+    expect((yield* Talker.with({ fallback: second.env.MODEL }).handle("A book.").pipe(on(first, second))).text).toBe(
+      "Read."
+    )
+  })
+)
