@@ -100,17 +100,18 @@ export const make = <R = never>(options: OutputGuardOptions<R>): NoInfer<Capabil
   const { block = [], redact = [], replacement = "[redacted]", check } = options
   if (block.length + redact.length === 0 && !check)
     throw new DeclarationError("OutputGuard", "it has no rule; give block, redact or check.")
-  const newScreen = screens({
-    block: block.map((pattern) => compile("OutputGuard", pattern)),
-    redact: redact.map((pattern) => compile("OutputGuard", pattern)),
-    replacement
-  })
+  const blocked = block.map((pattern) => compile("OutputGuard", pattern))
+  const redacted = redact.map((pattern) => compile("OutputGuard", pattern))
+  const forReply = screens({ block: blocked, redact: redacted, replacement })
+  // To refuse the summary of a long conversation would end every later run of it.
+  const forSummary = screens({ block: [], redact: [...blocked, ...redacted], replacement })
   const refuse = (message: string) => Effect.fail(new RunError({ code: "output_refused", message }))
 
   return {
     wrapModelCall: (next, request, run) =>
       Stream.suspend(() => {
-        const { pass, isBlocked } = screenReply(newScreen)
+        const isSummary = request.purpose === "summary"
+        const { pass, isBlocked } = screenReply(isSummary ? forSummary : forReply)
         // A blocked reply is read to its end all the same: only its last part tells what it cost.
         const screened = next(request).pipe(
           Stream.map((part) => {
@@ -120,7 +121,7 @@ export const make = <R = never>(options: OutputGuardOptions<R>): NoInfer<Capabil
           Stream.flattenIterable,
           Stream.onEnd(Effect.suspend(() => (isBlocked() ? refuse(withheld) : Effect.void)))
         )
-        if (!check) return screened
+        if (!check || isSummary) return screened
         return Stream.fromArrayEffect(
           Effect.tap(Stream.runCollect(screened), (parts) => {
             const text = parts.map((part) => (part.type === "text-delta" ? part.delta : "")).join("")

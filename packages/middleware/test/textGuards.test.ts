@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Random, Stream } from "effect"
 import { Response } from "effect/ai"
+import type { CurrentPrincipal } from "effect-spec-agents"
 import { Agent, AgentStore, Capability } from "effect-spec-agents/agent"
 import { OutputGuard, PromptGuard } from "effect-spec-agents/middleware"
 import { layerPrincipal, type Script, scriptedModel } from "effect-spec-agents/testing"
@@ -8,7 +9,11 @@ import { compile, redactAll } from "../src/internal/textPatterns.ts"
 import { screens } from "../src/internal/textScreen.ts"
 
 /** Sends the prompts in one conversation. `history` is what the model was last sent. */
-const converse = (capabilities: ReadonlyArray<Capability.Capability>, script: Script, prompts = ["Go."]) => {
+const converse = (
+  capabilities: ReadonlyArray<Capability.Capability<AgentStore | CurrentPrincipal>>,
+  script: Script,
+  prompts = ["Go."]
+) => {
   const [agent, model] = [Agent.make("a", { capabilities, retry: { times: 0 } }), scriptedModel(script)]
   return Effect.gen(function* () {
     const chat = agent.withConversation((yield* agent.startConversation()).id)
@@ -140,6 +145,25 @@ describe("PromptGuard", () => {
     const { history } = await converse([guard], ["Ok.", "Ok."], ["Use 4111111111111111", "Or 5500000000000004"])
     expect(history).toMatch(/Use \[redacted\].*Or \[redacted\]/)
   })
+})
+
+it("a summary holds no refused or redacted prompt, and neither guard refuses it", async () => {
+  const summary = `They spoke of Falcon. ${"And more. ".repeat(30)}`
+  const model = scriptedModel(({ instructions }) => (instructions.includes("summary") ? summary : "Noted."))
+  const agent = Agent.make("a", {
+    compaction: { aboveTokens: 60 },
+    capabilities: [
+      PromptGuard.make({ maxLength: 200, redact: [/\b\d{4}\b/], check: (text) => !text.includes("rude") }),
+      OutputGuard.make({ block: ["Falcon"] })
+    ]
+  })
+  await Effect.gen(function* () {
+    const chat = agent.withConversation((yield* agent.startConversation()).id)
+    yield* Effect.flip(chat.handle('Something\n"rude"'))
+    for (const prompt of ["My PIN:\n4711", "x".repeat(190), "On."]) yield* chat.handle(prompt)
+  }).pipe(Effect.provide([AgentStore.layerMemory, layerPrincipal("ada"), model.layer]), Effect.runPromise)
+  expect(JSON.stringify(model.requests)).not.toMatch(/rude|4711/)
+  expect(JSON.stringify(model.requests.at(-1)!.messages)).toContain("They spoke of [redacted].")
 })
 
 it("a guard without a rule, or with a pattern that matches the empty text, is refused", () => {

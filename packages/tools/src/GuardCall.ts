@@ -2,10 +2,10 @@ import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
-import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
+import { type ApprovalRequired, DeclarationError, type GateRequest } from "effect-spec-agents"
 import { type CallInfo, RunContext } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHost } from "./Tool.ts"
-import type { ToolError, ToolGuardError } from "./ToolError.ts"
+import { type ToolError, ToolGuardError } from "./ToolError.ts"
 import type { Toolset } from "./Toolset.ts"
 
 /** A call as a guard sees it. */
@@ -43,36 +43,26 @@ const guardCall = <R>(
 ): Outcome<R> =>
   Effect.gen(function* () {
     const [info, services] = [yield* RunContext, yield* Effect.context<R | RunServices>()]
-    let refusal: ToolGuardError | undefined
     // A transaction that is tried again comes to the gate again.
     let charged: GuardedCall | undefined
 
-    const gate: ToolHost["gate"] = Effect.fnUntraced(
-      function* (request, connection) {
-        const call: GuardedCall = { ...info, tool, arguments: yield* request.arguments }
-        for (const guard of guards) yield* Effect.provideContext(guard.check(call), services)
-        if (!(yield* host.gate(request, connection))) return false
-        if (charged) return true
-        for (const { charge } of guards) if (charge) yield* Effect.provideContext(charge(call), services)
-        charged = call
-        return true
-      },
-      Effect.catch((error: ToolGuardError) => {
-        refusal = error
-        return Effect.succeed(false)
-      })
-    )
+    const gate = Effect.fnUntraced(function* (request: GateRequest, connection: object | undefined) {
+      const call: GuardedCall = { ...info, tool, arguments: yield* request.arguments }
+      for (const guard of guards) yield* Effect.provideContext(guard.check(call), services)
+      if (!(yield* host.gate(request, connection))) return false
+      if (charged) return true
+      for (const { charge } of guards) if (charge) yield* Effect.provideContext(charge(call), services)
+      charged = call
+      return true
+    }, Effect.orDie)
 
-    const confined = guards.reduce((call, { confine }) => confine?.(call) ?? call, run({ ...host, gate }))
-    return yield* Effect.catch(
-      confined,
-      Effect.fnUntraced(function* (error) {
-        if (refusal) return yield* refusal
-        if (charged && error instanceof ApprovalRequired) {
-          for (const { onPause } of guards) if (onPause) yield* onPause(charged)
-        }
-        return yield* error
-      })
+    // A gate cannot fail, so a refusal crosses the tool as a defect: it rolls back, and its secrets are concealed.
+    const call = guards.reduce((inner, { confine }) => confine?.(inner) ?? inner, run({ ...host, gate }))
+    return yield* call.pipe(
+      Effect.catchDefect((defect) => (defect instanceof ToolGuardError ? Effect.fail(defect) : Effect.die(defect))),
+      Effect.tapErrorTag("ApprovalRequired", () =>
+        Effect.forEach(guards, ({ onPause }) => (charged && onPause ? onPause(charged) : Effect.void))
+      )
     )
   })
 
