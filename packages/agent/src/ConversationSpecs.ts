@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
+import { attachmentIdOf } from "./internal/promptMessage.ts"
 import { orInternal, pages } from "./internal/storeSpecs.ts"
 import { partsOf } from "./internal/transcript.ts"
 import type { Conversation, StoredMessage } from "./Records.ts"
@@ -26,6 +27,12 @@ const ConversationOut = Presenter.make(
 // It names no `options`, so providers' signatures stay in the store.
 const Part = Schema.Union([
   Schema.Struct({ type: Schema.Literals(["text", "reasoning"]), text: Schema.String }),
+  Schema.Struct({
+    type: Schema.Literal("attachment"),
+    id: Schema.String,
+    name: Schema.String,
+    mediaType: Schema.String
+  }),
   Schema.Struct({ type: Schema.Literal("tool-call"), id: Schema.String, name: Schema.String, params: Schema.Json }),
   Schema.Struct({
     type: Schema.Literal("tool-result"),
@@ -48,7 +55,11 @@ const MessageOut = Presenter.make(
     seq,
     runId,
     role: message.role,
-    content: partsOf(message) as ReadonlyArray<typeof Part.Type>,
+    content: partsOf(message).map((part) =>
+      part.type === "file"
+        ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
+        : part
+    ) as ReadonlyArray<typeof Part.Type>,
     createdAt: new Date(createdAt)
   })
 )
@@ -71,7 +82,7 @@ export class ListMessages extends SelectorSpec<ListMessages>()("list_messages", 
   .permissions(Permission.SignedIn) {}
 
 export class DeleteConversation extends ServiceSpec<DeleteConversation>()("delete_conversation", {
-  description: "Delete one of your conversations, with its runs and approvals.",
+  description: "Delete one of your conversations, with its runs, approvals and the attachments that no other has.",
   reads: { id: Schema.String },
   presenter: Schema.Struct({ id: Schema.String }),
   atomic: false

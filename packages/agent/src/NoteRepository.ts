@@ -1,1 +1,29 @@
-export interface NoteRepository {}
+import type { NotFound, PageSource, PreconditionFailed } from "effect-spec-agents"
+import type { Scoped, StoreError } from "./Repositories.ts"
+
+/** A note that an agent keeps for the principal, without its whole text. */
+export interface NoteSummary {
+  readonly agent: string
+  readonly name: string
+  /** Its first 200 characters. */
+  readonly excerpt: string
+  /** In bytes of UTF-8. */
+  readonly size: number
+  readonly updatedAt: number
+}
+
+export interface Note extends NoteSummary {
+  readonly text: string
+}
+
+export interface NoteRepository {
+  /** Adds a note or replaces its text, within `Memory.rules`, however many write at once. */
+  readonly write: (note: Pick<Note, "agent" | "name" | "text">) => Scoped<NoteSummary, PreconditionFailed>
+  readonly get: (agent: string, name: string) => Scoped<Note, NotFound>
+  /** All of one agent's, whole, by name. */
+  readonly all: (agent: string) => Scoped<ReadonlyArray<Note>>
+  /** One agent's or every agent's, by agent and name. */
+  readonly list: (agent?: string) => Scoped<PageSource<NoteSummary, StoreError>>
+  /** Deletes one note, one agent's, or all, and gives how many there were. */
+  readonly erase: (which: { readonly agent?: string; readonly name?: string }) => Scoped<number>
+}

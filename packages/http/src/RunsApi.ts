@@ -1,8 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
-import { HttpServerRequest, ParsedSearchParams } from "effect/http/HttpServerRequest"
+import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
-import { type AnySpec, Arguments, dispatch, ServiceValidationError } from "effect-spec-agents"
+import { Arguments, ServiceValidationError } from "effect-spec-agents"
 import {
   type Agent,
   AgentStore,
@@ -15,12 +15,16 @@ import {
 } from "effect-spec-agents/agent"
 import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./internal/agentHost.ts"
 import { jsonBody } from "./internal/body.ts"
-import { origin } from "./internal/caller.ts"
+import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json } from "./internal/responses.ts"
 
 const StartBody = Arguments.make(
   "start a run",
-  Schema.Struct({ prompt: Schema.String, conversationId: Schema.optionalKey(Schema.String) })
+  Schema.Struct({
+    prompt: Schema.String,
+    attachments: Schema.optionalKey(Schema.Array(Schema.String)),
+    conversationId: Schema.optionalKey(Schema.String)
+  })
 )
 const NoBody = Arguments.make("a run", Schema.Struct({}))
 
@@ -29,7 +33,10 @@ const startBody = Effect.gen(function* () {
   // A prompt is kept as it was typed, even with characters that no argument may hold.
   const typed = typeof body["prompt"] === "string" ? body["prompt"] : undefined
   const { value } = yield* StartBody.decode(typed === undefined ? body : { ...body, prompt: "" })
-  return { ...value, prompt: typed ?? value.prompt }
+  return {
+    prompt: { text: typed ?? value.prompt, attachments: value.attachments },
+    conversationId: value.conversationId
+  }
 })
 
 const noBody = Effect.flatMap(jsonBody, NoBody.decode)
@@ -40,12 +47,6 @@ const lastEventId = HttpServerRequest.use(({ headers: { "last-event-id": given =
     ? Effect.succeed(Number(given))
     : ServiceValidationError.at(["Last-Event-ID"], "Expected the id of an event of this run.")
 )
-
-const callSpec = Effect.fnUntraced(function* <S extends AnySpec>(spec: S, args: object) {
-  return json(yield* dispatch(spec, { ...args, ...(yield* HttpRouter.params) }, { call: yield* origin }))
-})
-
-const list = <S extends AnySpec>(spec: S) => ParsedSearchParams.use((query) => callSpec(spec, query))
 
 const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
@@ -77,14 +78,14 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   yield* add("GET", "/runs/:id/events", events)
   yield* add("POST", "/runs/:id/resume", resume)
   yield* add("POST", "/runs/:id/cancel", noBody.pipe(Effect.andThen(id), Effect.flatMap(Runs.cancel), Effect.map(json)))
-  yield* add("GET", "/approvals", list(ListApprovals))
+  yield* add("GET", "/approvals", callWithQuery(ListApprovals))
   yield* add(
     "POST",
     "/approvals/:id",
     Effect.flatMap(jsonBody, (body) => callSpec(DecideApproval, body))
   )
-  yield* add("GET", "/conversations", list(ListConversations))
-  yield* add("GET", "/conversations/:id/messages", list(ListMessages))
+  yield* add("GET", "/conversations", callWithQuery(ListConversations))
+  yield* add("GET", "/conversations/:id/messages", callWithQuery(ListMessages))
   yield* add("DELETE", "/conversations/:id", callSpec(DeleteConversation, {}))
 })
 

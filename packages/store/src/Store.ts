@@ -5,21 +5,26 @@ import * as Option from "effect/Option"
 import type * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Transactor } from "effect-spec-agents"
-import { AgentStore, StoreError } from "effect-spec-agents/agent"
+import { AgentStore, Blobs, StoreError } from "effect-spec-agents/agent"
 import { makeApprovals } from "./internal/approvals.ts"
+import { makeAttachments } from "./internal/attachments.ts"
+import { databaseBlobs } from "./internal/attachmentsBlobs.ts"
+import { makeAudit } from "./internal/audit.ts"
 import { makeConversations } from "./internal/conversations.ts"
 import { makeKeys } from "./internal/keys.ts"
+import { makeMaintenance } from "./internal/maintenance.ts"
 import { migrations } from "./internal/migrations.ts"
 import { runMigrations } from "./internal/migrator.ts"
-import { makeRuns } from "./internal/runs.ts"
-import { makeAudit } from "./internal/audit.ts"
-import { makeSpend } from "./internal/spend.ts"
-import { makeAttachments } from "./internal/attachments.ts"
 import { makeNotes } from "./internal/notes.ts"
+import { makeRuns } from "./internal/runs.ts"
+import { makeSpend } from "./internal/spend.ts"
+import { BeforeStart, Maintenance } from "./Maintenance.ts"
 
 export interface Options {
   /** Whether to bring the store's tables up to date at start-up, which is the default. `false` only checks them. */
   readonly migrate?: boolean | undefined
+  /** Where the bytes of attachments are kept, such as `Blobs.folder(path)`. In the database unless set. */
+  readonly blobs?: Blobs | undefined
 }
 
 export interface PoolOptions extends Options {
@@ -38,25 +43,29 @@ export interface EmbeddedOptions extends Options {
 }
 
 /** A store with its client and that client's transactions, so that a spec's write commits with its tool result. */
-export type Services = AgentStore | SqlClient | Transactor
+export type Services = AgentStore | Maintenance | SqlClient | Transactor
 
 /** The store on the app's own PostgreSQL or PGlite client, in tables named `spec_agents_*`. */
-export const layerSql = ({ migrate = true }: Options = {}): Layer.Layer<AgentStore, StoreError, SqlClient> =>
-  AgentStore.layer(
+export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient> =>
+  Layer.unwrap(
     Effect.gen(function* () {
       const sql = (yield* SqlClient).withoutTransforms()
+      const { migrate = true, blobs = databaseBlobs(sql) } = options
+      const maintenance = makeMaintenance(sql, blobs)
+      yield* (yield* BeforeStart)(maintenance)
       yield* runMigrations(sql, migrations, { migrate })
-      return {
-        conversations: makeConversations(sql),
+      const repositories = {
+        conversations: makeConversations(sql, blobs),
         runs: makeRuns(sql),
         approvals: makeApprovals(sql),
         keys: makeKeys(sql),
         notes: makeNotes(sql),
-        attachments: makeAttachments(sql),
+        attachments: makeAttachments(sql, blobs),
         spend: makeSpend(sql),
         audit: makeAudit(sql),
         connection: sql.transactionService
       }
+      return Layer.merge(AgentStore.layer(Effect.succeed(repositories)), Layer.succeed(Maintenance, maintenance))
     })
   )
 
@@ -86,20 +95,22 @@ export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Servic
 const environment = Config.all({
   url: Config.option(Config.Redacted("DATABASE_URL")),
   dataDir: Config.option(Config.String("DATA_DIR")),
+  blobDir: Config.option(Config.String("BLOB_DIR")),
   mode: Config.option(Config.String("NODE_ENV"))
 })
 
 /**
  * PostgreSQL at `DATABASE_URL`, or else the embedded store in `DATA_DIR`, or else in `.data`. With
- * `NODE_ENV=production` one of the two must be set.
+ * `NODE_ENV=production` one of the two must be set. Attachments go to the folder `BLOB_DIR`, if that is set.
  */
-export const layerConfig = (options: PoolOptions = {}): Layer.Layer<Services, StoreError> =>
+export const layerConfig = (given: PoolOptions = {}): Layer.Layer<Services, StoreError> =>
   Layer.unwrap(
     Effect.gen(function* () {
-      const { url, dataDir, mode } = yield* Effect.mapError(
+      const { url, dataDir, blobDir, mode } = yield* Effect.mapError(
         environment,
         (cause) => new StoreError({ message: `The store's settings could not be read: ${cause.message}`, cause })
       )
+      const options = { ...given, blobs: given.blobs ?? Option.getOrUndefined(Option.map(blobDir, Blobs.folder)) }
       if (Option.isSome(url)) return layerPostgres({ ...options, url: url.value })
       if (Option.isNone(dataDir) && Option.contains(mode, "production")) {
         return yield* new StoreError({

@@ -21,11 +21,13 @@ import type { Conversation, RunRecord } from "../Records.ts"
 import type { Run } from "../Run.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import * as Runs from "../Runs.ts"
+import type { UserPrompt } from "../UserPrompt.ts"
 import type { Blueprint } from "./blueprint.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { leaseMillis } from "./journal.ts"
 import { newKey, requireSameRequest } from "./keys.ts"
 import { chooseModel } from "./model.ts"
+import { checkPrompt, toUserMessage } from "./promptMessage.ts"
 import { closingEvent, viewRun } from "./views.ts"
 import { type Job, launch } from "./worker.ts"
 
@@ -107,16 +109,15 @@ const repeat = (
 
 export const start: (
   agent: Blueprint,
-  prompt: string,
+  prompt: UserPrompt,
   conversationId: string | undefined,
   whenStopped: Job["whenStopped"]
 ) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, whenStopped) {
-  if (typeof prompt !== "string" || prompt.trim() === "")
-    return yield* ServiceValidationError.at(["prompt"], "Expected some text.")
-  const { conversations, runs, keys } = yield* storeOutsideTransaction(agent)
+  const checked = yield* checkPrompt(prompt)
+  const { conversations, runs, keys, attachments } = yield* storeOutsideTransaction(agent)
   const identity = yield* CurrentIdentity
   const id = identity?.id ?? crypto.randomUUID()
-  const request = { agent: agent.name, prompt, conversationId: given }
+  const request = { agent: agent.name, prompt: checked, conversationId: given }
   const key = identity?.key === undefined ? undefined : yield* requestKey(yield* Principal, identity.key, request)
 
   /** The id of the run that this start repeats, if any. */
@@ -127,14 +128,17 @@ export const start: (
   })
 
   const begin = Effect.fnUntraced(function* (model: Job["model"]) {
+    const message = yield* toUserMessage(attachments, checked)
     const conversationId = given ?? (yield* createConversation(agent)).id
-    const snapshot = yield* runs
-      .begin(
-        { id, conversationId, agent: agent.name, leaseUntil: yield* newLease },
-        { role: "user", content: [{ type: "text", text: prompt }] },
-        key && { ...(yield* newKey(key)), answer: { runId: id } }
-      )
-      .pipe(Effect.tapError(() => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))))
+    const append = runs.begin(
+      { id, conversationId, agent: agent.name, leaseUntil: yield* newLease },
+      message,
+      key && { ...(yield* newKey(key)), answer: { runId: id } }
+    )
+    const snapshot = yield* Effect.tapError(
+      checked.ids.length > 0 ? attachments.attach(conversationId, checked.ids, append) : append,
+      () => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))
+    )
     return yield* handleOf({ agent, model, snapshot, from: "prompt", whenStopped })
   }, Effect.uninterruptible)
 

@@ -2,11 +2,11 @@ import * as ByteSize from "effect/ByteSize"
 import * as Effect from "effect/Effect"
 import { MaxBodySize } from "effect/http/HttpIncomingMessage"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
-import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits, type Issue, PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
+import { type Content, readContent } from "./agUiContent.ts"
 import { type BodyError, readBody } from "./body.ts"
 
 /** A posted message. It is only ever handed back to the client that sent it. */
@@ -30,7 +30,7 @@ export interface Input {
   readonly runId: string
   readonly messages: ReadonlyArray<Posted>
   /** The user message that the history ends in, if it does. */
-  readonly prompt: { readonly id: string; readonly text: string } | undefined
+  readonly prompt: (Content & { readonly id: string }) | undefined
   readonly answers: ReadonlyArray<Answer>
 }
 
@@ -110,16 +110,6 @@ const boundedBody = Effect.fnUntraced(function* (maxBodyBytes: number, maxDepth:
   return yield* readBody(request, maxBodyBytes)
 })
 
-const isText = (part: unknown): part is { readonly text: string } =>
-  Predicate.isObject(part) && part["type"] === "text" && typeof part["text"] === "string"
-
-const textOf = ({ content }: Posted, at: number): Effect.Effect<string, ServiceValidationError> => {
-  const text = Array.isArray(content) && content.every(isText) ? content.map(({ text }) => text).join("\n") : content
-  return typeof text === "string" && text.trim() !== ""
-    ? Effect.succeed(text)
-    : ServiceValidationError.at(["messages", at, "content"], "Expected some text, and no other kind of part.")
-}
-
 // A misspelt `editedArgs` must not approve the arguments that it was meant to replace, so no other key passes.
 const answerOf = (
   { interruptId: id, status, payload }: NonNullable<(typeof Envelope.Type)["resume"]>[number],
@@ -139,7 +129,7 @@ const answerOf = (
 
 const spoken = ["user", "assistant", "tool", "reasoning"]
 
-/** Reads the request. The history may bring it to `maxBodyBytes`, and the rest is held to the usual limits. */
+/** Reads the request. History and files may bring it to `maxBodyBytes`, and the rest is held to the usual limits. */
 export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError, HttpServerRequest> =
   Effect.fnUntraced(function* (maxBodyBytes) {
     const { maxBytes, maxDepth, maxItems } = yield* ArgumentLimits
@@ -150,13 +140,14 @@ export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError
     const at = messages.findLastIndex(({ role }) => spoken.includes(role))
     const last = messages[at]?.role === "user" ? messages[at] : undefined
 
-    if (new TextEncoder().encode(JSON.stringify({ ...body, messages: last })).length > maxBytes) {
-      const message = `Without the earlier messages, the body is over ${maxBytes} bytes.`
+    const prompt = last && { id: last.id, ...(yield* readContent(last.content, ["messages", at, "content"])) }
+    const rest = { ...body, messages: last && { ...last, content: prompt?.text } }
+    if (new TextEncoder().encode(JSON.stringify(rest)).length > maxBytes) {
+      const message = `Without files and the earlier messages, the body is over ${maxBytes} bytes.`
       return yield* new PreconditionFailed({ status: 413, code: "too_large", message })
     }
     if (resume && resume.length > maxItems) {
       return yield* ServiceValidationError.at(["resume"], `Expected at most ${maxItems} items.`, "too_many_items")
     }
-    const prompt = last && { id: last.id, text: yield* textOf(last, at) }
     return { threadId, runId, messages, prompt, answers: yield* Effect.forEach(resume ?? [], answerOf) }
   })

@@ -8,8 +8,9 @@ import {
   Principal,
   ServiceValidationError
 } from "effect-spec-agents"
-import { type Agent, AgentStore, type Approvers, DecideApproval, Runs } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, type Approvers, Attachments, DecideApproval, Runs } from "effect-spec-agents/agent"
 import type { AgentHost } from "./agentHost.ts"
+import type { PostedFile } from "./agUiContent.ts"
 import type { Answer, Input } from "./agUiInput.ts"
 import { origin } from "./caller.ts"
 
@@ -35,6 +36,27 @@ const openThread = Effect.fnUntraced(function* (agent: Agent.Agent, id: string) 
     Effect.mapError(conversations.get(id), () => error)
   )
 })
+
+/** What tells one posted file from another. */
+const fingerprint = (file: PostedFile): Effect.Effect<string> =>
+  typeof file === "string"
+    ? Effect.succeed(file)
+    : Effect.promise(async () => new Uint8Array(await crypto.subtle.digest("SHA-256", file.content.slice())).join())
+
+/** Stores a message's files for the run that `start` begins, and takes them back if it does not begin. */
+const withFiles = <A, E, R>(
+  files: ReadonlyArray<PostedFile>,
+  start: (ids: Array<string>) => Effect.Effect<A, E, R>
+) => {
+  const uploaded: Array<string> = []
+  const idOf = (file: PostedFile) =>
+    typeof file === "string"
+      ? Effect.succeed(file)
+      : Effect.map(Attachments.upload(file), ({ id }) => (uploaded.push(id), id))
+  return Effect.tapError(Effect.flatMap(Effect.forEach(files, idOf), start), () =>
+    Effect.ignore(Effect.forEach(uploaded, Attachments.remove))
+  )
+}
 
 const newestRun = Effect.fnUntraced(function* (threadId: string) {
   const { conversations } = yield* AgentStore
@@ -83,15 +105,23 @@ export const takeTurn: (
   const interrupted = yield* Effect.forEach(answers, (answer) => runOf(agent, threadId, answer))
 
   if (prompt) {
-    const { runId, once } = yield* Runs.named("ag-ui", agent.name, threadId, prompt.id, prompt.text)
+    const { id, text, files } = prompt
+    const prints = yield* Effect.forEach(files, fingerprint)
+    const { runId, once } = yield* Runs.named("ag-ui", agent.name, threadId, id, text, ...prints)
     // A client may post the interrupted run's own message again beside its answers.
     if (!interrupted.includes(runId)) {
       if (answers.some(({ approve }) => approve)) {
         const message = "A new message withdraws what is pending. Send the approval first, or cancel the interrupt."
         return yield* ServiceValidationError.at(["resume"], message)
       }
-      yield* openThread(agent, threadId)
-      return { handle: yield* once(fork(agent, { prompt: prompt.text, conversationId: threadId })), after: 0 }
+      const start = (attachments: ReadonlyArray<string>) =>
+        Effect.andThen(
+          openThread(agent, threadId),
+          once(fork(agent, { prompt: { text, attachments }, conversationId: threadId }))
+        )
+      // A message that is posted again has its files stored already, and its run is found by name.
+      const isRepeat = files.length > 0 && (yield* exists(runs.get(runId)))
+      return { handle: yield* isRepeat ? start(prints) : withFiles(files, start), after: 0 }
     }
   }
 

@@ -11,10 +11,15 @@ import {
   type AgentStore,
   Approvers,
   DecideApproval,
+  DeleteAttachment,
   DeleteConversation,
+  EraseNotes,
+  GetNote,
   ListApprovals,
+  ListAttachments,
   ListConversations,
-  ListMessages
+  ListMessages,
+  ListNotes
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import type { Authentication } from "../Authentication.ts"
@@ -48,7 +53,18 @@ export interface AgentHost {
   ) => Effect.Effect<Agent.RunHandle, Agent.StartError, AgentStore | CurrentPrincipal | HttpServerRequest>
 }
 
-const hostSpecs = SpecRegistry.make(ListApprovals, DecideApproval, ListConversations, ListMessages, DeleteConversation)
+const hostSpecs = SpecRegistry.make(
+  ListApprovals,
+  DecideApproval,
+  ListConversations,
+  ListMessages,
+  DeleteConversation,
+  ListAttachments,
+  DeleteAttachment,
+  ListNotes,
+  GetNote,
+  EraseNotes
+)
 
 const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
   const [router, server] = [yield* HttpRouter.HttpRouter, yield* Effect.scope]

@@ -1,12 +1,13 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { ConversationRepository } from "effect-spec-agents/agent"
+import type { Blobs, ConversationRepository } from "effect-spec-agents/agent"
+import { releaseBlobs } from "./attachmentsBlobs.ts"
 import { toText } from "./columns.ts"
 import { lockIdleConversation } from "./locks.ts"
 import { type ConversationRow, conversationRows, type Keyed, messageRows } from "./rows.ts"
 import { found, own, page, scoped, transaction } from "./statements.ts"
 
-export const makeConversations = (sql: SqlClient): ConversationRepository => ({
+export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRepository => ({
   create: ({ id, agent, metadata }) =>
     scoped(({ tenant, owner, now }) =>
       sql<ConversationRow>`
@@ -46,10 +47,21 @@ export const makeConversations = (sql: SqlClient): ConversationRepository => ({
 
   remove: (id) =>
     scoped((caller) =>
-      lockIdleConversation(sql, caller, id).pipe(
-        Effect.flatMap(({ key }) => sql`delete from spec_agents_conversations where key = ${key}`),
-        Effect.asVoid,
-        transaction(sql)
+      Effect.gen(function* () {
+        const { key } = yield* lockIdleConversation(sql, caller, id)
+        const used = sql`key in (select attachment_key from spec_agents_attachment_uses where conversation_key = ${key})`
+        // Locked, or two conversations that go at once would each leave a shared attachment to the other.
+        const attached = yield* sql`select 1 from spec_agents_attachments where ${used} order by key for update`
+        if (attached.length > 0) {
+          yield* sql`
+            delete from spec_agents_attachments a where ${used} and not exists (
+              select from spec_agents_attachment_uses where attachment_key = a.key and conversation_key <> ${key})`
+        }
+        yield* sql`delete from spec_agents_conversations where key = ${key}`
+        return attached.length > 0
+      }).pipe(
+        transaction(sql),
+        Effect.flatMap((hadFiles) => (hadFiles ? releaseBlobs(sql, blobs, caller) : Effect.void))
       )
     )
 })

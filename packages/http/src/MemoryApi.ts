@@ -1,0 +1,20 @@
+import * as Effect from "effect/Effect"
+import { EraseNotes, GetNote, ListNotes } from "effect-spec-agents/agent"
+import { agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
+import { callSpec, callWithQuery } from "./internal/callSpec.ts"
+
+/** The routes under `/memory`, by which signed-in callers list, read and erase the notes that agents keep on them. */
+export const layer: AgentRoutes<[]> = agentRoutes([], ({ add }) =>
+  Effect.all(
+    [
+      add("GET", "/memory", callWithQuery(ListNotes)),
+      add("GET", "/memory/:agent", callWithQuery(ListNotes)),
+      add("GET", "/memory/:agent/:name", callSpec(GetNote, {})),
+      // With the query, or `DELETE /memory?agent=a` would erase every agent's notes.
+      add("DELETE", "/memory", callWithQuery(EraseNotes)),
+      add("DELETE", "/memory/:agent", callWithQuery(EraseNotes)),
+      add("DELETE", "/memory/:agent/:name", callWithQuery(EraseNotes))
+    ],
+    { discard: true }
+  )
+)

@@ -1,0 +1,107 @@
+import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import type * as Stream from "effect/Stream"
+import type { Conflict, Principal, ServiceValidationError } from "effect-spec-agents"
+import { StoreError } from "effect-spec-agents/agent"
+
+/** Whose records. Without `tenantId` it is the owner who has no tenant, not that id in every tenant. */
+export type Whose = Pick<Principal, "id" | "tenantId">
+
+/** Numbers of rows, by table. */
+export type Counts = Readonly<Record<string, number>>
+
+export interface DeleteOptions {
+  /** Counts, and deletes nothing. */
+  readonly dryRun?: boolean | undefined
+  /** How many rows one transaction deletes. 500 unless set. */
+  readonly batchSize?: number | undefined
+  /** Called after each batch. */
+  readonly onProgress?:
+    | ((progress: { readonly table: string; readonly done: number; readonly total: number }) => Effect.Effect<void>)
+    | undefined
+}
+
+export interface PruneOptions extends DeleteOptions {
+  readonly olderThan: Duration.Input
+}
+
+/** Each one that is given narrows it. With none, every note goes. */
+export interface PurgeOptions extends DeleteOptions {
+  readonly owner?: Whose | undefined
+  readonly agent?: string | undefined
+  readonly olderThan?: Duration.Input | undefined
+}
+
+export interface MigrationStatus {
+  readonly id: number
+  readonly name: string
+  /** `later` is from a later release and additive, and `incompatible` is from a later release and not. */
+  readonly state: "applied" | "pending" | "later" | "incompatible"
+}
+
+export interface ExportedRow {
+  readonly table: string
+  readonly row: Schema.JsonObject
+}
+
+type Deleting = Effect.Effect<Counts, StoreError | ServiceValidationError>
+
+/** An operator's work on a SQL store. It sees every owner's records and asks no permission, so keep it off routes. */
+export class Maintenance extends Context.Service<
+  Maintenance,
+  {
+    /** Applies the migrations that the database lacks, and gives them. */
+    readonly migrate: Effect.Effect<ReadonlyArray<MigrationStatus>, StoreError>
+    /** Changes nothing, whatever state the database is in. */
+    readonly status: Effect.Effect<
+      { readonly migrations: ReadonlyArray<MigrationStatus>; readonly rows: Counts },
+      StoreError
+    >
+    /** Deletes old attachments that no conversation refers to, and the contents that no attachment has. */
+    readonly pruneAttachments: (options: PruneOptions) => Deleting
+    /** Deletes runs that began long ago and have ended, with their steps, events and approvals. Messages stay. */
+    readonly pruneRuns: (options: PruneOptions) => Deleting
+    readonly purgeMemory: (options: PurgeOptions) => Deleting
+    /** All that one owner has, row by row. */
+    readonly exportOwner: (owner: Whose) => Stream.Stream<ExportedRow, StoreError | ServiceValidationError>
+    /** Deletes all that one owner has. `Conflict` while a run of theirs is under way. */
+    readonly eraseOwner: (
+      owner: Whose,
+      options?: DeleteOptions
+    ) => Effect.Effect<Counts, StoreError | ServiceValidationError | Conflict>
+  }
+>()("effect-spec-agents/Maintenance") {
+  /** That of the first SQL store in an app's Layer. The store does not migrate, and nothing that needs it starts. */
+  static layerOf<A, E, R>(app: Layer.Layer<A, E, R>): Layer.Layer<Maintenance, E | StoreError, R> {
+    const message = "The app has no SQL store. Give its layer one, such as Store.layerConfig()."
+    return Layer.effect(
+      Maintenance,
+      Effect.gen(function* () {
+        const found = yield* Deferred.make<Maintenance["Service"], E | StoreError>()
+        const hold = (maintenance: Maintenance["Service"]) =>
+          Effect.andThen(Deferred.succeed(found, maintenance), Effect.never)
+        yield* Layer.build(Layer.fresh(app)).pipe(
+          Effect.andThen(Effect.fail(new StoreError({ message }))),
+          Effect.scoped,
+          Effect.provideService(BeforeStart, hold),
+          Deferred.into(found),
+          Effect.forkScoped
+        )
+        return yield* Deferred.await(found)
+      })
+    )
+  }
+}
+
+/** A store waits for this once it has its database, and before it migrates. */
+export const BeforeStart: Context.Reference<(maintenance: Maintenance["Service"]) => Effect.Effect<void>> =
+  Context.Reference("effect-spec-agents/Maintenance/BeforeStart", {
+    defaultValue:
+      () =>
+      (_: Maintenance["Service"]): Effect.Effect<void> =>
+        Effect.void
+  })
