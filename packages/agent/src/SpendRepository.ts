@@ -1,1 +1,83 @@
-export interface SpendRepository {}
+import type { PageSource } from "effect-spec-agents"
+import type { Usage } from "effect-spec-agents/tools"
+import type { Owner } from "./Records.ts"
+import type { Scoped, StoreError } from "./Repositories.ts"
+
+/** What one attempt at a model call cost. It outlives its conversation. */
+export interface Spend {
+  readonly id: string
+  readonly runId: string
+  readonly agent: string
+  /** Whether it gave the run its next reply. One that failed, or wrote a summary, did not. */
+  readonly answered: boolean
+  readonly provider: string
+  readonly model: string
+  /** Whose figures these are: an upper estimate for a call under way, ours where the provider gave none, or its own. */
+  readonly status: "reserved" | "estimated" | "reported"
+  readonly usage: Usage
+  /** `null` if the model has no price. */
+  readonly usd: number | null
+  readonly createdAt: number
+}
+
+/** Where one budget's use is counted, for one subject and period. Its amounts are whole numbers. */
+export interface Account {
+  readonly id: string
+  /** Whose data it is. `id` is `""` where several principals share it, and `tenantId` too where everyone does. */
+  readonly owner: Owner
+}
+
+/** An amount to take from an account, unless that would take it past `limit`. */
+export interface Hold {
+  readonly account: Account
+  readonly amount: number
+  readonly limit: number
+}
+
+export interface Balance {
+  /** With what is reserved. */
+  readonly used: number
+  readonly reserved: number
+}
+
+export type SpendDimension = "day" | "model" | "agent" | "run" | "principal"
+
+export interface SpendQuery {
+  /** What to group by. With nothing, there is one total, unless nothing was spent. */
+  readonly by?: ReadonlyArray<SpendDimension> | undefined
+  /** The principal's own unless set. */
+  readonly scope?: "own" | "tenant" | undefined
+  /** From this time on, in milliseconds. */
+  readonly since?: number | undefined
+  /** Up to this time, and without it. */
+  readonly until?: number | undefined
+}
+
+/** A sum of calls, with the dimensions that were asked for. A day is `YYYY-MM-DD` in UTC, a model `provider:model`. */
+export interface SpendTotal extends Partial<Readonly<Record<SpendDimension, string>>> {
+  readonly calls: number
+  /** The calls that `usd` leaves out, since their model has no price. */
+  readonly unpricedCalls: number
+  readonly usage: Usage
+  readonly usd: number
+}
+
+export interface SpendRepository {
+  /** Adds a call that no budget covers. */
+  readonly record: (spend: Spend) => Scoped<void>
+  /**
+   * Adds a call and takes its holds, each from another account, all or none. It gives the ids of the accounts that
+   * have too little left, so none on success.
+   */
+  readonly reserve: (spend: Spend, holds: ReadonlyArray<Hold>) => Scoped<ReadonlyArray<string>>
+  /** Replaces a reserved call's figures, and adds to each account, by id, what the call took beyond its hold. */
+  readonly settle: (spend: Spend, differences: ReadonlyMap<string, number>) => Scoped<void>
+  /** Makes a run's reserved calls `estimated`, at what they reserved. A late `settle` still corrects them. */
+  readonly recover: (runId: string) => Scoped<void>
+  /** The caller decides who may see it. */
+  readonly balance: (accountId: string) => Scoped<Balance>
+  /** The calls of the principal's own run, in the order made. */
+  readonly ofRun: (runId: string) => Scoped<ReadonlyArray<Spend>>
+  /** Sums the calls that are not `reserved`, ordered by the dimensions. The caller decides who may see the tenant's. */
+  readonly totals: (query: SpendQuery) => Scoped<PageSource<SpendTotal, StoreError>>
+}

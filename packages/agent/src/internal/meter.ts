@@ -1,0 +1,51 @@
+import type * as Response from "effect/ai/Response"
+import { Usage } from "effect-spec-agents/tools"
+import type { ModelPart, ModelRequest } from "../Capability.ts"
+import type { Spend } from "../SpendRepository.ts"
+import { inputTokens, textTokens } from "./estimate.ts"
+
+export const usageOf = ({ inputTokens, outputTokens }: Response.Usage): Usage => {
+  const { total = 0, cacheRead = 0, cacheWrite = 0, uncached } = inputTokens
+  return {
+    inputTokens: uncached ?? Math.max(0, total - cacheRead - cacheWrite),
+    cacheReadTokens: cacheRead,
+    cacheWriteTokens: cacheWrite,
+    outputTokens: outputTokens.total ?? 0
+  }
+}
+
+/** Watches one reply, to tell what it took however it ends. */
+export class Meter {
+  answered = false
+  #reported: Usage | undefined
+  readonly #output: Array<string> = []
+  readonly #request: ModelRequest
+
+  constructor(request: ModelRequest) {
+    this.#request = request
+  }
+
+  see(part: ModelPart): void {
+    if ("delta" in part) this.#output.push(part.delta)
+    else if (part.type === "tool-call") this.#output.push(JSON.stringify([part.name, part.params]))
+    else if (part.type === "finish") {
+      this.answered = this.#request.purpose === "step" && !["unknown", "other", "error"].includes(part.reason)
+      const { inputTokens, outputTokens } = part.usage
+      const isReported = (inputTokens.total ?? inputTokens.uncached) !== undefined && outputTokens.total !== undefined
+      if (isReported) this.#reported = usageOf(part.usage)
+    }
+  }
+
+  /** A call that was refused before any output is free. One that we broke off is not: the provider has read it. */
+  read(wasInterrupted: boolean): Pick<Spend, "status" | "usage"> {
+    if (this.#reported) return { status: "reported", usage: this.#reported }
+    if (this.#output.length === 0 && !wasInterrupted) return { status: "estimated", usage: Usage.zero }
+    // The estimates are about twice what ordinary text takes.
+    const usage = {
+      ...Usage.zero,
+      inputTokens: Math.ceil(inputTokens(this.#request) / 2),
+      outputTokens: Math.ceil(textTokens(this.#output.join("")) / 2)
+    }
+    return { status: "estimated", usage }
+  }
+}
