@@ -1,7 +1,8 @@
 import { Context, Effect } from "effect"
+import type { LanguageModel } from "effect/ai/LanguageModel"
 import type { RateLimiter } from "effect/persistence/RateLimiter"
 import { Principal } from "effect-spec-agents"
-import type { Capability } from "effect-spec-agents/agent"
+import { Agent, type Capability } from "effect-spec-agents/agent"
 import { OutputGuard } from "effect-spec-agents/middleware"
 import { Guard, Tool, Toolset } from "effect-spec-agents/tools"
 import { expectTypeOf } from "vitest"
@@ -23,3 +24,10 @@ expectTypeOf(Guard.toolset(Toolset.make("t", [Ping]), limited)).toEqualTypeOf<To
 expectTypeOf(OutputGuard.make({ check: () => Flags.useSync(({ on }) => on) })).toEqualTypeOf<
   Capability.Capability<Flags>
 >()
+expectTypeOf(Agent.make("a", { capabilities: [Guard.capability(flagged, limited)] })).toExtend<
+  Agent.Agent<Flags | RateLimiter, LanguageModel>
+>()
+// @ts-expect-error The rate limiter is still needed.
+export const forgetful: Agent.Agent<Flags, LanguageModel> = Agent.make("a", {
+  capabilities: [Guard.capability(flagged, limited)]
+})

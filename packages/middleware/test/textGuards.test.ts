@@ -49,6 +49,15 @@ describe("OutputGuard", () => {
     expect(history).not.toContain("About")
   })
 
+  it("holds a match of any length", async () => {
+    const key = ["-----BEGIN PRIVATE KEY-----", ...Array(500).fill("MIIE\n"), "-----END PRIVATE KEY-----"]
+    const { runs } = await converse(
+      [OutputGuard.make({ redact: OutputGuard.secrets })],
+      [{ text: ["A ", ...key, " B"] }]
+    )
+    expect(runs[0]!.text).toBe("A [redacted] B")
+  })
+
   it("does not let out what it holds when a reply breaks off", async () => {
     const guard = OutputGuard.make({ redact: OutputGuard.secrets })
     for (const finish of ["none", "error"] as const)

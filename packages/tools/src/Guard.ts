@@ -1,4 +1,4 @@
-export { type Guard, type GuardedCall, type Needs, tool, toolset } from "./GuardCall.ts"
+export { capability, type Guard, type GuardedCall, type Needs, tool, toolset } from "./GuardCall.ts"
 export { type AllowedHosts, allowedHosts, type AllowedHostsOptions, type HostRequest } from "./GuardHosts.ts"
 export { type AllowedPaths, allowedPaths, type AllowedPathsOptions } from "./GuardPaths.ts"
 export { layerMemory, rateLimit, type RateLimitOptions } from "./GuardRateLimit.ts"

@@ -2,11 +2,12 @@ import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
-import { type ApprovalRequired, DeclarationError, type GateRequest } from "effect-spec-agents"
-import { type CallInfo, RunContext } from "./RunContext.ts"
-import type { RunServices, Tool, ToolDefinition, ToolHost } from "./Tool.ts"
-import { type ToolError, ToolGuardError } from "./ToolError.ts"
-import type { Toolset } from "./Toolset.ts"
+import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
+import type { CallInfo } from "./RunContext.ts"
+import * as Tool from "./Tool.ts"
+import type { RunServices, ToolDefinition, WrappedCall } from "./Tool.ts"
+import type { ToolError, ToolGuardError } from "./ToolError.ts"
+import * as Toolset from "./Toolset.ts"
 
 /** A call as a guard sees it. */
 export interface GuardedCall extends CallInfo {
@@ -15,13 +16,13 @@ export interface GuardedCall extends CallInfo {
   readonly arguments: Schema.JsonObject
 }
 
-/** Stands before the approval gate. `check` and `charge` run inside the tool's transaction, if it has one. */
+/** Judges a call before the tool is entered: before its permissions, its lookup and its approval. */
 export interface Guard<out R = never> {
   /** Asked before anyone is asked to approve, and again before the approved call runs. It should change nothing. */
   readonly check: (call: GuardedCall) => Effect.Effect<void, ToolGuardError, R | RunServices>
-  /** Asked once, when nothing else stands between the call and its work. */
+  /** Asked once every guard's `check` has passed. */
   readonly charge?: (call: GuardedCall) => Effect.Effect<void, ToolGuardError, R | RunServices>
-  /** Told when a call that was charged pauses after all, as another agent's run does. */
+  /** Told when the call pauses. It will come by again with the same `idempotencyKey`. */
   readonly onPause?: (call: GuardedCall) => Effect.Effect<void, never, R | RunServices>
   /** Provides to the call what it must keep to while it works. */
   readonly confine?: <A, E, R2>(call: Effect.Effect<A, E, R2>) => Effect.Effect<A, E, R2>
@@ -32,44 +33,35 @@ export interface Guard<out R = never> {
 /** The services that these guards ask of the app. */
 export type Needs<G> = G extends Guard<infer R> ? Exclude<R, RunServices> : never
 
-type Outcome<R> = Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
+/** Stands around a call, whatever else that may fail with. */
+type Wrapper<R> = <E>(
+  next: Effect.Effect<Schema.Json, E>,
+  call: WrappedCall
+) => Effect.Effect<Schema.Json, E | ToolError | ApprovalRequired, R>
 
-/** Runs one call with the guards joined to its gate, where the decoded arguments are first known. */
-const guardCall = <R>(
-  guards: ReadonlyArray<Guard<R>>,
-  tool: ToolDefinition<unknown>,
-  host: ToolHost,
-  run: (host: ToolHost) => Outcome<R>
-): Outcome<R> =>
-  Effect.gen(function* () {
-    const [info, services] = [yield* RunContext, yield* Effect.context<R | RunServices>()]
-    // A transaction that is tried again comes to the gate again.
-    let charged: GuardedCall | undefined
+const wrapperOf = <G extends Guard<unknown>>(given: ReadonlyArray<G>): Wrapper<Needs<G>> => {
+  // What `Needs` leaves out, every call has.
+  const guards = given as ReadonlyArray<Guard<unknown>> as ReadonlyArray<Guard>
 
-    const gate = Effect.fnUntraced(function* (request: GateRequest, connection: object | undefined) {
-      const call: GuardedCall = { ...info, tool, arguments: yield* request.arguments }
-      for (const guard of guards) yield* Effect.provideContext(guard.check(call), services)
-      if (!(yield* host.gate(request, connection))) return false
-      if (charged) return true
-      for (const { charge } of guards) if (charge) yield* Effect.provideContext(charge(call), services)
-      charged = call
-      return true
-    }, Effect.orDie)
-
-    // A gate cannot fail, so a refusal crosses the tool as a defect: it rolls back, and its secrets are concealed.
-    const call = guards.reduce((inner, { confine }) => confine?.(inner) ?? inner, run({ ...host, gate }))
-    return yield* call.pipe(
-      Effect.catchDefect((defect) => (defect instanceof ToolGuardError ? Effect.fail(defect) : Effect.die(defect))),
-      Effect.tapErrorTag("ApprovalRequired", () =>
-        Effect.forEach(guards, ({ onPause }) => (charged && onPause ? onPause(charged) : Effect.void))
-      )
-    )
+  const admit = Effect.fnUntraced(function* (sent: WrappedCall) {
+    const call: GuardedCall = { ...sent, arguments: yield* Tool.argumentsOf(sent) }
+    for (const { check } of guards) yield* check(call)
+    for (const { charge } of guards) if (charge) yield* charge(call)
+    return call
   })
 
-const guarded = <R>(tool: Tool<R>, guards: ReadonlyArray<Guard<R>>): Tool<R> => ({
-  ...tool,
-  call: (raw, host) => guardCall(guards, tool, host, (host) => tool.call(raw, host))
-})
+  const wrapper: Wrapper<RunServices> = (next, sent) =>
+    Effect.flatMap(sent.tool.conceal?.(admit(sent), sent.arguments) ?? admit(sent), (call) =>
+      Effect.tapError(
+        guards.reduce((inner, { confine }) => confine?.(inner) ?? inner, next),
+        (error) =>
+          error instanceof ApprovalRequired
+            ? Effect.forEach(guards, ({ onPause }) => onPause?.(call) ?? Effect.void)
+            : Effect.void
+      )
+    )
+  return wrapper as Wrapper<Needs<G>>
+}
 
 const mayHold = (schema: unknown, name: string): boolean => {
   if (typeof schema !== "object" || schema === null) return false
@@ -82,34 +74,50 @@ const mayHold = (schema: unknown, name: string): boolean => {
   )
 }
 
-const requireNames = (
-  subject: string,
-  tools: ReadonlyArray<ToolDefinition<unknown>>,
-  guards: ReadonlyArray<Guard<unknown>>
-) => {
+/** What is wrong, if a guard looks for an argument that none of the tools has. */
+const strayName = (tools: ReadonlyArray<ToolDefinition<unknown>>, guards: ReadonlyArray<Guard<unknown>>) => {
   const stray = guards
     .flatMap(({ names = [] }) => names)
     .find((name) => !tools.some(({ inputSchema }) => mayHold(inputSchema, name)))
-  if (stray !== undefined) {
-    throw new DeclarationError(subject, `a guard looks for the argument "${stray}", which is not there; correct it.`)
-  }
+  return stray === undefined ? undefined : `a guard looks for the argument "${stray}", which is not there; correct it.`
 }
 
 /** The same tool behind these guards, which are asked in order. */
 export const tool = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
-  self: Tool<R>,
+  self: Tool.Tool<R>,
   ...guards: Guards
-): NoInfer<Tool<R | Needs<Guards[number]>>> => {
-  requireNames(self.name, [self], guards)
-  return guarded<unknown>(self, guards) as Tool<R>
+): NoInfer<Tool.Tool<R | Needs<Guards[number]>>> => {
+  const problem = strayName([self], guards)
+  if (problem) throw new DeclarationError(self.name, problem)
+  return Tool.wrapped<R, Needs<Guards[number]>>(wrapperOf<Guards[number]>(guards), self)
 }
 
 /** The same toolset with each of its tools behind these guards. */
 export const toolset = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
-  self: Toolset<R>,
+  self: Toolset.Toolset<R>,
   ...guards: Guards
-): NoInfer<Toolset<R | Needs<Guards[number]>>> => {
-  if (!self.namespaces?.length) requireNames(self.id, self.definitions, guards)
-  const guardAll = (tools: ReadonlyArray<Tool<R>>) => tools.map((one) => guarded<unknown>(one, guards) as Tool<R>)
-  return { ...self, mount: Effect.map(self.mount, (toolsFor) => (run) => Effect.map(toolsFor(run), guardAll)) }
+): NoInfer<Toolset.Toolset<R | Needs<Guards[number]>>> => {
+  const problem = !self.namespaces?.length && strayName(self.definitions, guards)
+  if (problem) throw new DeclarationError(self.id, problem)
+  return Toolset.wrapped<R, Needs<Guards[number]>>(wrapperOf<Guards[number]>(guards), self)
+}
+
+/** A capability that puts every tool of an agent behind these guards, those of its MCP servers too. */
+export const capability = <const Guards extends ReadonlyArray<Guard<unknown>>>(
+  ...guards: Guards
+): {
+  readonly instructions: (tools: ReadonlyArray<ToolDefinition<unknown>>) => Effect.Effect<string>
+  readonly wrapToolCall: Wrapper<Needs<Guards[number]>>
+} => {
+  let isChecked = false
+  return {
+    // An agent's tools are known only in a run, and another run may be offered more, so this can only warn.
+    instructions: Effect.fnUntraced(function* (tools) {
+      const problem = !isChecked && strayName(tools, guards)
+      isChecked = true
+      if (problem) yield* Effect.logWarning(`Among this run's tools, ${problem}`)
+      return ""
+    }),
+    wrapToolCall: wrapperOf<Guards[number]>(guards)
+  }
 }

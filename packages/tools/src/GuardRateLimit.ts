@@ -24,7 +24,7 @@ export const layerMemory: Layer.Layer<RateLimiter.RateLimiter> = Layer.provide(
 /** As long as an approval can be pending. */
 const longestPause = Duration.days(7)
 
-/** Refuses, as `rate_limited`, a principal's calls past the limit. A call counts when it runs, not while it waits. */
+/** Refuses, as `rate_limited`, a principal's calls past the limit. A call that pauses and resumes counts once. */
 export const rateLimit = ({ limit, window, bucket }: RateLimitOptions): Guard<RateLimiter.RateLimiter> => {
   const millis = Duration.toMillis(Duration.fromInputUnsafe(window))
   if (!Number.isSafeInteger(limit) || limit < 1)
@@ -52,7 +52,7 @@ export const rateLimit = ({ limit, window, bucket }: RateLimitOptions): Guard<Ra
       )
     )
 
-  // A call that pauses after it was counted leaves a mark in the limiter, where any process can find it.
+  // A call that pauses leaves a mark in the limiter, where any process can find it.
   const mark = (call: GuardedCall, tokens: number) =>
     consume({ key: `${keyOf(call)}${call.idempotencyKey}`, limit: 1, window: longestPause, tokens })
 

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { describe, expect, it, onTestFinished } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import { TestClock } from "effect/testing"
-import { ApprovalRequired, FieldMarking, Permission, ServiceSpec, Transactor } from "effect-spec-agents"
+import { ApprovalRequired, FieldMarking, Permission, SelectorSpec, ServiceSpec, Transactor } from "effect-spec-agents"
 import { Agent, AgentStore } from "effect-spec-agents/agent"
 import { layerPrincipal, toolCallingModel } from "effect-spec-agents/testing"
 import { Guard, SpecToolset, Tool, Toolset } from "effect-spec-agents/tools"
@@ -76,6 +76,34 @@ describe("validate", () => {
     }).pipe(Effect.provide([App, refunding({ amount: 5 })]))
   )
 
+  it.effect("guards a whole agent, and sees what the server binds", () =>
+    Effect.gen(function* () {
+      const bound = SpecToolset.make(
+        { refund: Refund },
+        { toolServerArguments: () => ({ refund: { bound: { amount: 500 } } }) }
+      )
+      const run = yield* Agent.make("a", { toolsets: [bound], capabilities: [Guard.capability(small)] }).handle("Go.")
+      expect(run.text).toContain("At most 100.")
+    }).pipe(Effect.provide([App, refunding({})]))
+  )
+
+  it.effect("refuses before a selector runs", () =>
+    Effect.gen(function* () {
+      class Quote extends SelectorSpec<Quote>()("quote", {
+        kind: "one",
+        description: "Quote an amount.",
+        reads: { amount: Schema.Int },
+        presenter: Schema.Struct({ fee: Schema.Int })
+      })
+        .selector(() => Effect.as(Effect.die("The selector ran."), { fee: 1 }))
+        .permissions(Permission.SignedIn) {}
+      const call = Effect.flatMap(toolsOf(Guard.toolset(SpecToolset.make({ quote: Quote }), small)), ([tool]) =>
+        codeOf(tool!, { amount: 500 })
+      )
+      expect(yield* Effect.provide(call, Layer.provide(Quote.layer, Transactor.layerNone))).toBe("invalid_arguments")
+    })
+  )
+
   it.effect("quotes no secret", () =>
     Effect.gen(function* () {
       const [tool] = yield* toolsOf(
@@ -119,9 +147,11 @@ describe("rateLimit", () => {
     }).pipe(Effect.provide(App))
   )
 
-  it.effect("counts an approved call once, and asks nobody about one past the limit", () =>
+  it.effect.each([
+    { level: "toolset", agent: Agent.make("a", { toolsets: [Guard.toolset(refunds, once)] }) },
+    { level: "agent", agent: Agent.make("a", { toolsets: [refunds], capabilities: [Guard.capability(once)] }) }
+  ])("counts an approved call once, and asks nobody about one past the limit: $level", ({ agent }) =>
     Effect.gen(function* () {
-      const agent = Agent.make("a", { toolsets: [Guard.toolset(refunds, once)] })
       const { runId, approvals } = yield* agent.handle("Go.")
       yield* agent.decide(approvals[0]!.id, { approve: true })
       expect((yield* agent.resume(runId)).text).toContain('"paid":5')

@@ -37,7 +37,7 @@ export const screens = ({ block, redact, replacement }: ScreenRules): (() => Scr
     /** `at` is how far the rule's outcome is certain. Like all indexes here, it counts from the start of `text`. */
     const scans = rules.map((rule) => ({ ...rule, at: 0 }))
     let spans: Array<Span> = []
-    let [text, halfPair, released] = ["", "", 0]
+    let [text, halfPair, released, unscanned] = ["", "", 0, 0]
 
     const scan = (rule: (typeof scans)[number], isLast: boolean) => {
       if (!rule.unfinished && !isLast) return
@@ -78,6 +78,11 @@ export const screens = ({ block, redact, replacement }: ScreenRules): (() => Scr
         const whole = halfPair + piece
         halfPair = !isLast && /[\uD800-\uDBFF]$/.test(whole) ? whole.slice(-1) : ""
         text += halfPair ? whole.slice(0, -1) : whole
+        // To scan a long held stretch anew for each piece would take quadratic time, so it must grow by an eighth.
+        const held = text.length - Math.min(...scans.map(({ at }) => at))
+        unscanned += piece.length
+        if (!isLast && held > 256 && unscanned * 8 < held) return ""
+        unscanned = 0
         for (const rule of scans) scan(rule, isLast)
         return screen.isBlocked ? "" : release(Math.min(text.length, ...scans.map(({ at }) => at)))
       }
