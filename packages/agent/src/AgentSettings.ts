@@ -3,7 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { ModelSettings } from "effect-spec-agents/models"
-import type { RunInfo, ServerSettings, Tool, Toolset } from "effect-spec-agents/tools"
+import type { RetryPolicy, RunInfo, ServerSettings, Tool, Toolset } from "effect-spec-agents/tools"
 import type { Capability } from "./Capability.ts"
 import type { PendingApproval } from "./Run.ts"
 
@@ -41,7 +41,7 @@ export interface AgentSettings<R = never> extends ModelSettings {
   /** The size of the largest result that a model is given, as JSON. 100,000 bytes unless set. */
   readonly maxResultBytes?: number
   /** How often a failed model call is tried again (3), and the first wait, which then doubles (1 second). */
-  readonly retry?: { readonly times?: number; readonly baseDelay?: Duration.Input }
+  readonly retry?: RetryPolicy
   /** Tools that need approval though they are not destructive. */
   readonly requireApproval?: ReadonlyArray<string>
   /** Destructive tools that need none. A spec's own `approval` still holds. */

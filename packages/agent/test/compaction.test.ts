@@ -44,7 +44,11 @@ it.effect(
       const summarized = summaries.flatMap(({ prompt }) => prompt.match(/Turn \d+/g) ?? [])
       expect(summarized.length).toBeGreaterThan(900)
       expect(new Set(summarized).size).toBe(summarized.length)
-      const stored = yield* (yield* (yield* AgentStore).conversations.messages(id)).slice({ offset: 0, limit: 9999 })
+      const stored = yield* (yield* (yield* AgentStore).conversations.messages(id)).slice({
+        offset: 0,
+        limit: 9999,
+        ordering: []
+      })
       expect(stored).toHaveLength(2200 + summaries.length)
     }
   ),
@@ -111,6 +115,20 @@ it.effect(
       code: "context_full"
     })
   })
+)
+
+let summaries = 0
+it.effect(
+  "a summary that came out too long for the model does not block the conversation",
+  scenario(
+    (request) =>
+      !fits(request, 2000) ? tooLong : isSummary(request) && summaries++ === 0 ? "Long. ".repeat(900) : "Noted.",
+    function* () {
+      const { handle } = yield* chat
+      for (let turn = 0; turn < 12; turn++) yield* Effect.ignore(handle("Words. ".repeat(9)))
+      expect([(yield* handle("Still there?")).text, summaries > 1]).toEqual(["Noted.", true])
+    }
+  )
 )
 
 const refusals = {

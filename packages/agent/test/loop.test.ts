@@ -52,11 +52,14 @@ describe("endings", () => {
         { id: 1, type: "run_started", resumed: false },
         { id: 2, type: "reasoning_delta", step: 1, delta: "Hm." },
         { id: 3, type: "text_delta", step: 1, delta: "Looking." },
-        { id: 4, type: "tool_call", callId: "c1", tool: "get_order", arguments: { id: "o1" } },
-        { id: 5, type: "tool_result", callId: "c1", result: { status: "open" }, isFailure: false },
-        { id: 6, type: "text_delta", step: 2, delta: "It is " },
-        { id: 7, type: "text_delta", step: 2, delta: "open." },
-        { id: 8, type: "run_finished", run: { status: "completed", text: "It is open." } }
+        { id: 4, type: "model_span", step: 1, finishReason: "tool-calls" },
+        { id: 5, type: "tool_call", callId: "c1", tool: "get_order", arguments: { id: "o1" } },
+        { id: 6, type: "tool_result", callId: "c1", result: { status: "open" }, isFailure: false },
+        { id: 7, type: "tool_span", callId: "c1" },
+        { id: 8, type: "text_delta", step: 2, delta: "It is " },
+        { id: 9, type: "text_delta", step: 2, delta: "open." },
+        { id: 10, type: "model_span", step: 2, finishReason: "stop" },
+        { id: 11, type: "run_finished", run: { status: "completed", text: "It is open." } }
       ])
       const { runId } = events.find((event) => event.type === "run_started")!
       expect(yield* Stream.runCollect(Runs.events(runId))).toEqual(events)
@@ -197,7 +200,7 @@ describe("a round", () => {
         progress: (report) => Effect.sync(() => void heard.push(report))
       })
       const events = yield* Effect.provide(Stream.runCollect(agent.stream("Go.")), deps)
-      expect(events.slice(1, 4)).toMatchObject([
+      expect(events.slice(2, 5)).toMatchObject([
         { type: "tool_call" },
         { type: "progress", callId: "c1", report },
         { type: "tool_result" }

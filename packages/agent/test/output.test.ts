@@ -71,7 +71,7 @@ it.effect(
     expect(output).toBeUndefined()
     yield* Clerk.decide(approvals[0]!.id, { approve: true })
     expect([(yield* Biller.resume(runId)).output, (yield* Biller.resume(runId)).output]).toEqual([decoded, decoded])
-    expect((yield* Runs.get(runId)).text).toBe(JSON.stringify(due))
+    expect((yield* Runs.get(runId)).output).toEqual(due)
   })
 )
 

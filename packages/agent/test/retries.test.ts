@@ -71,7 +71,7 @@ it.effect(
     ],
     function* ({ requests }) {
       const events = yield* during("1 minute", Stream.runCollect(Clerk.stream("Note.")))
-      expect(events.slice(3)).toMatchObject([
+      expect(events.filter(({ type }) => !type.endsWith("_span")).slice(3)).toMatchObject([
         { delta: "Wrong", step: 2 },
         { type: "step_discarded", step: 2 },
         { delta: "Half", step: 2 },

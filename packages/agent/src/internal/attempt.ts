@@ -12,7 +12,6 @@ import type { ModelPart, ModelReply, ModelRequest } from "../Capability.ts"
 import type { RunError } from "../RunError.ts"
 import type { Model } from "./model.ts"
 import { describeFailure } from "./modelFailure.ts"
-import { answerAsText } from "./output.ts"
 import type { Session } from "./session.ts"
 
 /** A reply that reached its end. */
@@ -67,9 +66,10 @@ const finishOf = (parts: ReadonlyArray<ModelPart>, { purpose }: ModelRequest) =>
   const reason = parts.findLast((part) => part.type === "finish")?.reason ?? "unknown"
   const hasText = parts.some((part) => part.type === "text-delta" && part.delta.trim() !== "")
   const hasCall = parts.some((part) => part.type === "tool-call")
-  const lacksContent = !hasText && (purpose === "summary" || (reason === "tool-calls" && !hasCall))
-  return ["unknown", "other", "error"].includes(reason) || lacksContent
-    ? Effect.fail(brokenOff(`The reply ended as "${reason}"${lacksContent ? " with nothing in it" : ""}`))
+  const isUsable =
+    purpose === "summary" ? hasText && reason !== "content-filter" : reason !== "tool-calls" || hasText || hasCall
+  return ["unknown", "other", "error"].includes(reason) || !isUsable
+    ? Effect.fail(brokenOff(`The reply ended as "${reason}"${isUsable ? "" : " with nothing to use"}`))
     : Effect.succeed(reason)
 }
 
@@ -88,8 +88,8 @@ export const attempt: (
   let firstOutputAt: number | undefined
 
   // Counted beneath the wrappers: what a guard rejects was still paid for, and what a cache answers was not.
-  const counted = (request: ModelRequest) => {
-    const reply = Stream.mapArray(send(model, request), (parts) => {
+  const counted = (request: ModelRequest) =>
+    Stream.mapArray(send(model, request), (parts) => {
       for (const part of parts) {
         if (part.type.endsWith("-delta") || part.type === "tool-call") firstOutputAt ??= clock.currentTimeMillisUnsafe()
         if (part.type !== "finish") continue
@@ -98,8 +98,6 @@ export const attempt: (
       }
       return parts
     })
-    return agent.output && purpose === "step" ? answerAsText(reply) : reply
-  }
   const wrapped = (agent.capabilities ?? []).reduceRight<(request: ModelRequest) => ModelReply>(
     (next, { wrapModelCall }) => (wrapModelCall ? (request) => wrapModelCall(next, request, session.info({})) : next),
     counted

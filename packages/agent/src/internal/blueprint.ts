@@ -1,9 +1,9 @@
 import { checkName, DeclarationError, nearestNames } from "effect-spec-agents"
-import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import { RetryPolicy, type ToolDefinition, Toolset } from "effect-spec-agents/tools"
 import type { AgentSettings, Overrides } from "../AgentSettings.ts"
 import { makeSignals, type Signals } from "../Signals.ts"
 import { mcpToolsets } from "./mcpServers.ts"
-import { answerTool, makeOutput, type Output } from "./output.ts"
+import { answering, answerTool, makeOutput, type Output } from "./output.ts"
 import { mostFound, mostTools } from "./toolSearch.ts"
 import { attachedFiles } from "./attachedFiles.ts"
 import { metering } from "./metering.ts"
@@ -22,13 +22,13 @@ export interface Blueprint extends AgentSettings {
 }
 
 const checkNumbers = (name: string, settings: AgentSettings): void => {
-  const { compaction, reasoning, retry, toolSearch } = settings
+  const { compaction, reasoning, retry = {}, toolSearch } = settings
+  RetryPolicy.check(name, retry)
   const ranges: Record<string, readonly [value: number | undefined, least: number, most?: number]> = {
     maxToolIterations: [settings.maxToolIterations, 1],
     maxTokens: [settings.maxTokens, 1],
     maxResultBytes: [settings.maxResultBytes, 1],
     outputRetries: [settings.outputRetries, 0],
-    "retry.times": [retry?.times, 0],
     "reasoning.budgetTokens": [typeof reasoning === "object" ? reasoning.budgetTokens : undefined, 1],
     "compaction.aboveTokens": [compaction ? compaction.aboveTokens : undefined, 1],
     "toolSearch.above": [toolSearch?.above, 0, mostTools],
@@ -55,6 +55,11 @@ export const override = (agent: Blueprint, overrides: Overrides): Blueprint => {
   const { provider: _, ...withoutProvider } = changed
   return {
     ...(model?.includes(":") ? withoutProvider : changed),
+    // It holds output back, so it goes outside the metering, which must see what a broken reply had cost.
+    ...(outputSchema &&
+      !agent.output && {
+        capabilities: agent.capabilities!.toSpliced(agent.capabilities!.indexOf(attachedFiles), 0, answering)
+      }),
     output: outputSchema ? makeOutput(outputSchema) : agent.output
   }
 }

@@ -7,7 +7,7 @@ import { askModel } from "./askModel.ts"
 import { resultOf } from "./history.ts"
 import type { Model } from "./model.ts"
 import type { Session } from "./session.ts"
-import { partsOf, summaryMessage, type Turn } from "./transcript.ts"
+import { partsOf, type Turn } from "./transcript.ts"
 
 const brief =
   "You are given a record of a conversation between a user and an assistant. Write the summary from which the " +
@@ -42,10 +42,7 @@ const countWithin = (texts: ReadonlyArray<string>, size: number): number => {
 const clip = (text: string, size: number): string =>
   text.length <= size ? text : `${text.slice(0, size / 2)}\n[…]\n${text.slice(-size / 2)}`
 
-const summarize = Effect.fnUntraced(function* (session: Session, model: Model, record: string, through: Turn) {
-  const { journal } = session
-  const { summary } = journal.transcript
-  const text = `${summary ? `summary of what came before: ${JSON.stringify(summary.text)}\n` : ""}${record}`
+const summarize = Effect.fnUntraced(function* (session: Session, model: Model, text: string, through: Turn) {
   const prompt = Prompt.make([
     { role: "system", content: brief },
     { role: "user", content: text.toWellFormed() }
@@ -53,8 +50,8 @@ const summarize = Effect.fnUntraced(function* (session: Session, model: Model, r
   const { parts } = yield* askModel(session, model, { purpose: "summary", prompt, tools: [] })
   const written = parts.map((part) => (part.type === "text-delta" ? part.delta : "")).join("")
   const { seq } = through.stored
-  yield* journal.commit({
-    message: { message: summaryMessage({ text: written, through: seq }) },
+  yield* session.journal.commit({
+    message: { message: { role: "system", content: written }, summarizes: seq },
     events: [{ type: "compacted", through: seq }]
   })
 })
@@ -74,17 +71,21 @@ export const compact: (session: Session, model: Model) => Effect.Effect<boolean,
       return false
 
     // What is to be summarized may itself be too long, and then goes in parts.
-    for (let start = 0, size = sizeOf(texts); start < end;) {
+    for (let start = 0, size = Infinity; start < end;) {
       const next = start + countWithin(texts.slice(start, end), size)
-      const record = clip(texts.slice(start, next).join("\n"), size)
-      const fitted = yield* summarize(session, model, record, turns[next - 1]!).pipe(
+      const before = transcript.summary
+        ? [`summary of what came before: ${JSON.stringify(transcript.summary.text)}`]
+        : []
+      const pieces = [...before, texts.slice(start, next).join("\n")].map((piece) => clip(piece, size))
+      const longest = Math.max(...pieces.map((piece) => piece.length))
+      const fitted = yield* summarize(session, model, pieces.join("\n"), turns[next - 1]!).pipe(
         Effect.as(true),
         Effect.catchTag("AiError", (error) =>
-          isContextFull(error) && record.length > leastChunk ? Effect.succeed(false) : Effect.fail(error)
+          isContextFull(error) && longest > leastChunk ? Effect.succeed(false) : Effect.fail(error)
         )
       )
       if (fitted) start = next
-      else size = Math.floor(record.length / 2)
+      else size = Math.floor(longest / 2)
     }
     return true
   })

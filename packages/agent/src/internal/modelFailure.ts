@@ -1,4 +1,6 @@
 import { type AiError, isAiError } from "effect/ai/AiError"
+import * as Cause from "effect/Cause"
+import type * as Duration from "effect/Duration"
 import { Refusal } from "effect-spec-agents"
 import { isContextFull } from "effect-spec-agents/models"
 import { RunError } from "../RunError.ts"
@@ -31,6 +33,13 @@ export const toRunError = (cause: AiError): RunError =>
     message: describeFailure(cause).message,
     cause
   })
+
+/** Whether the same request may fare better, or the wait that the provider asks for first. */
+export const mayRetry = (cause: Cause.Cause<AiError | RunError>): boolean | Duration.Duration => {
+  const error = Cause.squash(cause)
+  if (Cause.hasDies(cause) || !isAiError(error) || !error.isRetryable || isContextFull(error)) return false
+  return error.retryAfter ?? true
+}
 
 /** Whether the fault is this model's, so that another may do better. A refusal by a guard or a budget holds for all. */
 export const mayFallBack = (error: AiError | RunError): boolean =>

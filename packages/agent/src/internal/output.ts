@@ -5,10 +5,10 @@ import * as SchemaAST from "effect/SchemaAST"
 import * as Stream from "effect/Stream"
 import { Arguments } from "effect-spec-agents"
 import { Tool, type ToolDefinition } from "effect-spec-agents/tools"
-import type { ModelPart, ModelReply } from "../Capability.ts"
+import type { Capability, ModelPart, ModelReply } from "../Capability.ts"
 
 // Not every provider takes a response format beside tools, and all take one more tool. A call of that tool becomes the
-// reply's text before any capability sees it, so whatever guards, caches or stores an answer does so for this one too.
+// reply's text before the app's capabilities see it, so whatever guards, caches or stores an answer does so for this one too.
 
 export const answerTool = "final_answer"
 
@@ -66,7 +66,7 @@ const settle = (parts: ReadonlyArray<ModelPart>): ReadonlyArray<ModelPart> => {
 }
 
 /** Holds a reply's text and calls until it ends, and then gives a call of the answer tool as text. */
-export const answerAsText = (reply: ModelReply): ModelReply =>
+const answerAsText = (reply: ModelReply): ModelReply =>
   Stream.mapAccum(
     reply,
     (): Array<ModelPart> => [],
@@ -77,3 +77,7 @@ export const answerAsText = (reply: ModelReply): ModelReply =>
       return [held, []]
     }
   )
+
+export const answering: Capability = {
+  wrapModelCall: (next, request) => (request.purpose === "step" ? answerAsText(next(request)) : next(request))
+}

@@ -52,13 +52,6 @@ export interface Summary {
   readonly through: number
 }
 
-/** A summary is stored as one more message. No other has the role `system`. */
-export const summaryMessage = ({ text, through }: Summary): Prompt.SystemMessageEncoded => ({
-  role: "system",
-  content: text,
-  options: { summary: { through } }
-})
-
 const outline = ({ name, params, result }: Call) => [name, params, result?.value]
 
 /** Counts how many equal values came in a row. */
@@ -109,9 +102,9 @@ export class Transcript {
 
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
-    if (stored.message.role === "system") {
-      const { through } = stored.message.options!["summary"] as Pick<Summary, "through">
-      this.summary = { text: stored.message.content, through }
+    const through = stored.summarizes
+    if (through !== undefined) {
+      this.summary = { text: textOf(stored.message), through }
       this.summarized = this.turns.findLastIndex((turn) => turn.stored.seq <= through) + 1
       return
     }

@@ -1,0 +1,5 @@
+/** What the loop notes on a stored message. */
+export interface MessageMarks {
+  /** On a summary, whose role is `system`: the `seq` of the last prompt or reply that it stands for. */
+  readonly summarizes?: number
+}
