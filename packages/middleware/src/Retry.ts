@@ -1,1 +1,17 @@
-export {}
+import type { Capability } from "effect-spec-agents/agent"
+import { RetryPolicy, type ToolRetryPolicy, ToolSelection } from "effect-spec-agents/tools"
+import { warnOfStrays } from "./internal/selected.ts"
+
+export interface Options extends ToolRetryPolicy {
+  /** All unless set. */
+  readonly tools?: ToolSelection | undefined
+}
+
+/** Tries tool calls again after an outage, where the tool only reads or is `idempotent`. Each attempt has its own timeout. */
+export const make = ({ tools = "all", ...policy }: Options = {}): Capability.Capability => {
+  const retry = RetryPolicy.wrapper("Retry", policy)
+  return {
+    ...warnOfStrays("Retry", tools),
+    wrapToolCall: (next, call) => (ToolSelection.includes(tools, call.tool) ? retry(next, call) : next)
+  }
+}

@@ -3,6 +3,7 @@ import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import {
   type AnySpec,
+  CallContext,
   type CallServices,
   checkName,
   DeclarationError,
@@ -14,7 +15,8 @@ import {
   specOutputSchema,
   SpecRegistry
 } from "effect-spec-agents"
-import { RunContext, type RunInfo } from "./RunContext.ts"
+import { throughCache } from "./internal/caching.ts"
+import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHost, UserServices } from "./Tool.ts"
 import { asToolFailure } from "./ToolError.ts"
 import type { Toolset } from "./Toolset.ts"
@@ -102,11 +104,23 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         labels: output.marked.label
       },
       mask: spec.definition.mask,
+      conceal: (effect, raw) => spec.definition.conceal(effect, raw, server),
       mayApprove: approval === undefined ? undefined : Effect.flatMap(spec, ({ mayApprove }) => mayApprove),
       revise: (...args) => Effect.flatMap(spec, ({ revise }) => revise(...args))
     }
   }
   const entries = named.map(([name, spec]) => ({ name, spec, definition: define(name, spec) }))
+
+  const originOf = ({ deps, toolName, idempotencyKey }: CallInfo) =>
+    ({ action: toolName, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey }) as const
+
+  const decode = Effect.fnUntraced(function* (
+    spec: AnySpec,
+    serverArguments: ServerArguments | undefined,
+    raw: unknown
+  ) {
+    return yield* (yield* spec).decode(raw, { call: originOf(yield* RunContext), serverArguments })
+  })
 
   const call = Effect.fnUntraced(function* (
     tool: ToolInRun<Record<string, AnySpec>>,
@@ -114,13 +128,20 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     raw: unknown,
     host: ToolHost
   ) {
-    const [dispatcher, { deps, toolName, idempotencyKey }] = [yield* tool.spec, yield* RunContext]
+    const [dispatcher, info] = [yield* tool.spec, yield* RunContext]
     return yield* dispatcher.dispatch(raw, {
       audience: "agent",
-      call: { action: toolName, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey },
+      call: originOf(info),
       serverArguments,
       maxLimit: maxPageSize,
       gate: (request) => host.gate(request, dispatcher.connection),
+      aroundRead: (request, read) =>
+        CallContext.use((call) => {
+          // A request that `callSeeds` put in place of the run's is a seed like any other.
+          const seeded = call.request === info.deps.callContext?.request ? undefined : call.request
+          const source = [dispatcher.dispatch, maxPageSize, seeded]
+          return throughCache({ source, seeds: tool.spec.definition.seeds, request, host }, read)
+        }),
       beforeCommit: (output) => {
         const isPage = tool.spec.definition.paging !== undefined
         const shaped =
@@ -148,13 +169,15 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         const listed = isToolListed ? isToolListed(tool) : true
         if ((Effect.isEffect(listed) ? yield* listed : listed) !== true) continue
         const server = servers.get(name)
+        const seeded = <A>(effect: Effect.Effect<A, unknown, unknown>) =>
+          Effect.catch(
+            withSeeds(effect, tool, callSeeds && (() => callSeeds(tool))),
+            asToolFailure(spec.definition.errors)
+          )
         tools.push({
           ...(server ? define(name, spec, server) : definition),
-          call: (raw, host) =>
-            Effect.catch(
-              withSeeds(call(tool, server, raw, host), tool, callSeeds && (() => callSeeds(tool))),
-              asToolFailure(spec.definition.errors)
-            )
+          decode: (raw) => seeded(decode(spec, server, raw)),
+          call: (raw, host) => seeded(call(tool, server, raw, host))
         })
       }
       return tools

@@ -9,13 +9,20 @@ import {
   checkName,
   type CurrentPrincipal,
   DeclarationError,
+  Freshness,
   type GateRequest,
   type KernelError,
   Output,
-  type Refusal
+  type Refusal,
+  toJsonValue
 } from "effect-spec-agents"
 import type { AgentDeps } from "./AgentDeps.ts"
-import type { RunContext } from "./RunContext.ts"
+import { CachePolicy } from "./CachePolicy.ts"
+import { throughCache } from "./internal/caching.ts"
+import { orDone } from "./internal/results.ts"
+import { wrap } from "./internal/wrapping.ts"
+import { RetryPolicy, type ToolRetryPolicy } from "./RetryPolicy.ts"
+import { type CallInfo, RunContext } from "./RunContext.ts"
 import { asToolFailure, type ToolError } from "./ToolError.ts"
 
 /** A tool's group in a UI, such as `"billing"`. */
@@ -61,6 +68,12 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly traits: ToolTraits
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
   readonly mask: (args: unknown) => Schema.Json
+  /** Takes the secrets of these arguments out of whatever the effect fails with. */
+  readonly conceal?: (<A, E, R2>(effect: Effect.Effect<A, E, R2>, raw: unknown) => Effect.Effect<A, E, R2>) | undefined
+  /** The arguments that a call would use. Set where the server has a say in them, so that `revise` cannot tell. */
+  readonly decode?:
+    | ((raw: unknown) => Effect.Effect<Schema.JsonObject, ToolError | ApprovalRequired, R | RunServices>)
+    | undefined
   /** Set where the tool has an approval of its own: whether the current principal may decide it. */
   readonly mayApprove: Effect.Effect<boolean, never, R> | undefined
   readonly revise: Arguments.Arguments<unknown, R>["revise"]
@@ -83,6 +96,36 @@ export interface Tool<out R = never> extends ToolDefinition<R> {
   ) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
 }
 
+/** A call as a wrapper sees it. */
+export interface WrappedCall extends CallInfo {
+  readonly tool: ToolDefinition<unknown>
+  /** As they arrived. Show them only through `tool.mask`. */
+  readonly arguments: unknown
+}
+
+/** Stands around a call. Once `next` has succeeded, or may have written, it does not run the tool again. */
+export type Wrapper<R = never> = (
+  next: Effect.Effect<Schema.Json, ToolError | ApprovalRequired>,
+  call: WrappedCall
+) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
+
+/** A wrapper that adds no error and no need, so that a tool, a toolset and a capability can all use it. */
+export type PlainWrapper = <E>(next: Effect.Effect<Schema.Json, E>, call: WrappedCall) => Effect.Effect<Schema.Json, E>
+
+/** The same tool inside a wrapper. */
+export const wrapped = <R, R2 = never>(
+  wrapper: Wrapper<R2>,
+  tool: Tool<R>
+): NoInfer<Tool<R | Exclude<R2, RunServices>>> => wrap<R | R2>(wrapper, tool) as Tool<R>
+
+/** The arguments that a call will use, as JSON, with defaults and bound values in place. For use inside that call. */
+export const argumentsOf = ({
+  tool,
+  arguments: raw
+}: WrappedCall): Effect.Effect<Schema.JsonObject, ToolError | ApprovalRequired> =>
+  // The run that makes the call has provided what its tool needs.
+  (tool.decode?.(raw) ?? Effect.catch(tool.revise({}, [], raw), asToolFailure([]))) as Effect.Effect<Schema.JsonObject>
+
 type Parameters = Schema.Struct.Fields | Schema.Constraint
 type SchemaOf<P extends Parameters> = P extends Schema.Constraint
   ? P
@@ -104,6 +147,10 @@ export interface ToolOptions<
   readonly success?: S
   /** The errors that the model may be told about, beside `ToolError` and the kernel's. */
   readonly errors?: Errors
+  /** Tries the call again after an outage. The tool must be `readOnly` or `idempotent`. */
+  readonly retry?: ToolRetryPolicy | undefined
+  /** Gives a principal the same result again. The tool must be `readOnly`. */
+  readonly cache?: CachePolicy | undefined
   readonly handler: (
     args: SchemaOf<NoInfer<P>>["Type"]
   ) => Effect.Effect<
@@ -134,42 +181,59 @@ export const make = <
   name: string,
   options: ToolOptions<P, S, Errors, R>
 ): NoInfer<Tool<Exclude<R, RunServices> | Services<SchemaOf<P>> | Services<S>>> => {
-  const { parameters = {}, success, errors = [], handler, readOnly = false, destructive = false, ...metadata } = options
+  const { parameters = {}, success, errors = [], handler, retry, cache, ...metadata } = options
+  const { readOnly = false, destructive = false, idempotent = readOnly } = metadata
   checkName(name)
   if (readOnly && destructive) throw new DeclarationError(name, "it is both readOnly and destructive; keep one.")
+  if (cache && !readOnly)
+    throw new DeclarationError(name, "only a read can be cached; mark it readOnly, or drop cache.")
+  if (retry && !readOnly && !idempotent) {
+    throw new DeclarationError(name, "a retry could repeat its write; mark it readOnly or idempotent, or drop retry.")
+  }
   const input = Arguments.make(
     name,
     (Schema.isSchema(parameters) ? parameters : Schema.Struct(parameters)) as SchemaOf<P>
   )
   const output = success && Output.make(name, success)
 
+  const encode = (result: unknown): Effect.Effect<Schema.Json, never, Services<S>> =>
+    Effect.suspend(() =>
+      output ? output.encode(result, "agent") : Effect.succeed(result === undefined ? {} : toJsonValue(result))
+    )
+
   const call = Effect.fnUntraced(
     function* (raw: unknown, host: ToolHost) {
       const { value, json, fixed } = yield* input.decode(raw)
       const services = yield* Effect.context<Services<SchemaOf<P>>>()
       const request = { arguments: Effect.provideContext(json, services), fixed, needs: undefined }
-      if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
-      const result = yield* handler(value)
-      return output
-        ? yield* output.encode(result, "agent")
-        : (JSON.parse(JSON.stringify(result) ?? "{}") as Schema.Json)
+      const work = Effect.gen(function* () {
+        if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
+        const encoded = encode(yield* handler(value))
+        return yield* readOnly ? encoded : orDone(name, input.conceal(encoded, raw))
+      })
+      return yield* readOnly
+        ? throughCache({ source: encode, seeds: [], request, host }, work)
+        : Freshness.writing((yield* RunContext).deps.user, work)
     },
     (effect, raw) => input.conceal(effect, raw),
     Effect.catch(asToolFailure(errors))
   )
 
-  return {
+  const tool: Tool = {
     ...metadata,
     name,
     readOnly,
     destructive,
-    idempotent: metadata.idempotent ?? readOnly,
+    idempotent,
     inputSchema: input.jsonSchema(),
     outputSchema: output?.jsonSchema.agent,
     traits: { handles: output?.marked.handle ?? [], labels: output?.marked.label ?? [] },
     mask: input.mask,
+    conceal: input.conceal,
     mayApprove: undefined,
-    revise: input.revise,
-    call: call as Tool<never>["call"]
+    revise: input.revise as Tool["revise"],
+    call: call as Tool["call"]
   }
+  const wrappers = [cache && CachePolicy.wrapper(name, cache), retry && RetryPolicy.wrapper(name, retry)]
+  return wrappers.reduce((inner, wrapper) => (wrapper ? wrap(wrapper, inner) : inner), tool)
 }

@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { type CallOrigin, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
+import { OnCheck } from "../Freshness.ts"
 import type { PermissionCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
 
@@ -26,11 +27,18 @@ export const newCaller = (
 export const currentCaller = (action: string): Effect.Effect<Caller> =>
   Effect.withFiberSucceed(({ context }) => newCaller(context, action, Context.getOrUndefined(context, CallContext)))
 
+/** Marks an effect as the asking of a check, which no cached result may stand in for. */
+export const asking = <A, E, R>(check: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.withFiber((fiber) => {
+    fiber.getRef(OnCheck)()
+    return check
+  })
+
 /** Asks a check that looks at the principal alone. */
 export const passes = <E, R>(
   check: PermissionCheck<unknown, unknown, E, R>,
   caller: Caller
 ): Effect.Effect<boolean, E, R> =>
   Principal.isSignedIn(caller.principal)
-    ? Effect.map(check.ask({ ...caller, args: {} }, false), (verdict) => verdict === true)
+    ? Effect.map(asking(check.ask({ ...caller, args: {} }, false)), (verdict) => verdict === true)
     : Effect.succeed(false)

@@ -6,7 +6,7 @@ import type { CheckInput } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
 import type { GateRequest } from "../Spec.ts"
 import { Unrestricted } from "../Unrestricted.ts"
-import { passes } from "./caller.ts"
+import { asking, passes } from "./caller.ts"
 import type { Args, Draft, Stage, Subject } from "./draft.ts"
 import { type Outcome, settle } from "./outcome.ts"
 
@@ -14,7 +14,7 @@ import { type Outcome, settle } from "./outcome.ts"
 export type RowCheck = (instance: unknown) => Stage<boolean>
 
 const granted = Effect.succeed(true)
-const anyRow: RowCheck = () => granted
+export const anyRow: RowCheck = () => granted
 
 export const requireSignIn = ({ permissions }: Draft, { principal }: Caller): Stage<void> =>
   permissions === Unrestricted || Principal.isSignedIn(principal) ? Effect.void : Effect.fail(NotPermitted.signIn())
@@ -22,7 +22,7 @@ export const requireSignIn = ({ permissions }: Draft, { principal }: Caller): St
 export const authorize = ({ permissions }: Draft, input: CheckInput<Args>): Stage<RowCheck> => {
   if (permissions === Unrestricted) return Effect.succeed(anyRow)
   if (!Principal.isSignedIn(input.principal)) return Effect.fail(NotPermitted.signIn())
-  return Effect.flatMapEager(permissions.ask(input, false), (verdict) =>
+  return Effect.flatMapEager(asking(permissions.ask(input, false)), (verdict) =>
     verdict === false ? Effect.fail(new NotPermitted()) : Effect.succeed(verdict === true ? anyRow : verdict)
   )
 }

@@ -14,7 +14,7 @@ import type { Dispatcher } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
 import { newCaller, passes } from "./caller.ts"
 import type { Draft, Stage } from "./draft.ts"
-import { makePipeline } from "./pipeline.ts"
+import { makePipeline, serverArgumentsOf } from "./pipeline.ts"
 import type { Signature } from "./signature.ts"
 
 /** What belongs to a call, even if it happened to be around when the Layer was built. */
@@ -73,6 +73,15 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         Effect.catchCause(
           enter((caller) => pipeline(raw, caller, options), options.call),
           undeclaredDies
+        ) as never,
+      decode: (raw, { call, serverArguments } = {}) =>
+        enter(
+          (caller) =>
+            Effect.flatMap(
+              signature.input.decode(raw, serverArgumentsOf(draft, caller, serverArguments)),
+              ({ json }) => json
+            ),
+          call
         ) as never,
       mayApprove: approval ? Effect.orDie(enter((caller) => passes(approval.by, caller))) : Effect.succeed(false),
       revise: (...args) => Effect.provideContext(signature.input.revise(...args), services),

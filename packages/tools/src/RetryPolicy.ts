@@ -1,0 +1,88 @@
+import * as Cause from "effect/Cause"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Random from "effect/Random"
+import { DeclarationError } from "effect-spec-agents"
+import type { PlainWrapper } from "./Tool.ts"
+import { ToolError, ToolGuardError } from "./ToolError.ts"
+
+/** How often something that failed is tried again. Each wait is jittered, and twice as long as the last. */
+export interface RetryPolicy {
+  /** Attempts after the first. 3 unless set. */
+  readonly times?: number | undefined
+  /** The first wait. 1 second unless set. */
+  readonly baseDelay?: Duration.Input | undefined
+  /** Waits stop growing here, and a failure that asks for a longer one is final. 2 minutes unless set. */
+  readonly maxDelay?: Duration.Input | undefined
+}
+
+export interface ToolRetryPolicy extends RetryPolicy {
+  /** The error codes that may go away by themselves, beside `timeout`, `unavailable` and `request_failed`. */
+  readonly codes?: ReadonlyArray<string> | undefined
+}
+
+/** Throws if the policy cannot work. */
+const check = (subject: string, policy: RetryPolicy): void => {
+  const { times = 0 } = policy
+  if (!Number.isSafeInteger(times) || times < 0) {
+    throw new DeclarationError(subject, "retry.times must be an integer of at least 0.")
+  }
+  for (const key of ["baseDelay", "maxDelay"] as const) {
+    if (
+      !Option.exists(Duration.fromInput(policy[key] ?? 0), (it) => Duration.isFinite(it) && !Duration.isNegative(it))
+    ) {
+      throw new DeclarationError(subject, `retry.${key} must be a duration such as "1 second".`)
+    }
+  }
+}
+
+/** Runs an effect under a policy. `judge` says whether a failure is tried again, or the least time to wait first. */
+const run = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  { times = 3, baseDelay = "1 second", maxDelay = "2 minutes" }: RetryPolicy,
+  judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration
+): Effect.Effect<A, E, R> => {
+  const longest = Duration.toMillis(maxDelay)
+  const attempt = (retries: number): Effect.Effect<A, E, R> =>
+    Effect.catchCause(effect, (cause) => {
+      const verdict = retries < times && !Cause.hasInterrupts(cause) && judge(cause)
+      const asked = Duration.isDuration(verdict) ? Duration.toMillis(verdict) : 0
+      if (verdict === false || asked > longest) return Effect.failCause(cause)
+      const ceiling = Math.min(Duration.toMillis(baseDelay) * 2 ** retries, longest)
+      return Random.nextBetween(0.5, 1).pipe(
+        Effect.flatMap((share) => Effect.sleep(Math.max(ceiling * share, asked))),
+        Effect.flatMap(() => attempt(retries + 1))
+      )
+    })
+  return attempt(0)
+}
+
+const outages = ["timeout", "unavailable", "request_failed"]
+
+/** Whether a call failed through a defect or an outage. A refusal or a pause is neither. */
+const isOutage = (cause: Cause.Cause<unknown>, codes: ReadonlyArray<string> = []): boolean =>
+  cause.reasons.every((reason) => {
+    if (!Cause.isFailReason(reason)) return Cause.isDieReason(reason)
+    const { error } = reason
+    return (
+      error instanceof ToolError && !(error instanceof ToolGuardError) && [...outages, ...codes].includes(error.code)
+    )
+  })
+
+/** Tries a call again after an outage, if its tool only reads or is `idempotent`. `outcome_unknown` is always final. */
+const wrapper = (subject: string, policy: ToolRetryPolicy): PlainWrapper => {
+  check(subject, policy)
+  if (policy.codes?.includes("outcome_unknown")) {
+    throw new DeclarationError(subject, 'a call that ends as "outcome_unknown" may have written; take it out of codes.')
+  }
+  return (next, { tool }) =>
+    tool.readOnly || tool.idempotent ? run(next, policy, (cause) => isOutage(cause, policy.codes)) : next
+}
+
+export const RetryPolicy: {
+  readonly check: typeof check
+  readonly run: typeof run
+  readonly isOutage: typeof isOutage
+  readonly wrapper: typeof wrapper
+} = { check, run, isOutage, wrapper }

@@ -1,0 +1,49 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Schema from "effect/Schema"
+import * as Semaphore from "effect/Semaphore"
+import type { ApprovalRequired } from "effect-spec-agents"
+import { RunContext } from "../RunContext.ts"
+import type { RunServices, Tool, ToolHost, Wrapper } from "../Tool.ts"
+import type { ToolError } from "../ToolError.ts"
+
+/** The tool inside a wrapper, which may run it as often as it likes and still cannot repeat a write. */
+export const wrap = <R>(wrapper: Wrapper<R>, tool: Tool<R>): Tool<R> => ({
+  ...tool,
+  call: Effect.fnUntraced(
+    function* (raw: unknown, host: ToolHost) {
+      const [info, services] = [yield* RunContext, yield* Effect.context<R | RunServices>()]
+      let settled: Exit.Exit<Schema.Json, ToolError | ApprovalRequired> | undefined
+      let mayHaveWritten = false
+
+      const watching: ToolHost = {
+        ...host,
+        gate: (request, connection) =>
+          Effect.map(host.gate(request, connection), (isOpen) => {
+            mayHaveWritten ||= isOpen && !tool.readOnly && !tool.idempotent && connection === undefined
+            return isOpen
+          }),
+        beforeCommit: (result) => {
+          mayHaveWritten ||= !tool.readOnly
+          return host.beforeCommit(result)
+        }
+      }
+      const once = Effect.onExit(
+        Effect.suspend(() => tool.call(raw, watching)),
+        (exit) => Effect.sync(() => void (settled = Exit.isSuccess(exit) || mayHaveWritten ? exit : undefined))
+      )
+      const next = Semaphore.makeUnsafe(1)
+        .withPermit(Effect.suspend(() => settled ?? once))
+        .pipe(Effect.updateContext((own: Context.Context<never>) => Context.merge(services, own)))
+
+      const call = { ...info, tool: { ...tool, name: info.toolName }, arguments: raw }
+      // A write that went through is never reported as failed.
+      return yield* Effect.catchCause(
+        Effect.suspend(() => wrapper(next, call)),
+        (cause) => (settled && Exit.isSuccess(settled) && !tool.readOnly ? settled : Effect.failCause(cause))
+      )
+    },
+    (effect, raw) => tool.conceal?.(effect, raw) ?? effect
+  )
+})
