@@ -43,5 +43,5 @@ export const layer = <R = never>({ permission = Nobody, budgets = [] }: Options<
       )
     }
   })
-  return Layer.provide(Layer.effectDiscard(routes), registry.layer) as never
+  return Layer.provide(Layer.effectDiscard(routes), registry.layer)
 }

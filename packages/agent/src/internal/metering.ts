@@ -3,6 +3,7 @@ import { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Principal } from "effect-spec-agents"
 import { Prices } from "effect-spec-agents/models"
@@ -26,7 +27,7 @@ const metered = Effect.fnUntraced(function* (
   next: (request: ModelRequest) => ModelReply,
   request: ModelRequest,
   run: RunInfo
-) {
+): Effect.fn.Return<ModelReply, RunError, Scope> {
   const context = yield* Effect.context<never>()
   const [repository, drawings] = [Context.getUnsafe(context, AgentStore).spend, Context.get(context, Drawings)]
   const { model } = request
@@ -58,9 +59,9 @@ const metered = Effect.fnUntraced(function* (
       for (const part of parts) meter.see(part)
       return parts
     }),
-    Stream.onExit(settle)
+    Stream.onExit((exit) => settle(exit))
   )
-}, Effect.uninterruptible)
+})
 
 /** Every agent's innermost capability. It records what each model call cost, and charges the budgets in force. */
 export const metering: Capability = {
@@ -73,5 +74,5 @@ export const metering: Capability = {
       const recover = asOwner(run, Context.getUnsafe(context, AgentStore).spend.recover(run.runId))
       return Effect.andThen(recover, drawingOn(added, run, next))
     }),
-  wrapModelCall: (next, request, run) => Stream.unwrap(metered(next, request, run))
+  wrapModelCall: (next, request, run) => Stream.unwrap(Effect.uninterruptible(metered(next, request, run)))
 }

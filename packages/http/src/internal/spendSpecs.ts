@@ -1,14 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import {
-  type AnySpec,
-  type PageSource,
-  Paging,
-  Permission,
-  Presenter,
-  SelectorSpec,
-  SpecRegistry
-} from "effect-spec-agents"
+import { type PageSource, Paging, Permission, Presenter, SelectorSpec, SpecRegistry } from "effect-spec-agents"
 import { AgentStore, type BudgetGate, type SpendTotal, UsageTracker } from "effect-spec-agents/agent"
 
 const Usage = Schema.Struct({
@@ -69,10 +61,7 @@ const scope = Schema.optionalKey(
 )
 
 /** The specs behind `SpendApi`. */
-export const spendSpecs = (
-  budgets: ReadonlyArray<BudgetGate.Budget>,
-  readsTenant: Permission.PermissionCheck
-): SpecRegistry<AnySpec> => {
+export const spendSpecs = (budgets: ReadonlyArray<BudgetGate.Budget>, readsTenant: Permission.PermissionCheck) => {
   const OwnOrPermitted = Permission.anyOf(
     Permission.make<{ readonly scope?: string }>(({ args }) => args.scope !== "tenant", "asks for their own"),
     readsTenant
