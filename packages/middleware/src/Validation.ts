@@ -1,6 +1,5 @@
-import * as Effect from "effect/Effect"
 import type { Capability } from "effect-spec-agents/agent"
-import { Guard, type RunServices, Tool, ToolSelection } from "effect-spec-agents/tools"
+import { Guard, type RunServices, ToolSelection } from "effect-spec-agents/tools"
 import { warnOfStrays } from "./internal/selected.ts"
 
 export interface Options<R> {
@@ -15,14 +14,9 @@ export const make = <R = never>({
   tools = "all",
   check
 }: Options<R>): NoInfer<Capability.Capability<Exclude<R, RunServices>>> => {
-  const guard = Guard.validate(check)
-  const capability: Capability.Capability<R | RunServices> = {
+  const { wrapToolCall } = Guard.capability(Guard.validate(check))
+  return {
     ...warnOfStrays("Validation", tools),
-    wrapToolCall: (next, call) => {
-      if (!ToolSelection.includes(tools, call.tool)) return next
-      const judged = Effect.flatMap(Tool.argumentsOf(call), (args) => guard.check({ ...call, arguments: args }))
-      return Effect.andThen(call.tool.conceal?.(judged, call.arguments) ?? judged, next)
-    }
+    wrapToolCall: (next, call) => (ToolSelection.includes(tools, call.tool) ? wrapToolCall(next, call) : next)
   }
-  return capability as Capability.Capability<Exclude<R, RunServices>>
 }

@@ -34,6 +34,7 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
   inputToJson: input.toJson,
   mask: input.mask,
+  conceal: input.conceal,
   output
 })
 
