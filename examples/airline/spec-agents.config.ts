@@ -1,7 +1,7 @@
 import { Layer } from "effect"
 import { App } from "effect-spec-agents/cli"
 import { Store } from "effect-spec-agents/store"
-import { serverArgumentsFor } from "./src/Access.ts"
+import { IsStaff, serverArgumentsFor } from "./src/Access.ts"
 import * as Airline from "./src/Airline.ts"
 import { ModelLive } from "./src/Model.ts"
 import { AuthenticationLive } from "./src/SignIn.ts"
@@ -15,5 +15,7 @@ export default App.make({
   // An MCP client is a model. A program that calls over HTTP says whom it means, and the permissions check that.
   serverArguments: (principal, surface) => (surface === "mcp" ? serverArgumentsFor(principal) : {}),
   http: { title: "The airline desk" },
-  mcp: { name: "airline" }
+  mcp: { name: "airline" },
+  audit: { permission: IsStaff },
+  spend: { permission: IsStaff }
 })

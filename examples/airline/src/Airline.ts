@@ -1,6 +1,6 @@
-import { Config, DateTime, Effect, Layer, Option } from "effect"
+import { Config, DateTime, Effect, Layer, Option, Schema } from "effect"
 import { SpecRegistry } from "effect-spec-agents"
-import { Agent, SpecCapability } from "effect-spec-agents/agent"
+import { Agent, BudgetGate, SpecCapability } from "effect-spec-agents/agent"
 import { serverArgumentsFor } from "./Access.ts"
 import { GetUserDetails, SendCertificate, TransferToHumanAgents } from "./CustomerSpecs.ts"
 import * as Database from "./Database.ts"
@@ -41,6 +41,7 @@ export const Desk = Agent.make("desk", {
       "If the tools cannot do what is asked, transfer to a human agent."
     ].join("\n")
   ),
+  fallback: Config.String("FALLBACK_MODEL").pipe(Config.withDefault("")),
   tools: [Calculate, Think],
   capabilities: [SpecCapability.make(specs, { toolServerArguments: ({ deps }) => serverArgumentsFor(deps.user) })]
 })
@@ -48,7 +49,16 @@ export const Desk = Agent.make("desk", {
 /** The specs, ready once the database holds the data in `folder`, or else the sample. It needs a `Store` Layer. */
 export const layer = (folder?: string) => Layer.provide(specs.layer, Layer.effectDiscard(Database.prepare(folder)))
 
-/** As `layer`, with the folder that `AIRLINE_DATA` names. */
+const environment = Config.all({
+  folder: Config.option(Config.String("AIRLINE_DATA")),
+  tokens: Config.option(Config.schema(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0)), "AIRLINE_DAILY_TOKENS"))
+})
+
+const dailyBudget = (tokens: number) => BudgetGate.make({ name: "daily", tokens, per: "principal", period: "day" })
+
+/** As `layer`, with the folder that `AIRLINE_DATA` names and the budget that `AIRLINE_DAILY_TOKENS` sets. */
 export const layerConfig = Layer.unwrap(
-  Effect.map(Config.option(Config.String("AIRLINE_DATA")), (folder) => layer(Option.getOrUndefined(folder)))
+  Effect.map(environment, ({ folder, tokens }) =>
+    Layer.merge(layer(Option.getOrUndefined(folder)), BudgetGate.layer(...Option.toArray(tokens).map(dailyBudget)))
+  )
 )

@@ -84,4 +84,6 @@ const reply = (request: ScriptedRequest, now: DateTime.DateTime): ScriptedReply 
   return say(`I am a script, not a model; set MODEL for a real one. I know these requests:\n${prompts.join("\n")}`)
 }
 
-export const layer = scriptedModel((request) => Effect.map(DateTime.now, (now) => reply(request, now))).layer
+export const layer = scriptedModel((request) => Effect.map(DateTime.now, (now) => reply(request, now)), {
+  keep: 0
+}).layer

@@ -16,7 +16,17 @@ import {
   SpecRegistry
 } from "effect-spec-agents"
 import { type Agent, AgentStore } from "effect-spec-agents/agent"
-import { AgUiApi, type Authentication, McpApi, RunsApi, SpecsApi } from "effect-spec-agents/http"
+import {
+  AgUiApi,
+  AttachmentsApi,
+  AuditApi,
+  type Authentication,
+  McpApi,
+  MemoryApi,
+  RunsApi,
+  SpecsApi,
+  SpendApi
+} from "effect-spec-agents/http"
 
 /** The surfaces that an app's mount options apply to. An agent has its own, in its `SpecCapability`. */
 export type Surface = "http" | "mcp" | "cli"
@@ -44,6 +54,10 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   readonly http?: HttpOptions
   /** The options of `McpApi`. Its name, version and instructions also hold over stdio. */
   readonly mcp?: McpApi.Options
+  /** Who may read their tenant's audit log. Without this, it is not served. */
+  readonly audit?: AuditApi.Options<NoInfer<R>>
+  /** Who may see their tenant's spend, and the agents' own budgets to list. */
+  readonly spend?: SpendApi.Options<NoInfer<R>>
 }
 
 /** Stands for all that an app's specs need, once `make` has checked that its `layer` provides it. */
@@ -70,6 +84,8 @@ export interface App<out E, out R> {
   readonly authentication: Layer.Layer<Authentication, E> | undefined
   readonly http: HttpOptions
   readonly mcp: McpApi.Options
+  readonly audit: AuditApi.Options<never> | undefined
+  readonly spend: SpendApi.Options<never> | undefined
   /** The mount options of one surface. */
   readonly mount: (surface: Surface) => MountOptions
 }
@@ -138,6 +154,8 @@ const build = ({
   authentication,
   http = {},
   mcp = {},
+  audit,
+  spend,
   serverArguments,
   argumentLimits,
   ...shared
@@ -161,6 +179,8 @@ const build = ({
     authentication,
     http,
     mcp,
+    audit,
+    spend,
     mount
   }
 }
@@ -169,11 +189,20 @@ const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ 
 
 /**
  * All that `spec-agents serve` serves, as routes: the specs with their OpenAPI document and docs page, MCP, and where
- * there is an `AgentStore`, runs, approvals and AG-UI. Give it to `Server.layer`, or merge it with routes of your own.
+ * there is an `AgentStore`, the agent host's routes. Give it to `Server.layer`, or merge it with routes of your own.
  */
 export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRouter.HttpRouter> => {
   const host = Effect.map(Effect.serviceOption(AgentStore), (store) =>
-    Option.isSome(store) ? Layer.merge(RunsApi.layer(app.agents), AgUiApi.layer(app.agents)) : health
+    Option.isSome(store)
+      ? Layer.mergeAll(
+          RunsApi.layer(app.agents),
+          AgUiApi.layer(app.agents),
+          AttachmentsApi.layer,
+          MemoryApi.layer,
+          SpendApi.layer(app.spend),
+          app.audit ? AuditApi.layer(app.audit) : Layer.empty
+        )
+      : health
   )
   // The model is built first, so that a missing key is reported before a database takes its time.
   return Layer.mergeAll(
