@@ -11,12 +11,11 @@ import {
   UsageTracker
 } from "effect-spec-agents/agent"
 import type { Usage } from "effect-spec-agents/tools"
-import { takesSecrets } from "./internal/disclosure.ts"
+import { shownArguments, takesSecrets, withheld } from "./internal/disclosure.ts"
 
 type Explained = Pick<Agent.Agent<unknown, unknown>, "name" | "tools">
 
 const longest = 500
-const withheld = "[withheld]"
 
 /** As JSON, so that nobody's text can pass for a line of the account. */
 const quote = (value: unknown): string => {
@@ -47,7 +46,8 @@ const viewOf = ({ tools }: Explained) => {
   return {
     text: (value: unknown) => (isSecretive ? withheld : quote(value)),
     name: (name: string) => (byName.has(name) ? name : isSecretive ? "an unknown tool" : quote(name)),
-    args: (name: string, args: unknown) => (byName.has(name) ? quote(byName.get(name)!.mask(args)) : withheld)
+    args: (name: string, args: unknown) =>
+      byName.has(name) ? quote(shownArguments(byName.get(name)!, args)) : withheld
   }
 }
 

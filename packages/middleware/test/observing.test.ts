@@ -6,7 +6,7 @@ import { Effect, Layer, Logger, Metric, Schema } from "effect"
 import { FetchHttpClient } from "effect/http"
 import { Otlp } from "effect/observability"
 import { FieldMarking } from "effect-spec-agents"
-import { Agent, AgentStore } from "effect-spec-agents/agent"
+import { Agent, AgentStore, AgentTool } from "effect-spec-agents/agent"
 import { CostGuard, Explain, Logging, Observability } from "effect-spec-agents/middleware"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { Tool, ToolError } from "effect-spec-agents/tools"
@@ -142,6 +142,17 @@ it("keeps a secret out of logs, spans and accounts, wherever it is repeated", as
   const masked = '{"city":"Bern","pin":"[secret]"}'
   expect(span("execute_tool crash").attributes["gen_ai.tool.call.arguments"]).toBe(masked)
   expect(result).toContain(`Called unlock with ${masked}`)
+})
+
+it("keeps a secret out of them on its way to a sub-agent", async () => {
+  const unlock = tool("unlock", () => Effect.succeed({}), { parameters: { pin: Schema.Redacted(Schema.String) } })
+  const porter = AgentTool.make(Agent.make("porter", { tools: [unlock] }), { description: "Opens doors." })
+  const agent = guide({ content: true }, [porter])
+  const script = [calling(["porter", { prompt: "Use hunter2" }]), calling(["unlock", { pin: "hunter2" }]), "Ok.", "Ok."]
+  const account = Effect.flatMap(agent.handle("My pin is hunter2"), ({ runId }) => Explain.run(agent, runId))
+  const { result, all } = await observe(script, account)
+  expect(all + result).not.toContain("hunter2")
+  expect(result).toContain("Called porter with")
 })
 
 describe("Explain", () => {
