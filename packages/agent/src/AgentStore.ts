@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { type ApprovableSpec, ApprovableSpecs, CallJournal } from "effect-spec-agents"
 import { makeCallJournal } from "./internal/callJournal.ts"
+import { withLocalHolds } from "./internal/heldHere.ts"
 import { type LocalHost, makeLocalHost } from "./internal/localHost.ts"
 import { makeMemoryRepositories } from "./internal/memoryRepositories.ts"
 import type { Repositories } from "./Repositories.ts"
@@ -16,7 +17,8 @@ interface Local {
 }
 
 /**
- * Where conversations, runs, approvals and idempotency keys are kept. Each of its Layers also gives mounts their
+ * Where conversations, runs, approvals, idempotency keys and audit records are kept.
+ * Each of its Layers also gives mounts their
  * `CallJournal`. `effect-spec-agents/store` has the SQL ones.
  */
 export class AgentStore extends Context.Service<AgentStore, Repositories & Local>()("effect-spec-agents/AgentStore") {
@@ -25,8 +27,8 @@ export class AgentStore extends Context.Service<AgentStore, Repositories & Local
     return Layer.effectContext(
       Effect.zipWith(repositories, makeLocalHost, (stored, local) => {
         const served = new Set<ApprovableSpec>()
-        return Context.make(AgentStore, { ...stored, local, served }).pipe(
-          Context.add(CallJournal, makeCallJournal(stored)),
+        return Context.make(AgentStore, { ...withLocalHolds(stored, local), local, served }).pipe(
+          Context.add(CallJournal, makeCallJournal(stored, local)),
           Context.add(ApprovableSpecs, served)
         )
       })

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import {
   Conflict,
+  FieldMarking,
   NotFound,
   Permission,
   Presenter,
@@ -20,7 +21,8 @@ import type { Approval } from "./Records.ts"
 const ApprovalOut = Presenter.make(
   Schema.Struct({
     id: Schema.String,
-    runId: Schema.optionalKey(Schema.String),
+    runId: Schema.optionalKey(Schema.String.annotate({ description: "The run to resume once it is decided." })),
+    subRunId: Schema.optionalKey(Schema.String.annotate({ description: "The sub-run that asked, if one did." })),
     agent: Schema.optionalKey(Schema.String),
     ownerId: Schema.String,
     tool: Schema.String,
@@ -33,6 +35,7 @@ const ApprovalOut = Presenter.make(
   }),
   (approval: Approval) => ({
     ...approval,
+    ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
     ownerId: approval.owner.id,
     arguments: approvedArguments(approval),
     createdAt: new Date(approval.createdAt),
@@ -69,7 +72,10 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
     id: Schema.String,
     approve: Schema.Boolean,
     reason: Schema.optionalKey(Schema.String),
-    arguments: Schema.optionalKey(Schema.JsonObject.annotate({ description: "All the arguments to run with instead." }))
+    // Any of them may be a secret of the tool's. The call's own audit record shows the others.
+    arguments: Schema.optionalKey(
+      FieldMarking.secret(Schema.JsonObject.annotate({ description: "All the arguments to run with instead." }))
+    )
   },
   presenter: ApprovalOut,
   seeds: [Approvers],

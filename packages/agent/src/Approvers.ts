@@ -3,13 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
+import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/subAgents.ts"
 import type { ApproverRight } from "./Repositories.ts"
 
-/** An agent, as far as deciding its approvals goes. */
-export interface ApprovableAgent<R> {
-  readonly name: string
-  readonly tools: ReadonlyArray<ToolDefinition<R>>
-}
+export type { ApprovableAgent }
 
 type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "revise">
 
@@ -23,8 +20,9 @@ export class Approvers extends Context.Service<
     readonly revise: (right: ApproverRight) => ToolDefinition["revise"] | undefined
   }
 >()("effect-spec-agents/Approvers") {
-  /** For the tools of these agents, and for the specs that are mounted on the store. */
-  static layer<R = never>(agents: ReadonlyArray<ApprovableAgent<R>>): Layer.Layer<Approvers, never, R | AgentStore> {
+  /** For the tools of these agents and their sub-agents, and for the specs that are mounted on the store. */
+  static layer<R = never>(given: ReadonlyArray<ApprovableAgent<R>>): Layer.Layer<Approvers, never, R | AgentStore> {
+    const agents = withSubAgents(given)
     const ofAgents = agents.flatMap(({ name: agent, tools }) =>
       tools.flatMap(({ name, mayApprove }) => (mayApprove ? [{ agent, tool: name }] : []))
     )
@@ -33,21 +31,26 @@ export class Approvers extends Context.Service<
       Approvers,
       Effect.zipWith(Effect.context<R>(), AgentStore, (services, { served }) => {
         // Mounts may be built after this Layer, so they are looked up on each call.
-        const toolOf = ({ agent, tool }: ApproverRight): Approvable<R> | undefined =>
-          (agent === undefined ? [...served] : agents.find(({ name }) => name === agent)?.tools)?.find(
-            ({ name }) => name === tool
-          )
+        const toolsOf = ({ agent, tool }: ApproverRight): ReadonlyArray<Approvable<R>> =>
+          agent === undefined
+            ? [...served].filter(({ name }) => name === tool).slice(0, 1)
+            : agents.flatMap(({ name, tools }) => (name === agent ? tools.filter(({ name }) => name === tool) : []))
         const ofMounts = () => Array.from(new Set(Array.from(served, ({ name }) => name)), (tool) => ({ tool }))
         // The call's own services go on top, so that the principal is always the caller.
         const bind = <A, E>(effect: Effect.Effect<A, E, R>) =>
           Effect.updateContext(effect, (current: Context.Context<never>) => Context.merge(services, current))
-        const mayApprove = (right: ApproverRight) => bind(toolOf(right)?.mayApprove ?? Effect.succeed(false))
+        // An approval names only its agent and tool. Should two share both, its decider must pass for either.
+        const mayApprove = (right: ApproverRight) =>
+          Effect.map(
+            Effect.forEach(toolsOf(right), (tool) => bind(tool.mayApprove ?? Effect.succeed(false))),
+            (verdicts) => verdicts.length > 0 && verdicts.every(Boolean)
+          )
         return {
           rights: Effect.suspend(() => Effect.filter([...ofAgents, ...ofMounts()], mayApprove)),
           mayApprove,
           revise: (right) => {
-            const tool = toolOf(right)
-            return tool && ((...args) => bind(tool.revise(...args)))
+            const revise = right.agent === undefined ? toolsOf(right)[0]?.revise : reviserIn(agents, right)
+            return revise && ((...args) => bind(revise(...args)))
           }
         }
       })

@@ -3,6 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { RequestKey } from "effect-spec-agents"
 import type { Usage } from "effect-spec-agents/tools"
 import type { Run, RunStatus } from "./Run.ts"
+import type { MessageMarks } from "./MessageMarks.ts"
 
 // What a store keeps. Every record is plain JSON, and times are milliseconds since the epoch.
 
@@ -22,7 +23,7 @@ export interface Conversation {
   readonly updatedAt: number
 }
 
-export interface StoredMessage {
+export interface StoredMessage extends MessageMarks {
   /** Its place in the conversation, from 1. */
   readonly seq: number
   readonly runId: string
@@ -51,7 +52,10 @@ export interface Step {
 export interface RunState {
   readonly status: RunStatus
   readonly text: string
+  readonly output?: Schema.Json
   readonly usage: Usage
+  /** How much of `usage` is each sub-run's, by its id. */
+  readonly subRuns?: Readonly<Record<string, Usage>>
   readonly error?: NonNullable<Run["error"]>
 }
 
@@ -68,7 +72,7 @@ export interface RunRecord extends RunState {
   readonly createdAt: number
 }
 
-/** A `pending` approval that has expired keeps its status; `expiresAt` tells. */
+/** A `pending` or `approved` approval that has expired keeps its status; `expiresAt` tells. */
 export type ApprovalStatus = "pending" | "approved" | "denied" | "withdrawn" | "used"
 
 export interface Approval {
@@ -76,6 +80,8 @@ export interface Approval {
   readonly owner: Owner
   /** Absent, like `agent`, for a call outside a run. */
   readonly runId?: string
+  /** In a sub-run: the outermost run, which is the one to resume. */
+  readonly rootRunId?: string
   /** Outside a run, a digest of the call. */
   readonly callId: string
   readonly agent?: string

@@ -21,7 +21,7 @@ import type {
   StoredMessage
 } from "./Records.ts"
 import type { RunEvent } from "./RunEvent.ts"
-import type { AuditRepository } from "./AuditRepository.ts"
+import type { AuditRecord, AuditRepository } from "./AuditRepository.ts"
 import type { SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
@@ -53,7 +53,7 @@ export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreErro
 export interface ConversationRepository {
   readonly create: (conversation: Pick<Conversation, "id" | "agent" | "metadata">) => Scoped<Conversation>
   readonly get: (id: string) => Scoped<Conversation, NotFound>
-  /** Most recently used first, then by id. */
+  /** Most recently used first, then by id. Those of sub-runs are left out. */
   readonly list: Scoped<PageSource<Conversation, StoreError>>
   /** By sequence number. */
   readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>
@@ -76,8 +76,9 @@ export interface RunSnapshot {
 
 /** What one commit adds to a run, whole or not at all. */
 export interface RunChange {
-  readonly leaseUntil: number
-  /** One that ends the run withdraws its `pending` and `approved` approvals. */
+  /** 0 gives the run up. Any other value only ever raises the lease. */
+  readonly leaseUntil?: number
+  /** One that ends the run withdraws its `pending` and `approved` approvals, and cancels its sub-runs. */
   readonly state?: RunState
   readonly step?: Step
   /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. */
@@ -89,6 +90,7 @@ export interface RunChange {
   readonly useApproval?: string
   /** In rising order of id, all past `lastEventId`. */
   readonly events?: ReadonlyArray<RunEvent>
+  readonly audit?: ReadonlyArray<AuditRecord>
 }
 
 export interface RunRepository {
@@ -108,12 +110,23 @@ export interface RunRepository {
   readonly claim: (run: Pick<RunRecord, "id" | "epoch" | "leaseUntil">) => Scoped<RunSnapshot, LeaseLost>
   /**
    * Applies a change if the run is `running` at `epoch`. Inside a transaction on the store's `connection` it is part of
-   * that transaction, and the run cannot change hands until that ends.
+   * that transaction, and the run cannot change hands until that ends. A change without `leaseUntil` and `state` does
+   * not collide with `renew`, at any level of isolation.
    */
   readonly commit: (run: Pick<RunRecord, "id" | "epoch">, change: RunChange) => Scoped<void, LeaseLost>
+  /** Raises the lease to `millis` after the time at which the store gets to it, if the run is `running` at `epoch`. */
+  readonly renew: (run: Pick<RunRecord, "id" | "epoch">, millis: number) => Scoped<void, LeaseLost>
+  /**
+   * Adds a conversation under a run that is `running` at `epoch`, unless it is there. It is not listed and is deleted
+   * with that run. Its runs are that run's sub-runs, and so are theirs.
+   */
+  readonly branch: (
+    run: Pick<RunRecord, "id" | "epoch">,
+    conversation: Pick<Conversation, "id" | "agent" | "metadata">
+  ) => Scoped<void, LeaseLost>
   /**
    * Makes a running or paused run `cancelled` under the next epoch, and withdraws its `pending` and `approved`
-   * approvals. A run that has ended is left as it is.
+   * approvals. So it does with its sub-runs. A run that has ended is left as it is.
    */
   readonly cancel: (id: string) => Scoped<RunRecord, NotFound>
   readonly get: (id: string) => Scoped<RunRecord, NotFound>
@@ -129,7 +142,7 @@ export type ApproverRight = Pick<Approval, "agent" | "tool">
 export interface ApprovalRepository {
   /** Any owner's approval in the principal's tenant. The caller decides who may see it. */
   readonly get: (id: string) => Scoped<Approval, NotFound>
-  /** The approvals of the principal's own run, in the order they were added. */
+  /** The approvals of the principal's own run and of its sub-runs, in the order they were added. */
   readonly ofRun: (runId: string) => Scoped<ReadonlyArray<Approval>>
   /** The tenant's pending, unexpired approvals whose `decider` admits a principal with these rights, oldest first. */
   readonly decidable: (rights: ReadonlyArray<ApproverRight>) => Scoped<PageSource<Approval, StoreError>>

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Principal } from "effect-spec-agents"
 import type { PendingApproval, Run } from "./Run.ts"
@@ -19,7 +20,10 @@ export interface SignalMap {
 }
 
 export interface Signals {
-  /** Subscribes until the Scope closes. The run waits for the handler, and only logs its failure. */
+  /**
+   * Subscribes until the Scope closes. No run waits for a handler, and its failure is only logged. A Scope that closes
+   * gives the handlers under way 10 seconds to finish.
+   */
   readonly on: <Name extends keyof SignalMap, R = never>(
     name: Name,
     handler: (signal: SignalMap[Name]) => Effect.Effect<unknown, unknown, R>
@@ -27,38 +31,37 @@ export interface Signals {
   readonly send: <Name extends keyof SignalMap>(name: Name, signal: SignalMap[Name]) => Effect.Effect<void>
 }
 
+const grace = "10 seconds"
+
 export const makeSignals = (): Signals => {
-  const handlers = new Set<{
-    readonly name: string
-    readonly run: (signal: never) => Effect.Effect<unknown, unknown>
-  }>()
+  const subscribers = new Set<{ readonly name: string; readonly start: (signal: never) => void }>()
   return {
-    on: <Name extends keyof SignalMap, R>(
+    on: Effect.fnUntraced(function* <Name extends keyof SignalMap, R>(
       name: Name,
       handler: (signal: SignalMap[Name]) => Effect.Effect<unknown, unknown, R>
-    ) =>
-      Effect.flatMap(Effect.context<R>(), (services) => {
-        const entry = {
-          name,
-          run: (signal: SignalMap[Name]) =>
-            Effect.setContext(
-              Effect.suspend(() => handler(signal)),
-              services
-            )
-        }
-        return Effect.asVoid(
-          Effect.acquireRelease(
-            Effect.sync(() => handlers.add(entry)),
-            () => Effect.sync(() => handlers.delete(entry))
+    ) {
+      const running = yield* FiberSet.make()
+      const fork = yield* FiberSet.runtime(running)<R>()
+      const handle = (signal: SignalMap[Name]) =>
+        Effect.suspend(() => handler(signal)).pipe(
+          Effect.catchCause((cause) => Effect.logError(`A handler of "${name}" failed`, cause)),
+          Effect.onInterrupt(() =>
+            Effect.logWarning(`A handler of "${name}" was stopped ${grace} after its Scope closed.`)
           )
         )
-      }),
-    send: (name, signal) =>
-      Effect.forEach(
-        [...handlers].filter((entry) => entry.name === name),
-        ({ run }) =>
-          Effect.catchCause(run(signal as never), (cause) => Effect.logError(`A handler of "${name}" failed`, cause)),
-        { discard: true }
+      const subscriber = { name, start: (signal: SignalMap[Name]) => void fork(handle(signal)) }
+      yield* Effect.acquireRelease(
+        Effect.sync(() => subscribers.add(subscriber)),
+        () => {
+          subscribers.delete(subscriber)
+          return Effect.timeoutOption(Effect.interruptible(FiberSet.awaitEmpty(running)), grace)
+        }
       )
+    }),
+    send: (name, signal) =>
+      Effect.sync(() => {
+        for (const { start } of [...subscribers].filter((subscriber) => subscriber.name === name))
+          start(signal as never)
+      })
   }
 }

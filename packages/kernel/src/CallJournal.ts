@@ -13,7 +13,7 @@ export interface RequestKey {
   readonly fingerprint: string
 }
 
-/** A call that a mount serves outside any run. */
+/** A call that a mount serves, or a write that Effect code dispatches. */
 export interface JournalledCall extends Caller {
   readonly spec: AnySpec
   readonly dispatcher: Dispatcher
@@ -21,9 +21,11 @@ export interface JournalledCall extends Caller {
   readonly arguments: unknown
   /** Set where a service spec's caller sent one. */
   readonly key: RequestKey | undefined
+  /** It came through no mount, so it is only recorded: no approval is asked for or used. */
+  readonly isDirect?: boolean
 }
 
-/** Stands around each call of a mount, to keep idempotency keys and approvals. */
+/** Stands around each such call, to keep idempotency keys, approvals and audit records. */
 export type CallJournal = (
   call: JournalledCall,
   dispatch: (host: DispatchHost<Schema.JsonObject>) => Effect.Effect<Schema.JsonObject, unknown>

@@ -6,7 +6,7 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
-import { type ApprovableSpec, ApprovableSpecs, CallJournal, requestKey } from "./CallJournal.ts"
+import { type ApprovableSpec, ApprovableSpecs, CallJournal, type RequestKey, requestKey } from "./CallJournal.ts"
 import { DeclarationError, type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
 import { withoutCall } from "./internal/dispatcher.ts"
@@ -153,24 +153,44 @@ const open = Effect.fnUntraced(function* (
 
   const call = Effect.fnUntraced(function* (name: string, raw: unknown, origin: CallOrigin = {}) {
     const spec = registry.get(name)
+    if (!spec) return yield* unknown(name)
     const context = yield* Effect.context<never>()
     const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
-    if (!spec || !(yield* offers({ name, spec, principal }))) return yield* unknown(name)
-    const key = yield* keyOf({ name, spec, principal }, raw, origin.idempotencyKey)
-    // The spec hands this on to outside systems, where two principals' keys must not meet.
-    const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
-    const caller = newCaller(context, name, { ...origin, transport, idempotencyKey })
     const dispatcher = yield* spec
-    const options = {
-      audience,
-      call: caller.call,
-      serverArguments: serverArgumentsOf(principal).get(name),
-      maxLimit: maxPageSize
-    } as const
-    const dispatched = journal({ ...caller, spec, dispatcher, arguments: raw, key }, (host) =>
-      dispatcher.dispatch(raw, { ...host, ...options })
+    // The spec hands the key on to outside systems, where two principals' keys must not meet.
+    const callerWith = (key: RequestKey | undefined) => {
+      const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
+      return newCaller(context, name, { ...origin, transport, idempotencyKey })
+    }
+    let isJournalled = false
+
+    const serve = Effect.gen(function* () {
+      if (!(yield* offers({ name, spec, principal }))) return yield* unknown(name)
+      const key = yield* keyOf({ name, spec, principal }, raw, origin.idempotencyKey)
+      const caller = callerWith(key)
+      const options = {
+        audience,
+        call: caller.call,
+        serverArguments: serverArgumentsOf(principal).get(name),
+        maxLimit: maxPageSize
+      } as const
+      const dispatched = Effect.suspend(() => {
+        isJournalled = true
+        return journal({ ...caller, spec, dispatcher, arguments: raw, key }, (host) =>
+          dispatcher.dispatch(raw, { ...host, ...options })
+        )
+      })
+      return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
+    })
+
+    // An attempt that the listing, the key or a seed refused is an attempt all the same.
+    return yield* Effect.catchCause(serve, (cause) =>
+      isJournalled
+        ? Effect.failCause(cause)
+        : journal({ ...callerWith(undefined), spec, dispatcher, arguments: raw, key: undefined }, () =>
+            Effect.failCause(cause)
+          )
     )
-    return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
   })
 
   const mount: Mount = {

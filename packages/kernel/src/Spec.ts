@@ -38,6 +38,7 @@ export interface SpecDefinition {
   readonly inputToJson: Arguments<unknown>["toJson"]
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
   readonly mask: (args: unknown) => Schema.Json
+  readonly conceal: Arguments<unknown>["conceal"]
   readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse">
 }
 
@@ -46,13 +47,17 @@ export interface GateRequest extends Pick<Decoded<unknown>, "fixed"> {
   readonly arguments: Effect.Effect<Schema.JsonObject>
   /** Set where the spec's own approval stops this caller: who must decide. */
   readonly needs: "approver" | "other_approver" | undefined
+  /** Asked after a failure: whether the service had finished, so that only presenting its result went wrong. */
+  readonly wasServed?: () => boolean
 }
 
 /**
- * How a host joins a call. Both hooks run inside the call's transaction, again if that is retried, and must not wait
- * for anyone. The host learns of a rollback from the call's failure.
+ * How a host joins a call. `gate` and `beforeCommit` run inside the call's transaction, again if that is retried, and
+ * must not wait for anyone. The host learns of a rollback from the call's failure.
  */
 export interface DispatchHost<A> {
+  /** Answers in the spec's place once the operation is permitted. No row is looked up and no transaction opened. */
+  readonly answer?: Effect.Effect<A> | undefined
   /** Whether the call may go on. Where it `needs` an approver, say yes only by using up an approval of this very call. */
   readonly gate?: ((request: GateRequest) => Effect.Effect<boolean>) | undefined
   /** Writes beside the spec's own write. What it gives is the call's result. */
@@ -67,11 +72,28 @@ export interface DispatchOptions<A = Schema.JsonObject> extends DispatchHost<A> 
   readonly serverArguments?: ServerArguments | undefined
   /** Lowers a list's largest page. */
   readonly maxLimit?: number | undefined
+  /**
+   * Stands around a selector's lookup, gate and presenter, where the permissions were granted without a row. A cache
+   * that answers in place of `read` must put the `request` to the gate itself.
+   */
+  readonly aroundRead?:
+    | ((
+        request: GateRequest,
+        read: Effect.Effect<Schema.JsonObject, unknown>
+      ) => Effect.Effect<Schema.JsonObject, unknown, unknown>)
+    | undefined
+  /** Has the `CallJournal` record the call. A host that keeps its own records leaves it out. */
+  readonly recordAs?: { readonly spec: AnySpec; readonly dispatcher: Dispatcher } | undefined
 }
 
 /** A spec with its long-lived services in place. */
 export interface Dispatcher {
   readonly dispatch: <A = Schema.JsonObject>(raw: unknown, options?: DispatchOptions<A>) => Effect.Effect<A, unknown>
+  /** The arguments that `dispatch` would use, as JSON. Nothing else is checked or run. */
+  readonly decode: (
+    raw: unknown,
+    options?: Pick<DispatchOptions, "call" | "serverArguments">
+  ) => Effect.Effect<Schema.JsonObject, KernelError>
   /** Whether the current principal passes the spec's `approval.by`. */
   readonly mayApprove: Effect.Effect<boolean>
   readonly revise: Arguments<unknown>["revise"]
@@ -117,13 +139,18 @@ export interface AnySpec extends Context.Key<unknown, Dispatcher> {
 /** What dispatching a spec needs: its service, the principal and its seeds. */
 export type CallServices<S extends AnySpec> = S["~types"]["self" | "perCall"]
 
-/** The one way in, for every adapter: arguments as they arrived, and the presented output as JSON. */
+/** Dispatches arguments as they arrived, and gives the presented output as JSON. A store audits a write. */
 export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
   spec: S,
   raw: unknown,
   options?: DispatchOptions<A>
 ): Effect.Effect<A, KernelError | S["~types"]["error"], CallServices<S>> =>
-  Effect.flatMap(spec, (dispatcher) => dispatcher.dispatch(raw, options))
+  Effect.flatMap(spec, (dispatcher) =>
+    dispatcher.dispatch(
+      raw,
+      spec.definition.kind === "service" ? { ...options, recordAs: { spec, dispatcher } } : options
+    )
+  )
 
 /** The JSON Schema (draft 2020-12) of what a caller sends, under a mount's server arguments and largest page. */
 export const specInputSchema = (spec: AnySpec, serverArguments?: ServerArguments, maxLimit?: number): JsonSchema => {

@@ -10,8 +10,8 @@ values
 insert into spec_agents_started_calls (conversation_key, call_id, created_at) values (1, 'call', 5);
 
 insert into spec_agents_runs
-  (conversation_key, tenant_id, owner_id, id, agent, status, epoch, lease_until, last_event_id, body, created_at)
-values (1, 'acme', 'ada\u0000', 'run', 'desk', 'awaiting_approval', 1, 0, 2,
+  (conversation_key, tenant_id, owner_id, id, agent, status, epoch, lease_until, body, created_at)
+values (1, 'acme', 'ada\u0000', 'run', 'desk', 'awaiting_approval', 1, 0,
   '{"text":"\ufeffa\u0000\ud800","usage":{"inputTokens":1,"cacheReadTokens":2,"cacheWriteTokens":3,"outputTokens":4}}', 2);
 
 insert into spec_agents_steps (run_key, index, provider, model, body, created_at)

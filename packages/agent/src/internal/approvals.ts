@@ -25,7 +25,7 @@ export const answers = (approval: Approval | undefined, question: Question): boo
 
 export const newApproval = (
   tool: Pick<ToolDefinition, "name" | "summary" | "confirm">,
-  call: Pick<Approval, "owner" | "runId" | "callId" | "agent">,
+  call: Pick<Approval, "owner" | "runId" | "rootRunId" | "callId" | "agent">,
   question: Question
 ): Effect.Effect<Approval> =>
   Effect.map(Clock.currentTimeMillis, (createdAt) => ({

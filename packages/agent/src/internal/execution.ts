@@ -5,11 +5,12 @@ import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
-import type { ApprovalRequired } from "effect-spec-agents"
+import { ApprovalRequired } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
 import { answers, type Question } from "./approvals.ts"
-import { resultEntry, success } from "./results.ts"
+import type { Trail } from "./callTrail.ts"
+import { success, unpresented } from "./results.ts"
 import type { Session } from "./session.ts"
 import type { Call } from "./transcript.ts"
 
@@ -21,13 +22,21 @@ export interface Execution {
   question?: Question
   /** Set once the tool has given its result. */
   output?: { readonly value: Schema.Json }
+  /** Set once a try was broken off where it may have written. */
+  isInDoubt: boolean
 }
 
-const unknown = (why: string) =>
+export const unknown = (why: string): ToolError =>
   new ToolError({
     code: "outcome_unknown",
     message: `${why} It may or may not have taken effect. Check before you repeat it.`
   })
+
+const codeOf = (cause: Cause.Cause<unknown>): string => {
+  if (Cause.hasInterruptsOnly(cause)) return "interrupted"
+  const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
+  return error instanceof ToolError ? error.code : error instanceof ApprovalRequired ? "approval_required" : "internal"
+}
 
 /**
  * Where the tool's transaction is on the store's connection, the result and the use of the approval commit with the
@@ -39,28 +48,27 @@ export const makeExecution = (
   call: Call,
   raw: Schema.Json,
   approval: Approval | undefined,
-  probing: boolean
+  probing: boolean,
+  trail: Trail
 ): Execution => {
   const { agent, journal } = session
   const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
   let useApproval = approval?.status === "approved" ? approval.id : undefined
-  /** An attempt was broken off where it may have written. */
-  let isInDoubt = false
 
   const once = Effect.suspend(() => {
     let shared = false
     /** From here on, a failure may leave the write in place. */
     let exposed = false
+    /** Whether a write that nothing rolls back has finished. */
+    let hasWritten: (() => boolean) | undefined
     let staged: { readonly value: Schema.Json; readonly apply: () => void } | undefined
 
     const host: ToolHost = {
       gate: Effect.fnUntraced(function* (request, connection) {
         const decider = request.needs ?? (agent.isGated(tool) ? "owner" : undefined)
-        const question: Question | undefined = decider && {
-          decider,
-          arguments: yield* request.arguments,
-          fixed: request.fixed
-        }
+        const decoded = yield* request.arguments
+        trail.reachedGate(decoded)
+        const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
         if (question && !answers(approval, question)) {
           execution.question = question
           return false
@@ -71,13 +79,16 @@ export const makeExecution = (
         yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
         useApproval = undefined
         exposed = !tool.readOnly && connection === undefined
+        hasWritten = exposed ? request.wasServed : undefined
         return true
       }),
       beforeCommit: (value) => {
         exposed = !shared && !tool.readOnly
         if (!shared) return Effect.void
-        const entry = resultEntry(session, call, success(session, tool, value))
-        return Effect.map(journal.stage(entry), (apply) => void (staged = { value, apply }))
+        return trail.entry(success(session, tool, value)).pipe(
+          Effect.flatMap((entry) => journal.stage(entry)),
+          Effect.map((apply) => void (staged = { value, apply }))
+        )
       }
     }
 
@@ -85,9 +96,16 @@ export const makeExecution = (
     const settle = Effect.fnUntraced(function* (exit: Exit.Exit<Option.Option<Schema.Json>, unknown>) {
       if (Exit.isSuccess(exit) && Option.isSome(exit.value)) execution.output = exit.value
       else if (staged && (yield* journal.hasResult(call.id))) execution.output = staged
-      if (execution.output) staged?.apply()
+      else if (hasWritten?.()) {
+        execution.output = { value: unpresented }
+        if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) {
+          yield* Effect.logError(`The result of "${tool.name}" could not be presented. Its write stands`, exit.cause)
+        }
+      }
+      if (execution.output) return staged?.apply()
       const wasRefused = Exit.isFailure(exit) && exit.cause.reasons.every(Cause.isFailReason)
-      isInDoubt = exposed && !wasRefused && !tool.idempotent
+      const saysSo = Exit.isFailure(exit) && codeOf(exit.cause) === "outcome_unknown"
+      execution.isInDoubt = (saysSo || (exposed && !wasRefused)) && !tool.idempotent
     })
 
     return (tool.call(raw, host) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>).pipe(
@@ -101,14 +119,15 @@ export const makeExecution = (
         return Effect.fail(
           exposed ? unknown(why) : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
         )
-      })
+      }),
+      Effect.onError((cause) => trail.failed(codeOf(cause)))
     )
   })
 
   const unlessDone = Effect.suspend(() => {
     if (execution.output) return Effect.succeed(execution.output.value)
-    return isInDoubt ? Effect.fail(unknown("The call was broken off.")) : once
+    return execution.isInDoubt ? Effect.fail(unknown("The call was broken off.")) : Effect.andThen(trail.begin, once)
   })
-  const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone) }
+  const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone), isInDoubt: false }
   return execution
 }

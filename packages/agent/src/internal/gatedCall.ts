@@ -21,21 +21,32 @@ const refusalOf = (approval: Approval) => {
   return new ApprovalRequired({ message, approvalId: id })
 }
 
-/** Opens the gate of a call outside a run by using up an approval of it, or else asks for one. */
-export const gatedCall = (store: Repositories, call: JournalledCall, dispatch: Dispatch): Dispatch => {
+/** Opens the gate of a call outside a run by using up an approval of it, or else asks for one. It tells `onApproval` which. */
+export const gatedCall = (
+  store: Repositories,
+  call: JournalledCall,
+  dispatch: Dispatch,
+  onApproval: (approval: Approval) => void
+): Dispatch => {
   const { approvals } = store
   const { definition } = call.spec
 
   const useApproval = Effect.fnUntraced(function* (question: Question) {
     for (const approval of yield* approvals.usable(definition.name)) {
-      if (answers(approval, question) && (yield* approvals.use(approval.id))) return true
+      if (!answers(approval, question) || !(yield* approvals.use(approval.id))) continue
+      onApproval(approval)
+      return true
     }
     return false
   })
 
   const ask = Effect.fnUntraced(function* (question: Question) {
     const callId = yield* digestOf(definition.name, question.decider, question.arguments)
-    return yield* approvals.ask(yield* newApproval(definition, { owner: ownerOf(call.principal), callId }, question))
+    const approval = yield* approvals.ask(
+      yield* newApproval(definition, { owner: ownerOf(call.principal), callId }, question)
+    )
+    onApproval(approval)
+    return approval
   })
 
   const gated: Dispatch = (hooks) =>

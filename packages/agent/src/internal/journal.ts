@@ -1,11 +1,14 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import * as Semaphore from "effect/Semaphore"
 import { Principal } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
+import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval, RunRecord, RunState, Step, StoredMessage } from "../Records.ts"
 import type { Repositories, RunSnapshot, Scoped } from "../Repositories.ts"
 import type { RunEvent, RunEventBody } from "../RunEvent.ts"
+import { appendOrLog } from "./auditRecords.ts"
 import type { Feed } from "./feed.ts"
 import { Transcript } from "./transcript.ts"
 
@@ -14,13 +17,14 @@ export const leaseMillis = 10_000
 
 /** What to store, and the events that tell of it. */
 export interface Entry {
-  readonly state?: Partial<Omit<RunState, "usage">>
+  readonly state?: Partial<Omit<RunState, "usage" | "subRuns">>
   readonly step?: Omit<Step, "index" | "createdAt">
   readonly message?: Omit<StoredMessage, "seq" | "runId" | "createdAt"> | undefined
   readonly started?: string | undefined
   readonly approvals?: ReadonlyArray<Approval>
   readonly useApproval?: string | undefined
   readonly events?: ReadonlyArray<RunEventBody>
+  readonly audit?: ReadonlyArray<AuditRecord>
   /** Gives the run up, for any worker to resume. */
   readonly release?: boolean
 }
@@ -35,6 +39,8 @@ export class Journal {
   lastStep: Step | undefined
   readonly transcript: Transcript
   readonly approvals: Array<Approval>
+  /** The audit records of the calls that wait for approval, by call id. They are stored with the pause. */
+  readonly waiting: Map<string, ReadonlyArray<AuditRecord>> = new Map()
   readonly #store: Repositories
   readonly #user: Principal
   readonly #feed: Feed
@@ -74,28 +80,54 @@ export class Journal {
     this.run = { ...this.run, usage: Usage.sum(this.run.usage, usage) }
   }
 
-  /** Writes an entry in the transaction under way. Call what it gives once that has committed. */
-  stage(entry: Entry): Effect.Effect<() => void> {
+  /** Counts what a sub-run has spent since it was last counted. */
+  spendAs(runId: string, total: Usage): void {
+    const { [runId]: counted = Usage.zero, ...others } = this.run.subRuns ?? {}
+    this.spend(
+      Usage.sum(
+        total,
+        Record.map({ ...counted }, (tokens) => -tokens)
+      )
+    )
+    this.run = { ...this.run, subRuns: { ...others, [runId]: total } }
+  }
+
+  /**
+   * Writes an entry in the transaction under way. Call what it gives once that has committed. It leaves the run's state
+   * and lease alone, since the heartbeat changes them from outside that transaction.
+   */
+  stage(entry: Omit<Entry, "state" | "release">): Effect.Effect<() => void> {
+    return this.#write(entry, false)
+  }
+
+  #write(entry: Entry, withState: boolean): Effect.Effect<() => void> {
     return Effect.flatMap(Clock.currentTimeMillis, (createdAt) => {
-      const { started, useApproval, approvals } = entry
-      const { status, text, usage, error } = { ...this.run, ...entry.state }
-      const state = { status, text, usage, ...(error && { error }) }
+      const { started, useApproval, approvals, audit } = entry
+      const { status, text, output, usage, subRuns, error } = { ...this.run, ...entry.state }
+      const state = {
+        status,
+        text,
+        usage,
+        ...(output !== undefined && { output }),
+        ...(subRuns && { subRuns }),
+        ...(error && { error })
+      }
       const message = entry.message && { ...entry.message, seq: this.transcript.nextSeq, runId: this.run.id, createdAt }
       const step = entry.step && { ...entry.step, index: (this.lastStep?.index ?? 0) + 1, createdAt }
       const own = (entry.events ?? []).map((body) => ({ id: ++this.#lastId, ...body }))
       const saved = this.#unsaved.length
       const change = {
-        leaseUntil: entry.release ? 0 : createdAt + leaseMillis,
-        state,
+        ...(withState && { leaseUntil: entry.release ? 0 : createdAt + leaseMillis, state }),
         events: [...this.#unsaved, ...own],
         ...(message && { message }),
         ...(step && { step }),
         ...(started && { started }),
         ...(approvals && { approvals }),
+        ...(audit && { audit }),
         ...(useApproval && { useApproval })
       }
       return Effect.as(this.asOwner(this.#store.runs.commit(this.run, change)), () => {
-        this.run = { ...this.run, ...state }
+        this.run = { ...this.run, ...entry.state }
         this.lastStep = step ?? this.lastStep
         if (message) this.transcript.append(message)
         const used = this.approvals.findIndex(({ id }) => id === useApproval)
@@ -114,7 +146,7 @@ export class Journal {
       for (const body of held) this.emit(body)
     })
     return Effect.sync(() => (this.#held = [])).pipe(
-      Effect.andThen(this.stage(entry)),
+      Effect.andThen(this.#write(entry, true)),
       Effect.map((apply) => apply()),
       Effect.ensuring(release),
       Effect.uninterruptible,
@@ -124,13 +156,17 @@ export class Journal {
 
   /** Keeps the run this worker's. It dies with `LeaseLost` once the run is not. */
   get heartbeat(): Effect.Effect<never> {
-    return Clock.currentTimeMillis.pipe(
-      Effect.flatMap((now) => this.#store.runs.commit(this.run, { leaseUntil: now + leaseMillis })),
+    return this.#store.runs.renew(this.run, leaseMillis).pipe(
       Effect.catchTag("StoreError", (error) => Effect.logWarning("A run's lease could not be renewed", error)),
       (renew) => this.asOwner(renew),
       Effect.delay(leaseMillis / 3),
       Effect.forever
     )
+  }
+
+  /** Stores the records of attempts that have no result to commit them with. */
+  audit(records: ReadonlyArray<AuditRecord>): Effect.Effect<void> {
+    return Effect.forEach(records, (record) => appendOrLog(this.#store, record), { discard: true })
   }
 
   hasResult(callId: string): Effect.Effect<boolean> {

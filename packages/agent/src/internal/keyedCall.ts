@@ -19,7 +19,7 @@ import { newKey, requireSameRequest } from "./keys.ts"
 export type Answer = Effect.Effect<Schema.JsonObject, unknown, CurrentPrincipal>
 
 /** Hooks that may ask the store. */
-export interface Hooks {
+export interface Hooks extends Pick<DispatchHost<Schema.JsonObject>, "answer"> {
   readonly gate: (
     request: Parameters<NonNullable<DispatchHost<never>["gate"]>>[0]
   ) => Effect.Effect<boolean, unknown, CurrentPrincipal>
@@ -42,15 +42,12 @@ const outcomeUnknown = () =>
       "The first call with this Idempotency-Key was broken off. It may or may not have taken effect. Check before you repeat it with a new key."
   })
 
-/**
- * Takes a repeat as far as the gate, so that permissions are asked of it too. Any other refusal on the way may well be
- * the first call's own doing, such as a row that it deleted.
- */
-const requirePermitted = (dispatch: Dispatch) =>
-  Effect.catchCause(dispatch({ gate: () => Effect.succeed(false) }), (cause) => {
-    if (!cause.reasons.every(Cause.isFailReason)) return Effect.failCause(cause)
+/** A repeat must still be permitted the operation. Its row is not asked about: the first call may have given that away. */
+const replay = (dispatch: Dispatch, answer: Schema.JsonObject): Answer =>
+  Effect.catchCause(dispatch({ gate: () => Effect.succeed(false), answer: Effect.succeed(answer) }), (cause) => {
     const message = "The first call with this Idempotency-Key succeeded, but you may no longer see its answer."
-    return Cause.squash(cause) instanceof NotPermitted ? Effect.fail(new NotPermitted({ message })) : Effect.void
+    const isBarred = !Cause.hasDies(cause) && Cause.squash(cause) instanceof NotPermitted
+    return isBarred ? Effect.fail(new NotPermitted({ message })) : Effect.failCause(cause)
   })
 
 /**
@@ -104,7 +101,7 @@ export const keyedCall = (store: Repositories, call: JournalledCall, key: Reques
         if (answer) return answer
       } else if (kept.answer) {
         yield* requireSameRequest(kept, key)
-        return yield* Effect.as(requirePermitted(dispatch), kept.answer)
+        return yield* replay(dispatch, kept.answer)
       } else if (kept.leaseUntil > (yield* Clock.currentTimeMillis)) {
         yield* Effect.sleep(pollInterval)
       } else {

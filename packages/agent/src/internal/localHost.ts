@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
+import * as FiberSet from "effect/FiberSet"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { CallContext, Principal } from "effect-spec-agents"
@@ -12,6 +12,8 @@ import type { Feed } from "./feed.ts"
 /** A run that is working in this process. */
 export interface ActiveRun {
   readonly owner: Owner
+  readonly conversationId: string
+  readonly epoch: number
   readonly feed: Feed
   /** Its feed starts after this event. */
   readonly after: number
@@ -22,15 +24,17 @@ export interface ActiveRun {
 /** What this process holds beside a store, for as long as the store is open. */
 export interface LocalHost {
   readonly active: Map<string, ActiveRun>
-  /** Waits for work that goes on even if the waiter is interrupted. */
-  readonly outlive: (work: Effect.Effect<void>) => Effect.Effect<void>
+  /** Starts short work that nobody waits for but the store, before it closes. */
+  readonly detach: (work: Effect.Effect<void>) => Effect.Effect<void>
   /** Mounts a toolset the first time that a run needs it. */
   readonly mount: (toolset: Toolset.Toolset) => Effect.Effect<Toolset.ToolsForRun<never>>
 }
 
 const withoutCaller = Context.omit(Principal, AgentDeps, RunContext, CallContext)
 
-export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effect.map(Effect.scope, (lifetime) => {
+export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effect.gen(function* () {
+  const [lifetime, detached] = [yield* Effect.scope, yield* FiberSet.make()]
+  yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(detached))
   const mounts = new WeakMap<
     Toolset.Toolset,
     { readonly lock: Semaphore.Semaphore; tools?: Toolset.ToolsForRun<never> }
@@ -46,12 +50,7 @@ export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effec
 
   return {
     active: new Map(),
-    outlive: (work) =>
-      Effect.forkIn(work, lifetime, { startImmediately: true }).pipe(
-        Effect.flatMap((fiber) => Effect.interruptible(Fiber.await(fiber))),
-        Effect.exit,
-        Effect.asVoid
-      ),
+    detach: (work) => Effect.asVoid(FiberSet.run(detached, work)),
     mount: (toolset) =>
       Effect.suspend(() => {
         const mount = mounts.get(toolset) ?? mounts.set(toolset, { lock: Semaphore.makeUnsafe(1) }).get(toolset)!

@@ -18,6 +18,7 @@ import {
   StoreError
 } from "../Repositories.ts"
 import type { RunEvent } from "../RunEvent.ts"
+import { conversationIsBusy as busy } from "./heldHere.ts"
 import { makeMemoryKeys } from "./memoryKeys.ts"
 import { makeMemoryAudit } from "./memoryAudit.ts"
 import { makeMemorySpend } from "./memorySpend.ts"
@@ -31,14 +32,18 @@ interface ConversationEntry {
   readonly results: Map<string, StoredMessage>
   readonly started: Set<string>
   readonly runs: Array<RunEntry>
+  /** The run that branched it. */
+  readonly parent?: RunEntry
 }
 
 interface RunEntry {
   record: RunRecord
   readonly conversation: ConversationEntry
   readonly steps: Map<number, Step>
-  readonly approvals: Array<ApprovalEntry>
+  /** `place` orders them among those of other runs. */
+  readonly approvals: Array<ApprovalEntry & { readonly place: number }>
   readonly events: Array<RunEvent>
+  readonly branches: Array<ConversationEntry>
 }
 
 interface ApprovalEntry {
@@ -82,8 +87,6 @@ const page = <Row>(rows: ReadonlyArray<Row>): PageSource<Row> => ({
 
 const duplicate = (what: string) => new StoreError({ message: `The store already holds this ${what}.` })
 
-const busy = () => new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
-
 const isOpen = ({ status }: RunRecord) => ["running", "awaiting_approval", "step_limit"].includes(status)
 
 const isHeld = ({ status, leaseUntil }: RunRecord, now: number) => status === "running" && leaseUntil > now
@@ -115,9 +118,36 @@ const withdraw = (run: RunEntry): void => {
 const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
   [...asked].filter(({ record }) => record.status === "approved" && record.expiresAt > now)
 
+const subRuns = ({ branches }: RunEntry): Array<RunEntry> => branches.flatMap(({ runs }) => runs)
+
+const withSubRuns = (run: RunEntry): Array<RunEntry> => [run, ...subRuns(run).flatMap(withSubRuns)]
+
+const newConversation = (
+  { id, agent, metadata }: Pick<Conversation, "id" | "agent" | "metadata">,
+  now: number
+): ConversationEntry => ({
+  record: { id, agent, metadata: copy(metadata), createdAt: now, updatedAt: now },
+  messages: new Map(),
+  results: new Map(),
+  started: new Set(),
+  runs: []
+})
+
+const held = ({ runs }: View, { id, epoch }: Pick<RunRecord, "id" | "epoch">): Effect.Effect<RunEntry, LeaseLost> => {
+  const run = runs.get(id)
+  return run?.record.epoch === epoch && run.record.status === "running"
+    ? Effect.succeed(run)
+    : Effect.fail(new LeaseLost())
+}
+
+const wrapUp = (run: RunEntry): void => {
+  withdraw(run)
+  subRuns(run).forEach(cancel)
+}
+
 const cancel = (run: RunEntry): RunRecord => {
   if (!isOpen(run.record)) return run.record
-  withdraw(run)
+  wrapUp(run)
   return (run.record = { ...run.record, status: "cancelled", epoch: run.record.epoch + 1 })
 }
 
@@ -129,8 +159,11 @@ const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: 
   if (approvals.some(({ id }) => view.approvals.has(id))) return "approval"
 }
 
+let added = 0
+
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
-  const { leaseUntil, state, step, message, started, approvals = [], events = [] } = change
+  const { state, step, message, started, approvals = [], events = [] } = change
+  const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
   const { error: _, ...withoutError } = run.record
   const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
   run.record = { ...(state ? { ...withoutError, ...state } : run.record), leaseUntil, lastEventId }
@@ -139,7 +172,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
   if (message?.callId !== undefined) run.conversation.results.set(message.callId, message)
   if (started !== undefined) run.conversation.started.add(started)
   for (const approval of approvals) {
-    const entry = { record: { ...approval, owner: view.owner, runId: run.record.id } }
+    const entry = { record: { ...approval, owner: view.owner, runId: run.record.id }, place: ++added }
     run.approvals.push(entry)
     view.approvals.set(approval.id, entry)
   }
@@ -150,6 +183,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
 export const makeMemoryRepositories = (): Repositories => {
   const tenants = new Map<string, Tenant>()
   const keys = makeMemoryKeys()
+  const audit = makeMemoryAudit()
 
   // Each operation checks and writes in one synchronous callback, which is what makes it atomic.
   const scoped = <A, E = never>(operation: (view: View) => Effect.Effect<A, E>): Scoped<A, E> =>
@@ -169,17 +203,19 @@ export const makeMemoryRepositories = (): Repositories => {
     )
 
   const conversations: ConversationRepository = {
-    create: ({ id, agent, metadata }) =>
+    create: (conversation) =>
       scoped(({ conversations, now }) => {
-        if (conversations.has(id)) return Effect.fail(duplicate("conversation"))
-        const record = { id, agent, metadata: copy(metadata), createdAt: now, updatedAt: now }
-        conversations.set(id, { record, messages: new Map(), results: new Map(), started: new Set(), runs: [] })
-        return Effect.succeed(record)
+        if (conversations.has(conversation.id)) return Effect.fail(duplicate("conversation"))
+        return Effect.succeed(ensure(conversations, conversation.id, () => newConversation(conversation, now)).record)
       }),
     get: (id) => scoped((view) => Effect.map(find(view.conversations, id, "conversation"), ({ record }) => record)),
     list: scoped((view) =>
       Effect.succeed(
-        page(records(view.conversations.values()).sort((a, b) => b.updatedAt - a.updatedAt || (a.id < b.id ? -1 : 1)))
+        page(
+          records([...view.conversations.values()].filter(({ parent }) => !parent)).sort(
+            (a, b) => b.updatedAt - a.updatedAt || (a.id < b.id ? -1 : 1)
+          )
+        )
       )
     ),
     messages: (id) =>
@@ -190,7 +226,8 @@ export const makeMemoryRepositories = (): Repositories => {
       scoped((view) =>
         Effect.flatMapEager(find(view.conversations, id, "conversation"), ({ runs }) => {
           if (runs.some(({ record }) => isHeld(record, view.now))) return Effect.fail(busy())
-          for (const run of runs) {
+          for (const run of runs.flatMap(withSubRuns)) {
+            for (const { record } of run.branches) view.conversations.delete(record.id)
             for (const { record } of run.approvals) view.approvals.delete(record.id)
             view.runs.delete(run.record.id)
           }
@@ -215,7 +252,7 @@ export const makeMemoryRepositories = (): Repositories => {
             conversation.record = { ...conversation.record, updatedAt: now }
             const state = { status: "running", text: "", usage: Usage.zero } as const
             const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
-            const run: RunEntry = { record, conversation, steps: new Map(), approvals: [], events: [] }
+            const run: RunEntry = { record, conversation, steps: new Map(), approvals: [], events: [], branches: [] }
             conversation.runs.push(run)
             runs.set(id, run)
             return Effect.succeed(snapshot(run))
@@ -231,19 +268,34 @@ export const makeMemoryRepositories = (): Repositories => {
         run.record = { ...run.record, status: "running", epoch: epoch + 1, leaseUntil }
         return Effect.succeed(snapshot(run))
       }),
-    commit: ({ id, epoch }, change) =>
-      scoped((view): Effect.Effect<void, LeaseLost | StoreError> => {
-        const run = view.runs.get(id)
-        if (run?.record.epoch !== epoch || run.record.status !== "running") return Effect.fail(new LeaseLost())
-        const used = run.approvals.find(({ record }) => record.id === change.useApproval)
-        if (change.useApproval !== undefined && used?.record.status !== "approved") return Effect.fail(new LeaseLost())
-        const what = repeated(view, run, change)
-        if (what !== undefined) return Effect.fail(duplicate(what))
-        apply(view, run, copy(change))
-        if (used) used.record = { ...used.record, status: "used" }
-        if (!isOpen(run.record)) withdraw(run)
-        return Effect.void
-      }),
+    commit: (worker, change) =>
+      scoped((view) =>
+        Effect.flatMapEager(held(view, worker), (run): Effect.Effect<void, LeaseLost | StoreError> => {
+          const used = run.approvals.find(({ record }) => record.id === change.useApproval)
+          if (change.useApproval !== undefined && used?.record.status !== "approved")
+            return Effect.fail(new LeaseLost())
+          const what = repeated(view, run, change)
+          if (what !== undefined) return Effect.fail(duplicate(what))
+          apply(view, run, copy(change))
+          if (used) used.record = { ...used.record, status: "used" }
+          if (!isOpen(run.record)) wrapUp(run)
+          change.audit?.forEach(audit.add)
+          return Effect.void
+        })
+      ),
+    renew: (worker, millis) =>
+      scoped((view) =>
+        Effect.mapEager(held(view, worker), (run) => apply(view, run, { leaseUntil: view.now + millis }))
+      ),
+    branch: (worker, conversation) =>
+      scoped((view) =>
+        Effect.mapEager(held(view, worker), (parent) => {
+          if (view.conversations.has(conversation.id)) return
+          const entry = { ...newConversation(conversation, view.now), parent }
+          view.conversations.set(conversation.id, entry)
+          parent.branches.push(entry)
+        })
+      ),
     cancel: (id) => scoped((view) => Effect.mapEager(find(view.runs, id, "run"), cancel)),
     get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
     hasResult: (id, callId) =>
@@ -254,7 +306,11 @@ export const makeMemoryRepositories = (): Repositories => {
 
   const approvals: ApprovalRepository = {
     get: (id) => scoped((view) => Effect.map(find(view.approvals, id, "approval"), ({ record }) => record)),
-    ofRun: (runId) => scoped((view) => Effect.succeed(records(view.runs.get(runId)?.approvals ?? []))),
+    ofRun: (runId) =>
+      scoped(({ runs }) => {
+        const all = runs.has(runId) ? withSubRuns(runs.get(runId)!).flatMap((run) => run.approvals) : []
+        return Effect.succeed(records(all.sort((a, b) => a.place - b.place)))
+      }),
     decidable: (rights) =>
       scoped(({ approvals, owner, now }) =>
         Effect.succeed(
@@ -308,6 +364,6 @@ export const makeMemoryRepositories = (): Repositories => {
     notes: makeMemoryNotes(),
     attachments: makeMemoryAttachments(conversations),
     spend: makeMemorySpend(),
-    audit: makeMemoryAudit()
+    audit: audit.repository
   }
 }

@@ -33,6 +33,12 @@ export const success = (session: Session, tool: ToolDefinition, value: Schema.Js
   return { value: { done: true, code: "too_large", message }, isFailure: false }
 }
 
+/** For a write that went through, and whose result was then lost. */
+export const unpresented: Schema.Json = {
+  done: true,
+  message: "The call succeeded; do not repeat it. Its result could not be shown. Look up what you need."
+}
+
 /** A refusal that is too large keeps its code and the start of its message. */
 export const refused = (
   session: Session,
@@ -48,14 +54,16 @@ export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
   return failure("unknown_tool", `There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${hint}`)
 }
 
-/** For an approval that was denied, or that nobody decided in time. */
+/** For an approval that was denied, or that was not decided and used in time. */
 export const denied = (session: Session, { status, decision }: Approval): ToolResult =>
   refused(session, {
     code: "denied",
     message:
       status === "denied"
         ? `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
-        : "Nobody approved the call in time."
+        : status === "approved"
+          ? "The call was approved, but the approval expired before it ran."
+          : "Nobody approved the call in time."
   })
 
 /** The arguments less the server's own, which a bulk call has in each of its items. */

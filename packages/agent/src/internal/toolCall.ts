@@ -1,4 +1,5 @@
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { CallContext, Progress, Refusal } from "effect-spec-agents"
@@ -7,18 +8,22 @@ import type { ToolOutcome } from "../Capability.ts"
 import type { Approval } from "../Records.ts"
 import { LeaseLost, ownerOf } from "../Repositories.ts"
 import { RunError } from "../RunError.ts"
-import { approvedArguments, newApproval, type Question, toDecision } from "./approvals.ts"
-import { makeExecution } from "./execution.ts"
-import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
+import { approvedArguments, newApproval, type Question } from "./approvals.ts"
+import { makeTrail, type Trail } from "./callTrail.ts"
+import { makeExecution, unknown } from "./execution.ts"
+import { askHandler } from "./inlineApproval.ts"
+import { CurrentLineage, CurrentParentCall, type ParentCall } from "./lineage.ts"
+import { denied, refused, success, unknownTool } from "./results.ts"
 import type { Session } from "./session.ts"
 import { type Call, outcomeUnknown, type ToolResult } from "./transcript.ts"
-import { toPendingApproval } from "./views.ts"
 
 export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
   cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
 
-const record = (session: Session, call: Call, result: ToolResult) =>
-  Effect.suspend(() => (call.result ? Effect.void : session.journal.commit(resultEntry(session, call, result))))
+const record = ({ journal }: Session, call: Call, trail: Trail, result: ToolResult) =>
+  Effect.suspend(() =>
+    call.result ? Effect.void : Effect.flatMap(trail.entry(result), (entry) => journal.commit(entry))
+  )
 
 const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"], run: ToolOutcome): ToolOutcome => {
   const { agent, journal } = session
@@ -43,50 +48,76 @@ const wrap = (session: Session, tool: Tool.Tool, call: Call, raw: Call["params"]
     )
 }
 
-/** Runs the tool and stores what came of it. It gives the question instead, if the gate has one. */
+/** Runs the tool and stores what came of it, unless it waits: for the gate's question, or for a sub-run's approval. */
 const attempt = (
   session: Session,
   tool: Tool.Tool,
   call: Call,
   approval: Approval | undefined,
-  probing: boolean
-): Effect.Effect<Question | undefined, RunError> => {
+  probing: boolean,
+  trail: Trail
+): Effect.Effect<{ readonly question?: Question | undefined; readonly waitsFor?: Approval }, RunError> => {
   const raw = approval ? approvedArguments(approval) : call.params
-  const execution = makeExecution(session, tool, call, raw, approval, probing)
+  const execution = makeExecution(session, tool, call, raw, approval, probing, trail)
+  const parent: ParentCall = { session, call }
   const keepOutput = Effect.suspend(() =>
-    execution.output ? record(session, call, success(session, tool, execution.output.value)) : Effect.void
+    execution.output && !tool.readOnly
+      ? record(session, call, trail, success(session, tool, execution.output.value))
+      : Effect.void
   )
 
+  const refusalOf = Effect.fnUntraced(function* (cause: Cause.Cause<unknown>, error: unknown) {
+    const refusal = error instanceof ToolError ? error : (yield* Refusal.fromCause(cause)).error
+    // To a model, `internal` is an invitation to try again.
+    return refused(session, refusal.code === "internal" && execution.isInDoubt ? unknown(refusal.message) : refusal)
+  })
+
+  const recordUnanswered = (cause: Cause.Cause<RunError>) => {
+    if (call.result || probing) return Effect.void
+    const error = Cause.squash(cause)
+    const ending = error instanceof RunError ? error.code : "interrupted"
+    const outcome = execution.output && !tool.readOnly ? "ok" : execution.isInDoubt ? "outcome_unknown" : ending
+    return Effect.flatMap(trail.close(outcome), (records) => session.journal.audit(records))
+  }
+
   return Effect.gen(function* () {
-    const exit = yield* Effect.exit(wrap(session, tool, call, raw, execution.run))
+    yield* trail.begin
+    const run = Effect.provideService(execution.run, CurrentParentCall, parent)
+    const exit = yield* Effect.exit(wrap(session, tool, call, raw, run))
     const error = Exit.isFailure(exit) && !Cause.hasDies(exit.cause) ? Cause.squash(exit.cause) : undefined
     if (Exit.isFailure(exit) && (error instanceof RunError || hasDefect(exit.cause, LeaseLost))) {
       return yield* Effect.failCause(exit.cause as Cause.Cause<RunError>)
     }
-    if (execution.question || probing) return execution.question
+    if (execution.question || probing) return { question: execution.question }
+    if (parent.waitsFor) return { waitsFor: parent.waitsFor }
     // A write that went through is never reported as failed.
-    if (Exit.isFailure(exit) && !tool.readOnly) yield* keepOutput
-    const result = Exit.isSuccess(exit)
-      ? success(session, tool, exit.value)
-      : refused(session, error instanceof ToolError ? error : (yield* Refusal.fromCause(exit.cause)).error)
-    yield* record(session, call, result)
-    return undefined
-  }).pipe(Effect.onError(() => (tool.readOnly ? Effect.void : keepOutput)))
+    if (Exit.isFailure(exit)) yield* keepOutput
+    const result = Exit.isSuccess(exit) ? success(session, tool, exit.value) : yield* refusalOf(exit.cause, error)
+    yield* record(session, call, trail, result)
+    return {}
+  }).pipe(
+    Effect.onError(() => keepOutput),
+    Effect.onError(recordUnanswered)
+  )
 }
 
-const decideInline = Effect.fnUntraced(function* (session: Session, tool: Tool.Tool, call: Call, approval: Approval) {
-  const run = session.info({})
-  const answer = yield* session.agent.approvalHandler!(toPendingApproval(approval), run)
-  const approve = answer.approve === true
-  const decision = yield* Effect.result(
-    toDecision(approval, tool.revise, run.deps.user.id, approve ? answer : { reason: answer.reason })
-  )
-  if (decision._tag === "Failure")
-    return yield* record(session, call, refused(session, Refusal.fromError(decision.failure).error))
-  yield* session.journal.commit({
-    approvals: [{ ...approval, status: approve ? "approved" : "denied", decision: decision.success }]
-  })
+const decideInline = Effect.fnUntraced(function* (
+  session: Session,
+  tool: Tool.Tool,
+  call: Call,
+  approval: Approval,
+  trail: Trail
+) {
+  const verdict = yield* Effect.result(askHandler(session, approval, tool.revise))
+  if (verdict._tag === "Failure")
+    return yield* record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error))
+  const audit = yield* trail.close("approval_required", approval)
+  yield* session.journal.commit({ approvals: [{ ...approval, ...verdict.success }], audit })
 })
+
+/** A granted approval lasts no longer than a pending one. */
+const letsPass = ({ status, expiresAt }: Approval, now: number) =>
+  status === "used" || (status === "approved" && expiresAt > now)
 
 /**
  * Takes a call as far as it can go, and gives the approval that it then waits for, if any. While an earlier call of
@@ -106,27 +137,34 @@ export const advanceCall: (
   const { agent, journal, tools } = session
   const tool = tools.get(call.name)
   const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
-  const answer = (result: ToolResult) => Effect.as(record(session, call, result), undefined)
+  const trail = makeTrail(session, call, tool, approval)
+  const answer = (result: ToolResult) => Effect.as(record(session, call, trail, result), undefined)
 
   if (call.result) return undefined
   if (call.started && !tool?.idempotent) return yield* answer(outcomeUnknown)
-  if (approval && approval.status !== "approved" && approval.status !== "used")
-    return yield* answer(denied(session, approval))
+  if (approval && !letsPass(approval, yield* Clock.currentTimeMillis)) return yield* answer(denied(session, approval))
   if (!tool) return yield* answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return undefined
 
-  const question = yield* attempt(session, tool, call, approval, probing)
-  if (!question) return undefined
+  const { question, waitsFor } = yield* attempt(session, tool, call, approval, probing, trail)
+  const waitFor = (awaited: Approval) =>
+    Effect.map(trail.close("approval_required", awaited), (records) => {
+      journal.waiting.set(call.id, records)
+      return awaited
+    })
+  if (!question) return waitsFor && (yield* waitFor({ ...waitsFor, callId: call.id }))
+  const lineage = yield* CurrentLineage
   const place = {
     owner: ownerOf(session.info({}).deps.user),
     runId: journal.run.id,
+    ...(lineage?.runId === journal.run.id && { rootRunId: lineage.rootRunId }),
     callId: call.id,
     agent: agent.name
   }
   const asked = yield* newApproval(tool, place, question)
   if (agent.approvalHandler && question.decider === "owner" && mayDecideInline) {
-    yield* decideInline(session, tool, call, asked)
+    yield* decideInline(session, tool, call, asked, trail)
     return yield* advanceCall(session, call, probing, false)
   }
-  return asked
+  return yield* waitFor(asked)
 })

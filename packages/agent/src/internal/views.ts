@@ -17,7 +17,7 @@ export const toPendingApproval = ({ id, tool, arguments: args, summary, confirm 
 })
 
 export const toRun = (
-  { id, conversationId, status, text, usage, error }: RunRecord,
+  { id, conversationId, status, text, output, usage, error }: RunRecord,
   approvals: ReadonlyArray<Approval> = [],
   now: number = 0
 ): Run => ({
@@ -25,6 +25,7 @@ export const toRun = (
   conversationId,
   status,
   text,
+  ...(output !== undefined && { output }),
   approvals:
     status === "awaiting_approval"
       ? approvals.filter((approval) => isPending(approval, now)).map(toPendingApproval)

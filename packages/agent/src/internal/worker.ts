@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type { Scope } from "effect/Scope"
+import * as Struct from "effect/Struct"
 import { Refusal } from "effect-spec-agents"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
@@ -40,7 +41,7 @@ const unstoredEvents = 1_000_000
 const endingOf = Effect.fnUntraced(function* (
   exit: Exit.Exit<RunOutcome, RunError>
 ): Effect.fn.Return<Partial<RunState>> {
-  if (Exit.isSuccess(exit)) return { status: exit.value.status, text: exit.value.text }
+  if (Exit.isSuccess(exit)) return Struct.pick(exit.value, ["status", "text", "output"])
   const error = Cause.squash(exit.cause)
   if (error instanceof RunError && isAiError(error.cause)) {
     // A provider's refusal is no fault in the code, so a stack would tell nothing.
@@ -61,7 +62,7 @@ export const launch: (
   AgentStore | AgentDeps | Scope
 > = Effect.fnUntraced(function* ({ agent, model, snapshot, from, whenStopped }) {
   const [store, deps] = [yield* AgentStore, yield* AgentDeps]
-  const { id: runId, conversationId, lastEventId } = snapshot.run
+  const { id: runId, conversationId, epoch, lastEventId } = snapshot.run
   const feed = makeFeed()
   const journal = new Journal(
     store,
@@ -71,6 +72,7 @@ export const launch: (
     lastEventId + (from === "abandoned" ? unstoredEvents : 0)
   )
   const asking: Array<Approval> = []
+  let requested: ReadonlyArray<Approval> = []
   const done = Deferred.makeUnsafe<Run, StoreError>()
   const signal = { agent: agent.name, user: deps.user }
   let cancels = whenStopped === "cancel"
@@ -84,20 +86,30 @@ export const launch: (
     return yield* runLoop(yield* openSession(store.local, { agent, model, journal, asking }, deps))
   })
 
+  /** A call that waits for a sub-run waits for all that is pending there. */
+  const awaitedBy = (asked: Approval, now: number): Effect.Effect<ReadonlyArray<Approval>> =>
+    asked.runId === runId
+      ? Effect.succeed([asked])
+      : Effect.map(journal.asOwner(store.approvals.ofRun(asked.runId!)), (all) =>
+          all.filter((approval) => isPending(approval, now)).map((approval) => ({ ...approval, callId: asked.callId }))
+        )
+
   // The approvals are stored with the pause, so nobody can decide one while the run still works.
   const end = Effect.fnUntraced(function* (state: Partial<RunState>) {
-    const approvals = state.status === "awaiting_approval" ? asking : []
-    const run = toRun(
-      { ...journal.run, ...state },
-      [...journal.approvals, ...approvals],
-      yield* Clock.currentTimeMillis
-    )
-    const requests = approvals.map((approval) => ({
+    const now = yield* Clock.currentTimeMillis
+    const asked = state.status === "awaiting_approval" ? asking : []
+    const awaited = (yield* Effect.forEach(asked, (approval) => awaitedBy(approval, now))).flat()
+    const approvals = awaited.filter((approval) => approval.runId === runId)
+    // In the order that the store lists them: a sub-run's are there before this run's.
+    requested = [...awaited.filter((approval) => approval.runId !== runId), ...approvals]
+    const run = toRun({ ...journal.run, ...state }, [...journal.approvals, ...requested], now)
+    const audit = [...journal.waiting.values()].flat()
+    const requests = requested.map((approval) => ({
       type: "approval_requested" as const,
       callId: approval.callId,
       approval: toPendingApproval(approval)
     }))
-    yield* journal.commit({ state, approvals, events: [...requests, { type: "run_finished", run }] })
+    yield* journal.commit({ state, approvals, audit, events: [...requests, { type: "run_finished", run }] })
     return run
   })
 
@@ -129,7 +141,7 @@ export const launch: (
   const announce = Effect.fnUntraced(function* (run: Run) {
     if (run.status !== journal.run.status) return
     if (run.status === "completed" || run.status === "failed") yield* agent.signals.send(run.status, { ...signal, run })
-    for (const approval of run.status === "awaiting_approval" ? asking : []) {
+    for (const approval of run.status === "awaiting_approval" ? requested : []) {
       yield* agent.signals.send("approvalRequested", { ...signal, run, approval: toPendingApproval(approval) })
     }
   })
@@ -139,14 +151,13 @@ export const launch: (
       cancels = true
       return Fiber.interrupt(fiber)
     })
-    const active = { owner: ownerOf(deps.user), feed, after: lastEventId, cancel }
+    const active = { owner: ownerOf(deps.user), conversationId, epoch, feed, after: lastEventId, cancel }
     store.local.active.set(runId, active)
     const exit = yield* Effect.exit(Effect.interruptible(Effect.raceFirst(work, journal.heartbeat)))
     const result = yield* Effect.exit(finish(exit))
     if (store.local.active.get(runId) === active) store.local.active.delete(runId)
     feed.close()
-    // A reader that leaves at the last event must not cost the app its signals.
-    if (Exit.isSuccess(result)) yield* store.local.outlive(announce(result.value))
+    if (Exit.isSuccess(result)) yield* announce(result.value)
     yield* Deferred.done(done, result)
   })
 

@@ -5,6 +5,7 @@ import { type ApprovalRepository, approvalRetentionMillis } from "effect-spec-ag
 import { toText } from "./columns.ts"
 import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
 import { type Caller, found, own, page, scoped, sweep, transaction } from "./statements.ts"
+import { withSubRuns } from "./subRuns.ts"
 
 export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const { columns, decode } = approvalRows
@@ -27,7 +28,7 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
       scoped((caller) =>
         sql<RunApprovalRow>`
           select ${columns} from spec_agents_approvals
-          where run_key = (select key from spec_agents_runs where ${own(sql, caller, runId)})
+          where run_key = any (array(${withSubRuns(sql, sql`select key from spec_agents_runs where ${own(sql, caller, runId)}`)}))
           order by key`.pipe(Effect.map((rows) => rows.map(decode)))
       ),
 

@@ -1,4 +1,56 @@
+import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { AuditRepository } from "effect-spec-agents/agent"
+import { type Fragment, fragment, literal } from "effect/sql/Statement"
+import type { AuditRecord, AuditRepository } from "effect-spec-agents/agent"
+import { fromText, toText } from "./columns.ts"
+import { page, type Reader, scoped, standalone } from "./statements.ts"
 
-export const makeAudit = (_sql: SqlClient): AuditRepository => ({})
+const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
+  id: toText(id),
+  tenant_id: toText(owner.tenantId),
+  owner_id: toText(owner.id),
+  transport,
+  run_id: runId === undefined ? null : toText(runId),
+  name: toText(name),
+  outcome: toText(outcome),
+  body: JSON.stringify(body),
+  created_at: createdAt
+})
+
+const auditRows: Reader<ReturnType<typeof auditRow>, AuditRecord> = {
+  columns: fragment([literal("id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at")]),
+  decode: (row) => ({
+    id: fromText(row.id),
+    owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+    transport: row.transport,
+    ...(row.run_id !== null && { runId: fromText(row.run_id) }),
+    name: fromText(row.name),
+    outcome: fromText(row.outcome),
+    ...JSON.parse(row.body),
+    createdAt: row.created_at
+  })
+}
+
+/** Adds records whose ids are not taken, if `condition` holds. */
+export const insertAudit = (sql: SqlClient, records: ReadonlyArray<AuditRecord>, condition: Fragment): Fragment => sql`
+  insert into spec_agents_audit (${auditRows.columns})
+  select ${auditRows.columns}
+  from json_populate_recordset(null::spec_agents_audit, ${JSON.stringify(records.map(auditRow))}::text::json)
+  where ${condition} on conflict (id) do nothing`
+
+export const makeAudit = (sql: SqlClient): AuditRepository => ({
+  append: (record) => Effect.asVoid(standalone(sql`${insertAudit(sql, [record], sql`true`)}`)),
+
+  list: ({ ownerId, name, outcome, transport, runId, since, until }) =>
+    scoped(({ tenant }) => {
+      const equal = Object.entries({ owner_id: ownerId, name, outcome, transport, run_id: runId })
+      const conditions = [
+        sql`tenant_id = ${tenant}`,
+        ...equal.flatMap(([column, value]) => (value === undefined ? [] : [sql`${sql(column)} = ${toText(value)}`])),
+        ...(since === undefined ? [] : [sql`created_at >= ${since}`]),
+        ...(until === undefined ? [] : [sql`created_at < ${until}`])
+      ]
+      const from = sql`spec_agents_audit where ${sql.and(conditions)}`
+      return Effect.succeed(page(sql, auditRows, from, sql`created_at desc, key desc`))
+    })
+})

@@ -1,12 +1,22 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment, Statement } from "effect/sql/Statement"
 import type { Approval, RunChange, RunRecord } from "effect-spec-agents/agent"
+import { insertAudit } from "./audit.ts"
 import { toText } from "./columns.ts"
 import { openStatuses } from "./locks.ts"
-import { approvalRow, messageRow, stateRow, stepRow } from "./rows.ts"
+import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
 import { type Caller, own } from "./statements.ts"
 
-/** A CTE that adds rows under the updated `run`, and so adds none if the run was not updated. */
+type Worker = Pick<RunRecord, "id" | "epoch">
+
+/** The condition for the run that this worker still holds. */
+export const heldBy = (sql: SqlClient, caller: Caller, { id, epoch }: Worker): Fragment =>
+  sql`${own(sql, caller, id)} and status = 'running' and epoch = ${epoch}`
+
+export const raiseLease = (sql: SqlClient, until: number): Fragment =>
+  sql`lease_until = greatest(lease_until, ${until}::float8)`
+
+/** A CTE that adds rows under `run`, and so adds none if the worker has lost the run. */
 const append = (
   sql: SqlClient,
   name: string,
@@ -29,16 +39,25 @@ const append = (
 export const commitStatement = (
   sql: SqlClient,
   caller: Caller,
-  { id, epoch }: Pick<RunRecord, "id" | "epoch">,
-  { leaseUntil, state, step, message, started, approvals = [], useApproval, events = [] }: RunChange
-): Statement<object> => {
+  worker: Worker,
+  { leaseUntil, state, step, message, started, approvals = [], useApproval, events = [], audit = [] }: RunChange
+): Statement<Keyed & { readonly leaves_sub_runs: boolean }> => {
   const lastId = events.at(-1)?.id
-  const held = sql`${own(sql, caller, id)} and status = 'running' and epoch = ${epoch}`
-  const changed = {
-    lease_until: leaseUntil,
-    ...(state && stateRow(state)),
-    ...(lastId !== undefined && { last_event_id: lastId })
-  }
+  const held = heldBy(sql, caller, worker)
+  const changes = [
+    ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
+    ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
+  ]
+  // Above READ COMMITTED, any stronger lock fails on a row that a heartbeat has changed since the transaction began.
+  // The conversation comes first, as it does for one who deletes it.
+  const locked =
+    changes.length > 0
+      ? sql`select key, conversation_key from spec_agents_runs where ${held} for no key update`
+      : sql`select key, conversation_key from spec_agents_runs where ${held} and conversation_key = (
+          select key from spec_agents_conversations
+          where key = (select conversation_key from spec_agents_runs where ${held}) for key share)
+        for key share`
+  const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
   const ends = state !== undefined && !openStatuses.includes(state.status)
   // A statement does not see the rows that it adds itself.
   const asAdded = (approval: Approval): Approval =>
@@ -51,12 +70,13 @@ export const commitStatement = (
       sql`used as (
         update spec_agents_approvals set status = 'used'
         where id = ${toText(useApproval)} and tenant_id = ${caller.tenant} and status = 'approved'
-          and run_key = (select key from spec_agents_runs where ${held} for no key update)
+          and run_key = (select key from (${locked}) as locked)
         returning key)`,
-    sql`run as (
-      update spec_agents_runs set ${sql.update(changed)}
-      where ${useApproval === undefined ? held : sql`${held} and exists (select from used)`}
-      returning key as run_key, conversation_key)`,
+    changes.length > 0
+      ? sql`run as (
+          update spec_agents_runs set ${sql.csv(changes)} where ${held} and ${isUsed}
+          returning key as run_key, conversation_key)`
+      : sql`run as (select key as run_key, conversation_key from (${locked}) as locked where ${isUsed})`,
     ends &&
       sql`withdrawn as (
         update spec_agents_approvals set status = 'withdrawn'
@@ -79,7 +99,9 @@ export const commitStatement = (
         "run_key",
         approvals.map((approval) => approvalRow(caller, asAdded(approval)))
       ),
-    lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }])
+    lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }]),
+    audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`
   ]
-  return sql`with ${sql.csv(parts.filter((part) => !!part))} select 1 from run`
+  const hasSubRuns = ends ? sql`exists (select from spec_agents_conversations where parent_key = run_key)` : sql`false`
+  return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key, ${hasSubRuns} as leaves_sub_runs from run`
 }

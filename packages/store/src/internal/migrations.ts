@@ -58,7 +58,8 @@ export const migrations: ReadonlyArray<Migration> = [
         primary key (conversation_key, call_id)
       )`,
 
-      // No index holds a column that a commit changes, so that the row is updated in place.
+      // No index holds a column that a commit changes, so that the row is updated in place. `epoch` is in a unique
+      // one, so that a `key share` lock keeps the run from changing hands.
       `create table spec_agents_runs (
         key bigint generated always as identity primary key,
         conversation_key bigint not null references spec_agents_conversations on delete cascade,
@@ -69,12 +70,17 @@ export const migrations: ReadonlyArray<Migration> = [
         status text not null,
         epoch integer not null,
         lease_until float8 not null,
-        last_event_id float8 not null,
         body text not null,
         created_at float8 not null,
-        unique (id, tenant_id, owner_id)
+        unique (id, tenant_id, owner_id),
+        unique (key, epoch)
       )`,
       `create index spec_agents_runs_conversation on spec_agents_runs (conversation_key)`,
+
+      // A sub-run's conversation hangs under the run that started it.
+      `alter table spec_agents_conversations add parent_key bigint references spec_agents_runs on delete cascade`,
+      `create index spec_agents_conversations_parent
+        on spec_agents_conversations (parent_key) where parent_key is not null`,
 
       `create table spec_agents_steps (
         run_key bigint not null references spec_agents_runs on delete cascade,

@@ -85,7 +85,8 @@ export interface RunRow extends Keyed, StateRow {
 }
 
 export const runRows: Reader<RunRow, RunRecord> = {
-  columns: names(`key, conversation_key, id, agent, status, epoch, lease_until, last_event_id, body, created_at,
+  columns: names(`key, conversation_key, id, agent, status, epoch, lease_until, body, created_at,
+    coalesce((select max(e.last_id) from spec_agents_events e where e.run_key = key), 0) as last_event_id,
     (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`),
   decode: (row) => ({
     ...JSON.parse(row.body),

@@ -1,10 +1,13 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
 import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
-import { commitStatement } from "./commit.ts"
+import { commitStatement, heldBy, raiseLease } from "./commit.ts"
 import { claimKey } from "./keys.ts"
 import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
 import {
@@ -21,6 +24,10 @@ import {
   stepRows
 } from "./rows.ts"
 import { type Caller, found, own, scoped, transaction } from "./statements.ts"
+import { childrenOf } from "./subRuns.ts"
+
+const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
+  row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
 
 export const makeRuns = (sql: SqlClient): RunRepository => {
   const snapshot = Effect.fnUntraced(function* (run: RunRow) {
@@ -49,6 +56,26 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
       update spec_agents_approvals set status = 'withdrawn' where run_key = ${key} and status in ('pending', 'approved'))
     update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${key}`
 
+  const cancelSubRuns = ({ key }: Keyed): Effect.Effect<void, SqlError> =>
+    Effect.flatMap(
+      sql<Keyed>`
+        select key from spec_agents_runs where key = any (array(${childrenOf(sql, sql`${key}`)})) and ${isOpen(sql)}
+        order by key for no key update`,
+      (children) => Effect.forEach(children, cancelFamily, { discard: true })
+    )
+
+  const cancelFamily = (run: Keyed) => Effect.andThen(cancelLocked(run), cancelSubRuns(run))
+
+  // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
+  // the usual database two round trips a step.
+  let isStrict: boolean | undefined
+  const atReadCommitted = Effect.fnUntraced(function* <A, E>(statement: Effect.Effect<A, E>) {
+    if (Option.isSome(yield* Effect.serviceOption(sql.transactionService))) return yield* statement
+    isStrict ??=
+      (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0
+    return yield* isStrict ? transaction(sql)(statement) : statement
+  })
+
   const get = (caller: Caller, id: string) =>
     found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
       Effect.map(runRows.decode)
@@ -62,7 +89,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
             return yield* new Conflict({ message: "The key is taken." })
           }
           const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
-          if (openRun) yield* cancelLocked(openRun)
+          if (openRun) yield* cancelFamily(openRun)
           const { tenant, owner, now } = caller
           const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
           const [run] = yield* sql<RunRow>`
@@ -79,7 +106,6 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
               agent: toText(agent),
               epoch: 1,
               lease_until: leaseUntil,
-              last_event_id: 0,
               created_at: now,
               ...stateRow({ status: "running", text: "", usage: Usage.zero })
             })}
@@ -100,10 +126,37 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
       ),
 
     commit: (run, change) =>
-      scoped((caller) =>
-        Effect.flatMap(commitStatement(sql, caller, run, change), ([held]) =>
-          held ? Effect.void : Effect.fail(new LeaseLost())
-        )
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const held = yield* requireHeld(yield* atReadCommitted(commitStatement(sql, caller, run, change)))
+          if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(held))
+        })
+      ),
+
+    // The transaction has its connection before the time is taken, however long that took.
+    renew: (run, millis) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const lease = raiseLease(sql, (yield* Clock.currentTimeMillis) + millis)
+          yield* requireHeld(
+            yield* sql`update spec_agents_runs set ${lease} where ${heldBy(sql, caller, run)} returning 1`
+          )
+        }, transaction(sql))
+      ),
+
+    branch: (run, { id, agent, metadata }) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { tenant, owner, now } = caller
+          const { key } = yield* requireHeld(
+            yield* sql<Keyed>`select key from spec_agents_runs where ${heldBy(sql, caller, run)} for key share`
+          )
+          yield* sql`
+            insert into spec_agents_conversations
+              (parent_key, tenant_id, owner_id, id, agent, metadata, created_at, updated_at)
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${now}, ${now})
+            on conflict do nothing`
+        }, transaction(sql))
       ),
 
     cancel: (id) =>
@@ -111,7 +164,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         Effect.fnUntraced(function* (caller) {
           const [open] = yield* sql<Keyed>`
             select key from spec_agents_runs where ${own(sql, caller, id)} and ${isOpen(sql)} for no key update`
-          if (open) yield* cancelLocked(open)
+          if (open) yield* cancelFamily(open)
           return yield* get(caller, id)
         }, transaction(sql))
       ),
@@ -123,7 +176,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         Effect.fnUntraced(function* (caller) {
           // Two statements: one that waited for the lock would still read from before the wait.
           const [run] = yield* sql<Pick<RunRow, "conversation_key">>`
-            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for no key update`
+            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for update`
           if (!run) return false
           const results = yield* sql`
             select 1 from spec_agents_messages

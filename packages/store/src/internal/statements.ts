@@ -1,4 +1,5 @@
 import * as Clock from "effect/Clock"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
@@ -15,12 +16,33 @@ export interface Caller {
   readonly now: number
 }
 
-/** Runs queries for the current principal. */
+const mostCollisions = 16
+
+const isInTransaction = ({ mapUnsafe }: Context.Context<never>) =>
+  [...mapUnsafe.keys()].some((key) => key.startsWith("effect/sql/SqlClient/TransactionConnection/"))
+
+/**
+ * Runs one statement or one transaction. Where the database's default is above READ COMMITTED, a lone statement can
+ * collide with another, and is tried again. Inside a caller's transaction, only the caller can start afresh.
+ */
+export const standalone = <A, E>(
+  query: Effect.Effect<A, E>,
+  collisions: number = 0
+): Effect.Effect<A, Exclude<E, SqlError> | StoreError> =>
+  Effect.catch(query, (error) =>
+    Effect.withFiber(({ context }): Effect.Effect<A, Exclude<E, SqlError> | StoreError> => {
+      if (!isSqlError(error)) return Effect.fail(error as Exclude<E, SqlError>)
+      return error.reason._tag === "SerializationError" && collisions < mostCollisions && !isInTransaction(context)
+        ? standalone(query, collisions + 1)
+        : Effect.fail(queryFailed(error))
+    })
+  )
+
+/** Runs queries for the current principal. Those that write more than once need a `transaction`. */
 export const scoped = <A, E>(operation: (caller: Caller) => Effect.Effect<A, E>): Scoped<A, Exclude<E, SqlError>> =>
   Effect.flatMap(currentOwner, ({ tenantId, id }) =>
-    Clock.currentTimeMillis.pipe(
-      Effect.flatMap((now) => operation({ tenant: toText(tenantId), owner: toText(id), now })),
-      Effect.mapError((error) => (isSqlError(error) ? queryFailed(error) : (error as Exclude<E, SqlError>)))
+    standalone(
+      Effect.flatMap(Clock.currentTimeMillis, (now) => operation({ tenant: toText(tenantId), owner: toText(id), now }))
     )
   )
 
@@ -56,15 +78,15 @@ export const page = <Row extends object, A>(
   from: Fragment,
   order: Fragment
 ): PageSource<A, StoreError> => ({
-  count: Effect.mapBoth(sql<{ total: number }>`select count(*)::float8 as total from ${from}`, {
-    onSuccess: ([row]) => row!.total,
-    onFailure: queryFailed
-  }),
+  count: Effect.map(
+    standalone(sql<{ total: number }>`select count(*)::float8 as total from ${from}`),
+    ([row]) => row!.total
+  ),
   slice: ({ offset, limit }) =>
-    Effect.mapBoth(sql<Row>`select ${columns} from ${from} order by ${order} limit ${limit} offset ${offset}`, {
-      onSuccess: (rows) => rows.map(decode),
-      onFailure: queryFailed
-    })
+    Effect.map(
+      standalone(sql<Row>`select ${columns} from ${from} order by ${order} limit ${limit} offset ${offset}`),
+      (rows) => rows.map(decode)
+    )
 })
 
 /** Deletes a few rows that are past keeping, and waits for none. It runs beside each insert, so none pile up. */
