@@ -22,6 +22,7 @@ import { mcp } from "./commands/mcp.ts"
 import { openapi } from "./commands/openapi.ts"
 import { serve } from "./commands/serve.ts"
 import { specs } from "./commands/specs.ts"
+import { store } from "./commands/store.ts"
 import { loadApp } from "./internal/appModule.ts"
 import { earlyFlags } from "./internal/earlyFlags.ts"
 import { Failure, refused, unknownSpec, usageFailure } from "./internal/failure.ts"
@@ -55,7 +56,8 @@ const commandFor = (loaded: Loaded, json: boolean) => {
       chat(session),
       serve(session),
       mcp(session),
-      openapi(session)
+      openapi(session),
+      store(session)
     ]),
     Command.withGlobalFlags(globalFlags)
   )

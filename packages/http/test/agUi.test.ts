@@ -336,7 +336,7 @@ describe("limits", () => {
     "a bad request is refused with its cause, and starts nothing",
     using(desk([]), async ({ as }) => {
       const deep = JSON.stringify(input({ state: "@" })).replace('"@"', "[".repeat(200_000) + "]".repeat(200_000))
-      const image = { type: "image", source: { type: "data", value: "", mimeType: "image/png" } }
+      const image = { type: "image", source: { type: "url", value: "photo.png", mimeType: "image/png" } }
       for (const [body, status, cause] of [
         ["{", 400, "not JSON"],
         [{}, 400, "threadId"],
@@ -344,7 +344,7 @@ describe("limits", () => {
         [input({ messages: [null] }), 400, "messages[0]"],
         [input({ messages: [] }), 400, "user message"],
         [input({ messages: [user(" ")] }), 400, "messages[0].content"],
-        [input({ messages: [user([{ type: "text", text: "See" }, image])] }), 400, "no other kind"],
+        [input({ messages: [user([{ type: "text", text: "See" }, image])] }), 400, "No link is fetched"],
         [input({ resume: [{ interruptId: "i", status: "maybe" }] }), 400, "resume[0].status"],
         [deep, 400, "levels deep"],
         [`{"state":[${"{},".repeat(2 ** 18)}{}]}`, 400, "objects and arrays"],

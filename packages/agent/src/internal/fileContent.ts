@@ -29,13 +29,15 @@ export const textOf = (bytes: Uint8Array, charset = "utf-8"): string => {
   return (decoder.decode(bytes, { stream: true }) + decoder.decode()).replace(/\r\n?/g, "\n")
 }
 
-const isTextIn = (bytes: Uint8Array, charset: string): boolean => {
+/** Why the bytes are not text in this encoding, if they are not. */
+const faultOf = (bytes: Uint8Array, charset: string): string | undefined => {
+  const misread = `is not text in ${charset.toUpperCase()}`
   try {
     const text = textOf(bytes, charset)
     // UTF-16 read as anything else, or in the wrong byte order; and UTF-8's mark read in a code page.
-    return !text.includes("\0") && !/^(\ufffe|ï»¿)/.test(text)
-  } catch {
-    return false
+    return text.includes("\0") || /^(\ufffe|ï»¿)/.test(text) ? misread : undefined
+  } catch (error) {
+    return error instanceof RangeError ? `cannot be read: "${charset}" is no known charset` : misread
   }
 }
 
@@ -53,17 +55,13 @@ export const describeFile: (
     const label = /^\s*([\w.+-]{1,100}\/[\w.+-]{1,100})\s*(;|$)/.exec(contentType)?.[1]?.toLowerCase() ?? unknownType
     const byName = Option.getOrElse(Mime.getType(name), () => unknownType)
     const textType = [byName, label].find((type) => textTypes.test(type))
-    const given = /;\s*charset="?([^\s";]{1,40})/i.exec(contentType)?.[1]
-    const charset = yield* Effect.try({
-      try: () => new TextDecoder(given).encoding,
-      catch: () =>
-        ServiceValidationError.at(["mediaType"], `"${given}" is no known charset. Use one such as windows-1252.`)
-    })
-    if (isTextIn(bytes, charset)) return { kind: "text", mediaType: textType ?? "text/plain", charset }
+    const charset = /;\s*charset="?([^\s";]{1,40})/i.exec(contentType)?.[1]?.toLowerCase() ?? "utf-8"
+    const fault = faultOf(bytes, charset)
+    if (fault === undefined) return { kind: "text", mediaType: textType ?? "text/plain", charset }
     if (textType === undefined) return { kind: "other", mediaType: vagueTypes.includes(label) ? byName : label }
     return yield* ServiceValidationError.at(
       ["content"],
-      `${JSON.stringify(name)} is not text in ${charset.toUpperCase()}. Save it as UTF-8, or name its encoding in its type, as in "${textType}; charset=windows-1252" or "${textType}; charset=utf-16le".`,
+      `${JSON.stringify(name)} ${fault}. Save it as UTF-8, or name its encoding in its type, as in "${textType}; charset=windows-1252" or "${textType}; charset=utf-16le".`,
       "invalid_encoding"
     )
   }

@@ -1,0 +1,160 @@
+import { mkdtempSync, readdirSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { afterAll, describe, expect, layer } from "@effect/vitest"
+import { Array, Effect, Layer, Record, Stream } from "effect"
+import { SqlClient } from "effect/sql/SqlClient"
+import { TestClock } from "effect/testing"
+import { AgentStore, Attachments, Blobs, currentOwner } from "effect-spec-agents/agent"
+import { Maintenance, Store } from "effect-spec-agents/store"
+import { databases } from "./databases.ts"
+import { all, approval, as, begin, event, forever, message, outcome, started, state, step } from "./fixtures.ts"
+
+const ada = { id: 'ada"\0', tenantId: "acme" }
+const others = [{ ...ada, id: "grace" }, { ...ada, tenantId: "other" }, { id: ada.id }]
+const text = '\ufeffa\0"\ud800'
+
+/** Puts a row of the principal's into every table. A new table needs one here, or the tests below fail. */
+const fill = Effect.gen(function* () {
+  const { attachments, audit, conversations, keys, notes, runs, spend } = yield* AgentStore
+  const [owner, id] = [yield* currentOwner, crypto.randomUUID()]
+  const file = yield* Attachments.upload({ name: text, content: "Hello" })
+  yield* conversations.create({ id: "chat", agent: "desk", metadata: { text } })
+  const { run } = yield* attachments.attach("chat", [file.id], begin())
+  const change = { message: message(2), step: step(1), started: "call", approvals: [approval(id)], events: [event(1)] }
+  yield* runs.commit(run, { ...change, state: state("completed"), leaseUntil: 0 })
+  yield* keys.claim({ key: "k", fingerprint: "f", answer: { text }, leaseUntil: 0, expiresAt: forever })
+  yield* notes.write({ agent: "desk", name: "diet", text })
+  const attempt = { transport: "http", name: "pay", arguments: { text }, outcome: "ok", durationMillis: 1 } as const
+  yield* audit.append({ ...attempt, id, owner, createdAt: 1 })
+  const call = { ...step(1), id, runId: "run", agent: "desk", answered: false, status: "reserved", usd: null } as const
+  yield* spend.reserve(call, [{ account: { id: JSON.stringify([id]), owner }, amount: 1, limit: 9 }])
+})
+
+const rows = Maintenance.use(({ status }) => Effect.map(status, ({ rows }) => Record.remove(rows, "migrations")))
+const exported = (owner) => Maintenance.use(({ exportOwner }) => Stream.runCollect(exportOwner(owner)))
+const emptied = SqlClient.use((sql) => Effect.andThen(sql`drop schema public cascade`, sql`create schema public`))
+const onNewStore = (test, options?: Store.Options) => () =>
+  Effect.andThen(emptied, Effect.provide(Effect.gen(test), Layer.fresh(Store.layerSql(options))))
+
+describe.each(databases)("$name", (database) => {
+  const folder = mkdtempSync(join(tmpdir(), "blobs-"))
+  afterAll(() => rmSync(folder, { recursive: true }))
+
+  layer(database.client)((it) => {
+    it.effect(
+      "export and erase reach an owner's rows in every table, and nobody else's",
+      onNewStore(function* () {
+        const { eraseOwner } = yield* Maintenance
+        for (const other of others) yield* as(other)(fill)
+        const [without, theirs] = [yield* rows, yield* Effect.forEach(others, exported)]
+        yield* as(ada)(fill)
+        const added = Record.map(yield* rows, (count, table) => count - without[table])
+        expect(Object.keys(Record.filter(added, (count) => count === 0)), "tables that `fill` forgets").toEqual([])
+
+        const mine = yield* exported(ada)
+        const byTable = Record.map(
+          Array.groupBy(mine, ({ table }) => table),
+          Array.map(({ row }) => row)
+        )
+        expect(Record.map(byTable, Array.length)).toEqual(Record.remove(added, "blobs"))
+        expect(byTable).toMatchObject({
+          conversations: [{ owner_id: ada.id, metadata: { text } }],
+          notes: [{ content: text }],
+          attachments: [{ body: { name: text }, blob_id: byTable.contents[0].blob_id }],
+          contents: [{ base64: btoa("Hello") }],
+          audit: [{ body: { arguments: { text } } }]
+        })
+
+        const counted = yield* eraseOwner(ada, { dryRun: true })
+        expect(yield* exported(ada)).toEqual(mine)
+        expect(yield* eraseOwner(ada)).toEqual(counted)
+        expect(yield* rows).toEqual(without)
+        expect(yield* Effect.forEach(others, exported)).toEqual(theirs)
+      })
+    )
+
+    it.effect(
+      "erase takes the owner's files from a folder, and waits for no run under way",
+      onNewStore(
+        function* () {
+          const { eraseOwner } = yield* Maintenance
+          const files = () => readdirSync(folder, { recursive: true }).filter(({ length }) => length > 2)
+          for (const owner of [ada, others[0]]) yield* as(owner)(fill)
+          const { runs } = yield* as(ada)(started("live", "live"))
+          expect([yield* outcome(eraseOwner(ada)), files().length]).toEqual(["Conflict", 2])
+          yield* as(ada)(runs.cancel("live"))
+          expect([yield* outcome(eraseOwner(ada)), files().length]).toEqual(["ok", 1])
+          expect(yield* outcome(eraseOwner({ id: "", tenantId: "acme" }))).toBe("ServiceValidationError")
+        },
+        { blobs: Blobs.folder(folder) }
+      )
+    )
+
+    it.effect(
+      "export gives each row once past the end of a batch",
+      onNewStore(function* () {
+        const sql = yield* SqlClient
+        yield* sql`
+          with made as (
+            insert into spec_agents_conversations (tenant_id, owner_id, id, agent, metadata, created_at, updated_at)
+            select '', 'ada', n::text, 'desk', '{}', 0, 0 from generate_series(1, 200) n returning key)
+          insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+          select key, seq, 'run', '{}', 0 from made, generate_series(1, 7) seq`
+        const lines = (yield* exported({ id: "ada" })).map((line) => JSON.stringify(line))
+        expect([lines.length, new Set(lines).size]).toEqual([1600, 1600])
+      })
+    )
+
+    it.effect(
+      "pruning deletes only what is old and not in use, in batches",
+      onNewStore(function* () {
+        const [{ pruneAttachments, pruneRuns, purgeMemory }, store] = [yield* Maintenance, yield* AgentStore]
+        const upload = (content: string) => as(ada)(Attachments.upload({ name: content, content }))
+        yield* as(ada)(fill)
+        yield* as(others[0])(fill)
+        yield* Effect.forEach(["Hello", "b", "c", "d", "twin"], upload)
+        const { commit } = yield* as(ada)(started("paused", "paused"))
+        yield* as(ada)(commit({ state: state("awaiting_approval") }))
+        yield* TestClock.adjust("2 days")
+        const twin = yield* upload("twin")
+        yield* as(ada)(Effect.andThen(started("new", "new"), store.runs.cancel("new")))
+        yield* as(ada)(store.notes.write({ agent: "other", name: "new", text }))
+
+        const seen = []
+        const onProgress = ({ table, done, total }) => Effect.sync(() => seen.push(`${table} ${done}/${total}`))
+        for (const dryRun of [true, false]) {
+          const options = { olderThan: "1 day", dryRun, batchSize: 2, onProgress } as const
+          expect(yield* pruneAttachments(options)).toEqual({ attachments: 5, contents: 3 })
+          expect(yield* pruneRuns(options)).toEqual({ runs: 2 })
+          expect(yield* purgeMemory({ ...options, owner: ada })).toEqual({ notes: 1 })
+        }
+        expect(seen.slice(0, 4)).toEqual(["attachments 2/5", "attachments 4/5", "attachments 5/5", "contents 2/3"])
+        expect(yield* rows).toMatchObject({ attachments: 3, blobs: 3, runs: 2, steps: 0, messages: 6, audit: 2 })
+        expect((yield* as(ada)(Attachments.read(twin.id))).bytes).toHaveLength(4)
+        expect(yield* as(ada)(all(store.conversations.messages("chat")))).toHaveLength(2)
+        expect(yield* purgeMemory({ agent: "other" })).toEqual({ notes: 1 })
+        expect(yield* purgeMemory({})).toEqual({ notes: 1 })
+      })
+    )
+
+    it.effect("an app's store is reached without migrating it or starting the app", () =>
+      Effect.gen(function* () {
+        yield* emptied
+        const app = Layer.provide(Layer.effectDiscard(Effect.die("started")), Store.layerSql({ migrate: false }))
+        yield* Effect.gen(function* () {
+          const { migrate, purgeMemory, status } = yield* Maintenance
+          expect(yield* status).toEqual({
+            migrations: [expect.objectContaining({ id: 1, state: "pending" })],
+            rows: {}
+          })
+          expect((yield* Effect.flip(purgeMemory({}))).message).toContain("spec-agents store migrate")
+          expect(yield* migrate).toMatchObject([{ id: 1 }])
+          expect(yield* migrate).toEqual([])
+          yield* SqlClient.use((sql) => sql`insert into spec_agents_migrations values (8, 'a', true), (9, 'b', false)`)
+          expect((yield* status).migrations.map(({ state }) => state)).toEqual(["applied", "later", "incompatible"])
+        }).pipe(Effect.provide(Maintenance.layerOf(app)))
+      })
+    )
+  })
+})
