@@ -49,7 +49,11 @@ const elsewhere = (
     AgentStore.layer(
       AgentStore.useSync(({ runs, ...store }) => ({
         ...store,
-        runs: { ...runs, commit: (run, change) => commit(change, runs.commit(run, change)) }
+        runs: {
+          ...runs,
+          commit: (run, change) => commit(change, runs.commit(run, change)),
+          renew: (run, millis) => commit({}, runs.renew(run, millis))
+        }
       }))
     )
   )

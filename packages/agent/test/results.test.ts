@@ -141,9 +141,9 @@ it.effect(
   "any other failure is internal, with no detail",
   scenario([calls(call("dies"), call("throws"), call("quits")), "Sorry."], function* (model) {
     const tools = [
-      tool("dies", () => Effect.die("password")),
-      tool("throws", () => JSON.parse("password")),
-      tool("quits", () => Effect.interrupt)
+      tool("dies", () => Effect.die("password"), { readOnly: true }),
+      tool("throws", () => JSON.parse("password"), { idempotent: true }),
+      tool("quits", () => Effect.interrupt, { readOnly: true })
     ]
     const events = yield* Stream.runCollect(Agent.make("a", { tools }).stream("Try."))
     expect(told(model)).toEqual(Array(3).fill(refusal("internal", { message: "Something went wrong." })))
