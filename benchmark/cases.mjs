@@ -1,0 +1,108 @@
+// The first contender of a case is ours. Its ratio is to the fastest of the others, leaving out each `aside`, which is
+// only shown. `module` is the file in cases/ whose `start` gets the case's `settings` and the contender's own fields.
+// `node` is the oldest major that a peer supports: below it the peer is still tried, and a failure is reported.
+
+const ours = { name: "ours", library: "ours" }
+const routers = [
+  ours,
+  { name: "oRPC", library: "orpc" },
+  { name: "tRPC", library: "trpc" },
+  { name: "oRPC, without z.compile", library: "orpc", compile: false, aside: true }
+]
+const agentPeers = [
+  { name: "ai", library: "ai", node: 22 },
+  { name: "@openai/agents", library: "openaiAgents", node: 22 },
+  { name: "Mastra", library: "mastra", node: 22 },
+  { name: "LangChain", library: "langchain" }
+]
+
+const loop = (rounds, tools, ratio, contenders = [ours]) => ({
+  work: `A run of ${rounds} tool rounds with ${tools} tools and a scripted model`,
+  module: "loop",
+  settings: { rounds, tools },
+  target: { ratio },
+  contenders: [...contenders, ...agentPeers]
+})
+
+// The server's work and the wait for its disk are part of the job, and are not in this process's CPU time.
+const onPostgres = { database: true, clock: "wall" }
+
+const stored = (work, write) => ({
+  ...onPostgres,
+  work,
+  module: "stored",
+  settings: { write },
+  target: { ratio: 0.5, statements: 10 },
+  // The third durability, "exit", stores no round.
+  contenders: [
+    ours,
+    { name: "LangGraph, async durability", library: "langgraph", durability: "async" },
+    { name: "LangGraph, sync durability", library: "langgraph", durability: "sync" }
+  ]
+})
+
+const history = {
+  module: "history",
+  contenders: [
+    { name: "1,000 messages", messages: 1000 },
+    { name: "10 messages", messages: 10 }
+  ]
+}
+
+const tableSizes = [
+  { name: "1,000,000, all the caller's", rows: 1_000_000, own: 1_000_000 },
+  { name: "1,000", rows: 1000, own: 1000 },
+  { name: "1,000,000, 1,000 the caller's", rows: 1_000_000, own: 1000, aside: true }
+]
+
+export const cases = {
+  dispatch: {
+    work: "Sign-in check, 6 fields validated, a row looked up, owner check, 10 fields projected to 7",
+    module: "dispatch",
+    target: { ratio: 0.6 },
+    contenders: routers
+  },
+  page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 0.3 }, contenders: routers },
+  "loop-20": loop(10, 20, 0.8),
+  // By default ours shows the model a search in place of 200 tools, which is less work than the peers do.
+  "loop-200": loop(10, 200, 0.5, [
+    { ...ours, showAll: true },
+    { ...ours, name: "ours, with its default tool search", searches: true, aside: true }
+  ]),
+  "loop-long": loop(100, 20, 0.8),
+  stream: {
+    work: "10,000 text deltas from a scripted model",
+    module: "stream",
+    target: { ratio: 1 },
+    contenders: [ours, ...agentPeers]
+  },
+  http: {
+    work: "dispatch over loopback HTTP: the server's CPU for a request",
+    module: "http",
+    target: { ratio: 1 },
+    contenders: routers.filter(({ aside }) => !aside)
+  },
+  stored: stored("A tool round on PostgreSQL, as a tenth of a run of 10", false),
+  "stored-write": stored("The same, with a tool that locks and updates a row in a transaction", true),
+  step: { ...history, work: "A prompt and its answer in a conversation, in memory" },
+  "step-stored": { ...history, ...onPostgres, work: "A prompt and its answer in a conversation, on PostgreSQL" },
+  listing: { ...onPostgres, work: "The first page of conversations", module: "listing", contenders: tableSizes },
+  table: { ...onPostgres, work: "The first page of an indexed table", module: "table", contenders: tableSizes },
+  import: {
+    work: "Importing the kernel in a new process",
+    module: "import",
+    target: { ratio: 1.2 },
+    contenders: [
+      { name: "ours", modules: ["effect-spec-agents"] },
+      { name: "effect/Effect and effect/Schema", modules: ["effect/Effect", "effect/Schema"] }
+    ]
+  },
+  typecheck: {
+    work: "Type-checking an app of 200 specs, with an agent and HTTP routes",
+    module: "typecheck",
+    clock: "wall",
+    samples: 5,
+    target: { seconds: 10 },
+    contenders: [{ name: "ours" }]
+  }
+}

@@ -1,0 +1,61 @@
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { SqlClient } from "effect/sql/SqlClient"
+import * as Stream from "effect/Stream"
+import { dispatch, Principal, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
+import { Agent, AgentStore, ListMessages, SpecCapability } from "effect-spec-agents/agent"
+import { Store } from "effect-spec-agents/store"
+import { scriptedModel } from "effect-spec-agents/testing"
+import { AgentDeps } from "effect-spec-agents/tools"
+import { description, instructions, owner, prompt, toolNames } from "../work/orders.mjs"
+import { IsOwner, makeReads, presenter, readSpec, runnerOf } from "./oursApp.mjs"
+
+const firstRow = (query) => Effect.map(SqlClient.use(query), ([row]) => row)
+
+const writeSpec = (name) =>
+  ServiceSpec()(name, { description, reads: makeReads(), presenter, destructive: false })
+    .instance(({ id }) => firstRow((sql) => sql`select * from orders where id = ${id} for update`))
+    .permissions(IsOwner)
+    .service(({ args }) =>
+      firstRow((sql) => sql`update orders set "internalNote" = ${args.note} where id = ${args.id} returning *`)
+    )
+
+const modelOf = (script) =>
+  scriptedModel(
+    ({ tools, results, messages }) => {
+      const look = () => ({ tools: tools.length, result: results[0]?.result, messages: messages.length })
+      const { id, name, input, deltas } = script.reply(look)
+      return deltas ? { text: deltas } : { calls: [{ id, name, arguments: JSON.parse(input) }] }
+    },
+    { keep: 0 }
+  )
+
+export const makeAgent = async (script, { tools, rounds, showAll, url, write }) => {
+  const names = toolNames(tools)
+  const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
+  const agent = Agent.make("support", {
+    systemPrompt: instructions,
+    capabilities: [SpecCapability.make(specs)],
+    maxToolIterations: rounds,
+    ...(showAll && { toolSearch: { always: names } })
+  })
+  const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
+  const as = await runnerOf(
+    Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script).layer), store),
+    (user) => Layer.merge(AgentDeps.layer({ user }), Principal.layer(user))
+  )
+
+  let last
+  const converse = (user, id) => as(user)((id ? agent.withConversation(id) : agent).handle(prompt))
+  return {
+    converse,
+    run: async (user) => (last = await converse(user)).text,
+    stream: (user, receive) =>
+      as(user)(
+        Stream.runForEach(agent.stream(prompt), (event) =>
+          Effect.sync(() => event.type === "text_delta" && receive(event.delta))
+        )
+      ),
+    storedMessages: async () => (await as(owner)(dispatch(ListMessages, { id: last.conversationId }))).items.length
+  }
+}

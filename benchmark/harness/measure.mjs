@@ -1,0 +1,97 @@
+import { mkdirSync } from "node:fs"
+import { join } from "node:path"
+import { cases } from "../cases.mjs"
+import { startChild } from "./child.mjs"
+import { folder } from "./install.mjs"
+
+// No key or tracing setting of the caller's reaches a contender.
+const env = {
+  PATH: process.env.PATH,
+  PGPASSWORD: process.env.PGPASSWORD,
+  NODE_ENV: "production",
+  DO_NOT_TRACK: "1",
+  LANGSMITH_TRACING: "false",
+  MASTRA_AUTO_REFRESH_PROVIDERS: "false",
+  MASTRA_OFFLINE: "true",
+  MASTRA_TELEMETRY_DISABLED: "1",
+  OPENAI_AGENTS_DISABLE_TRACING: "1",
+  OTEL_SDK_DISABLED: "true"
+}
+
+// What has been started, newest last. An interrupted run leaves no database behind either.
+const undo = []
+const cleanUp = async () => {
+  while (undo.length > 0) await undo.pop()()
+}
+let interrupted
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  process.once(signal, () => (interrupted ??= cleanUp().finally(() => process.exit(130))))
+}
+
+const cleanly = async (work) => {
+  try {
+    return await work()
+  } finally {
+    await (interrupted ?? cleanUp())
+  }
+}
+
+const start = async ({ module, settings, database, clock = "cpu" }, contender) => {
+  await interrupted
+  // Loaded late, since `pg` is installed with the peers.
+  const made = database && (await (await import("./postgres.mjs")).createDatabase(process.env.DATABASE_URL))
+  if (made) undo.push(made.drop)
+  const worker = startChild(new URL("worker.mjs", import.meta.url), env)
+  undo.push(worker.stop)
+  const facts = await worker.ask("start", { module, settings: { ...settings, ...contender, url: made?.url } })
+  await worker.ask("warmUp", clock)
+  return { worker, facts }
+}
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
+
+const summarize = ({ samples, ...entry }, clock) => {
+  if (entry.error) return entry
+  const [cpu, wall] = [samples.map(({ cpu }) => cpu), samples.map(({ wall }) => wall)]
+  const times = clock === "cpu" ? cpu : wall
+  return { ...entry, time: median(times), min: Math.min(...times), max: Math.max(...times), cpu: median(cpu) }
+}
+
+/** Gives each contender a process, checks and warms it, then samples them in turns. Times are in milliseconds. */
+export const measure = (name) =>
+  cleanly(async () => {
+    const { contenders, clock = "cpu", samples = 7 } = cases[name]
+    const running = contenders.map((contender) => ({ ...contender, samples: [] }))
+    const attempt = (entry, step) =>
+      step().catch(({ message }) => {
+        entry.error = message
+        entry.failed = parseInt(process.versions.node) >= (entry.node ?? 0)
+      })
+
+    for (const [index, entry] of running.entries()) {
+      await attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[index])))
+    }
+    for (let round = 0; round < samples; round++) {
+      // Each round starts one contender later, so that none always follows the same one.
+      for (const index of running.keys()) {
+        const entry = running[(index + round) % running.length]
+        if (!entry.error) await attempt(entry, async () => entry.samples.push(await entry.worker.ask("sample")))
+      }
+    }
+
+    const entries = running.map((entry) => summarize(entry, clock))
+    const [ours, ...others] = entries
+    const [fastest] = others.filter(({ error, aside }) => !error && !aside).toSorted((a, b) => a.time - b.time)
+    return { name, entries, fastest, ratio: fastest && !ours.error ? ours.time / fastest.time : undefined }
+  })
+
+/** Profiles the case's first contender once it is warm, and gives the file's path. */
+export const profile = (name) =>
+  cleanly(async () => {
+    const { contenders, clock = "cpu" } = cases[name]
+    const { worker } = await start(cases[name], contenders[0])
+    mkdirSync(join(folder, "profiles"), { recursive: true })
+    const file = join(folder, "profiles", `${name}.cpuprofile`)
+    await worker.ask("profile", { file, clock })
+    return file
+  })
