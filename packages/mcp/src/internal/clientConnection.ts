@@ -1,18 +1,18 @@
 import * as McpClient from "effect/ai/McpClient"
 import { ClosedError, McpClientError } from "effect/ai/McpClientError"
 import * as McpProtocol from "effect/ai/McpProtocol"
-import * as McpSchema from "effect/ai/McpSchema"
+import type * as McpSchema from "effect/ai/McpSchema"
 import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Progress, type ProgressReport } from "effect-spec-agents"
+import { fieldsOf, mendGreeting, mendPage, mendResult } from "./clientMending.ts"
 import type { Dial } from "./clientTransports.ts"
 
 type Protocol = McpClient.Transport["protocol"]
@@ -54,29 +54,8 @@ const readNotification = Schema.decodeUnknownOption(
     ])
   )
 )
-const readTool = Schema.decodeUnknownOption(McpSchema.Tool)
 
 const closed = new McpClientError({ reason: new ClosedError({}) })
-
-const withoutNulls = (value: unknown) =>
-  Predicate.isObject(value) ? Object.fromEntries(Object.entries(value).filter(([, item]) => item !== null)) : {}
-
-/** The client refuses a whole list for one sloppy entry. This keeps what we use of each, and leaves out the hopeless. */
-const mendPage = Effect.fnUntraced(function* (page: unknown) {
-  const { tools, nextCursor, ...rest } = withoutNulls(page)
-  const kept: Array<unknown> = []
-  for (const tool of Array.isArray(tools) ? tools : []) {
-    const { inputSchema, annotations, outputSchema: _, icons: __, ...fields } = withoutNulls(tool)
-    const mended = {
-      ...fields,
-      inputSchema: { ...withoutNulls(inputSchema), type: "object" },
-      annotations: withoutNulls(annotations)
-    }
-    if (Option.isSome(readTool(mended))) kept.push(mended)
-    else yield* Effect.logWarning(`The MCP tool ${JSON.stringify(fields.name)} is malformed, so it is left out.`)
-  }
-  return { ...rest, tools: kept, ...(Boolean(nextCursor) && { nextCursor }) }
-})
 
 const open = Effect.fnUntraced(function* (
   dial: Dial,
@@ -111,23 +90,25 @@ const open = Effect.fnUntraced(function* (
   const call = Effect.fnUntraced(function* (message: McpSchema.JsonRpcRequest, tool: McpSchema.Tool | undefined) {
     const queue = yield* Queue.sliding<ProgressReport, Cause.Done>(256)
     const hearing = yield* Effect.forkChild(Stream.runForEach(Stream.fromQueue(queue), Progress.report))
-    const _meta = { ...withoutNulls(message.params?._meta), progressToken: message.id }
+    const _meta = { ...fieldsOf(message.params?._meta), progressToken: message.id }
     reports.set(message.id, queue)
     const response = yield* exchange({ ...message, params: { ...message.params, _meta } }, tool).pipe(
       Effect.ensuring(Effect.sync(() => reports.delete(message.id)))
     )
     yield* Effect.andThen(Queue.end(queue), Fiber.await(hearing))
-    return response.result !== undefined
-      ? { ...response, result: { content: [], ...withoutNulls(response.result) } }
-      : response
+    // A null is what some servers write beside an error, so it must not become an empty success.
+    if (response.result === undefined || response.result === null) return response
+    return { ...response, result: mendResult(response.result) }
   })
 
   const request: McpClient.Transport["request"] = Effect.fnUntraced(function* (message, tool) {
     if (message.method === "tools/call") return yield* call(message, tool)
     const response = yield* exchange(message)
     if (response.result === undefined) return response
-    if (message.method === "initialize") proposed(withoutNulls(response.result).protocolVersion)
-    return message.method === "tools/list" ? { ...response, result: yield* mendPage(response.result) } : response
+    if (message.method === "tools/list") return { ...response, result: yield* mendPage(response.result) }
+    if (message.method === "initialize") proposed(fieldsOf(response.result).protocolVersion)
+    const isGreeting = message.method === "initialize" || message.method === "server/discover"
+    return isGreeting ? { ...response, result: mendGreeting(response.result) } : response
   })
 
   return yield* McpClient.make({

@@ -24,10 +24,10 @@ export const isAnswer = ({ reason }: McpClientError): boolean =>
 export const unavailable = (server: string, why = "cannot be reached"): ToolError =>
   new ToolError({ code: "unavailable", message: `The server "${server}" ${why}. Nothing was changed.` })
 
-export const outcomeUnknown = (server: string): ToolError =>
+const outcomeUnknown = (server: string, what: string) =>
   new ToolError({
     code: "outcome_unknown",
-    message: `The server "${server}" gave no result. The call may or may not have taken effect. Check before you repeat it.`
+    message: `The server "${server}" ${what}. The call may or may not have taken effect. Check before you repeat it.`
   })
 
 /** What the model is told. A write is in doubt unless the failure shows that it never ran. */
@@ -36,17 +36,22 @@ export const toToolError = (server: string, readOnly: boolean, error: McpClientE
   if (reason._tag === "InputRequiredError") {
     return new ToolError({ message: "The tool asks for input from the user, which this agent cannot give it." })
   }
-  if ((reason._tag === "ProtocolError" || reason._tag === "HttpError") && reason.code !== undefined) {
-    const message = reason.description ?? reason.message
-    if (reason.code === invalidParams) return new ToolError({ code: "invalid_arguments", message })
-    if (isAnswer(error) && (readOnly || unhandled.includes(reason.code))) return new ToolError({ message })
+  // Only a JSON-RPC error has a code, and so a description that the server wrote for its caller.
+  const { code, description: said } =
+    (reason._tag === "ProtocolError" || reason._tag === "HttpError") && reason.code !== undefined ? reason : {}
+  if (code !== undefined) {
+    const message = said || reason.message
+    if (code === invalidParams) return new ToolError({ code: "invalid_arguments", message })
+    if (isAnswer(error) && (readOnly || unhandled.includes(code))) return new ToolError({ message })
   }
+  const saying = said ? `, saying ${JSON.stringify(said)}` : ""
   if (reason._tag === "HttpError" && reason.status >= 400 && reason.status < 500 && reason.status !== 408) {
-    return unavailable(server, `refused the call with HTTP status ${reason.status}`)
+    return unavailable(server, `refused the call with HTTP status ${reason.status}${saying}`)
   }
   if (isSessionLost(error) || unreached.includes(systemCodeOf(error) ?? "")) return unavailable(server)
-  if (!readOnly) return outcomeUnknown(server)
+  const what = said ? `failed${saying}` : "gave no result"
+  if (!readOnly) return outcomeUnknown(server, what)
   return reason._tag === "LimitError"
     ? new ToolError({ code: "too_large", message: "The result is too large. Ask for less: narrow the arguments." })
-    : unavailable(server, "gave no result")
+    : unavailable(server, what)
 }

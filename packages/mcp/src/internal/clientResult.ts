@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from "node:util"
 import type * as McpSchema from "effect/ai/McpSchema"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { ToolError } from "effect-spec-agents/tools"
 
@@ -20,6 +23,25 @@ const attachmentOf = (block: Exclude<Block, { type: "text" }>): Schema.JsonObjec
   return { type: block.type, uri, ...(mimeType && { mimeType }), ...details }
 }
 
+const spells = (text: string, value: unknown) =>
+  text === value ||
+  Result.getOrElse(
+    Result.try(() => isDeepStrictEqual(JSON.parse(text), value)),
+    () => false
+  )
+
+/**
+ * Servers repeat structured content as text, for older clients. Those that wrap a value in one key repeat only the
+ * value, and a list with a text for each item.
+ */
+const withoutRepeats = (texts: ReadonlyArray<string>, data: unknown) => {
+  const values = Predicate.isObject(data) ? Object.values(data) : []
+  const inner = values.length === 1 ? values[0] : data
+  if (Array.isArray(inner) && inner.length === texts.length && texts.every((text, at) => spells(text, inner[at])))
+    return []
+  return texts.filter((text) => !spells(text, data) && (inner === data || !spells(text, inner)))
+}
+
 /** What the model sees: structured content as it is, and otherwise `text`, `data` and `attachments` as they occur. */
 export const readResult = ({
   content,
@@ -27,14 +49,12 @@ export const readResult = ({
   isError
 }: McpSchema.CallToolResult): Effect.Effect<Schema.Json, ToolError> => {
   const data = structuredContent as Schema.Json | undefined
-  const json = JSON.stringify(data)
   const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []))
-  if (isError) return Effect.fail(new ToolError({ message: texts.join("\n") || json || "The tool failed." }))
-
-  // Servers repeat structured content as text, for older clients.
-  const isRepeat = (text: string) =>
-    data !== undefined && (/^\s*[[{]/.test(text) || json.includes(JSON.stringify(text).slice(1, -1)))
-  const text = texts.filter((text) => !isRepeat(text)).join("\n")
+  const text = (data === undefined ? texts : withoutRepeats(texts, data)).join("\n")
+  if (isError) {
+    const message = [text, JSON.stringify(data)].filter(Boolean).join("\n")
+    return Effect.fail(new ToolError({ message: message || "The tool failed." }))
+  }
   const attachments = content.flatMap((block) => (block.type === "text" ? [] : [attachmentOf(block)]))
   if (data !== undefined && !text && attachments.length === 0) return Effect.succeed(data)
   return Effect.succeed({

@@ -114,7 +114,7 @@ export const mountServer: (
         Effect.scoped(Effect.flatMap(RcMap.get(links, key), work))
       const connected = yield* withLink((link) => link.current)
       return (connected?.tools ?? []).map((tool) =>
-        bindTool(name, tool, (args) => withLink((link) => send(name, link, tool, args)))
+        bindTool(tool, (args) => withLink((link) => send(name, link, tool, args)))
       )
     }).pipe(
       Effect.catchDefect(Effect.fail),

@@ -12,7 +12,6 @@ import {
   ToolError,
   Toolset
 } from "effect-spec-agents/tools"
-import { outcomeUnknown } from "./clientFailures.ts"
 import { type Input, inputOf } from "./clientInput.ts"
 import { readResult } from "./clientResult.ts"
 
@@ -84,17 +83,17 @@ export const describeTools: (
 
 /** The tool for one run, whose calls go through `send`. */
 export const bindTool = (
-  server: string,
   { definition, input }: RemoteTool,
   send: (args: Schema.JsonObject) => Effect.Effect<McpSchema.CallToolResult, ToolError>
 ): Tool.Tool => {
   /** The calls that may have written, which not even a capability that retries may send again. */
-  const inDoubt = new Set<string>()
+  const inDoubt = new Map<string, ToolError>()
   return {
     ...definition,
     call: Effect.fnUntraced(function* (raw, host) {
       const { idempotencyKey } = yield* RunContext
-      if (inDoubt.has(idempotencyKey)) return yield* outcomeUnknown(server)
+      const doubt = inDoubt.get(idempotencyKey)
+      if (doubt) return yield* doubt
       const args = yield* input
         .reader()
         .decode(raw)
@@ -104,8 +103,8 @@ export const bindTool = (
         )
       const request = { arguments: Effect.succeed(args), fixed: [], needs: undefined }
       if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
-      const result = yield* Effect.tapError(send(input.toServer(args)), ({ code }) =>
-        Effect.sync(() => code === "outcome_unknown" && inDoubt.add(idempotencyKey))
+      const result = yield* Effect.tapError(send(input.toServer(args)), (error) =>
+        Effect.sync(() => error.code === "outcome_unknown" && inDoubt.set(idempotencyKey, error))
       )
       return yield* readResult(result)
     })

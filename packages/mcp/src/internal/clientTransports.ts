@@ -11,8 +11,10 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as ChildProcess from "effect/process/ChildProcess"
 import * as ChildProcessSpawner from "effect/process/ChildProcessSpawner"
+import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { ServerSettings } from "effect-spec-agents/tools"
@@ -43,17 +45,29 @@ const inherited = (
 
 const NodeSpawner = Layer.provide(NodeChildProcessSpawner.layer, [NodeFileSystem.layer, NodePath.layer])
 
+const readMessage = Schema.decodeUnknownOption(
+  Schema.fromJsonString(
+    Schema.Union([
+      Schema.Struct({ jsonrpc: Schema.Literal("2.0"), method: Schema.String }),
+      Schema.Struct({ jsonrpc: Schema.Literal("2.0"), result: Schema.Unknown }),
+      Schema.Struct({ jsonrpc: Schema.Literal("2.0"), error: Schema.Unknown })
+    ])
+  )
+)
+
 /** Keeps back the banners and logs that servers print among their messages, at which the transport would give up. */
 const messagesOf = <E>(stdout: Stream.Stream<Uint8Array, E>, listener: Listener) => {
   let rest = ""
   const keep = (line: string) => {
-    const isMessage = /^\s*\{/.test(line) && line.includes('"jsonrpc"')
+    const isMessage = Option.isSome(readMessage(line))
     if (isMessage) listener.message(line)
     else listener.output(`${line}\n`)
     return isMessage ? `${line}\n` : ""
   }
   return stdout.pipe(
     Stream.decodeText(),
+    // The last line may have no end.
+    Stream.concat(Stream.succeed("\n")),
     Stream.map((chunk) => {
       const lines = chunk.split("\n")
       lines[0] = rest + lines[0]

@@ -84,5 +84,6 @@ export const normalizeLines: <E>(
       yield* Effect.forEach(faults.splice(0).map(unreadable), answer)
       return (yield* Effect.forEach(messages, lineOf)).join("")
     })
-    return Stream.encodeText(Stream.mapEffect(input, read))
+    // The last line may have no end.
+    return input.pipe(Stream.concat(Stream.succeed(Buffer.from("\n"))), Stream.mapEffect(read), Stream.encodeText)
   }).pipe(Stream.unwrap)
