@@ -56,7 +56,7 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
     return {
       ...offer,
       needsApproval: (raw, callId) =>
-        Effect.match(probe(call(raw)), {
+        Effect.match(probe(offer.spec, call(raw)), {
           onSuccess: () => true,
           onFailure: (refusal) => {
             refused.keep(callId, raw, refusal)

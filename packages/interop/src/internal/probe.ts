@@ -1,8 +1,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { CallJournal, DispatchHost, Refusal } from "effect-spec-agents"
+import type * as Schema from "effect/Schema"
+import type { AnySpec, CallJournal, DispatchHost, Refusal } from "effect-spec-agents"
 
-const ProbeGate = Context.Reference<DispatchHost<never>["gate"]>("effect-spec-agents/ProbeGate", {
+const ProbeHost = Context.Reference<DispatchHost<Schema.JsonObject> | undefined>("effect-spec-agents/ProbeHost", {
   defaultValue: () => undefined
 })
 
@@ -10,10 +11,16 @@ const ProbeGate = Context.Reference<DispatchHost<never>["gate"]>("effect-spec-ag
 export const withProbes =
   (journal: CallJournal): CallJournal =>
   (call, dispatch) =>
-    Effect.flatMap(ProbeGate, (gate) => (gate ? dispatch({ gate }) : journal(call, dispatch)))
+    Effect.flatMap(ProbeHost, (host) => (host ? dispatch(host) : journal(call, dispatch)))
 
-/** Takes a call of a mount `withProbes` as far as the gate, and rolls it back. It succeeds if the call got there. */
-export const probe = (call: Effect.Effect<unknown, Refusal.Refusal>): Effect.Effect<void, Refusal.Refusal> =>
+/**
+ * Takes a call of a mount `withProbes` as far as it goes without a yes, and succeeds if it got there. A service goes to
+ * the gate and is rolled back. A selector stops before its lookup, which is the very thing that the user is asked about.
+ */
+export const probe = (
+  { definition }: AnySpec,
+  call: Effect.Effect<unknown, Refusal.Refusal>
+): Effect.Effect<void, Refusal.Refusal> =>
   Effect.suspend(() => {
     let reached = false
     const gate = () =>
@@ -22,7 +29,7 @@ export const probe = (call: Effect.Effect<unknown, Refusal.Refusal>): Effect.Eff
         return false
       })
     return call.pipe(
-      Effect.provideService(ProbeGate, gate),
+      Effect.provideService(ProbeHost, definition.kind === "service" ? { gate } : { answer: Effect.succeed({}) }),
       Effect.catch((refusal) => (reached ? Effect.void : Effect.fail(refusal))),
       Effect.asVoid
     )
