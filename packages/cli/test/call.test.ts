@@ -93,6 +93,10 @@ describe("flags", () => {
     expect((await answer("call list_orders --as ada --ordering=-id --limit 1")).items[0].id).toBe(6)
   })
 
+  it.each(["[urgent] fix", "[", "[a]", '{"a":1}'])("take %s as one item, since it is no JSON array", async (tag) => {
+    expect(await answer(["call", "quote", "--tags", tag])).toEqual({ tags: [tag] })
+  })
+
   it("go on top of JSON", async () => {
     expect(await answer('call quote {"count":1,"gift":true} --count 2')).toEqual({ count: 2, gift: true })
   })
@@ -126,6 +130,8 @@ describe("a JSON file", () => {
 
   it("that is missing or a folder is named", async () => {
     expect((await answer("call quote id=1")).error.message).toMatch(/no file id=1.*--name value/)
+    expect((await answer("call quote [id].json")).error.message).toMatch(/no file \[id]\.json/)
+    expect((await answer("call quote {count:1}")).error.message).toMatch(/not JSON/)
     expect((await answer(["call", "quote", folder])).error.message).toMatch(/could not be read.*directory/)
   })
 })

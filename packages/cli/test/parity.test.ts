@@ -147,9 +147,12 @@ it("every surface gives the payload, code and issues that dispatch gives, but fo
     }
     // A stranger gets no MCP session and no run.
     for (const [name, surface] of call.who ? Object.entries(forModels) : []) {
-      expect
-        .soft(await observe(surface, call), `${name}: ${about}`)
-        .toEqual({ ...expected, answer: withoutHidden(expected.answer) })
+      // The shop has no transactions, and a run warns its model of a write that broke outside one.
+      const answer =
+        name === "agent" && expected.answer.error?.code === "internal"
+          ? { error: { code: "outcome_unknown", message: expect.stringContaining(expected.answer.error.message) } }
+          : withoutHidden(expected.answer)
+      expect.soft(await observe(surface, call), `${name}: ${about}`).toEqual({ ...expected, answer })
     }
   }
 

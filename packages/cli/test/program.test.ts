@@ -59,6 +59,19 @@ it.each([
   expect(ending).toEqual({ out: "", errors: expect.stringMatching(cause), code: 10 })
 })
 
+it("an app's imports follow its own tsconfig, wherever the program is started", async () => {
+  mkdirSync(join(cwd, "aliased/src"), { recursive: true })
+  writeFileSync(join(cwd, "aliased/tsconfig.json"), '{ "compilerOptions": { "paths": { "@/*": ["../*"] } } }')
+  writeFileSync(join(cwd, "aliased/src/app.ts"), 'export { default } from "@/spec-agents.config.ts"')
+  const ending = await finish("call get_note --id 1 --as me --app aliased/src/app.ts".split(" "))
+  expect(ending).toEqual({ out: expect.stringContaining("Buy milk"), errors: "", code: 0 })
+})
+
+it("a file whose name starts as JSON does is read as a file", async () => {
+  writeFileSync(join(cwd, "[id].txt"), '{"id":1}')
+  expect((await finish("call get_note [id].txt --as me".split(" "))).out).toContain("Buy milk")
+})
+
 it("serve answers until it is stopped", async () => {
   const child = start("serve", "--port", "0")
   onTestFinished(() => void child.kill())
@@ -82,6 +95,10 @@ it("mcp serves the official client, whatever the app prints", async () => {
   expect({ structuredContent, faults }).toEqual({ structuredContent: { id: 2, text: "Hi" }, faults: [] })
 })
 
-it("mcp ends well when its input does", async () => {
-  expect(await finish(["mcp", "--as", "me"])).toEqual({ out: "", errors: "", code: 0 })
+it("mcp answers a last line that has no end, and ends well when its input does", async () => {
+  const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } }
+  const line = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })
+  const { out, ...rest } = await finish(["mcp", "--as", "me"], line)
+  expect(rest).toEqual({ errors: "", code: 0 })
+  expect(JSON.parse(out)).toMatchObject({ id: 1, result: { protocolVersion: "2025-11-25" } })
 })

@@ -1,6 +1,6 @@
-import { existsSync, statSync } from "node:fs"
+import { existsSync, realpathSync, statSync } from "node:fs"
 import Module from "node:module"
-import { extname, resolve } from "node:path"
+import { dirname, extname, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
@@ -25,13 +25,19 @@ const find = (given: string | undefined): Effect.Effect<string, Failure> => {
     : appFailure(`There is no file ${path}. Give --app the path of your app module, with its extension.`)
 }
 
+/** The nearest at or above a folder. tsx would look from the working directory, which may be another project's. */
+const tsconfigOf = (folder: string): string | false => {
+  const path = join(folder, "tsconfig.json")
+  return existsSync(path) ? path : dirname(folder) !== folder && tsconfigOf(dirname(folder))
+}
+
 const importWithTsx = async (path: string): Promise<unknown> => {
   // tsx picks its kind of hook in the same way, and must come after this one to be told the format.
   if (Module.registerHooks) {
     Module.registerHooks({ resolve: (specifier, context, next) => withFormat(next(specifier, context)) })
   } else Module.register(`./moduleFormat${extname(import.meta.url)}`, import.meta.url)
   const { register } = await import("tsx/esm/api")
-  register()
+  register({ tsconfig: process.env.TSX_TSCONFIG_PATH || tsconfigOf(dirname(realpathSync(path))) })
   return (await import(pathToFileURL(path).href)).default
 }
 

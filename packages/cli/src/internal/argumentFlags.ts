@@ -1,9 +1,12 @@
 import * as Flag from "effect/cli/Flag"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
 import { propertiesOf, typeName } from "./outline.ts"
 
 const reserved = new Set("app json as token idempotency-key help h version v completions log-level".split(" "))
+
+const readJsonArray = Schema.decodeOption(Schema.fromJsonString(Schema.Array(Schema.Unknown)))
 
 // Values stay text: dispatch reads "5" as a number, and JSON text as an object, wherever the schema leaves one reading.
 const flagFor = (name: string, schema: JsonSchema): Flag.Flag<unknown> => {
@@ -13,7 +16,7 @@ const flagFor = (name: string, schema: JsonSchema): Flag.Flag<unknown> => {
   const text = Flag.withMetavar(Flag.String(name), type)
   if (!/^array(\|null)?$/.test(type)) return text.pipe(Flag.optional, Flag.map(Option.getOrUndefined))
   return Flag.map(Flag.atLeast(text, 0), (items) =>
-    items.length > 1 || (items.length === 1 && !/^\s*\[/.test(items[0]!)) ? items : items[0]
+    items.length > 1 || (items.length === 1 && Option.isNone(readJsonArray(items[0]!))) ? items : items[0]
   )
 }
 

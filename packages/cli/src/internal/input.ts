@@ -1,13 +1,18 @@
+import { existsSync } from "node:fs"
 import * as ByteSize from "effect/ByteSize"
 import * as Effect from "effect/Effect"
 import { FileSystem } from "effect/FileSystem"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import { ArgumentLimits, PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
 import { type Failure, kernelFailure, usageFailure } from "./failure.ts"
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
+
+const readJson = Schema.decodeOption(Schema.fromJsonString(Schema.Unknown))
 
 const malformed = (message: string) => kernelFailure(ServiceValidationError.at([], message, "invalid_json"))
 
@@ -34,10 +39,14 @@ const parse = Effect.fnUntraced(function* (subject: string, text: string) {
     : yield* kernelFailure(ServiceValidationError.at([], "Expected an object.", "invalid_type"))
 })
 
+/** A path may start as JSON does, like `[id].json`. What is neither gets the fault of the likelier. */
+const isInline = (source: string) =>
+  /^\s*[[{]/.test(source) && (Option.isSome(readJson(source)) || !(existsSync(source) || source.endsWith(".json")))
+
 /** The object in `source`, which is JSON itself, a file's path, or `-` for standard input. It reads up to the limit. */
 export const readArguments: (source: string) => Effect.Effect<Record<string, unknown>, Failure, Stdio | FileSystem> =
   Effect.fnUntraced(function* (source) {
-    if (/^\s*[[{]/.test(source)) return yield* parse("The argument", source)
+    if (isInline(source)) return yield* parse("The argument", source)
     const { maxBytes } = yield* ArgumentLimits
     const [subject, stream] =
       source === "-" ? ["Standard input", (yield* Stdio).stdin] : [source, (yield* FileSystem).stream(source)]
