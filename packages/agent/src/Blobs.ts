@@ -1,3 +1,4 @@
+import type * as Fs from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { StoreError } from "./Repositories.ts"
@@ -11,7 +12,7 @@ export interface Blobs {
   readonly remove: (key: string) => Effect.Effect<void, StoreError>
 }
 
-type Files = typeof import("node:fs/promises")
+type Files = typeof Fs
 
 const sync = async (files: Files, path: string) => {
   const handle = await files.open(path, "r")

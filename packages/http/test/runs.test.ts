@@ -102,7 +102,13 @@ describe("events", () => {
         const response = await as("ann").send("POST", "/agents/desk/runs", { prompt: "Hi" }, streaming)
         expect(response.headers.get("content-type")).toBe("text/event-stream")
         const events = await allEvents(response)
-        expect(events.map(({ event }) => event)).toEqual(["run_started", "text_delta", "text_delta", "run_finished"])
+        expect(events.map(({ event }) => event)).toEqual([
+          "run_started",
+          "text_delta",
+          "text_delta",
+          "model_span",
+          "run_finished"
+        ])
         expect(events.map(({ id }) => Number(id))).toEqual(events.map(({ data }) => data.id))
         expect(events.at(-1).data.run.text).toBe("a\n\ndata: b\r\n")
       }

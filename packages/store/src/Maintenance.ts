@@ -97,11 +97,10 @@ export class Maintenance extends Context.Service<
   }
 }
 
+type Wait = (maintenance: Maintenance["Service"]) => Effect.Effect<void>
+
 /** A store waits for this once it has its database, and before it migrates. */
-export const BeforeStart: Context.Reference<(maintenance: Maintenance["Service"]) => Effect.Effect<void>> =
-  Context.Reference("effect-spec-agents/Maintenance/BeforeStart", {
-    defaultValue:
-      () =>
-      (_: Maintenance["Service"]): Effect.Effect<void> =>
-        Effect.void
-  })
+export const BeforeStart: Context.Reference<Wait> = Context.Reference<Wait>(
+  "effect-spec-agents/Maintenance/BeforeStart",
+  { defaultValue: () => () => Effect.void }
+)

@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Order from "effect/Order"
+import * as Struct from "effect/Struct"
 import { NotFound } from "effect-spec-agents"
 import type { Note, NoteRepository, NoteSummary } from "../NoteRepository.ts"
 import { currentOwner, type Scoped } from "../Repositories.ts"
@@ -8,7 +9,7 @@ import { noteRules } from "./noteRules.ts"
 
 const inOrder = Order.Struct({ agent: Order.String, name: Order.String })
 
-const summaryOf = ({ text: _, ...summary }: Note): NoteSummary => summary
+const summaryOf = (note: Note): NoteSummary => Struct.omit(note, ["text"])
 
 export const makeMemoryNotes = (): NoteRepository => {
   const owners = new Map<string, Set<Note>>()

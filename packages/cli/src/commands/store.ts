@@ -6,13 +6,13 @@ import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type { Stdio } from "effect/Stdio"
+import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import type { KernelError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
 import { type Counts, type DeleteOptions, Maintenance, type MigrationStatus } from "effect-spec-agents/store"
 import { appFailure, Failure, kernelFailure, usageFailure } from "../internal/failure.ts"
-import { write, writeJson } from "../internal/output.ts"
+import { printable, write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
 
 type Work = Effect.Effect<void, Failure | KernelError | StoreError, Stdio>
@@ -154,8 +154,16 @@ const exportOwner = (session: Session) =>
       Effect.fnUntraced(function* (store) {
         const progress = yield* makeProgress
         let count = 0
-        yield* Stream.runForEach(store.exportOwner(whose), (row) =>
-          Effect.andThen(writeJson(row, true), ++count % 1000 === 0 ? progress(`${count} rows`) : Effect.void)
+        yield* store.exportOwner(whose).pipe(
+          Stream.mapArray((rows) => {
+            count += rows.length
+            return [printable(rows.map((row) => `${JSON.stringify(row)}\n`).join(""))]
+          }),
+          Stream.tap(() => (count >= 1000 ? progress(`${count} rows`) : Effect.void)),
+          Stream.run((yield* Stdio).stdout()),
+          Effect.catchTag("PlatformError", ({ reason }) =>
+            appFailure(`The export is not whole: it could not be written. ${reason.cause ?? reason.message}`)
+          )
         )
         const hint = count === 0 && whose.tenantId === undefined ? " An owner in a tenant needs --tenant." : ""
         yield* write(`Exported ${count} rows.${hint}\n`, "stderr")

@@ -24,15 +24,19 @@ export const exportOwner = (
   blobs: Blobs,
   isOwners: Fragment
 ): Stream.Stream<ExportedRow, SqlError | StoreError> => {
-  const exported = Effect.fnUntraced(function* ({ name }: Table, row: Row) {
-    const fields = Record.map(row, readable)
-    if (name !== "spec_agents_contents") return { table: shortName(name), row: fields }
-    const bytes = yield* blobs.get(row["blob_id"] as string)
-    return { table: shortName(name), row: { ...fields, base64: bytes ? Buffer.from(bytes).toString("base64") : null } }
-  })
-  const rowsOf = (table: Table) => (rows: ReadonlyArray<Row>) =>
-    // One at a time, since one may hold a whole file.
-    Stream.flatMap(Stream.fromArray(rows), (row) => Stream.fromEffect(exported(table, row)))
+  const withBytes = ({ table, row }: ExportedRow) =>
+    Effect.map(blobs.get(row["blob_id"] as string), (bytes) => ({
+      table,
+      row: { ...row, base64: bytes ? Buffer.from(bytes).toString("base64") : null }
+    }))
+
+  const rowsOf =
+    ({ name }: Table) =>
+    (rows: ReadonlyArray<Row>): Stream.Stream<ExportedRow, StoreError> => {
+      const all = Stream.fromArray(rows.map((row) => ({ table: shortName(name), row: Record.map(row, readable) })))
+      // One at a time, since each holds a whole file.
+      return name === "spec_agents_contents" ? Stream.flatMap(all, (row) => Stream.fromEffect(withBytes(row))) : all
+    }
 
   const withChildren = (parent: Table, tables: ReadonlyArray<Table>) => (rows: ReadonlyArray<Row>) => {
     const children = Stream.flatMap(Stream.fromArray(tables), (child) => {
