@@ -64,11 +64,14 @@ export const cases = {
   },
   page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 0.3 }, contenders: routers },
   "loop-20": loop(10, 20, 0.8),
-  // By default ours shows the model a search in place of 200 tools, which is less work than the peers do.
-  "loop-200": loop(10, 200, 0.5, [
-    { ...ours, showAll: true },
-    { ...ours, name: "ours, with its default tool search", searches: true, aside: true }
-  ]),
+  // No setting makes ours show a model more than 128 tools, so the second contender comes as near as it can.
+  "loop-200": {
+    ...loop(10, 200, 0.5, [
+      { ...ours, shown: { least: 1, most: 11 } },
+      { ...ours, name: "ours, 118 tools always shown", always: 118, shown: { least: 119, most: 119 }, aside: true }
+    ]),
+    caveat: "ours shows the model a search and the tools used so far, and the peers show all 200"
+  },
   "loop-long": loop(100, 20, 0.8),
   stream: {
     work: "10,000 text deltas from a scripted model",

@@ -3,6 +3,7 @@ import * as Layer from "effect/Layer"
 import { dispatch } from "effect-spec-agents"
 import { Agent, ListConversations } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { layerPrincipal } from "effect-spec-agents/testing"
 import { runnerOf } from "../contenders/oursApp.mjs"
 import { execute } from "../harness/postgres.mjs"
 import { owner } from "../work/orders.mjs"
@@ -10,7 +11,7 @@ import { ownerOfRow } from "../work/ordersTable.mjs"
 import { repeat } from "../work/repeat.mjs"
 
 export const start = async ({ url, rows, own }) => {
-  const as = await runnerOf(Layer.provideMerge(ListConversations.layer, Store.layerPostgres({ url })))
+  const as = await runnerOf(Layer.provideMerge(ListConversations.layer, Store.layerPostgres({ url })), layerPrincipal)
   const list = (user) => as(user)(dispatch(ListConversations, {}))
 
   // The library writes one conversation, and SQL copies it.

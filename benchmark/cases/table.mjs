@@ -1,7 +1,7 @@
 import assert from "node:assert/strict"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
-import * as Effect from "effect/Effect"
 import { dispatch, Paging, SelectorSpec } from "effect-spec-agents"
 import { Store } from "effect-spec-agents/store"
 import { IsOwner, presenter, runnerOf } from "../contenders/oursApp.mjs"

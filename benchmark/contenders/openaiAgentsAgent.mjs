@@ -32,11 +32,14 @@ const modelOf = (script) => {
 
 export const makeAgent = (script, { tools, rounds }) => {
   const execute = (input, { context }) => readOrder(context.user, input)
+  // By default the model is not told what kind of error it was, and the check could not tell a refusal from a crash.
+  const errorFunction = (_, error) => String(error)
+  const makeTool = (name) => tool({ name, description, parameters: compiled(makeInput()), execute, errorFunction })
   const agent = new Agent({
     name: "support",
     instructions,
     model: modelOf(script),
-    tools: toolNames(tools).map((name) => tool({ name, description, parameters: compiled(makeInput()), execute }))
+    tools: toolNames(tools).map(makeTool)
   })
   const runner = new Runner({ tracingDisabled: true })
   const run = (user, stream) => runner.run(agent, prompt, { context: { user }, maxTurns: rounds + 1, stream })

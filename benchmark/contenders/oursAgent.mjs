@@ -2,11 +2,10 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
 import * as Stream from "effect/Stream"
-import { dispatch, Principal, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
+import { dispatch, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import { Agent, AgentStore, ListMessages, SpecCapability } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
-import { scriptedModel } from "effect-spec-agents/testing"
-import { AgentDeps } from "effect-spec-agents/tools"
+import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { description, instructions, owner, prompt, toolNames } from "../work/orders.mjs"
 import { IsOwner, makeReads, presenter, readSpec, runnerOf } from "./oursApp.mjs"
 
@@ -30,19 +29,19 @@ const modelOf = (script) =>
     { keep: 0 }
   )
 
-export const makeAgent = async (script, { tools, rounds, showAll, url, write }) => {
+export const makeAgent = async (script, { tools, rounds, always, url, write }) => {
   const names = toolNames(tools)
   const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
   const agent = Agent.make("support", {
     systemPrompt: instructions,
     capabilities: [SpecCapability.make(specs)],
     maxToolIterations: rounds,
-    ...(showAll && { toolSearch: { always: names } })
+    ...(always && { toolSearch: { always: names.slice(0, always) } })
   })
   const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(
     Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script).layer), store),
-    (user) => Layer.merge(AgentDeps.layer({ user }), Principal.layer(user))
+    layerPrincipal
   )
 
   let last

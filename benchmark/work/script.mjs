@@ -58,7 +58,11 @@ const wording = {
 export const checkGuards = async (agent, script) => {
   for (const { guard, user, input, status } of refusals) {
     const call = { name: toolNames(1)[0], input: JSON.stringify(input) }
-    const told = asText((await observe(agent, script, [call, lastReply], user))[1].result)
+    const told = await observe(agent, script, [call, lastReply], user).then(
+      ([, { result }]) => asText(result),
+      // Ours does not even start a stranger's run.
+      (error) => (!user && error._tag === "NotPermitted" ? "unauthenticated" : Promise.reject(error))
+    )
     assert.match(told, wording[status], `The ${guard} guard did not refuse: ${told}`)
     assert.doesNotMatch(told, /Order \d/)
   }
