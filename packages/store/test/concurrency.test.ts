@@ -1,10 +1,14 @@
 import { describe, expect, layer } from "@effect/vitest"
-import { Array, Deferred, Effect, Fiber, Layer, Random, Schedule } from "effect"
+import { Array, Deferred, Effect, Exit, Fiber, Layer, Random, Schedule, Scope } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { AgentStore } from "effect-spec-agents/agent"
+import { TestClock } from "effect/testing"
+import { Permission, ServiceSpec } from "effect-spec-agents"
+import { Agent, AgentStore } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
+import { SpecToolset } from "effect-spec-agents/tools"
 import { serverUrl, throwawayUrl } from "./databases.ts"
-import { all, approval, asAda, begin, decision, forever, message, outcome, started, state } from "./fixtures.ts"
+import { all, approval, asAda, begin, decision, event, forever, message, outcome, started, state } from "./fixtures.ts"
 
 // PGlite has one connection, which would hide a missing lock.
 
@@ -129,6 +133,82 @@ describe.skipIf(!serverUrl)("PostgreSQL", () => {
       }).pipe(asAda)
     )
 
+    it.effect("a result's commit holds off a takeover, a cancel and hasResult without changing the run's row", () =>
+      Effect.gen(function* () {
+        const { commit, run, runs } = yield* started()
+        const result = (seq: number, worker = run) =>
+          runs.commit(worker, { message: message(seq, { callId: `call${seq}` }) })
+        expect(yield* blocked(result(2), runs.hasResult("run", "call2"))).toBe(true)
+        yield* commit({ leaseUntil: 0 })
+        const taken = yield* blocked(result(3), runs.claim({ ...run, leaseUntil: forever }))
+        expect([taken.messages.length, yield* outcome(result(4))]).toEqual([3, "LeaseLost"])
+        expect(yield* blocked(runs.cancel("run"), outcome(result(4, taken.run)))).toBe("LeaseLost")
+      }).pipe(asAda)
+    )
+
+    it.effect("a renewal that waited for a connection counts from when it got one", () =>
+      Effect.gen(function* () {
+        const [sql, { run, runs }] = [yield* SqlClient, yield* started()]
+        const pool = yield* Scope.make()
+        yield* Scope.provide(Effect.replicateEffect(sql.reserve, 10), pool)
+        const renewal = yield* Effect.forkChild(runs.renew(run, 120_000), { startImmediately: true })
+        yield* TestClock.adjust(5000)
+        yield* Effect.andThen(Scope.close(pool, Exit.void), Fiber.join(renewal))
+        expect((yield* runs.get("run")).leaseUntil).toBe(125_000)
+      }).pipe(asAda, Effect.provide(TestClock.layer()))
+    )
+
+    it.effect("where the default is serializable, runs at once all complete and each write is tried once", () =>
+      Effect.gen(function* () {
+        const url = yield* throwawayUrl
+        const setUp = SqlClient.use((sql) =>
+          sql.unsafe(
+            `alter database ${new URL(url).pathname.slice(1)} set default_transaction_isolation = serializable`
+          )
+        )
+        yield* Effect.provide(setUp, Store.layerPostgres({ url }))
+        let tries = 0
+        const Write = ServiceSpec()("write", { description: "Writes.", destructive: false })
+          .permissions(Permission.SignedIn)
+          .service(() => Effect.sync(() => void tries++))
+        const agent = Agent.make("a", { toolsets: [SpecToolset.make({ write: Write })] })
+        const model = scriptedModel(({ results }) =>
+          results[0] ? JSON.stringify(results[0].result) : { calls: [{ name: "write" }] }
+        )
+        const runs = yield* Effect.all(
+          Array.makeBy(40, (n) => Effect.provide(agent.handle("Go."), layerPrincipal(`user${n}`))),
+          { concurrency: 8 }
+        ).pipe(
+          Effect.provide([Layer.provideMerge(Write.layer, Store.layerPostgres({ url })), model.layer], { local: true })
+        )
+        expect([runs.map(({ text }) => text), tries]).toEqual([Array.replicate("{}", 40), 40])
+      })
+    )
+
+    for (const level of ["repeatable read", "serializable"]) {
+      it.effect(`at ${level}, a result commits after a renewal, and not after a takeover`, () =>
+        Effect.gen(function* () {
+          const [sql, outside] = [yield* SqlClient, yield* Effect.context<never>()]
+          const { commit, conversations, run, runs } = yield* started()
+          yield* commit({ approvals: [approval("a", { status: "approved" })] })
+          const after = (meanwhile: Effect.Effect<unknown, unknown>, change: object) =>
+            sql
+              .unsafe(`set transaction isolation level ${level}`)
+              .pipe(
+                Effect.andThen(sql`select 1`),
+                Effect.andThen(Effect.orDie(Effect.setContext(meanwhile, outside))),
+                Effect.andThen(runs.commit(run, change)),
+                sql.withTransaction,
+                outcome
+              )
+          const renew = runs.renew(run, 120_000)
+          expect(yield* after(renew, { message: message(2), useApproval: "a", events: [event(1)] })).toBe("ok")
+          expect(yield* after(Effect.andThen(renew, runs.cancel("run")), { message: message(3) })).toBe("StoreError")
+          expect(yield* all(conversations.messages("chat"))).toHaveLength(2)
+        }).pipe(asAda)
+      )
+    }
+
     it.effect("no mix of operations deadlocks", () =>
       Effect.gen(function* () {
         const sql = yield* SqlClient
@@ -145,6 +225,9 @@ describe.skipIf(!serverUrl)("PostgreSQL", () => {
               outcome(
                 sql.withTransaction(Effect.andThen(commit({ useApproval: "b" }), commit({ message: message(6) })))
               ),
+              outcome(sql.withTransaction(runs.commit(run, { useApproval: "b", message: message(7) }))),
+              outcome(runs.renew(run, 0)),
+              outcome(runs.branch(run, { id: "branch", agent: "desk", metadata: {} })),
               outcome(runs.cancel("run")),
               outcome(runs.hasResult("run", "call")),
               outcome(approvals.decide("a", "approved", decision)),

@@ -51,6 +51,18 @@ describe.each(stores)("$name", (store) => {
     const rule = (name: string, body: () => Effect.gen.Return<void, unknown, AgentStore | CurrentPrincipal>) =>
       it.effect(name, () => asAda(Effect.gen(body)))
 
+    rule("a lease only rises, until it is given up", function* () {
+      const { commit, run, runs } = yield* started()
+      const lease = Effect.map(runs.get("run"), ({ leaseUntil }) => leaseUntil - run.leaseUntil)
+      yield* Effect.andThen(commit({ leaseUntil: run.leaseUntil - 1 }), runs.renew(run, 1))
+      expect(yield* lease).toBe(0)
+      yield* runs.renew(run, 3 * minute)
+      expect(yield* lease).toBe(2 * minute)
+      yield* commit({ leaseUntil: 0 })
+      expect((yield* runs.get("run")).leaseUntil).toBe(0)
+      expect(yield* outcome(runs.renew({ ...run, epoch: 2 }, minute))).toBe("LeaseLost")
+    })
+
     rule("a commit that ends a run withdraws its open approvals, and one that pauses it does not", function* () {
       for (const status of ["completed", "truncated", "failed", "cancelled", "step_limit"] as const) {
         const { commit, approvals } = yield* started(status, status)

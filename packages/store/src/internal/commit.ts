@@ -48,14 +48,14 @@ export const commitStatement = (
     ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
     ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
   ]
-  // Above READ COMMITTED, any stronger lock fails on a row that a heartbeat has changed since the transaction began.
-  // The conversation comes first, as it does for one who deletes it.
+  // Above READ COMMITTED, a lock stronger than `key share` fails on a run that a heartbeat has changed meanwhile. That
+  // one holds off only a change of epoch, so a new prompt and a deletion are held off at the conversation.
   const locked =
     changes.length > 0
       ? sql`select key, conversation_key from spec_agents_runs where ${held} for no key update`
       : sql`select key, conversation_key from spec_agents_runs where ${held} and conversation_key = (
           select key from spec_agents_conversations
-          where key = (select conversation_key from spec_agents_runs where ${held}) for key share)
+          where key = (select conversation_key from spec_agents_runs where ${held}) for share)
         for key share`
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
   const ends = state !== undefined && !openStatuses.includes(state.status)
