@@ -103,7 +103,7 @@ describe("a write outside a transaction", () => {
     description: "Ship.",
     atomic: false,
     destructive: false,
-    presenter: Presenter.make(Schema.Struct({ id: Schema.String }), (_: unknown) => JSON.parse("no") as { id: string })
+    presenter: Presenter.make(Schema.Struct({ id: Schema.String }), () => JSON.parse("no") as { id: string })
   })
     .permissions(Permission.SignedIn)
     .service(() => write("ship")) {}

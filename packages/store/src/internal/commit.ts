@@ -34,7 +34,8 @@ const append = (
 
 /**
  * A whole change as one statement, which is atomic alone and joins a transaction without a savepoint. It returns a row
- * if the worker still holds the run.
+ * if the worker still holds the run. A change without a lease or a state does not lock the run: its caller must have
+ * locked the conversation.
  */
 export const commitStatement = (
   sql: SqlClient,
@@ -48,15 +49,7 @@ export const commitStatement = (
     ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
     ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
   ]
-  // Above READ COMMITTED, a lock stronger than `key share` fails on a run that a heartbeat has changed meanwhile. That
-  // one holds off only a change of epoch, so a new prompt and a deletion are held off at the conversation.
-  const locked =
-    changes.length > 0
-      ? sql`select key, conversation_key from spec_agents_runs where ${held} for no key update`
-      : sql`select key, conversation_key from spec_agents_runs where ${held} and conversation_key = (
-          select key from spec_agents_conversations
-          where key = (select conversation_key from spec_agents_runs where ${held}) for share)
-        for key share`
+  const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
   const ends = state !== undefined && !openStatuses.includes(state.status)
   // A statement does not see the rows that it adds itself.
@@ -70,13 +63,13 @@ export const commitStatement = (
       sql`used as (
         update spec_agents_approvals set status = 'used'
         where id = ${toText(useApproval)} and tenant_id = ${caller.tenant} and status = 'approved'
-          and run_key = (select key from (${locked}) as locked)
+          and run_key = (select key from spec_agents_runs where ${held} ${lock})
         returning key)`,
     changes.length > 0
       ? sql`run as (
           update spec_agents_runs set ${sql.csv(changes)} where ${held} and ${isUsed}
           returning key as run_key, conversation_key)`
-      : sql`run as (select key as run_key, conversation_key from (${locked}) as locked where ${isUsed})`,
+      : sql`run as (select key as run_key, conversation_key from spec_agents_runs where ${held} and ${isUsed})`,
     ends &&
       sql`withdrawn as (
         update spec_agents_approvals set status = 'withdrawn'

@@ -58,8 +58,7 @@ export const migrations: ReadonlyArray<Migration> = [
         primary key (conversation_key, call_id)
       )`,
 
-      // No index holds a column that a commit changes, so that the row is updated in place. `epoch` is in a unique
-      // one, so that a `key share` lock keeps the run from changing hands.
+      // No index holds a column that a commit changes, so that the row is updated in place.
       `create table spec_agents_runs (
         key bigint generated always as identity primary key,
         conversation_key bigint not null references spec_agents_conversations on delete cascade,
@@ -72,8 +71,7 @@ export const migrations: ReadonlyArray<Migration> = [
         lease_until float8 not null,
         body text not null,
         created_at float8 not null,
-        unique (id, tenant_id, owner_id),
-        unique (key, epoch)
+        unique (id, tenant_id, owner_id)
       )`,
       `create index spec_agents_runs_conversation on spec_agents_runs (conversation_key)`,
 

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
+import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
@@ -24,7 +25,6 @@ import {
   stepRows
 } from "./rows.ts"
 import { type Caller, found, own, scoped, transaction } from "./statements.ts"
-import { childrenOf } from "./subRuns.ts"
 
 const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
   row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
@@ -56,24 +56,38 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
       update spec_agents_approvals set status = 'withdrawn' where run_key = ${key} and status in ('pending', 'approved'))
     update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${key}`
 
-  const cancelSubRuns = ({ key }: Keyed): Effect.Effect<void, SqlError> =>
+  // Above READ COMMITTED, a transaction cannot lock a run that the heartbeat has changed since it began. So a write's
+  // transaction locks the conversation instead. Whoever takes a run from its worker rewrites that row first, which waits
+  // for such a transaction, or else fails it.
+  const conversationOf = (run: Fragment) => sql`key = (select conversation_key from spec_agents_runs where ${run})`
+  const lockConversation = (run: Fragment) =>
+    sql`select 1 from spec_agents_conversations where ${conversationOf(run)} for no key update`
+  const fence = (run: Fragment) =>
+    sql`update spec_agents_conversations set updated_at = updated_at where ${conversationOf(run)}`
+
+  /** Cancels a run with its sub-runs, unless it has ended. */
+  const cancel: (run: Fragment) => Effect.Effect<void, SqlError> = Effect.fnUntraced(function* (run) {
+    yield* fence(sql`${run} and ${isOpen(sql)}`)
+    const [open] = yield* sql<Keyed>`select key from spec_agents_runs where ${run} and ${isOpen(sql)} for no key update`
+    if (open) yield* Effect.andThen(cancelLocked(open), cancelSubRuns(open))
+  })
+
+  const cancelSubRuns = ({ key }: Keyed) =>
     Effect.flatMap(
       sql<Keyed>`
-        select key from spec_agents_runs where key = any (array(${childrenOf(sql, sql`${key}`)})) and ${isOpen(sql)}
-        order by key for no key update`,
-      (children) => Effect.forEach(children, cancelFamily, { discard: true })
+        select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
+        where c.parent_key = ${key} and ${isOpen(sql)} order by r.key`,
+      (children) => Effect.forEach(children, ({ key }) => cancel(sql`key = ${key}`), { discard: true })
     )
 
-  const cancelFamily = (run: Keyed) => Effect.andThen(cancelLocked(run), cancelSubRuns(run))
+  const isInTransaction = Effect.map(Effect.serviceOption(sql.transactionService), Option.isSome)
 
   // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
   // the usual database two round trips a step.
-  let isStrict: boolean | undefined
-  const atReadCommitted = Effect.fnUntraced(function* <A, E>(statement: Effect.Effect<A, E>) {
-    if (Option.isSome(yield* Effect.serviceOption(sql.transactionService))) return yield* statement
-    isStrict ??=
-      (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0
-    return yield* isStrict ? transaction(sql)(statement) : statement
+  let strict: boolean | undefined
+  const isStrict = Effect.gen(function* () {
+    return (strict ??=
+      (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0)
   })
 
   const get = (caller: Caller, id: string) =>
@@ -89,7 +103,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
             return yield* new Conflict({ message: "The key is taken." })
           }
           const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
-          if (openRun) yield* cancelFamily(openRun)
+          if (openRun) yield* Effect.andThen(cancelLocked(openRun), cancelSubRuns(openRun))
           const { tenant, owner, now } = caller
           const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
           const [run] = yield* sql<RunRow>`
@@ -117,6 +131,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     claim: ({ id, epoch, leaseUntil }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
+          yield* fence(own(sql, caller, id))
           const [run] = yield* sql<RunRow>`
             update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
             where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
@@ -128,7 +143,11 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     commit: (run, change) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          const held = yield* requireHeld(yield* atReadCommitted(commitStatement(sql, caller, run, change)))
+          const locksRun = change.leaseUntil !== undefined || change.state !== undefined
+          const statement = commitStatement(sql, caller, run, change)
+          const write = locksRun ? statement : Effect.andThen(lockConversation(own(sql, caller, run.id)), statement)
+          const needsOwn = !(yield* isInTransaction) && (!locksRun || (yield* isStrict))
+          const held = yield* requireHeld(yield* needsOwn ? transaction(sql)(write) : write)
           if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(held))
         })
       ),
@@ -149,7 +168,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         Effect.fnUntraced(function* (caller) {
           const { tenant, owner, now } = caller
           const { key } = yield* requireHeld(
-            yield* sql<Keyed>`select key from spec_agents_runs where ${heldBy(sql, caller, run)} for key share`
+            yield* sql<Keyed>`select key from spec_agents_runs where ${heldBy(sql, caller, run)} for no key update`
           )
           yield* sql`
             insert into spec_agents_conversations
@@ -162,9 +181,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     cancel: (id) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          const [open] = yield* sql<Keyed>`
-            select key from spec_agents_runs where ${own(sql, caller, id)} and ${isOpen(sql)} for no key update`
-          if (open) yield* cancelFamily(open)
+          yield* cancel(own(sql, caller, id))
           return yield* get(caller, id)
         }, transaction(sql))
       ),
@@ -174,9 +191,10 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     hasResult: (id, callId) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
+          yield* lockConversation(own(sql, caller, id))
           // Two statements: one that waited for the lock would still read from before the wait.
           const [run] = yield* sql<Pick<RunRow, "conversation_key">>`
-            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for update`
+            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for no key update`
           if (!run) return false
           const results = yield* sql`
             select 1 from spec_agents_messages

@@ -1,11 +1,6 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 
-/** Selects the keys of the runs one level under those that `parents` selects. */
-export const childrenOf = (sql: SqlClient, parents: Fragment): Fragment => sql`
-  select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
-  where c.parent_key in (${parents})`
-
 /** Selects the keys of the runs that `roots` selects, and of their sub-runs at any depth. */
 export const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
   with recursive family (key) as (
