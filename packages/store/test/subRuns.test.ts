@@ -177,8 +177,6 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect(yield* outcome(conversations.get(subRun.conversationId))).toBe("NotFound")
     })
 
-    if (store !== memory) return
-
     rule("a sub-run's conversation is not listed", function* () {
       const { conversationId } = yield* Desk.handle(doing(ask("billing")))
       expect(yield* all((yield* AgentStore).conversations.list)).toMatchObject([{ id: conversationId }])

@@ -30,7 +30,7 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
       page(
         sql,
         conversationRows,
-        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner}`,
+        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner} and parent_key is null`,
         sql`updated_at desc, id`
       )
     )
