@@ -86,6 +86,7 @@ export const start = () => {
 
   const tsc = join(root, "node_modules", "typescript", "bin", "tsc")
   return {
+    cold: true,
     count: 1,
     run: repeat(() => {
       const { status, stdout, stderr } = spawnSync(process.execPath, [tsc, "-p", app], { encoding: "utf8" })

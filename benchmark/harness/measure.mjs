@@ -44,8 +44,7 @@ const start = async ({ module, settings, database, clock = "cpu" }, contender) =
   const worker = startChild(new URL("worker.mjs", import.meta.url), env)
   undo.push(worker.stop)
   const facts = await worker.ask("start", { module, settings: { ...settings, ...contender, url: made?.url } })
-  await worker.ask("warmUp", clock)
-  return { worker, facts }
+  return { worker, facts, early: await worker.ask("warmUp", clock) }
 }
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
@@ -60,7 +59,7 @@ const summarize = ({ samples, ...entry }, clock) => {
 /** Gives each contender a process, checks and warms it, then samples them in turns. Times are in milliseconds. */
 export const measure = (name) =>
   cleanly(async () => {
-    const { contenders, clock = "cpu", samples = 7 } = cases[name]
+    const { contenders, target, clock = "cpu", samples = 7 } = cases[name]
     const running = contenders.map((contender) => ({ ...contender, samples: [] }))
     const attempt = (entry, step) =>
       step().catch(({ message }) => {
@@ -70,6 +69,13 @@ export const measure = (name) =>
 
     for (const [index, entry] of running.entries()) {
       await attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[index])))
+    }
+    // A peer five times slower than the fastest does not decide the ratio, so it is spared the long warm-up.
+    const peers = target ? running.slice(1).filter(({ error, aside }) => !error && !aside) : []
+    const lead = Math.min(...peers.map(({ early }) => early))
+    for (const entry of running.filter(({ error }) => !error)) {
+      entry.brief = peers.includes(entry) && entry.early > 5 * lead
+      if (!entry.brief) await attempt(entry, async () => (entry.unsettled = !(await entry.worker.ask("settle", clock))))
     }
     for (let round = 0; round < samples; round++) {
       // Each round starts one contender later, so that none always follows the same one.
@@ -90,6 +96,7 @@ export const profile = (name) =>
   cleanly(async () => {
     const { contenders, clock = "cpu" } = cases[name]
     const { worker } = await start(cases[name], contenders[0])
+    await worker.ask("settle", clock)
     mkdirSync(join(folder, "profiles"), { recursive: true })
     const file = join(folder, "profiles", `${name}.cpuprofile`)
     await worker.ask("profile", { file, clock })

@@ -18,10 +18,16 @@ export const printCase = ({ name, skipped, entries }) => {
   const { work, clock = "cpu", database } = cases[name]
   console.log(`\n${name}: ${work} (${skipped ? `skipped: ${skipped}` : clock === "cpu" ? "CPU time" : "wall time"})`)
   if (skipped) return
-  const figures = ({ time, min, max, cpu, facts, aside }) => [
+  const figures = ({ time, min, max, cpu, facts, aside, brief, unsettled }) => [
     duration(time),
     `${duration(min)} to ${duration(max)}`,
-    [database && `client CPU ${duration(cpu)}`, facts && `${facts.statements} statements`, aside && "not in the ratio"]
+    [
+      database && `client CPU ${duration(cpu)}`,
+      facts && `${facts.statements} statements`,
+      aside && "not in the ratio",
+      brief && "warmed up only briefly",
+      unsettled && "still getting faster"
+    ]
       .filter(Boolean)
       .join(", ")
   ]

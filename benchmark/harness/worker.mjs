@@ -2,6 +2,7 @@
 //   run(count)      does the work that often. It returns `{ cpu }` if that was spent in another process
 //   prepare(count)  optional: what must come before `run`, and is not timed
 //   count           optional: the size of a sample, in place of what fits `sampleTime`
+//   cold            optional: each piece of work has a new process, so there is no compiler to wait for
 //   per             optional: how many of the case's units one piece of work holds
 //   facts           optional: figures other than time
 //   profile(file)   optional: in place of a profile of this process
@@ -10,9 +11,11 @@ import { Session } from "node:inspector/promises"
 import { answer } from "./child.mjs"
 
 // In milliseconds.
-const warmUpTime = { least: 2000, most: 5000 }
+const turnTime = 750
 const sampleTime = 200
 const profileTime = 4000
+
+const mostTurns = 30
 
 globalThis.fetch = (url) => {
   console.error(`A contender tried to fetch ${url?.url ?? url}. Nothing here may use the network.`)
@@ -34,25 +37,41 @@ const time = async (count) => {
   return { cpu: cpuTime() - cpu, wall: performance.now() - wall, ...elsewhere }
 }
 
+/** One turn of warming up. It fits `count` to a sample, and gives the time of one piece of work. */
+const turn = async (clock) => {
+  const before = cpuTime()
+  let [timed, done] = [0, 0]
+  while (Math.max(timed, cpuTime() - before) < turnTime) {
+    const took = (await time(count))[clock]
+    timed += took
+    done += count
+    count = job.count ?? Math.min(count * 4, Math.ceil((count * sampleTime) / took))
+  }
+  return timed / done
+}
+
 answer({
   start: async ({ module, settings }) => {
     job = await (await import(`../cases/${module}.mjs`)).start(settings)
     return job.facts
   },
 
-  // The compiler's threads count as CPU time, so this goes on until four turns in a row have set no record.
   warmUp: async (clock) => {
     count = job.count ?? 1
-    const before = cpuTime()
-    let [timed, best, steady] = [0, Infinity, 0]
-    const spent = () => Math.max(timed, cpuTime() - before)
-    while (spent() < (steady < 4 ? warmUpTime.most : warmUpTime.least)) {
-      const took = (await time(count))[clock]
-      timed += took
-      steady = took / count < best * 0.95 ? 0 : steady + 1
-      best = Math.min(best, took / count)
-      count = job.count ?? Math.min(count * 4, Math.ceil((count * sampleTime) / took))
+    await turn(clock)
+    return turn(clock)
+  },
+
+  // V8 can go on optimizing an agent loop for many seconds, and its threads count as CPU time. This goes on until three
+  // turns in a row have set no record, and says whether that came about.
+  settle: async (clock) => {
+    let [best, steady] = [Infinity, job.cold ? 3 : 0]
+    for (let turns = 0; steady < 3 && turns < mostTurns; turns++) {
+      const took = await turn(clock)
+      steady = took < best * 0.97 ? 0 : steady + 1
+      best = Math.min(best, took)
     }
+    return steady === 3
   },
 
   sample: async () => {
