@@ -117,3 +117,11 @@ export interface KeyRecord extends RequestKey {
   readonly leaseUntil: number
   readonly expiresAt: number
 }
+
+/** A run that may go on without a request: it has lost its worker, or one of its approvals was decided. */
+export interface DueRun {
+  readonly owner: Owner
+  readonly runId: string
+  /** The approval, of this run or a sub-run, whose decision has not been heeded. */
+  readonly approvalId?: string
+}
