@@ -1,3 +1,5 @@
+export * from "./Isolation.ts"
+export * from "./Recording.ts"
 export * from "./ScriptedModel.ts"
 export * from "./StockModels.ts"
 export * from "./TestLayers.ts"

@@ -1,0 +1,63 @@
+import type { PGlite } from "@electric-sql/pglite"
+import type { DrizzleConfig } from "drizzle-orm"
+import type { PgDatabase, PgQueryResultHKT } from "drizzle-orm/pg-core"
+import { drizzle } from "drizzle-orm/pglite"
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { type KernelError, Refusal } from "effect-spec-agents"
+import { makeClient, type Run } from "./internal/client.ts"
+
+interface Result<Row> {
+  readonly rows: Array<Row>
+  readonly rowCount: number
+}
+
+interface QueryResult extends PgQueryResultHKT {
+  readonly type: Result<this["row"]>
+}
+
+/** A Drizzle database. `execute`, and a write without `returning`, give `{ rows, rowCount }`. */
+export type Database<Schema extends Record<string, unknown> = Record<string, never>> = PgDatabase<QueryResult, Schema>
+
+/** Drizzle's options, but for `cache`: it would keep rows that were rolled back, or that are another tenant's. */
+export type Options<Schema extends Record<string, unknown>> = Omit<DrizzleConfig<Schema>, "cache">
+
+/** Drizzle on the `SqlClient` of whoever uses it. It holds no connection, so it can be a module's constant. */
+export interface Drizzle<Schema extends Record<string, unknown>> {
+  /**
+   * Runs queries in the current transaction. A kernel error that `body` throws, or one of `errors`, is the Effect's
+   * failure. Anything else is a defect.
+   */
+  readonly use: <A, const Errors extends ReadonlyArray<Refusal.ErrorClass> = []>(
+    body: (db: Database<Schema>) => PromiseLike<A>,
+    ...errors: Errors
+  ) => Effect.Effect<A, KernelError | InstanceType<Errors[number]>, SqlClient>
+}
+
+/**
+ * Drizzle queries that join the dispatch's transaction, on PostgreSQL and on the embedded store.
+ *
+ * ```ts
+ * const Db = Drizzle.make({ schema })
+ * Db.use((db) => db.query.invoices.findFirst({ where: eq(invoices.id, id) }))
+ * ```
+ */
+export const make = <Schema extends Record<string, unknown> = Record<string, never>>(
+  options: Options<Schema> = {}
+): Drizzle<Schema> => {
+  const open = (run: Run) =>
+    drizzle({ ...options, client: makeClient(run) as unknown as PGlite }) as unknown as Database<Schema>
+  return {
+    use: (body, ...errors) =>
+      Effect.flatMap(Effect.context<SqlClient>(), (context) =>
+        Effect.tryPromise({
+          try: async (signal) => body(open((effect) => Effect.runPromiseWith(context)(effect, { signal }))),
+          catch: (thrown) => thrown
+        })
+      ).pipe(
+        Effect.catch((thrown) =>
+          Refusal.isExpected(thrown, errors) ? Effect.fail(thrown as KernelError) : Effect.die(thrown)
+        )
+      )
+  }
+}

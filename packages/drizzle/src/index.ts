@@ -1,0 +1,1 @@
+export * as Drizzle from "./Drizzle.ts"
