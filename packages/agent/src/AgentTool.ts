@@ -1,7 +1,7 @@
 import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
 import { DeclarationError } from "effect-spec-agents"
-import { Tool } from "effect-spec-agents/tools"
+import { takesSecrets, Tool } from "effect-spec-agents/tools"
 import type { Agent } from "./Agent.ts"
 import type { Delegating } from "./internal/subAgents.ts"
 import { advanceSubRun } from "./internal/subRun.ts"
@@ -50,7 +50,9 @@ export const make = <R, M>(agent: Agent<R, M, unknown>, options: Options): NoInf
     handler: ({ prompt }) => advanceSubRun(agent as Agent, prompt, maxDepth)
   }) as Tool.Tool<unknown> as Tool.Tool<R | M>
   const delegating: Delegating<R> = { subAgent: agent }
-  return { ...tool, ...delegating }
+  // The agent gets its tools' secrets as plain text, in its prompt.
+  const mask = agent.tools.some(takesSecrets) ? () => ({ prompt: "[secret]" }) : tool.mask
+  return { ...tool, ...delegating, mask }
 }
 
 /**

@@ -23,10 +23,14 @@ export interface RunOutcome {
 export interface ModelRequest {
   /** The model that this attempt goes to. A wrapper cannot send it elsewhere. */
   readonly model: { readonly provider: string; readonly name: string }
+  /** The step that it is for, from 1. A summary has that of the step which it makes room for. */
+  readonly step: number
   /** A `summary` shortens a long conversation, and is not streamed. */
   readonly purpose: "step" | "summary"
   readonly prompt: Prompt.Prompt
   readonly tools: ReadonlyArray<ToolDefinition<unknown>>
+  /** Whether the reply's text is read as JSON, for an `outputSchema`. */
+  readonly isStructured: boolean
   readonly settings: ModelSettings
 }
 
@@ -50,6 +54,10 @@ export interface Capability<out R = never> {
   readonly instructions?:
     | string
     | ((tools: ReadonlyArray<ToolDefinition<unknown>>, run: RunInfo) => Effect.Effect<string, never, R>)
+  /** Gives a reason to refuse a prompt. Its run then fails as `prompt_refused`, and no model is ever sent it. */
+  readonly judgePrompt?: (text: string, run: RunInfo) => Effect.Effect<string | undefined, RunError, R>
+  /** Changes a prompt's text wherever a model is sent it, for a summary too. The store keeps the original. */
+  readonly redactPrompt?: (text: string) => string
   /** Wraps the run from its start or resumption to its end or pause. */
   readonly wrapRun?: (next: Effect.Effect<RunOutcome, RunError>, run: RunInfo) => Effect.Effect<RunOutcome, RunError, R>
   /** Wraps each attempt. Nothing is streamed or stored before it has passed through here. */

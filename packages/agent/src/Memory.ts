@@ -141,7 +141,8 @@ export const make = ({
   wrapModelCall: (next, request) =>
     Stream.unwrap(
       Excerpt.useSync((excerpt) => {
-        if (excerpt === undefined) return next(request)
+        // A summary is stored, and would keep a note that its owner has since erased.
+        if (excerpt === undefined || request.purpose === "summary") return next(request)
         const { content } = request.prompt
         const at = content.findIndex(({ role }) => role !== "system")
         return next({ ...request, prompt: Prompt.fromMessages(content.toSpliced(at, 0, excerpt)) })

@@ -1,5 +1,8 @@
 import { BudgetGate } from "effect-spec-agents/agent"
 
-/** Caps each run, with its sub-agents: `CostGuard.make({ usd: 0.5 })`. It is a budget per run, named `cost_guard`. */
+/**
+ * A budget per run, named `cost_guard`, that the run's sub-agents share: `CostGuard.make({ usd: 0.5 })`. A call is
+ * refused unless the most that it may take is left, so the limit must be well above the agent's `maxTokens`.
+ */
 export const make = (limit: BudgetGate.Limit): BudgetGate.BudgetGate =>
   BudgetGate.make({ ...limit, name: "cost_guard", per: "run" })

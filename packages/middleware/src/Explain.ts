@@ -10,8 +10,8 @@ import {
   type StoredMessage,
   UsageTracker
 } from "effect-spec-agents/agent"
-import type { Usage } from "effect-spec-agents/tools"
-import { shownArguments, takesSecrets, withheld } from "./internal/disclosure.ts"
+import { takesSecrets, type Usage } from "effect-spec-agents/tools"
+import { withheld } from "./internal/disclosure.ts"
 
 type Explained = Pick<Agent.Agent<unknown, unknown>, "name" | "tools">
 
@@ -46,8 +46,7 @@ const viewOf = ({ tools }: Explained) => {
   return {
     text: (value: unknown) => (isSecretive ? withheld : quote(value)),
     name: (name: string) => (byName.has(name) ? name : isSecretive ? "an unknown tool" : quote(name)),
-    args: (name: string, args: unknown) =>
-      byName.has(name) ? quote(shownArguments(byName.get(name)!, args)) : withheld
+    args: (name: string, args: unknown) => (byName.has(name) ? quote(byName.get(name)!.mask(args)) : withheld)
   }
 }
 

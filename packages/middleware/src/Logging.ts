@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Severity } from "effect/LogLevel"
 import type { Capability } from "effect-spec-agents/agent"
-import { makeDisclosure, shownArguments } from "./internal/disclosure.ts"
+import { makeDisclosure } from "./internal/disclosure.ts"
 import { type Ending, endingOf, replyEndingOf, runEndingOf } from "./internal/ending.ts"
 import { watch, watchReply } from "./internal/watch.ts"
 
@@ -41,6 +41,7 @@ export const make = ({ level = "Info", content = false }: Options = {}): Capabil
       watchReply(next(request), (exit, millis, parts) => {
         const usage = parts.findLast((part) => part.type === "finish")?.usage
         return log("Model call", replyEndingOf(exit, parts), millis, {
+          step: request.step,
           model: `${request.model.provider}:${request.model.name}`,
           ...(usage && { tokensIn: usage.inputTokens.total, tokensOut: usage.outputTokens.total })
         })
@@ -51,7 +52,7 @@ export const make = ({ level = "Info", content = false }: Options = {}): Capabil
         log("Tool call", endingOf(exit), millis, {
           tool: call.toolName,
           callId: call.callId,
-          ...(content && { arguments: shownArguments(call.tool, call.arguments) }),
+          ...(content && { arguments: call.tool.mask(call.arguments) }),
           ...(Exit.isSuccess(exit) && showsText(call.agent) && { result: exit.value })
         })
       )

@@ -5,7 +5,7 @@ import * as Metric from "effect/Metric"
 import * as Stream from "effect/Stream"
 import { ParentSpan, type Span, type SpanKind } from "effect/Tracer"
 import type { Capability } from "effect-spec-agents/agent"
-import { makeDisclosure, shownArguments } from "./internal/disclosure.ts"
+import { makeDisclosure } from "./internal/disclosure.ts"
 import { type Ending, endingOf, replyEndingOf, runEndingOf } from "./internal/ending.ts"
 import { inputMessages, outputMessages } from "./internal/genAiMessages.ts"
 import { watch, watchReply } from "./internal/watch.ts"
@@ -93,6 +93,7 @@ export const make = ({ content = false }: Options = {}): Capability.Capability =
         const { inputTokens, outputTokens } = finish?.usage ?? {}
         const attributes = {
           "gen_ai.conversation.id": run.conversationId,
+          "spec_agents.step": request.step,
           "gen_ai.request.max_tokens": settings.maxTokens,
           "gen_ai.request.temperature": settings.temperature,
           "gen_ai.response.model": parts.find((part) => part.type === "response-metadata")?.modelId,
@@ -119,7 +120,7 @@ export const make = ({ content = false }: Options = {}): Capability.Capability =
           end(endingOf(exit), millis, {
             "gen_ai.tool.call.id": callId,
             "gen_ai.tool.type": "function",
-            ...(content && { "gen_ai.tool.call.arguments": JSON.stringify(shownArguments(tool, args)) }),
+            ...(content && { "gen_ai.tool.call.arguments": JSON.stringify(tool.mask(args)) }),
             ...(Exit.isSuccess(exit) && showsText(agent) && { "gen_ai.tool.call.result": JSON.stringify(exit.value) })
           })
         )

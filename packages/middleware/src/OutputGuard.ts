@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { DeclarationError } from "effect-spec-agents"
 import { type Capability, RunError } from "effect-spec-agents/agent"
+import { screenStrings } from "./internal/jsonScreen.ts"
 import { reasonAgainst, type TextCheck } from "./internal/textCheck.ts"
 import { compile, type TextPattern } from "./internal/textPatterns.ts"
 import { type Screen, screens } from "./internal/textScreen.ts"
@@ -49,6 +50,8 @@ const screenReply = (newScreen: () => Screen) => {
     return thoughts.get(id)!
   }
 
+  const whole = (text: string) => all[all.push(newScreen()) - 1]!.push(text, true)
+
   const pass = (part: Part): ReadonlyArray<Part> => {
     switch (part.type) {
       case "text-start":
@@ -83,7 +86,7 @@ const screenReply = (newScreen: () => Screen) => {
     }
   }
 
-  return { pass, isBlocked: () => all.some((screen) => screen.isBlocked) }
+  return { pass, whole, isBlocked: () => all.some((screen) => screen.isBlocked) }
 }
 
 const withheld = "The reply was withheld."
@@ -111,9 +114,9 @@ export const make = <R = never>(options: OutputGuardOptions<R>): NoInfer<Capabil
     wrapModelCall: (next, request, run) =>
       Stream.suspend(() => {
         const isSummary = request.purpose === "summary"
-        const { pass, isBlocked } = screenReply(isSummary ? forSummary : forReply)
+        const { pass, whole, isBlocked } = screenReply(isSummary ? forSummary : forReply)
         // A blocked reply is read to its end all the same: only its last part tells what it cost.
-        const screened = next(request).pipe(
+        const screened = (request.isStructured ? screenStrings(next(request), whole) : next(request)).pipe(
           Stream.map((part) => {
             const parts = pass(part)
             return isBlocked() ? [] : parts

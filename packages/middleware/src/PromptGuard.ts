@@ -1,9 +1,6 @@
-import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
-import { type CurrentPrincipal, DeclarationError, paginateOutput } from "effect-spec-agents"
-import { AgentStore, type Capability, RunError } from "effect-spec-agents/agent"
-import type { RunInfo } from "effect-spec-agents/tools"
+import { DeclarationError } from "effect-spec-agents"
+import type { Capability } from "effect-spec-agents/agent"
 import { reasonAgainst, type TextCheck } from "./internal/textCheck.ts"
 import { compile, redactAll, type TextPattern } from "./internal/textPatterns.ts"
 
@@ -27,8 +24,6 @@ export const overrides: ReadonlyArray<RegExp> = [
 ]
 
 const refused = "The message was refused."
-const note = "[This message was refused, and is left out.]"
-const standIn = Prompt.makeMessage("user", { content: [Prompt.makePart("text", { text: note })] })
 
 /** As it looks to a reader: without wide letters, invisible characters or runs of spaces. */
 const asRead = (text: string) =>
@@ -36,21 +31,6 @@ const asRead = (text: string) =>
     .normalize("NFKC")
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
     .replace(/\s+/g, " ")
-
-const textsOf = ({ content }: Prompt.Message | Prompt.MessageEncoded): ReadonlyArray<string> =>
-  typeof content === "string" ? [content] : content.flatMap((part) => (part.type === "text" ? [part.text] : []))
-
-const mapText = (message: Prompt.UserMessage, change: (text: string) => string): Prompt.UserMessage => ({
-  ...message,
-  content: message.content.map((part) => (part.type === "text" ? { ...part, text: change(part.text) } : part))
-})
-
-/** A summary stands where the first prompt stood, and as a user's message, but it is no prompt. */
-const opensWithSummary = Effect.fnUntraced(function* ({ conversationId, messages }: RunInfo) {
-  const stored = yield* AgentStore.use(({ conversations }) => conversations.messages(conversationId))
-  const { items } = yield* paginateOutput(stored, { limit: 1 }, 1)
-  return textsOf(items[0]!.message).join("").toWellFormed() !== textsOf(messages[0]!).join("")
-}, Effect.orDie)
 
 /**
  * Judges each prompt before any model sees it. A refused prompt stays in the stored conversation, and later runs send
@@ -60,9 +40,7 @@ const opensWithSummary = Effect.fnUntraced(function* ({ conversationId, messages
  * PromptGuard.make({ block: PromptGuard.overrides, maxLength: 10_000 })
  * ```
  */
-export const make = <R = never>(
-  options: PromptGuardOptions<R>
-): NoInfer<Capability.Capability<R | AgentStore | CurrentPrincipal>> => {
+export const make = <R = never>(options: PromptGuardOptions<R>): NoInfer<Capability.Capability<R>> => {
   const { replacement = "[redacted]", maxLength = Infinity, check } = options
   const block = (options.block ?? []).map((pattern) => compile("PromptGuard", pattern))
   const redact = (options.redact ?? []).map((pattern) => compile("PromptGuard", pattern))
@@ -70,68 +48,16 @@ export const make = <R = never>(
   if (block.length + redact.length === 0 && maxLength === Infinity && !check)
     throw new DeclarationError("PromptGuard", "it has no rule; give block, redact, maxLength or check.")
 
-  const judge = (message: Prompt.UserMessage, run: RunInfo) => {
-    const text = textsOf(message).join("\n")
-    if (text.length > maxLength)
-      return Effect.succeed(`The message is longer than ${maxLength} characters; shorten it.`)
-    return [text, asRead(text)].some((form) => block.some((pattern) => form.search(pattern) !== -1))
-      ? Effect.succeed(refused)
-      : reasonAgainst(check, redacted(text), run, refused)
-  }
-
-  const redacted = (text: string) => redactAll(text, redact, replacement)
-
-  /** A run's history keeps its messages, so each is judged once in a run. */
-  const verdicts = new WeakMap<Prompt.UserMessage, boolean>()
-
-  // A refused prompt never got a reply, so only one that another prompt follows has to be judged again.
-  const refusedAmong = Effect.fnUntraced(function* (messages: ReadonlyArray<Prompt.Message>, run: RunInfo) {
-    const first = messages.find(({ role }) => role === "user")
-    for (const [at, message] of messages.entries()) {
-      if (message.role !== "user" || messages[at + 1]?.role !== "user" || verdicts.has(message)) continue
-      const isSummary = message === first && (yield* opensWithSummary(run))
-      verdicts.set(message, isSummary || (yield* judge(message, run)) === undefined)
-    }
-    return (message: Prompt.UserMessage) => verdicts.get(message) === false
-  })
-
-  const forStep = (messages: ReadonlyArray<Prompt.Message>, run: RunInfo) =>
-    Effect.map(refusedAmong(messages, run), (isRefused) =>
-      messages.map((it) => (it.role !== "user" ? it : isRefused(it) ? standIn : mapText(it, redacted)))
-    )
-
-  // What is to be summarized comes as one text, which quotes the prompts as JSON.
-  const forSummary = Effect.fnUntraced(function* (messages: ReadonlyArray<Prompt.Message>, run: RunInfo) {
-    const history = run.messages
-    const isRefused = yield* refusedAmong(history, run)
-    const changes = history
-      .flatMap((it) =>
-        it.role === "user" ? textsOf(it).map((text) => [text, isRefused(it) ? note : redacted(text)]) : []
-      )
-      .filter(([before, after]) => before !== after)
-    const clean = (record: string) =>
-      redactAll(
-        changes.reduce(
-          (text, [before, after]) => text.replaceAll(JSON.stringify(before), () => JSON.stringify(after)),
-          record
-        ),
-        [...block, ...redact],
-        replacement
-      )
-    return messages.map((it) => (it.role === "user" ? mapText(it, clean) : it))
-  })
+  const redactPrompt = (text: string) => redactAll(text, redact, replacement)
 
   return {
-    wrapRun: Effect.fnUntraced(function* (next, run) {
-      const last = run.messages.at(-1)
-      const message = last?.role === "user" ? yield* judge(last, run) : undefined
-      return yield* message ? new RunError({ code: "prompt_refused", message }) : next
-    }),
-    wrapModelCall: (next, request, run) => {
-      const screened = (request.purpose === "summary" ? forSummary : forStep)(request.prompt.content, run)
-      return Stream.unwrap(
-        Effect.map(screened, (messages) => next({ ...request, prompt: Prompt.fromMessages(messages) }))
-      )
+    redactPrompt,
+    judgePrompt: (text, run) => {
+      if (text.length > maxLength)
+        return Effect.succeed(`The message is longer than ${maxLength} characters; shorten it.`)
+      return [text, asRead(text)].some((form) => block.some((pattern) => form.search(pattern) !== -1))
+        ? Effect.succeed(refused)
+        : reasonAgainst(check, redactPrompt(text), run, refused)
     }
   }
 }

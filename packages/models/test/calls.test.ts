@@ -193,6 +193,15 @@ describe.each(vendors)("%s", (vendor) => {
     })
   )
 
+  it.effect("sends a PDF", () =>
+    Effect.gen(function* () {
+      const { layer, requests } = yield* serve(vendor, [thought])
+      const file = Prompt.makePart("file", { mediaType: "application/pdf", fileName: "a.pdf", data: "AQID" })
+      yield* step([Prompt.makeMessage("user", { content: [file] })]).pipe(Effect.provide(layer))
+      expect(itemsOf(requests[0], "file")).toMatchObject([{ data: expect.stringMatching(/AQID$/) }])
+    })
+  )
+
   it.effect("reads the settings at each call, and sends only those that are set", () =>
     Effect.gen(function* () {
       const { env, layer, requests } = yield* serve(vendor, () => thought)

@@ -20,6 +20,8 @@ export interface Toolset<out R = never> {
   readonly definitions: ReadonlyArray<ToolDefinition<R>>
   /** What the names begin with of the tools that it learns of only in a run. An approval policy may name any such tool. */
   readonly namespaces?: ReadonlyArray<string> | undefined
+  /** The names that tools have lost to `renamed`, each with the one that it is offered under. */
+  readonly formerNames?: ReadonlyMap<string, string> | undefined
   /** Sets up what its runs share. It runs once, without a principal, and its Scope closes with the store. */
   readonly mount: Effect.Effect<ToolsForRun<R>, never, R | Scope>
 }
@@ -54,12 +56,13 @@ export type Needs<T> = T extends Toolset<infer R> ? R : never
 
 /** The toolset with each run's tools passed through `change`. */
 const inRuns = <R, R2>(
-  { id, definitions, namespaces, mount }: Toolset<R>,
+  { id, definitions, namespaces, formerNames, mount }: Toolset<R>,
   change: (tools: ReadonlyArray<Tool<R>>, run: RunInfo) => Effect.Effect<ReadonlyArray<Tool<R | R2>>, never, R2>
 ): Toolset<R | R2> => ({
   id,
   definitions,
   namespaces,
+  formerNames,
   mount: Effect.map(mount, (toolsFor) => (run) => Effect.flatMap(toolsFor(run), (tools) => change(tools, run)))
 })
 
@@ -94,7 +97,8 @@ export const prefixed = <R>(prefix: string, toolset: Toolset<R>): NoInfer<Toolse
   for (const namespace of namespaces ?? []) checkName(namespace)
   return {
     ...everywhere(toolset, (tools) => tools.map((tool) => ({ ...tool, name: fitName(prefix + tool.name) }))),
-    namespaces
+    namespaces,
+    formerNames: new Map(Array.from(toolset.formerNames ?? [], ([old, name]) => [fitName(prefix + old), prefix + name]))
   }
 }
 
@@ -124,7 +128,11 @@ export const renamed = <R>(names: Readonly<Record<string, string>>, toolset: Too
   const isOffered = ({ name }: Tool<R>) => next.has(name) || !taken.has(name)
   return requireDistinct({
     ...inRuns(toolset, (tools) => Effect.succeed(tools.filter(isOffered).map(rename))),
-    definitions: [...toolset.definitions, ...late.map(awaited)].map(rename)
+    definitions: [...toolset.definitions, ...late.map(awaited)].map(rename),
+    formerNames: new Map([
+      ...Array.from(toolset.formerNames ?? [], ([old, name]) => [old, next.get(name) ?? name] as const),
+      ...next
+    ])
   })
 }
 
@@ -143,6 +151,7 @@ export const combined = <const Members extends ReadonlyArray<Toolset<unknown>>>(
     id: toolsets.map(({ id }) => id).join("+"),
     definitions: toolsets.flatMap(({ definitions }) => definitions),
     namespaces: namespaces.length > 0 ? namespaces : undefined,
+    formerNames: new Map(toolsets.flatMap(({ formerNames = [] }) => [...formerNames])),
     mount: Effect.map(
       mounted,
       (members) => (run) =>

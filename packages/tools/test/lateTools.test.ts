@@ -41,6 +41,17 @@ it.live("a server's tools keep their gates through every combinator, and policie
   })
 )
 
+it("a policy or selection that has a server's tool by its old name is refused", () => {
+  const renamed = Toolset.renamed({ s__peek: "glance" }, McpToolset.make({ s: { url: "http://127.0.0.1:1" } }))
+  const further = Toolset.prefixed("x_", Toolset.renamed({ glance: "spy" }, Toolset.combined(own, renamed)))
+  const gating = (toolset: Toolset.Toolset, name: string) => () =>
+    Agent.make("a", { toolsets: [toolset], requireApproval: [name] })
+  expect(gating(renamed, "s__peek")).toThrow('is offered as "glance"')
+  expect(gating(further, "x_s__peek")).toThrow('is offered as "x_spy"')
+  expect(() => Toolset.approvalRequired(["s__peek"], renamed)).toThrow('is offered as "glance"')
+  expect(gating(Toolset.renamed({ glance: "s__peek" }, renamed), "s__peek")).not.toThrow()
+})
+
 it.live("a filter holds for a server's tools, by name and by test", () =>
   Effect.gen(function* () {
     const [{ offered }, toolset] = [yield* host, yield* remote]

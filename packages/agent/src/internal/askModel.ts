@@ -18,6 +18,8 @@ export const askModel: (
   const [{ agent }, ambient] = [session, yield* ModelSettings]
   const request: ModelRequest = {
     ...question,
+    step: (session.journal.lastStep?.index ?? 0) + 1,
+    isStructured: question.purpose === "step" && agent.output !== undefined,
     model: { provider: model.provider, name: model.name },
     settings: {
       temperature: agent.temperature ?? ambient.temperature,

@@ -5,11 +5,13 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { TracerEnabled } from "effect/References"
 import * as Stream from "effect/Stream"
 import { ModelSettings } from "effect-spec-agents/models"
 import { type ToolDefinition, Usage } from "effect-spec-agents/tools"
 import type { ModelPart, ModelReply, ModelRequest } from "../Capability.ts"
 import type { RunError } from "../RunError.ts"
+import { usageOf } from "./meter.ts"
 import type { Model } from "./model.ts"
 import { describeFailure } from "./modelFailure.ts"
 import type { Session } from "./session.ts"
@@ -42,22 +44,11 @@ const send = (model: Model, { prompt, tools, settings }: ModelRequest): ModelRep
       disableToolCallResolution: true,
       toolCallValidation: "deferred"
     })
-    .pipe(Stream.provideService(ModelSettings, settings)) as ModelReply
-
-const usageOf = ({ inputTokens, outputTokens }: Response.Usage): Usage => {
-  const {
-    total = 0,
-    cacheRead = 0,
-    cacheWrite = 0,
-    uncached = Math.max(0, total - cacheRead - cacheWrite)
-  } = inputTokens
-  return {
-    inputTokens: uncached,
-    cacheReadTokens: cacheRead,
-    cacheWriteTokens: cacheWrite,
-    outputTokens: outputTokens.total ?? 0
-  }
-}
+    .pipe(
+      Stream.provideService(ModelSettings, settings),
+      // Effect's own span would export the provider's error, which may quote the request.
+      Stream.provideService(TracerEnabled, false)
+    ) as ModelReply
 
 const brokenOff = (description: string) =>
   AiError.make({ module: "Agent", method: "step", reason: new AiError.InternalProviderError({ description }) })
@@ -80,8 +71,7 @@ export const attempt: (
   request: ModelRequest
 ) => Effect.Effect<Reply, AiError.AiError | RunError> = Effect.fnUntraced(function* (session, model, request) {
   const { agent, journal } = session
-  const { purpose } = request
-  const step = (journal.lastStep?.index ?? 0) + 1
+  const { purpose, step } = request
   const clock = yield* Clock.Clock
   const startedAt = clock.currentTimeMillisUnsafe()
   let [usage, streamed] = [Usage.zero, false]

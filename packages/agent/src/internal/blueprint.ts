@@ -83,9 +83,10 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
     definitions.set(tool.name, tool)
   }
 
+  const formerNames = new Map(toolsets.flatMap(({ formerNames = [] }) => [...formerNames]))
   for (const entry of [...requireApproval, ...exempt]) {
     if (definitions.has(entry) || namespaces.some((namespace) => entry.startsWith(namespace))) {
-      const offered = Toolset.fitName(entry)
+      const offered = (!definitions.has(entry) && formerNames.get(entry)) || Toolset.fitName(entry)
       if (offered !== entry)
         throw refuse(`its approval policy names "${entry}", which is offered as "${offered}"; use that.`)
     } else {

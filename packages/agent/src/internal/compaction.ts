@@ -6,8 +6,9 @@ import type { RunError } from "../RunError.ts"
 import { askModel } from "./askModel.ts"
 import { resultOf } from "./history.ts"
 import type { Model } from "./model.ts"
+import { visibleParts } from "./prompts.ts"
 import type { Session } from "./session.ts"
-import { partsOf, type Turn } from "./transcript.ts"
+import type { Turn } from "./transcript.ts"
 
 const brief =
   "You are given a record of a conversation between a user and an assistant. Write the summary from which the " +
@@ -19,13 +20,13 @@ const leastChunk = 500
 const charactersPerToken = 4
 
 // As plain text, since some providers refuse calls in a request that declares no tools.
-const render = ({ stored: { message }, calls }: Turn): string =>
+const render = ({ agent }: Session, turn: Turn): string =>
   [
-    ...partsOf(message).flatMap((part) => {
-      if (part.type === "text") return [`${message.role}: ${JSON.stringify(part.text)}`]
+    ...visibleParts(agent, turn).flatMap((part) => {
+      if (part.type === "text") return [`${turn.stored.message.role}: ${JSON.stringify(part.text)}`]
       return part.type === "file" ? [`attached: ${JSON.stringify(part.fileName ?? part.mediaType)}`] : []
     }),
-    ...calls.map(
+    ...turn.calls.map(
       (call) => `tool: ${JSON.stringify({ name: call.name, arguments: call.params, result: resultOf(call).value })}`
     )
   ].join("\n")
@@ -64,7 +65,7 @@ export const compact: (session: Session, model: Model) => Effect.Effect<boolean,
   Effect.fnUntraced(function* (session, model) {
     const { transcript } = session.journal
     const turns = transcript.turns.slice(transcript.summarized)
-    const texts = turns.map(render)
+    const texts = turns.map((turn) => render(session, turn))
     const end = turns.length - countWithin(texts.toReversed(), sizeOf(texts) / 4)
     // The run's own prompt is sent whole in any case.
     if (session.agent.compaction === false || turns.slice(0, end).every((turn) => turn === transcript.prompt))
@@ -91,6 +92,9 @@ export const compact: (session: Session, model: Model) => Effect.Effect<boolean,
   })
 
 /** Whether the turns since the last summary have passed the agent's `compaction.aboveTokens`. */
-export const isOverdue = ({ agent: { compaction }, journal: { transcript } }: Session): boolean =>
-  !!compaction &&
-  sizeOf(transcript.turns.slice(transcript.summarized).map(render)) > compaction.aboveTokens * charactersPerToken
+export const isOverdue = (session: Session): boolean => {
+  const [{ compaction }, { turns, summarized }] = [session.agent, session.journal.transcript]
+  if (!compaction) return false
+  const texts = turns.slice(summarized).map((turn) => render(session, turn))
+  return sizeOf(texts) > compaction.aboveTokens * charactersPerToken
+}

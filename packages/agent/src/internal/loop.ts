@@ -5,6 +5,7 @@ import type { Approval } from "../Records.ts"
 import { RunError } from "../RunError.ts"
 import { conclude } from "./conclusion.ts"
 import { callModel } from "./modelCall.ts"
+import { judgePrompts } from "./prompts.ts"
 import type { Session } from "./session.ts"
 import { advanceCall } from "./toolCall.ts"
 import type { Call } from "./transcript.ts"
@@ -71,6 +72,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
   const { journal, agent, asking } = session
   const end = (status: RunOutcome["status"]) => ({ status, text: journal.run.text })
   let rounds = 0
+  yield* judgePrompts(session)
   yield* stopIfStuck(session)
   while (true) {
     const open = journal.transcript.last.calls.filter((call) => !call.result)

@@ -3,13 +3,14 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { isContextFull } from "effect-spec-agents/models"
+import { takesSecrets } from "effect-spec-agents/tools"
 import type { RunError } from "../RunError.ts"
 import { askModel } from "./askModel.ts"
 import type { Reply } from "./attempt.ts"
 import { compact, isOverdue } from "./compaction.ts"
 import { correctionOf } from "./conclusion.ts"
 import type { Model } from "./model.ts"
-import { mayFallBack, toRunError } from "./modelFailure.ts"
+import { loggable, mayFallBack, toRunError } from "./modelFailure.ts"
 import { toMessage } from "./reply.ts"
 import type { Session } from "./session.ts"
 import { partsOf, textOf } from "./transcript.ts"
@@ -43,10 +44,12 @@ const askInTurn = (
   askToFit(session, model!).pipe(
     Effect.map((reply) => ({ ...reply, model: model! })),
     Effect.catch((error) => {
-      if (!next || !mayFallBack(error)) return Effect.fail(isAiError(error) ? toRunError(error) : error)
+      const isSecretive = [...session.agent.definitions.values(), ...session.tools.values()].some(takesSecrets)
+      if (!next || !mayFallBack(error)) return Effect.fail(isAiError(error) ? toRunError(error, isSecretive) : error)
+      const { message } = isAiError(error) ? loggable(error, isSecretive) : error
       const [from, to] = [model!, next].map(({ provider, name }) => `${provider}:${name}`) as [string, string]
       session.journal.emit({ type: "model_fallback", step: (session.journal.lastStep?.index ?? 0) + 1, from, to })
-      const warning = Effect.logWarning(`${from} failed, so ${to} is asked. ${error.message}`)
+      const warning = Effect.logWarning(`${from} failed, so ${to} is asked. ${message}`)
       return Effect.andThen(warning, askInTurn(session, [next, ...rest]))
     })
   )

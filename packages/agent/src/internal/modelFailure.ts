@@ -1,4 +1,4 @@
-import { type AiError, isAiError } from "effect/ai/AiError"
+import { AiError, isAiError, UnknownError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import type * as Duration from "effect/Duration"
 import { Refusal } from "effect-spec-agents"
@@ -27,11 +27,18 @@ export const describeFailure = (error: unknown): { readonly code: string; readon
   return { code, message }
 }
 
-export const toRunError = (cause: AiError): RunError =>
+/** A failure as the log may have it. Where the request may hold a secret, that is its kind alone. */
+export const loggable = (error: AiError, isSecretive: boolean): AiError => {
+  if (!isSecretive) return error
+  const description = `${error.reason._tag}. The provider's words are withheld, since a tool takes secrets.`
+  return new AiError({ module: error.module, method: error.method, reason: new UnknownError({ description }) })
+}
+
+export const toRunError = (error: AiError, isSecretive: boolean): RunError =>
   new RunError({
-    code: isContextFull(cause) ? "context_full" : "model_error",
-    message: describeFailure(cause).message,
-    cause
+    code: isContextFull(error) ? "context_full" : "model_error",
+    message: describeFailure(error).message,
+    cause: loggable(error, isSecretive)
   })
 
 /** Whether the same request may fare better, or the wait that the provider asks for first. */

@@ -8,6 +8,7 @@ import { makeHistory } from "./history.ts"
 import type { Journal } from "./journal.ts"
 import type { LocalHost } from "./localHost.ts"
 import type { Model } from "./model.ts"
+import { visibleParts } from "./prompts.ts"
 import { type Catalog, makeCatalog } from "./toolSearch.ts"
 
 /** All that the loop works with, from a run's start or resumption to its end or pause. */
@@ -63,7 +64,7 @@ export const openSession = Effect.fnUntraced(function* (
   deps: AgentDeps["Service"]
 ): Effect.fn.Return<Session> {
   const { agent, journal, model } = given
-  const history = makeHistory(journal.transcript)
+  const history = makeHistory(journal.transcript, (turn) => visibleParts(agent, turn))
   const info: Session["info"] = (more, callId) => ({
     ...more,
     runId: journal.run.id,

@@ -24,6 +24,7 @@ export interface Call {
 export interface Turn {
   readonly stored: StoredMessage
   readonly calls: ReadonlyArray<Call>
+  isRefused?: boolean
   /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
   repeats: number
 }
@@ -72,6 +73,8 @@ export class Transcript {
   /** The newest summary, and how many turns it stands for. */
   summary: Summary | undefined
   summarized = 0
+  /** How many prompts were refused. */
+  refusals = 0
   readonly #calls = new Map<string, Call>()
   #seq = 0
   #streaks = { calls: new Streak(), rounds: new Streak() }
@@ -102,6 +105,11 @@ export class Transcript {
 
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
+    if (stored.refuses !== undefined) {
+      this.turns.findLast((turn) => turn.stored.seq === stored.refuses)!.isRefused = true
+      this.refusals++
+      return
+    }
     const through = stored.summarizes
     if (through !== undefined) {
       this.summary = { text: textOf(stored.message), through }

@@ -14,7 +14,9 @@ const toItems = ({ content, role, tool_call_id, tool_calls = [] }: Body): Array<
     ? [{ type: "result", id: tool_call_id, text: content }]
     : [
         ...(typeof content === "string" ? [{ text: content }] : (content ?? [])).map((part: Body) =>
-          "text" in part ? { type: role, text: part.text } : { type: "file", data: part.image_url.url }
+          "text" in part
+            ? { type: role, text: part.text }
+            : { type: "file", data: part.image_url?.url ?? part.file.file_data }
         ),
         ...tool_calls.map(({ function: { arguments: input, name }, id }: Body) => ({
           type: "call",
