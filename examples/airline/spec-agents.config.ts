@@ -1,15 +1,19 @@
-import { Layer } from "effect"
+import { Effect, Layer } from "effect"
 import { App } from "effect-spec-agents/cli"
 import { Store } from "effect-spec-agents/store"
+import { Cluster } from "effect-spec-agents/workflows"
 import { IsStaff, serverArgumentsFor } from "./src/Access.ts"
 import * as Airline from "./src/Airline.ts"
 import { ModelLive } from "./src/Model.ts"
-import { AuthenticationLive } from "./src/SignIn.ts"
+import { AuthenticationLive, ResolverLive } from "./src/SignIn.ts"
+
+// With CLUSTER=host:port, this process is one node of several.
+const NodeLive = Layer.unwrap(Effect.map(Cluster.config, (options) => (options ? Cluster.layer(options) : Layer.empty)))
 
 export default App.make({
   specs: Airline.specs,
   agents: [Airline.Desk],
-  layer: Layer.provideMerge(Airline.layerConfig, Store.layerConfig()),
+  layer: Layer.provideMerge(Layer.mergeAll(Airline.layerConfig, ResolverLive, NodeLive), Store.layerConfig()),
   model: ModelLive,
   authentication: AuthenticationLive,
   // An MCP client is a model. A program that calls over HTTP says whom it means, and the permissions check that.

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto"
 import { Config, Console, Effect, Layer, Option, Redacted } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
+import { PrincipalResolver } from "effect-spec-agents/agent"
 import { Authentication } from "effect-spec-agents/http"
 import { Claims } from "./Access.ts"
 import { staffId } from "./Sample.ts"
@@ -17,6 +18,16 @@ const throwawaySecret = Effect.gen(function* () {
   }
   return secret
 })
+
+/** Who a run's owner is now, for a run that goes on by itself. The airline lists its customers and one supervisor. */
+export const ResolverLive = PrincipalResolver.layer(
+  Effect.fnUntraced(function* (who) {
+    if (who.id === staffId) return { principal: { ...who, role: "staff" } }
+    const sql = yield* SqlClient
+    const [customer] = yield* sql`select 1 from users where user_id = ${who.id}`
+    return customer && { principal: { ...who, role: "customer" } }
+  })
+)
 
 /** Bearer tokens signed with `AIRLINE_JWT_SECRET`. */
 export const AuthenticationLive = Layer.unwrap(

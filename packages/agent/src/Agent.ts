@@ -24,6 +24,7 @@ import type { Conversation } from "./Records.ts"
 import type { Run, RunWith } from "./Run.ts"
 import { RunFailed } from "./RunError.ts"
 import type { RunEvent } from "./RunEvent.ts"
+import type { RunLimits } from "./RunLimits.ts"
 import type { Signals } from "./Signals.ts"
 import type { UserPrompt } from "./UserPrompt.ts"
 
@@ -72,9 +73,15 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
     approvalId: string,
     decision: Decision
   ) => Effect.Effect<void, KernelError, R | AgentStore | CurrentPrincipal>
-  /** For servers: starts or resumes a run that works until the Scope closes, and can then be resumed. */
+  /**
+   * For servers: starts or resumes a run that works until the Scope closes, and can then be resumed. With `limits` it
+   * counts against them, and its step under way may finish first. With `epoch`, a run that has changed hands since is left.
+   */
   readonly fork: (
-    what: { readonly prompt: UserPrompt; readonly conversationId?: string | undefined } | { readonly runId: string }
+    what:
+      | { readonly prompt: UserPrompt; readonly conversationId?: string | undefined }
+      | { readonly runId: string; readonly epoch?: number },
+    limits?: RunLimits
   ) => Effect.Effect<RunHandle, StartError, R | M | Host | Scope>
   readonly on: Signals["on"]
 }
@@ -99,7 +106,7 @@ export const make = <S extends AgentSettings<unknown>>(
 > => fromBlueprint(makeBlueprint(name, settings as unknown as AgentSettings))
 
 // A blueprint has lost the types of its settings. The signatures of `make` and `with` give them back.
-const fromBlueprint = <Result>(blueprint: Blueprint): Agent<never, never, Result> => {
+const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agent<never, never, Result> => {
   const { name, output } = blueprint
   const tools = [...blueprint.definitions.values()]
   const reviserOf = (tool: string) =>
@@ -114,6 +121,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint): Agent<never, never, Result
     Layer.provide(Layer.effect(Approvers, approvers), Approvers.layer([{ name, tools }]))
   )
 
+  const terms = { whenStopped: "cancel", isOverridden } as const
   type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
   const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
   const decoded = (run: Run): Effect.Effect<unknown, RunFailed> => {
@@ -129,8 +137,8 @@ const fromBlueprint = <Result>(blueprint: Blueprint): Agent<never, never, Result
       Effect.flatMap((run) => decoded(run) as Effect.Effect<Result, RunFailed>)
     )
   const chat = (conversationId?: string): Chat<never, Result> => ({
-    handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, "cancel"))),
-    stream: (prompt) => streamOf(asUser(start(blueprint, prompt, conversationId, "cancel")))
+    handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, terms))),
+    stream: (prompt) => streamOf(asUser(start(blueprint, prompt, conversationId, terms)))
   })
 
   return {
@@ -140,19 +148,19 @@ const fromBlueprint = <Result>(blueprint: Blueprint): Agent<never, never, Result
     reviserOf,
     startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
     withConversation: chat,
-    with: (overrides) => fromBlueprint(override(blueprint, overrides)),
-    resume: (runId) => resultOf(asUser(resume(blueprint, runId, "cancel"))),
-    resumeStream: (runId) => streamOf(asUser(resume(blueprint, runId, "cancel"))),
+    with: (overrides) => fromBlueprint(override(blueprint, overrides), true),
+    resume: (runId) => resultOf(asUser(resume(blueprint, runId, terms))),
+    resumeStream: (runId) => streamOf(asUser(resume(blueprint, runId, terms))),
     decide: (id, decision) =>
       DecideApproval.dispatch({ ...decision, id }).pipe(
         Effect.provide(approvalServices, { local: true }),
         Effect.asVoid
       ),
-    fork: (what) =>
+    fork: (what, limits) =>
       asUser(
         "runId" in what
-          ? resume(blueprint, what.runId, "suspend")
-          : start(blueprint, what.prompt, what.conversationId, "suspend")
+          ? resume(blueprint, what.runId, { whenStopped: "suspend", limits }, what.epoch)
+          : start(blueprint, what.prompt, what.conversationId, { whenStopped: "suspend", limits, isOverridden })
       ),
     on: blueprint.signals.on
   }

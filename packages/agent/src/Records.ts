@@ -57,6 +57,8 @@ export interface RunState {
   /** How much of `usage` is each sub-run's, by its id. */
   readonly subRuns?: Readonly<Record<string, Usage>>
   readonly error?: NonNullable<Run["error"]>
+  /** How often it was resumed after a crash with this many tool results. */
+  readonly crashes?: { readonly tries: number; readonly progress: number }
 }
 
 export interface RunRecord extends RunState {

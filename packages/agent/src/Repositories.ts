@@ -13,6 +13,7 @@ import type {
   Approval,
   ApprovalDecision,
   Conversation,
+  DueRun,
   KeyRecord,
   Owner,
   RunRecord,
@@ -97,9 +98,10 @@ export interface RunRepository {
   /**
    * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
    * An earlier run that is paused or has lost its worker is cancelled. `key` is claimed with it, or else it is `Conflict`.
+   * One that `isAttended` is never `due`: only whoever started it can resume it as it was. Every sub-run is.
    */
   readonly begin: (
-    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "leaseUntil">,
+    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "leaseUntil"> & { readonly isAttended?: boolean },
     prompt: StoredMessage["message"],
     key?: KeyRecord
   ) => Scoped<RunSnapshot, NotFound | Conflict>
@@ -134,6 +136,15 @@ export interface RunRepository {
   readonly hasResult: (id: string, callId: string) => Scoped<boolean>
   /** The stored events with an id greater than `after`, in order. */
   readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
+  /**
+   * Some of anyone's runs of these agents that have lost their worker, or that are not `running` and have an approval
+   * that was decided by `decidedBy` and not heeded. Its cost does not grow with the runs that wait or have ended.
+   */
+  readonly due: (query: {
+    readonly agents: ReadonlyArray<string>
+    readonly decidedBy: number
+    readonly limit: number
+  }) => Effect.Effect<ReadonlyArray<DueRun>, StoreError>
 }
 
 /** A tool of an agent, or without one a mounted spec, whose `approval.by` the principal passes. */
@@ -152,6 +163,8 @@ export interface ApprovalRepository {
     status: "approved" | "denied",
     decision: ApprovalDecision
   ) => Scoped<Approval, NotFound | Conflict>
+  /** Notes that the decision on the principal's own approval no longer makes its run `due`. */
+  readonly heed: (id: string) => Scoped<void>
   /**
    * Adds the principal's approval of a call outside a run, unless an unexpired one has its `callId`, and gives whichever
    * stands. One that is `approved` or `denied` is given once, and then makes way. Those long expired are deleted.

@@ -15,7 +15,7 @@ import {
   type ServerArguments,
   SpecRegistry
 } from "effect-spec-agents"
-import { type Agent, AgentStore } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, PrincipalResolver, Recovery, RunLimits } from "effect-spec-agents/agent"
 import {
   AgUiApi,
   AttachmentsApi,
@@ -50,6 +50,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   ) => { readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }
   /** The limits on arguments, known before `layer` is built so that `call` can stop reading at them. */
   readonly argumentLimits?: Partial<ArgumentLimits>
+  /** How many runs the server works on at once, and how it stops them. */
+  readonly runLimits?: Partial<RunLimits>
   /** The options of `SpecsApi`, such as the OpenAPI document's title. */
   readonly http?: HttpOptions
   /** The options of `McpApi`. Its name, version and instructions also hold over stdio. */
@@ -158,6 +160,7 @@ const build = ({
   spend,
   serverArguments,
   argumentLimits,
+  runLimits,
   ...shared
 }: Partial<App<never, never>> & Options<Declared, never, never, never, never, never>): App<never, never> => {
   if (!(specs instanceof SpecRegistry)) {
@@ -173,7 +176,10 @@ const build = ({
     [TypeId]: {},
     specs,
     agents,
-    layer: Layer.provideMerge(Layer.tap(layer, requireSpecs(specs)), limits),
+    layer: Layer.provideMerge(Layer.tap(layer, requireSpecs(specs)), [
+      limits,
+      runLimits ? RunLimits.layer(runLimits) : Layer.empty
+    ]),
     limits,
     model,
     authentication,
@@ -189,12 +195,19 @@ const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ 
 
 /**
  * All that `spec-agents serve` serves, as routes: the specs with their OpenAPI document and docs page, MCP, and where
- * there is an `AgentStore`, the agent host's routes. Give it to `Server.layer`, or merge it with routes of your own.
+ * there is an `AgentStore`, the agent host's routes. Where `layer` has a `PrincipalResolver`, runs also go on by
+ * themselves. Give it to `Server.layer`, or merge it with routes of your own.
  */
 export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRouter.HttpRouter> => {
+  const recovery = Effect.map(Effect.serviceOption(PrincipalResolver), (resolver) =>
+    Option.isSome(resolver) && app.agents.length > 0
+      ? Layer.provide(Recovery.layer(app.agents), Layer.succeed(PrincipalResolver, resolver.value))
+      : Layer.empty
+  )
   const host = Effect.map(Effect.serviceOption(AgentStore), (store) =>
     Option.isSome(store)
       ? Layer.mergeAll(
+          Layer.unwrap(recovery),
           RunsApi.layer(app.agents),
           AgUiApi.layer(app.agents),
           AttachmentsApi.layer,

@@ -52,6 +52,9 @@ const orNotFound = Effect.catch((error: unknown) =>
     : Effect.fail(error)
 )
 
+// The router's own limit of 100 characters would put a row with a longer id out of reach. Node's on headers remains.
+const withLongIds = (config: typeof HttpRouter.RouterConfig.Service) => ({ maxParamLength: 16_384, ...config })
+
 /** Serves routes on Node. It listens once they are built, and logs its address. */
 export const layer = <A, E, R>(
   routes: Layer.Layer<A, E, R>,
@@ -63,7 +66,7 @@ export const layer = <A, E, R>(
   | Exclude<HttpRouter.Request.Only<"Requires" | "GlobalRequires", R>, HttpRouter.Provided>
 > =>
   Layer.unwrap(
-    Effect.map(HttpRouter.toHttpEffect(routes), (handler) =>
+    Effect.map(Effect.updateService(HttpRouter.toHttpEffect(routes), HttpRouter.RouterConfig, withLongIds), (handler) =>
       HttpServer.serve(orNotFound(handler)).pipe(
         HttpServer.withLogAddress,
         Layer.provideMerge(Layer.unwrap(listen(options)))

@@ -14,7 +14,7 @@ import {
   SelectorSpec,
   SpecRegistry
 } from "effect-spec-agents"
-import { AgentStore, type BudgetGate, type SpendTotal, UsageTracker } from "effect-spec-agents/agent"
+import { AgentStore, ambientBudgets, type BudgetGate, type SpendTotal, UsageTracker } from "effect-spec-agents/agent"
 import type { Authentication } from "./Authentication.ts"
 import { mountServices } from "./internal/caller.ts"
 import * as SpecHandler from "./internal/specHandler.ts"
@@ -23,7 +23,7 @@ import { BudgetOut, RunCostOut, TotalOut } from "./internal/spendOutputs.ts"
 export interface Options<R> {
   /** Who may see their whole tenant's figures. Nobody unless set. */
   readonly permission?: PermissionCheck<unknown, unknown, KernelError, R> | undefined
-  /** The budgets that `GET /budgets` lists. */
+  /** The agents' own budgets, which `GET /budgets` lists after those of `BudgetGate.layer`. */
   readonly budgets?: ReadonlyArray<BudgetGate.Budget> | undefined
 }
 
@@ -110,9 +110,7 @@ export const layer = <R = never>({ permission = Nobody, budgets = [] }: Options<
     HttpRouter.HttpRouter | AgentStore | Authentication | Exclude<R, CurrentPrincipal | CallContext>
   >
 > => {
-  // The permission's needs are in the signature, and reach it with the specs' Layer.
-  const registry = spendSpecs(budgets, permission as PermissionCheck)
-  const routes = Effect.gen(function* () {
+  const routes = Effect.fnUntraced(function* (registry: ReturnType<typeof spendSpecs>) {
     const { call } = yield* SpecHandler.make(registry, yield* Mount.make(registry, "http"))
     const [router, services] = [yield* HttpRouter.HttpRouter, yield* mountServices<never>()]
     for (const { name, route } of registry.specs.map((spec) => spec.definition)) {
@@ -121,5 +119,14 @@ export const layer = <R = never>({ permission = Nobody, budgets = [] }: Options<
       )
     }
   })
-  return Layer.provide(Layer.effectDiscard(routes), registry.layer)
+  return Layer.unwrap(
+    Effect.map(Effect.context<never>(), (services) => {
+      // The permission's needs are in the signature, and reach it with the specs' Layer.
+      const registry = spendSpecs(
+        [...new Set([...ambientBudgets(services), ...budgets])],
+        permission as PermissionCheck
+      )
+      return Layer.provide(Layer.effectDiscard(routes(registry)), registry.layer)
+    })
+  )
 }

@@ -12,6 +12,9 @@ export interface Feed {
   readonly events: Stream.Stream<RunEvent>
 }
 
+/** Readers share the events, and one that has fallen behind copies no more than this many. */
+const largestBatch = 256
+
 export const makeFeed = (): Feed => {
   const events: Array<RunEvent> = []
   const changed = Latch.makeUnsafe()
@@ -19,8 +22,9 @@ export const makeFeed = (): Feed => {
 
   const from = (index: number): Effect.Effect<readonly [ReadonlyArray<RunEvent>, Option.Option<number>]> =>
     Effect.suspend(() => {
-      if (closed) return Effect.succeed([events.slice(index), Option.none()])
-      if (index < events.length) return Effect.succeed([events.slice(index), Option.some(events.length)])
+      const end = Math.min(events.length, index + largestBatch)
+      if (index < end) return Effect.succeed([events.slice(index, end), Option.some(end)])
+      if (closed) return Effect.succeed([[], Option.none()])
       changed.closeUnsafe()
       return Effect.andThen(changed.await, from(index))
     })

@@ -13,7 +13,7 @@ import type { Feed } from "./feed.ts"
 import { Transcript } from "./transcript.ts"
 
 /** How long a run stays its worker's without a word from it. */
-export const leaseMillis = 10_000
+export const leaseMillis = 6_000
 
 /** What to store, and the events that tell of it. */
 export interface Entry {
@@ -103,14 +103,15 @@ export class Journal {
   #write(entry: Entry, withState: boolean): Effect.Effect<() => void> {
     return Effect.flatMap(Clock.currentTimeMillis, (createdAt) => {
       const { started, useApproval, approvals, audit } = entry
-      const { status, text, output, usage, subRuns, error } = { ...this.run, ...entry.state }
+      const { status, text, output, usage, subRuns, error, crashes } = { ...this.run, ...entry.state }
       const state = {
         status,
         text,
         usage,
         ...(output !== undefined && { output }),
         ...(subRuns && { subRuns }),
-        ...(error && { error })
+        ...(error && { error }),
+        ...(crashes && { crashes })
       }
       const message = entry.message && { ...entry.message, seq: this.transcript.nextSeq, runId: this.run.id, createdAt }
       const step = entry.step && { ...entry.step, index: (this.lastStep?.index ?? 0) + 1, createdAt }

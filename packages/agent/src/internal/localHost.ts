@@ -8,6 +8,7 @@ import { CallContext, Principal } from "effect-spec-agents"
 import { AgentDeps, RunContext, type Toolset } from "effect-spec-agents/tools"
 import type { Owner } from "../Records.ts"
 import type { Feed } from "./feed.ts"
+import { makeSeats, type Seats } from "./seats.ts"
 
 /** A run that is working in this process. */
 export interface ActiveRun {
@@ -24,6 +25,9 @@ export interface ActiveRun {
 /** What this process holds beside a store, for as long as the store is open. */
 export interface LocalHost {
   readonly active: Map<string, ActiveRun>
+  readonly seats: Seats
+  /** Held by the one run at a time that is suspected of killing its process. */
+  readonly alone: Semaphore.Semaphore
   /** Starts short work that nobody waits for but the store, before it closes. */
   readonly detach: (work: Effect.Effect<void>) => Effect.Effect<void>
   /** Mounts a toolset the first time that a run needs it. */
@@ -50,6 +54,8 @@ export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effec
 
   return {
     active: new Map(),
+    seats: makeSeats(),
+    alone: Semaphore.makeUnsafe(1),
     detach: (work) => Effect.asVoid(FiberSet.run(detached, work)),
     mount: (toolset) =>
       Effect.suspend(() => {

@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Conflict, NotFound, type PageSource } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
-import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
+import type { Approval, Conversation, DueRun, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
 import {
   type ApprovalRepository,
   approvalRetentionMillis,
@@ -44,12 +44,14 @@ interface RunEntry {
   readonly approvals: Array<ApprovalEntry & { readonly place: number }>
   readonly events: Array<RunEvent>
   readonly branches: Array<ConversationEntry>
+  readonly isAttended: boolean
 }
 
 interface ApprovalEntry {
   record: Approval
   /** Outside a run: it is what its call gets on asking again. */
   isCurrent?: boolean
+  isHeeded?: boolean
 }
 
 interface Tenant {
@@ -121,6 +123,15 @@ const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
 const subRuns = ({ branches }: RunEntry): Array<RunEntry> => branches.flatMap(({ runs }) => runs)
 
 const withSubRuns = (run: RunEntry): Array<RunEntry> => [run, ...subRuns(run).flatMap(withSubRuns)]
+
+const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Array<DueRun> => {
+  const runId = run.record.id
+  if (run.record.status === "running") return isHeld(run.record, now) ? [] : [{ owner, runId }]
+  return withSubRuns(run)
+    .flatMap(({ approvals }) => approvals)
+    .filter(({ record, isHeeded }) => !isHeeded && record.decision !== undefined && record.decision.at <= decidedBy)
+    .map(({ record }) => ({ owner, runId, approvalId: record.id }))
+}
 
 const newConversation = (
   { id, agent, metadata }: Pick<Conversation, "id" | "agent" | "metadata">,
@@ -238,7 +249,7 @@ export const makeMemoryRepositories = (): Repositories => {
   }
 
   const runs: RunRepository = {
-    begin: ({ id, conversationId, agent, leaseUntil }, prompt, key) =>
+    begin: ({ id, conversationId, agent, leaseUntil, isAttended = false }, prompt, key) =>
       scoped(({ conversations, runs, owner, now }) =>
         Effect.flatMapEager(
           find(conversations, conversationId, "conversation"),
@@ -252,7 +263,15 @@ export const makeMemoryRepositories = (): Repositories => {
             conversation.record = { ...conversation.record, updatedAt: now }
             const state = { status: "running", text: "", usage: Usage.zero } as const
             const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
-            const run: RunEntry = { record, conversation, steps: new Map(), approvals: [], events: [], branches: [] }
+            const run: RunEntry = {
+              record,
+              conversation,
+              steps: new Map(),
+              approvals: [],
+              events: [],
+              branches: [],
+              isAttended
+            }
             conversation.runs.push(run)
             runs.set(id, run)
             return Effect.succeed(snapshot(run))
@@ -301,7 +320,19 @@ export const makeMemoryRepositories = (): Repositories => {
     hasResult: (id, callId) =>
       scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
     events: (id, after) =>
-      scoped((view) => Effect.succeed(view.runs.get(id)?.events.filter((event) => event.id > after) ?? []))
+      scoped((view) => Effect.succeed(view.runs.get(id)?.events.filter((event) => event.id > after) ?? [])),
+    due: ({ agents, decidedBy, limit }) =>
+      Effect.map(Clock.currentTimeMillis, (now) =>
+        [...tenants]
+          .flatMap(([tenantId, { owners }]) =>
+            [...owners].flatMap(([id, { runs }]) =>
+              [...runs.values()]
+                .filter(({ record, isAttended }) => !isAttended && agents.includes(record.agent))
+                .flatMap((run) => dueOf({ tenantId, id }, run, now, decidedBy))
+            )
+          )
+          .slice(0, limit)
+      )
   }
 
   const approvals: ApprovalRepository = {
@@ -329,6 +360,12 @@ export const makeMemoryRepositories = (): Repositories => {
             : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
         )
       ),
+    heed: (id) =>
+      scoped(({ approvals, owner }) => {
+        const approval = approvals.get(id)
+        if (approval?.record.owner.id === owner.id) approval.isHeeded = true
+        return Effect.void
+      }),
     ask: (approval) =>
       scoped(({ approvals, asked, owner, now }) => {
         for (const entry of asked) {

@@ -6,10 +6,11 @@ import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import {
-  type Conflict,
+  Conflict,
   type CurrentPrincipal,
   DeclarationError,
   NotFound,
+  type PreconditionFailed,
   Principal,
   requestKey,
   ServiceValidationError
@@ -18,6 +19,7 @@ import type { ModelConfigError } from "effect-spec-agents/models"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
 import type { Conversation, RunRecord } from "../Records.ts"
+import { currentOwner } from "../Repositories.ts"
 import type { Run } from "../Run.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import * as Runs from "../Runs.ts"
@@ -26,13 +28,14 @@ import type { Blueprint } from "./blueprint.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { leaseMillis } from "./journal.ts"
 import { newKey, requireSameRequest } from "./keys.ts"
+import { CurrentParentCall } from "./lineage.ts"
 import { chooseModel } from "./model.ts"
 import { checkPrompt, toUserMessage } from "./promptMessage.ts"
 import { closingEvent, viewRun } from "./views.ts"
-import { type Job, launch } from "./worker.ts"
+import { type Job, launch, type Terms } from "./worker.ts"
 
 /** Why a run could not be started or resumed. */
-export type StartError = Runs.LookupError | Conflict | ServiceValidationError | ModelConfigError
+export type StartError = Runs.LookupError | Conflict | ServiceValidationError | PreconditionFailed | ModelConfigError
 
 /** A run under way. */
 export interface RunHandle {
@@ -71,6 +74,18 @@ const handleOf = (job: Job) =>
     result
   }))
 
+/** Takes a seat before the store is written to, so that a refusal changes nothing. The run keeps it while it works. */
+const launchSeated = <E, R>(
+  terms: Terms,
+  take: Effect.Effect<Omit<Job, keyof Terms | "leave">, E, R>
+): Effect.Effect<RunHandle, E | StartError, R | Services> =>
+  Effect.gen(function* () {
+    const { seats } = (yield* AgentStore).local
+    const leave = terms.limits ? yield* seats.take(yield* currentOwner, terms.limits) : () => {}
+    const job = yield* Effect.onError(take, () => Effect.sync(leave))
+    return yield* handleOf({ ...job, ...terms, leave })
+  }).pipe(Effect.uninterruptible)
+
 const isJsonObject = Schema.is(Schema.JsonObject)
 
 export const createConversation = (
@@ -86,16 +101,13 @@ export const createConversation = (
 const isFinish = (event: RunEvent) => event.type === "run_finished"
 
 /** A run's first answer again: all up to its first end or pause. Should it lose its worker short of that, it goes on. */
-const repeat = (
-  agent: Blueprint,
-  runId: string,
-  whenStopped: Job["whenStopped"]
-): Effect.Effect<RunHandle, StartError, Services> =>
+const repeat = (agent: Blueprint, runId: string, terms: Terms): Effect.Effect<RunHandle, StartError, Services> =>
   Effect.gen(function* () {
-    yield* (yield* AgentStore).runs.get(runId)
+    const message = "The run that this request began was deleted with its conversation. Use a new Idempotency-Key."
+    yield* Effect.catchTag((yield* AgentStore).runs.get(runId), "NotFound", () => new Conflict({ message }))
     const services = yield* Effect.context<Services>()
     const rest = Stream.unwrap(
-      Effect.map(Effect.provideContext(resume(agent, runId, whenStopped), services), ({ events }) => events)
+      Effect.map(Effect.provideContext(resume(agent, runId, terms), services), ({ events }) => events)
     )
     const events = Stream.concat(Runs.events(runId), rest).pipe(
       Stream.takeUntil(isFinish),
@@ -111,12 +123,15 @@ export const start: (
   agent: Blueprint,
   prompt: UserPrompt,
   conversationId: string | undefined,
-  whenStopped: Job["whenStopped"]
-) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, whenStopped) {
+  terms: Terms & { readonly isOverridden: boolean }
+) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, prompt, given, terms) {
   const checked = yield* checkPrompt(prompt)
   const { conversations, runs, keys, attachments } = yield* storeOutsideTransaction(agent)
   const identity = yield* CurrentIdentity
   const id = identity?.id ?? crypto.randomUUID()
+  // Overrides, and the code that goes on after a named or nested run, are not stored.
+  const isAttended =
+    (yield* CurrentParentCall) !== undefined || (!terms.limits && (terms.isOverridden || identity?.id !== undefined))
   const request = { agent: agent.name, prompt: checked, conversationId: given }
   const key = identity?.key === undefined ? undefined : yield* requestKey(yield* Principal, identity.key, request)
 
@@ -131,7 +146,7 @@ export const start: (
     const message = yield* toUserMessage(attachments, checked)
     const conversationId = given ?? (yield* createConversation(agent)).id
     const append = runs.begin(
-      { id, conversationId, agent: agent.name, leaseUntil: yield* newLease },
+      { id, conversationId, agent: agent.name, leaseUntil: yield* newLease, isAttended },
       message,
       key && { ...(yield* newKey(key)), answer: { runId: id } }
     )
@@ -139,14 +154,17 @@ export const start: (
       checked.ids.length > 0 ? attachments.attach(conversationId, checked.ids, append) : append,
       () => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))
     )
-    return yield* handleOf({ agent, model, snapshot, from: "prompt", whenStopped })
-  }, Effect.uninterruptible)
+    return { agent, model, snapshot, from: "prompt" as const }
+  })
 
   const repeatOr = (otherwise: Effect.Effect<RunHandle, StartError, Services>) =>
-    Effect.flatMap(earlier, (runId) => (runId ? repeat(agent, runId, whenStopped) : otherwise))
+    Effect.flatMap(earlier, (runId) => (runId ? repeat(agent, runId, terms) : otherwise))
   // Of two that begin at once, the store refuses one, which then finds the other's run.
   return yield* repeatOr(
-    Effect.catch(Effect.flatMap(chooseModel(agent), begin), (error) => repeatOr(Effect.fail(error)))
+    Effect.catch(
+      Effect.flatMap(chooseModel(agent), (model) => launchSeated(terms, begin(model))),
+      (error) => repeatOr(Effect.fail(error))
+    )
   )
 })
 
@@ -179,24 +197,24 @@ const follow = (
 export const resume: (
   agent: Blueprint,
   runId: string,
-  whenStopped: Job["whenStopped"]
-) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, runId, whenStopped) {
+  terms: Terms,
+  epoch?: number
+) => Effect.Effect<RunHandle, StartError, Services> = Effect.fnUntraced(function* (agent, runId, terms, epoch) {
   const store = yield* storeOutsideTransaction(agent)
   const record = yield* store.runs.get(runId)
   if (record.agent !== agent.name)
     return yield* new NotFound({ message: `The run belongs to the agent "${record.agent}".` })
   const run = yield* viewRun(store, record)
+  if (epoch !== undefined && epoch !== record.epoch) return atRest(run, Stream.empty)
   if (!canGoOn(run)) return atRest(run, Stream.succeed(closingEvent(record, run)))
 
-  const following = follow(record, resume(agent, runId, whenStopped))
-  const from = record.status === "running" ? "abandoned" : "pause"
+  const following = follow(record, resume(agent, runId, terms))
+  const from: Job["from"] = record.status !== "running" ? "pause" : record.leaseUntil === 0 ? "suspended" : "abandoned"
   const hasWorker = store.local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis)
-  if (from === "abandoned" && hasWorker) return yield* following
+  if (from !== "pause" && hasWorker) return yield* following
 
   const model = yield* chooseModel(agent)
-  return yield* store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease }).pipe(
-    Effect.flatMap((snapshot) => handleOf({ agent, model, snapshot, from, whenStopped })),
-    Effect.uninterruptible,
-    Effect.catchTag("LeaseLost", () => following)
-  )
+  const claim = store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease })
+  const take = Effect.map(claim, (snapshot) => ({ agent, model, snapshot, from }))
+  return yield* Effect.catchTag(launchSeated(terms, take), "LeaseLost", () => following)
 })

@@ -15,8 +15,11 @@ import type { Approval, RunState } from "../Records.ts"
 import { LeaseLost, ownerOf, type RunSnapshot, StoreError } from "../Repositories.ts"
 import type { Run } from "../Run.ts"
 import { RunError } from "../RunError.ts"
+import type { RunLimits } from "../RunLimits.ts"
 import type { Blueprint } from "./blueprint.ts"
+import { afterCrash } from "./crashes.ts"
 import { type Feed, makeFeed } from "./feed.ts"
+import { haltable, untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "./model.ts"
@@ -24,19 +27,27 @@ import { openSession } from "./session.ts"
 import { hasDefect } from "./toolCall.ts"
 import { isPending, toPendingApproval, toRun } from "./views.ts"
 
+/** The terms on which this process works on a run. */
+export interface Terms {
+  /** What becomes of it if its Scope closes first. */
+  readonly whenStopped: "cancel" | "suspend"
+  /** Those of the server, if a server asks. */
+  readonly limits?: RunLimits | undefined
+}
+
 /** A run that this process has begun or claimed. */
-export interface Job {
+export interface Job extends Terms {
   readonly agent: Blueprint
   readonly model: Model
   readonly snapshot: RunSnapshot
-  /** Where it comes from. `abandoned` means that its last worker stopped without ending it. */
-  readonly from: "prompt" | "pause" | "abandoned"
-  /** What becomes of it if its Scope closes first. */
-  readonly whenStopped: "cancel" | "suspend"
+  /** Where it comes from. Its last worker gave it up if it is `suspended`, and died if it is `abandoned`. */
+  readonly from: "prompt" | "pause" | "suspended" | "abandoned"
+  /** Called once the work is over. */
+  readonly leave: () => void
 }
 
 /** A worker that died may have sent events that it never stored. Its successor's ids start well past them. */
-const unstoredEvents = 1_000_000
+export const unstoredEvents = 1_000_000
 
 const endingOf = Effect.fnUntraced(function* (
   exit: Exit.Exit<RunOutcome, RunError>
@@ -60,7 +71,7 @@ export const launch: (
   { readonly feed: Feed; readonly result: Effect.Effect<Run, StoreError> },
   never,
   AgentStore | AgentDeps | Scope
-> = Effect.fnUntraced(function* ({ agent, model, snapshot, from, whenStopped }) {
+> = Effect.fnUntraced(function* ({ agent, model, snapshot, from, whenStopped, limits, leave }) {
   const [store, deps] = [yield* AgentStore, yield* AgentDeps]
   const { id: runId, conversationId, epoch, lastEventId } = snapshot.run
   const feed = makeFeed()
@@ -83,7 +94,7 @@ export const launch: (
     if (journal.approvals.some((approval) => isPending(approval, now)))
       return { status: "awaiting_approval", text: journal.run.text }
     if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
-    return yield* runLoop(yield* openSession(store.local, { agent, model, journal, asking }, deps))
+    return yield* runLoop(yield* openSession(store.local, { agent: haltable(agent), model, journal, asking }, deps))
   })
 
   /** A call that waits for a sub-run waits for all that is pending there. */
@@ -153,16 +164,20 @@ export const launch: (
     })
     const active = { owner: ownerOf(deps.user), conversationId, epoch, feed, after: lastEventId, cancel }
     store.local.active.set(runId, active)
-    const exit = yield* Effect.exit(Effect.interruptible(Effect.raceFirst(work, journal.heartbeat)))
+    const tried = from === "abandoned" ? afterCrash(journal, store.local.alone, work) : work
+    const held = Effect.interruptible(Effect.raceFirst(tried, journal.heartbeat))
+    const exit = yield* Effect.exit(limits ? untilHalted(held, journal, limits, () => cancels) : held)
     const result = yield* Effect.exit(finish(exit))
     if (store.local.active.get(runId) === active) store.local.active.delete(runId)
+    leave()
     feed.close()
     if (Exit.isSuccess(result)) yield* announce(result.value)
     yield* Deferred.done(done, result)
   })
 
   journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
-  if (from === "abandoned") journal.emit({ type: "step_discarded", step: (journal.lastStep?.index ?? 0) + 1 })
+  if (from === "abandoned" || from === "suspended")
+    journal.emit({ type: "step_discarded", step: (journal.lastStep?.index ?? 0) + 1 })
   yield* Effect.withFiber(live).pipe(
     Effect.annotateLogs({ agent: agent.name, runId }),
     Effect.forkScoped({ uninterruptible: true, startImmediately: true })

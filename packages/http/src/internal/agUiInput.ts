@@ -5,7 +5,14 @@ import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
 import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
-import { ArgumentLimits, type Issue, PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
+import {
+  ArgumentLimits,
+  Arguments,
+  type Issue,
+  type KernelError,
+  PreconditionFailed,
+  ServiceValidationError
+} from "effect-spec-agents"
 import { type Content, readContent } from "./agUiContent.ts"
 import { type BodyError, readBody } from "./body.ts"
 
@@ -36,7 +43,7 @@ export interface Input {
 
 const optional = <S extends Schema.Constraint>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 
-// The router takes path segments of up to 100 characters, and the thread must be reachable under /conversations.
+// A router takes path segments of up to 100 characters, and the thread must be reachable under /conversations.
 const Envelope = Schema.Struct({
   threadId: Schema.NonEmptyString.check(Schema.isMaxLength(100)),
   runId: Schema.String,
@@ -51,6 +58,8 @@ const Envelope = Schema.Struct({
     )
   )
 })
+
+const Thread = Arguments.make("a thread", Schema.Struct({ threadId: Schema.String }))
 
 const Payload = Schema.Struct({
   approved: Schema.Boolean,
@@ -78,19 +87,19 @@ const decode = <A>(schema: Schema.Codec<A>, value: unknown, at: Issue["path"], o
     return ServiceValidationError.at([...at, ...(path as Issue["path"])], `${message.slice(0, 200)}.`)
   })
 
-const [quote, backslash, openArray, closeArray, openObject, closeObject] = new TextEncoder().encode('"\\[]{}')
+const [quote, backslash, openArray, closeArray, openObject, closeObject, comma] = new TextEncoder().encode('"\\[]{},')
 
-/** Asked of the bytes, since parsing megabytes of brackets would stall the server for seconds. */
-const isTooIntricate = (bytes: Uint8Array, maxDepth: number, maxContainers: number): boolean => {
-  let [depth, containers, inString] = [0, 0, false]
+/** Asked of the bytes, since parsing megabytes of brackets or keys would stall the server for seconds. */
+const isTooIntricate = (bytes: Uint8Array, maxDepth: number, maxParts: number): boolean => {
+  let [depth, parts, inString] = [0, 0, false]
   for (let at = 0; at < bytes.length; at++) {
     const byte = bytes[at]
     if (byte === quote) inString = !inString
     else if (inString) at += byte === backslash ? 1 : 0
     else if (byte === closeArray || byte === closeObject) depth--
-    else if ((byte === openArray || byte === openObject) && (++depth > maxDepth || ++containers > maxContainers)) {
-      return true
-    }
+    else if (byte === openArray || byte === openObject) [depth, parts] = [depth + 1, parts + 1]
+    else if (byte === comma) parts++
+    if (depth > maxDepth || parts > maxParts) return true
   }
   return false
 }
@@ -102,9 +111,9 @@ const boundedBody = Effect.fnUntraced(function* (maxBodyBytes: number, maxDepth:
     Effect.provideService(MaxBodySize, ByteSize.bytes(maxBodyBytes)),
     Effect.orElseSucceed(() => new ArrayBuffer(0))
   )
-  const maxContainers = Math.ceil(maxBodyBytes / 32)
-  if (isTooIntricate(new Uint8Array(bytes), maxDepth, maxContainers)) {
-    const message = `Nested more than ${maxDepth} levels deep, or made of more than ${maxContainers} objects and arrays.`
+  const maxParts = Math.ceil(maxBodyBytes / 32)
+  if (isTooIntricate(new Uint8Array(bytes), maxDepth, maxParts)) {
+    const message = `Nested more than ${maxDepth} levels deep, or made of more than ${maxParts} values.`
     return yield* ServiceValidationError.at([], message, "too_deep")
   }
   return yield* readBody(request, maxBodyBytes)
@@ -130,12 +139,13 @@ const answerOf = (
 const spoken = ["user", "assistant", "tool", "reasoning"]
 
 /** Reads the request. History and files may bring it to `maxBodyBytes`, and the rest is held to the usual limits. */
-export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError, HttpServerRequest> =
+export const readInput: (maxBodyBytes: number) => Effect.Effect<Input, BodyError | KernelError, HttpServerRequest> =
   Effect.fnUntraced(function* (maxBodyBytes) {
     const { maxBytes, maxDepth, maxItems } = yield* ArgumentLimits
     // Edited arguments lie four levels down.
     const body = yield* boundedBody(maxBodyBytes, maxDepth + 4)
     const { threadId, runId, resume } = yield* decode(Envelope, body, [], "ignore")
+    yield* Thread.decode({ threadId })
     const messages = body["messages"] as ReadonlyArray<Posted>
     const at = messages.findLastIndex(({ role }) => spoken.includes(role))
     const last = messages[at]?.role === "user" ? messages[at] : undefined

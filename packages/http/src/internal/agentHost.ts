@@ -19,7 +19,8 @@ import {
   ListAttachments,
   ListConversations,
   ListMessages,
-  ListNotes
+  ListNotes,
+  RunLimits
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import type { Authentication } from "../Authentication.ts"
@@ -67,9 +68,12 @@ const hostSpecs = SpecRegistry.make(
 )
 
 const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
-  const [router, server] = [yield* HttpRouter.HttpRouter, yield* Effect.scope]
+  const [router, limits] = [yield* HttpRouter.HttpRouter, yield* RunLimits]
   const services = yield* mountServices<AgentStore | Authentication>()
   const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
+
+  // In parallel, so that all runs hear at once that the server is stopping.
+  const server = yield* Scope.fork(yield* Effect.scope, "parallel")
 
   const host: AgentHost = {
     add: (method, path, handler) =>
@@ -85,7 +89,7 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
     fork: Effect.fnUntraced(function* (agent, what) {
       const { ipAddress, request } = yield* origin
       const deps = AgentDeps.layer({ user: yield* Principal, ipAddress, callContext: { request } })
-      return yield* agent.fork(what).pipe(Scope.provide(server), Effect.provide(deps))
+      return yield* agent.fork(what, limits).pipe(Scope.provide(server), Effect.provide(deps))
     })
   }
   return host

@@ -15,6 +15,18 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const isUsable = ({ tenant, owner, now }: Caller) => sql`
     tenant_id = ${tenant} and owner_id = ${owner} and run_key is null and status = 'approved' and expires_at > ${now}`
 
+  /** Whether the approval's outermost run goes on by itself. Nobody would ever heed the others. */
+  const isRecovered = (caller: Caller, id: string) =>
+    sql`
+      with recursive above (key) as (
+        select run_key from spec_agents_approvals where ${inTenant(caller, id)}
+        union all
+        select c.parent_key from above a
+        join spec_agents_runs r on r.key = a.key join spec_agents_conversations c on c.key = r.conversation_key)
+      select 1 from spec_agents_runs where key = any (array(select key from above)) and not is_attended`.pipe(
+      Effect.map((rows) => rows.length > 0)
+    )
+
   return {
     get: (id) =>
       scoped((caller) =>
@@ -59,9 +71,16 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
             return yield* new Conflict({ message: "This approval was decided or withdrawn, or has expired." })
           }
           const decided = { status, decision: JSON.stringify(decision) }
-          yield* sql`update spec_agents_approvals set ${sql.update(decided)} where ${inTenant(caller, id)}`
+          const wakes = row.run_id !== null && (yield* isRecovered(caller, id))
+          const change = { ...decided, unheeded_since: wakes ? decision.at : null }
+          yield* sql`update spec_agents_approvals set ${sql.update(change)} where ${inTenant(caller, id)}`
           return decode({ ...row, ...decided })
         }, transaction(sql))
+      ),
+
+    heed: (id) =>
+      scoped((caller) =>
+        Effect.asVoid(sql`update spec_agents_approvals set unheeded_since = null where ${own(sql, caller, id)}`)
       ),
 
     ask: (approval) =>

@@ -58,7 +58,7 @@ export const migrations: ReadonlyArray<Migration> = [
         primary key (conversation_key, call_id)
       )`,
 
-      // No index holds a column that a commit changes, so that the row is updated in place.
+      // No index holds a column that a step changes, so that the row is updated in place.
       `create table spec_agents_runs (
         key bigint generated always as identity primary key,
         conversation_key bigint not null references spec_agents_conversations on delete cascade,
@@ -69,11 +69,13 @@ export const migrations: ReadonlyArray<Migration> = [
         status text not null,
         epoch integer not null,
         lease_until float8 not null,
+        is_attended boolean not null default false,
         body text not null,
         created_at float8 not null,
         unique (id, tenant_id, owner_id)
       )`,
       `create index spec_agents_runs_conversation on spec_agents_runs (conversation_key)`,
+      `create index spec_agents_runs_live on spec_agents_runs (key) where status = 'running' and not is_attended`,
 
       // A sub-run's conversation hangs under the run that started it.
       `alter table spec_agents_conversations add parent_key bigint references spec_agents_runs on delete cascade`,
@@ -113,6 +115,7 @@ export const migrations: ReadonlyArray<Migration> = [
         status text not null,
         body text not null,
         decision text,
+        unheeded_since float8,
         created_at float8 not null,
         expires_at float8 not null,
         unique (id, tenant_id)
@@ -124,6 +127,8 @@ export const migrations: ReadonlyArray<Migration> = [
         on spec_agents_approvals (call_id, tenant_id, owner_id) where is_current`,
       `create index spec_agents_approvals_usable
         on spec_agents_approvals (tenant_id, owner_id, tool) where run_key is null and status = 'approved'`,
+      `create index spec_agents_approvals_unheeded
+        on spec_agents_approvals (unheeded_since) where unheeded_since is not null`,
       `create index spec_agents_approvals_expiry on spec_agents_approvals (expires_at) where run_key is null`,
 
       `create table spec_agents_keys (

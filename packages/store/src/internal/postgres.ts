@@ -15,7 +15,15 @@ export const layerPool = (
   maxConnections: number | undefined
 ): Layer.Layer<SqlClient, StoreError> =>
   PgClient.layerFrom(
-    PgClient.make({ url: Redacted.isRedacted(url) ? url : Redacted.make(url), maxConnections, maxMessageSize }).pipe(
+    Effect.suspend(() =>
+      PgClient.make({
+        url: Redacted.isRedacted(url) ? url : Redacted.make(url),
+        maxConnections,
+        maxMessageSize,
+        // By this name, a cluster finds the connections of a node that has frozen.
+        applicationName: `spec-agents/${crypto.randomUUID()}`
+      })
+    ).pipe(
       Effect.tap((sql) => sql`select 1`),
       // No cause: that of a malformed URL holds the whole URL, with its password.
       Effect.mapError(

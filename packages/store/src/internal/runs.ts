@@ -9,6 +9,7 @@ import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents
 import { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
 import { commitStatement, heldBy, raiseLease } from "./commit.ts"
+import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
 import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
 import {
@@ -96,7 +97,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     )
 
   return {
-    begin: ({ id, conversationId, agent, leaseUntil }, prompt, requestKey) =>
+    begin: ({ id, conversationId, agent, leaseUntil, isAttended = false }, prompt, requestKey) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
@@ -120,6 +121,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
               agent: toText(agent),
               epoch: 1,
               lease_until: leaseUntil,
+              is_attended: isAttended,
               created_at: now,
               ...stateRow({ status: "running", text: "", usage: Usage.zero })
             })}
@@ -202,6 +204,8 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
           return results.length > 0
         }, transaction(sql))
       ),
+
+    due: dueRuns(sql),
 
     events: (id, after) =>
       scoped((caller) =>

@@ -1,0 +1,121 @@
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberMap from "effect/FiberMap"
+import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
+import { Principal } from "effect-spec-agents"
+import { AgentDeps } from "effect-spec-agents/tools"
+import type { Agent } from "./Agent.ts"
+import { AgentStore } from "./AgentStore.ts"
+import { leaseMillis } from "./internal/journal.ts"
+import { toRun, viewRun } from "./internal/views.ts"
+import { unstoredEvents } from "./internal/worker.ts"
+import { PrincipalResolver } from "./PrincipalResolver.ts"
+import type { DueRun, RunRecord } from "./Records.ts"
+import type { Repositories } from "./Repositories.ts"
+import { RunLimits } from "./RunLimits.ts"
+import { RunScheduler } from "./RunScheduler.ts"
+
+type NeedsOf<A> = A extends Agent<infer R, infer M> ? R | M : never
+
+const interval = "500 millis"
+const batch = 200
+
+/** A client that decides and then resumes goes first, so that its stream misses nothing. */
+const headStartMillis = 1000
+
+const failOwnerless = Effect.fnUntraced(function* ({ runs }: Repositories, { id, epoch }: RunRecord) {
+  const { run } = yield* runs.claim({ id, epoch, leaseUntil: (yield* Clock.currentTimeMillis) + leaseMillis })
+  const error = { code: "owner_gone", message: "The run's owner no longer exists, so it did not go on." }
+  const state = { status: "failed", text: run.text, usage: run.usage, error } as const
+  const finished = {
+    id: run.lastEventId + unstoredEvents,
+    type: "run_finished",
+    run: toRun({ ...run, ...state })
+  } as const
+  yield* runs.commit(run, { state, events: [finished] })
+})
+
+const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
+  const [store, resolver, scheduler] = [yield* AgentStore, yield* PrincipalResolver, yield* RunScheduler]
+  const limits = { ...(yield* RunLimits), deadline: undefined }
+  const workers = yield* Scope.fork(yield* Effect.scope, "parallel")
+  const services = Context.add(yield* Effect.context<AgentStore>(), Scope.Scope, workers)
+
+  const goOn = Effect.fnUntraced(function* ({ owner, runId }: DueRun, record: RunRecord) {
+    const agent = agents.find(({ name }) => name === record.agent)
+    if (!agent) return false
+    const found = yield* resolver.resolve(owner)
+    if (!found) return yield* Effect.as(failOwnerless(store, record), true)
+    yield* agent
+      .fork({ runId, epoch: record.epoch }, limits)
+      .pipe(
+        Effect.provide(AgentDeps.layer({ user: found.principal, state: found.state })),
+        Effect.provideContext(found.seeds ?? Context.empty())
+      )
+    return true
+  })
+
+  // What was due a moment ago may have been resumed since, so the store is asked again.
+  const wake = Effect.fnUntraced(function* (due: DueRun) {
+    const record = yield* store.runs.get(due.runId)
+    const { status, approvals } = yield* viewRun(store, record)
+    if (status === "running") {
+      if (record.leaseUntil <= (yield* Clock.currentTimeMillis)) yield* goOn(due, record)
+    } else if (status !== "awaiting_approval" || approvals.length > 0 || (yield* goOn(due, record))) {
+      if (due.approvalId !== undefined) yield* store.approvals.heed(due.approvalId)
+    }
+  })
+
+  const failing = new Set<string>()
+  const wakeOrLog = (due: DueRun) =>
+    wake(due).pipe(
+      Effect.provideService(Principal, { ...due.owner }),
+      Effect.catchTag(["NotFound", "LeaseLost", "PreconditionFailed"], () => Effect.void),
+      Effect.matchCauseEffect({
+        onSuccess: () => Effect.sync(() => void failing.delete(due.runId)),
+        onFailure: (cause) =>
+          failing.has(due.runId) || !failing.add(due.runId)
+            ? Effect.void
+            : Effect.logWarning(`The run ${due.runId} could not go on, and will be tried again`, cause)
+      }),
+      // Not the waker's services: in a cluster, those are one message's.
+      Effect.setContext(services),
+      Effect.forkIn(workers),
+      Effect.flatMap(Fiber.await),
+      Effect.asVoid
+    )
+
+  const send = yield* scheduler.place(wakeOrLog)
+  const names = agents.map(({ name }) => name)
+  const waking = yield* FiberMap.make<string>()
+  const look = Effect.gen(function* () {
+    const decidedBy = (yield* Clock.currentTimeMillis) - headStartMillis
+    for (const due of yield* store.runs.due({ agents: names, decidedBy, limit: batch })) {
+      if (store.local.active.has(due.runId) || (yield* FiberMap.size(waking)) >= batch) continue
+      yield* FiberMap.run(waking, JSON.stringify([due.owner, due.runId]), send(due), { onlyIfMissing: true })
+    }
+  })
+  yield* scheduler.elect(
+    look.pipe(
+      Effect.catchTag("StoreError", ({ message }) =>
+        Effect.logWarning(`Runs cannot be recovered just now. ${message}`)
+      ),
+      Effect.andThen(Effect.sleep(interval)),
+      Effect.forever
+    )
+  )
+})
+
+/**
+ * Makes runs of these agents go on by themselves, once they have lost their worker or their approvals are decided.
+ * Their principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes share the work.
+ */
+export const layer = <const Agents extends ReadonlyArray<Agent<unknown, LanguageModel>>>(
+  agents: Agents
+): Layer.Layer<never, never, AgentStore | PrincipalResolver | NeedsOf<Agents[number]>> =>
+  // The agents' needs are in the signature, and reach them with the Layer's services.
+  Layer.effectDiscard(recover(agents as ReadonlyArray<unknown> as ReadonlyArray<Agent>))
