@@ -1,0 +1,2 @@
+export * as CatalogSpecs from "./CatalogSpecs.ts"
+export * as ConsoleApp from "./ConsoleApp.ts"

@@ -1,0 +1,116 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import type * as Schema from "effect/Schema"
+import {
+  type AnySpec,
+  type Mount,
+  NotFound,
+  type Output,
+  Principal,
+  ServiceValidationError,
+  specInputSchema
+} from "effect-spec-agents"
+import { type Agent, AgentStore, Approvers } from "effect-spec-agents/agent"
+import { Catalog, type Operation } from "../CatalogSpecs.ts"
+import { whoPasses } from "./wording.ts"
+
+export interface Sources extends Pick<
+  Mount.Options<AnySpec, never, never, never, never, never>,
+  "isListed" | "serverArguments" | "maxPageSize"
+> {
+  readonly title?: string | undefined
+  readonly prefix?: string | undefined
+  readonly specs?: { readonly specs: ReadonlyArray<AnySpec> } | undefined
+  readonly agents?: ReadonlyArray<Agent.Agent> | undefined
+  readonly prompts?: Readonly<Record<string, ReadonlyArray<string> | undefined>> | undefined
+}
+
+const noApproval = () => new NotFound({ message: "There is no such approval." })
+
+const make = Effect.fnUntraced(function* (sources: Sources) {
+  const { title = "Console", prefix = "", agents = [], prompts, isListed, serverArguments, maxPageSize } = sources
+  const specs = sources.specs?.specs ?? []
+  const store = Option.getOrUndefined(yield* Effect.serviceOption(AgentStore))
+  const approvers =
+    store &&
+    Context.get(yield* Layer.build(Layer.provide(Approvers.layer(agents), Layer.succeed(AgentStore, store))), Approvers)
+  const as = (principal: Principal) => Effect.provideService(Principal, principal)
+  const specNamed = (name: string) => specs.find(({ definition }) => definition.name === name)
+
+  const isServed = (principal: Principal, spec: AnySpec) => {
+    const listed = isListed ? isListed({ name: spec.definition.name, spec, principal }) : true
+    return Effect.map(Effect.isEffect(listed) ? listed : Effect.succeed(listed), (verdict) => verdict === true)
+  }
+
+  const describe = (principal: Principal, spec: AnySpec): Operation => {
+    const { name, kind, description, summary, category, destructive, approval, ...rest } = spec.definition
+    return {
+      name,
+      path: `${prefix}/specs/${name}`,
+      kind,
+      description,
+      destructive,
+      ...(summary !== undefined && { summary }),
+      ...(category !== undefined && { category }),
+      ...(approval !== undefined && { approval: whoPasses(approval) }),
+      permissions: whoPasses(rest.permissions),
+      preconditions: rest.preconditions.map(({ reason }) => reason),
+      inputSchema: specInputSchema(spec, serverArguments?.(principal)[name], maxPageSize) as Schema.JsonObject
+    }
+  }
+
+  return Catalog.of({
+    overview: ({ id, tenantId }) => ({
+      title,
+      user: { id, ...(tenantId !== undefined && { tenantId }) },
+      agents: agents.map(({ name }) => ({ name, prompts: prompts?.[name] ?? [] }))
+    }),
+
+    operations: (principal) =>
+      Effect.map(
+        Effect.filter(specs, (spec) => isServed(principal, spec)),
+        (served) => served.map((spec) => describe(principal, spec))
+      ),
+
+    // An agent sees no more than a client does, so its view can be made from the client's, with no second call.
+    agentView: Effect.fnUntraced(function* (principal, name, json) {
+      const spec = specNamed(name)
+      if (!spec || !(yield* isServed(principal, spec)))
+        return yield* new NotFound({ message: "There is no such spec." })
+      const output = spec.definition.output as Output.Output<unknown>
+      const value = yield* Effect.catch(output.parse(json), () =>
+        Effect.fail(ServiceValidationError.at(["output"], `Expected an output of ${name}, as it was received.`))
+      )
+      return yield* output.encode(value, "agent")
+    }),
+
+    approvalForm: Effect.fnUntraced(function* (principal, id) {
+      if (!store || !approvers) return yield* noApproval()
+      const approval = yield* store.approvals.get(id).pipe(
+        as(principal),
+        Effect.catch((error) => (error instanceof NotFound ? Effect.fail(noApproval()) : Effect.die(error)))
+      )
+      const { decider, fixed, owner } = approval
+      const isOwner = owner.id === principal.id
+      const mayDecide =
+        decider === "owner"
+          ? isOwner
+          : !(isOwner && decider === "other_approver") && (yield* approvers.mayApprove(approval))
+      if (!mayDecide) return isOwner ? { mayDecide, fixed } : yield* noApproval()
+      const spec = specNamed(approval.tool)
+      const tool =
+        approval.agent === undefined
+          ? spec && { description: spec.definition.description, inputSchema: specInputSchema(spec) }
+          : agents.find(({ name }) => name === approval.agent)?.tools.find(({ name }) => name === approval.tool)
+      return {
+        mayDecide,
+        fixed,
+        ...(tool && { description: tool.description, inputSchema: tool.inputSchema as Schema.JsonObject })
+      }
+    })
+  })
+})
+
+export const layerCatalog = (sources: Sources): Layer.Layer<Catalog> => Layer.effect(Catalog, make(sources))

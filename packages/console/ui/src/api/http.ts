@@ -1,0 +1,65 @@
+import type { OutputPage, Refusal } from "effect-spec-agents"
+import { token } from "./token.ts"
+
+/** A refusal, or with status 0 no answer at all. */
+export class ApiError extends Error {
+  readonly status: number
+  readonly issues: NonNullable<Refusal.Refusal["error"]["issues"]>
+  constructor(status: number, { message, issues = [] }: Omit<Refusal.Refusal["error"], "code">) {
+    super(message)
+    this.status = status
+    this.issues = issues
+  }
+}
+
+export const statusOf = (error: unknown): number | undefined => (error instanceof ApiError ? error.status : undefined)
+
+export const unreachable = (): ApiError =>
+  new ApiError(0, { message: "The server could not be reached. Check your connection and try again." })
+
+interface Options {
+  readonly method?: "POST" | "DELETE"
+  readonly json?: unknown
+  readonly file?: File
+  readonly headers?: Record<string, string>
+  readonly signal?: AbortSignal
+}
+
+/** A path whose parameters stay in their segments. */
+export const path = (parts: TemplateStringsArray, ...values: ReadonlyArray<string>): string =>
+  String.raw(parts, ...values.map(encodeURIComponent))
+
+/** Any answer, with the tab's token or else the app's cookies. */
+export const exchange = (url: string, { method, json, file, headers, signal }: Options = {}): Promise<Response> =>
+  fetch(url, {
+    method: method ?? "GET",
+    body: file ?? (json === undefined ? null : JSON.stringify(json)),
+    signal: signal ?? null,
+    headers: {
+      "x-requested-with": "console",
+      ...(token() && { authorization: `Bearer ${token()}` }),
+      ...(json !== undefined && { "content-type": "application/json" }),
+      ...headers
+    }
+  }).catch(() => Promise.reject(unreachable()))
+
+/** A successful answer. */
+export const send = async (url: string, options?: Options): Promise<Response> => {
+  const response = await exchange(url, options)
+  if (response.ok) return response
+  const body = await response.json().catch(() => undefined)
+  throw new ApiError(response.status, body?.error ?? { message: `The server answered ${response.status}.` })
+}
+
+export const request = async <A>(url: string, options?: Options): Promise<A> => (await send(url, options)).json()
+
+export const post = <A>(url: string, json: unknown = {}): Promise<A> => request(url, { method: "POST", json })
+
+export const allPages = async <A>(get: (page: number) => Promise<OutputPage<A>>): Promise<ReadonlyArray<A>> => {
+  const first = await get(1)
+  const rest = await Promise.all(Array.from({ length: first.totalPages - 1 }, (_, at) => get(at + 2)))
+  return [first, ...rest].flatMap(({ items }) => items)
+}
+
+export const listAll = <A>(url: string): Promise<ReadonlyArray<A>> =>
+  allPages((page) => request<OutputPage<A>>(`${url}${url.includes("?") ? "&" : "?"}limit=200&page=${page}`))

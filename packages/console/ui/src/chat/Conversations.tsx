@@ -1,0 +1,74 @@
+import { useInfiniteQuery, useMutation, useQuery, useQueryClient } from "@tanstack/react-query"
+import type { OutputPage } from "effect-spec-agents"
+import { Trash2 } from "lucide-react"
+import { Link, useLocation } from "wouter"
+import { path, request } from "../api/http.ts"
+import { conversationsQuery } from "../api/queries.ts"
+import type { Conversation, Message } from "../api/wire.ts"
+import { fromNow } from "../parts/format.ts"
+import { Loaded, Problem } from "../parts/states.tsx"
+import { turnsOf } from "./turns.ts"
+
+const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversation: Conversation; isOpen: boolean }) => {
+  const [client, [, navigate]] = [useQueryClient(), useLocation()]
+  const { data: title = "…" } = useQuery({
+    queryKey: ["title", id],
+    staleTime: Infinity,
+    queryFn: async () => {
+      const [first] = turnsOf((await request<OutputPage<Message>>(path`/conversations/${id}/messages?limit=1`)).items)
+      return first?.prompt.slice(0, 100) || first?.files[0]?.name || "Empty conversation"
+    }
+  })
+  const remove = useMutation({
+    mutationFn: () => request(path`/conversations/${id}`, { method: "DELETE" }),
+    onSuccess: () => {
+      if (isOpen) navigate("/chat")
+      return client.invalidateQueries(conversationsQuery)
+    }
+  })
+  return (
+    <li>
+      <div className="entry">
+        <Link href={path`/chat/${id}`} aria-current={isOpen ? "page" : undefined}>
+          <span className="clip">{title}</span>
+          <small className="muted">
+            {agent} · {fromNow(updatedAt)}
+          </small>
+        </Link>
+        <button
+          className="quiet icon"
+          aria-label={`Delete "${title}"`}
+          onClick={() => confirm("Delete this conversation for good?") && remove.mutate()}
+        >
+          <Trash2 />
+        </button>
+      </div>
+      <Problem error={remove.error} />
+    </li>
+  )
+}
+
+export const Conversations = ({ openId }: { openId: string | undefined }) => {
+  const query = useInfiniteQuery(conversationsQuery)
+  return (
+    <Loaded query={query}>
+      {({ pages }) => (
+        <>
+          {pages[0]?.items.length === 0 && <p className="muted hint">Your conversations will be listed here.</p>}
+          <ul>
+            {pages
+              .flatMap(({ items }) => items)
+              .map((each) => (
+                <Entry key={each.id} conversation={each} isOpen={each.id === openId} />
+              ))}
+          </ul>
+          {query.hasNextPage && (
+            <button className="quiet" onClick={() => query.fetchNextPage()}>
+              Show older
+            </button>
+          )}
+        </>
+      )}
+    </Loaded>
+  )
+}

@@ -1,0 +1,72 @@
+import type { RunEvent } from "effect-spec-agents/agent"
+import type { Json, Message } from "../api/wire.ts"
+
+export interface Call {
+  readonly type: "call"
+  readonly id: string
+  readonly tool: string
+  readonly arguments: Json
+  readonly approvalId?: string
+  readonly outcome?: { readonly result: Json; readonly isFailure: boolean }
+}
+
+export type Part = Call | { readonly type: "text" | "reasoning"; readonly text: string; readonly step?: number }
+
+/** A prompt and what the agent made of it. */
+export interface Turn {
+  readonly runId: string
+  readonly createdAt: string
+  readonly prompt: string
+  readonly files: ReadonlyArray<{ readonly id: string; readonly name: string }>
+  readonly parts: ReadonlyArray<Part>
+}
+
+const amend = (parts: Array<Part>, id: string, change: Partial<Call>) => {
+  const at = parts.findLastIndex((part) => part.type === "call" && part.id === id)
+  if (at >= 0) parts[at] = { ...(parts[at] as Call), ...change }
+  return at >= 0
+}
+
+export const turnsOf = (messages: ReadonlyArray<Message>): ReadonlyArray<Turn> => {
+  const turns = new Map<string, Turn & { parts: Array<Part> }>()
+  for (const { runId, role, content, createdAt } of messages) {
+    if (!turns.has(runId) && role === "user") {
+      const prompt = content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
+      turns.set(runId, {
+        runId,
+        createdAt,
+        prompt,
+        files: content.filter((part) => part.type === "attachment"),
+        parts: []
+      })
+    }
+    const parts = turns.get(runId)?.parts
+    if (!parts || role === "user" || role === "system") continue
+    for (const part of content) {
+      if (part.type === "tool-call") parts.push({ type: "call", id: part.id, tool: part.name, arguments: part.params })
+      else if (part.type === "tool-result") amend(parts, part.id, { outcome: part })
+      else if (part.type !== "attachment") parts.push(part)
+    }
+  }
+  return [...turns.values()]
+}
+
+/** The same parts, from the events of a run that may still be going. */
+export const partsOf = (events: ReadonlyArray<RunEvent>): ReadonlyArray<Part> => {
+  let parts: Array<Part> = []
+  for (const event of events) {
+    if (event.type === "text_delta" || event.type === "reasoning_delta") {
+      const [type, last] = [event.type === "text_delta" ? "text" : "reasoning", parts.at(-1)] as const
+      if (last?.type === type && last.step === event.step)
+        parts[parts.length - 1] = { ...last, text: last.text + event.delta }
+      else parts.push({ type, text: event.delta, step: event.step })
+    } else if (event.type === "step_discarded") {
+      parts = parts.filter((part) => part.type === "call" || part.step !== event.step)
+    } else if (event.type === "tool_call") {
+      const call: Call = { type: "call", id: event.callId, tool: event.tool, arguments: event.arguments }
+      if (!amend(parts, call.id, call)) parts.push(call)
+    } else if (event.type === "tool_result") amend(parts, event.callId, { outcome: event })
+    else if (event.type === "approval_requested") amend(parts, event.callId, { approvalId: event.approval.id })
+  }
+  return parts
+}

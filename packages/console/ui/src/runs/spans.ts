@@ -1,0 +1,105 @@
+import type { RunEvent } from "effect-spec-agents/agent"
+import type { Json, RunCost } from "../api/wire.ts"
+import { inWords, isObject, tokensOf } from "../parts/format.ts"
+
+/** A row of the waterfall. */
+export interface Span {
+  readonly kind: "model" | "tool" | "agent" | "wait" | "phase"
+  readonly name: string
+  readonly startedAt: number
+  readonly endedAt: number
+  readonly note?: string | undefined
+  readonly isFailure?: boolean
+  readonly tokens?: number
+  readonly usd?: number | null | undefined
+  readonly subRunId?: string | undefined
+  readonly details: Json
+}
+
+export const spansOf = (events: ReadonlyArray<RunEvent>, cost: RunCost | undefined): ReadonlyArray<Span> => {
+  const spans: Array<Span> = []
+  const calls = new Map<string, { arguments?: Json; result?: Json; isFailure?: boolean; subRunId?: string }>()
+  const note = (id: string, facts: NonNullable<ReturnType<typeof calls.get>>) =>
+    calls.set(id, { ...calls.get(id), ...facts })
+  for (const event of events) {
+    if (event.type === "tool_call") note(event.callId, { arguments: event.arguments })
+    if (event.type === "tool_result") note(event.callId, { result: event.result, isFailure: event.isFailure })
+    if (event.type === "progress" && event.callId) {
+      const { subRun } = event.report as { readonly subRun?: Json }
+      if (isObject(subRun)) note(event.callId, { subRunId: String(subRun["runId"]) })
+    }
+  }
+
+  const unmatched = [...(cost?.calls ?? [])]
+  let [next, isHeld]: [string | undefined, boolean] = [undefined, false]
+  const add = (span: Span) => {
+    const last = spans.at(-1)
+    if (isHeld && last)
+      spans.push({
+        kind: "wait",
+        name: "Waiting for approval",
+        startedAt: last.endedAt,
+        endedAt: span.startedAt,
+        details: null
+      })
+    isHeld = false
+    spans.push(span)
+  }
+  for (const event of events) {
+    if (event.type === "run_finished") isHeld = event.run.status === "awaiting_approval"
+    if (event.type === "model_fallback") next = "Fallback"
+    if (event.type === "model_span") {
+      const { step, provider, model, usage, error, finishReason, startedAt, endedAt, firstOutputAt } = event
+      const at = unmatched.findIndex((call) => call.step === step)
+      add({
+        kind: "model",
+        name: `${provider}:${model}`,
+        startedAt,
+        endedAt,
+        note: event.purpose === "summary" ? "Summary" : next,
+        isFailure: error !== undefined,
+        tokens: tokensOf(usage),
+        usd: at < 0 ? undefined : unmatched.splice(at, 1)[0]!.usd,
+        details: {
+          step,
+          ...usage,
+          ...(firstOutputAt !== undefined && { firstOutputAfter: `${firstOutputAt - startedAt} ms` }),
+          ...(error ? { error: error.message } : { finishReason: finishReason ?? null })
+        }
+      })
+      next = error && "Retry"
+    }
+    if (event.type === "tool_span") {
+      const { isFailure = false, subRunId, ...details } = calls.get(event.callId) ?? {}
+      const { startedAt, endedAt } = event
+      add({
+        kind: subRunId ? "agent" : "tool",
+        name: inWords(event.tool),
+        startedAt,
+        endedAt,
+        isFailure,
+        subRunId,
+        details
+      })
+    }
+  }
+  return spans
+}
+
+export interface Scale {
+  readonly length: number
+  readonly at: (time: number) => number
+}
+
+/** Places a time between 0 and 1. A wait for a person takes at most a fifth of the work's width, or it would be all there is to see. */
+export const scaleOf = (spans: ReadonlyArray<Span>): Scale => {
+  const start = spans.reduce((time, span) => Math.min(time, span.startedAt), Infinity)
+  const end = spans.reduce((time, span) => Math.max(time, span.endedAt), start)
+  const waits = spans.filter(({ kind }) => kind === "wait")
+  const waitedBy = (time: number) =>
+    waits.reduce((sum, wait) => sum + Math.max(0, Math.min(time, wait.endedAt) - wait.startedAt), 0)
+  const length = spans.length === 0 ? 0 : end - start - waitedBy(end)
+  const shrink = Math.min(1, length / 5 / (waitedBy(end) || 1))
+  const drawn = (time: number) => time - start - waitedBy(time) * (1 - shrink)
+  return { length, at: (time) => Math.min(1, Math.max(0, drawn(time) / (drawn(end) || 1))) }
+}
