@@ -9,13 +9,14 @@ import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
 import { type ApprovableSpec, ApprovableSpecs, CallJournal, type RequestKey, requestKey } from "./CallJournal.ts"
 import { DeclarationError, type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
-import { withoutCall } from "./internal/dispatcher.ts"
+import { withoutCall } from "./internal/lifetimes.ts"
 import { exceededLimit } from "./internal/measure.ts"
+import { claimNames } from "./internal/servedNames.ts"
 import { nearestNames } from "./Nearest.ts"
 import { type CurrentPrincipal, Principal } from "./Principal.ts"
 import * as Refusal from "./Refusal.ts"
 import * as Seeds from "./Seeds.ts"
-import type { ServerArguments } from "./ServerArguments.ts"
+import { checkServerArguments, type ServerArguments } from "./ServerArguments.ts"
 import { type AnySpec, type CallServices, type Dispatcher, specInputSchema, specOutputSchema } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
 
@@ -106,6 +107,7 @@ const open = Effect.fnUntraced(function* (
   }
   const approvables = yield* ApprovableSpecs
   if (approvables) {
+    yield* claimNames(approvables, registry.specs)
     const own = named.filter(({ spec }) => spec.definition.approval !== undefined).map(approvable)
     for (const spec of own) approvables.add(spec)
     yield* Effect.addFinalizer(() => Effect.sync(() => own.forEach((spec) => approvables.delete(spec))))
@@ -129,6 +131,7 @@ const open = Effect.fnUntraced(function* (
     const stray = [...byName.keys()].find((name) => !registry.get(name))
     if (stray)
       throw new DeclarationError(stray, "serverArguments names it, but there is no such spec; correct the name.")
+    for (const [name, server] of byName) checkServerArguments(name, server)
     return byName
   }
 

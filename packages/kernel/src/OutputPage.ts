@@ -38,6 +38,11 @@ export interface PageRequest {
 export const defaultLimit = 50
 export const defaultMaxLimit = 200
 
+export const sortsOf = (ordering: PageRequest["ordering"] = []): ReadonlyArray<Sort> =>
+  ordering.map((name) =>
+    name.startsWith("-") ? { name: name.slice(1), descending: true } : { name, descending: false }
+  )
+
 /** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
 export const paginateOutput: <Row, E, R>(
   source: PageSource<Row, E, R>,
@@ -58,9 +63,7 @@ export const paginateOutput: <Row, E, R>(
   const count = yield* source.count
   const totalPages = Math.max(1, Math.ceil(count / limit))
   const page = Math.min(request.page ?? 1, totalPages)
-  const ordering = (request.ordering ?? []).map((name) =>
-    name.startsWith("-") ? { name: name.slice(1), descending: true } : { name, descending: false }
-  )
+  const ordering = sortsOf(request.ordering)
   const items = count === 0 ? [] : yield* source.slice({ offset: (page - 1) * limit, limit, ordering })
   return { items, page, totalPages, hasNext: page < totalPages }
 })

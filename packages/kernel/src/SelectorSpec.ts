@@ -1,5 +1,7 @@
 import type * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
+import type { CursorKey } from "./CursorKey.ts"
+import type { CursorPage, CursorSource } from "./CursorPage.ts"
 import type * as D from "./Declaration.ts"
 import { declare } from "./internal/builder.ts"
 import type { OutputPage, PageSource } from "./OutputPage.ts"
@@ -9,7 +11,9 @@ import type { CurrentPrincipal } from "./Principal.ts"
 import type { ErrorClass } from "./Refusal.ts"
 import type { Unrestricted } from "./Unrestricted.ts"
 
-export interface ListOptions<Filters, Sort extends string> {
+export interface ListOptions<Filters, Sort extends string, Mode = "page"> {
+  /** `cursor` never counts, and is stable while rows are added. It needs a `CursorKey`. `page` unless set. */
+  readonly paging?: Mode
   /** Reads that are all optional. */
   readonly filters?: Filters
   /** The names that `ordering` may hold. */
@@ -42,13 +46,26 @@ export interface ListStage<T extends D.Declared, R> {
   ): SelectorPermissionsStage<T, Row, R | R2 | R3>
 }
 
+export interface CursorListStage<T extends D.Declared, R> {
+  /** Gives the rows that this principal may see, from `Paging.fromSql` or `Paging.cursorFromArray`. */
+  selector<Row extends T["row"], R2 = never, R3 = never>(
+    source: D.Lookup<T["args"], CursorSource<Row, D.Failure<T>, R2>, D.Failure<T>, R3>
+  ): SelectorPermissionsStage<T, Row, R | R2 | R3 | CursorKey>
+}
+
+type Place<Mode> = Mode extends "cursor" ? { readonly cursor?: string } : { readonly page?: number }
+type Page<Mode, Item> = Mode extends "cursor" ? CursorPage<Item> : OutputPage<Item>
+
 interface PageInput<Sort extends string> {
-  readonly page?: number
   readonly limit?: number
   readonly ordering?: ReadonlyArray<Sort | `-${Sort}`>
 }
 
-type Stage<Kind, T extends D.Declared, R> = Kind extends "list" ? ListStage<T, R> : OneStage<T, R>
+type Stage<Kind, Mode, T extends D.Declared, R> = Kind extends "list"
+  ? Mode extends "cursor"
+    ? CursorListStage<T, R>
+    : ListStage<T, R>
+  : OneStage<T, R>
 
 /**
  * Declares an operation that reads `one` row or a `list`.
@@ -74,23 +91,25 @@ export const SelectorSpec: <Self>() => <
   const Errors extends ReadonlyArray<ErrorClass> = [],
   const Seeds extends D.Seeds = [],
   Bound extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never,
-  Withheld extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never
+  Withheld extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never,
+  Mode extends "page" | "cursor" = "page"
 >(
   name: Name,
   options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> &
-    ListOptions<Filters, Sort> & { readonly kind: Kind; readonly presenter: P }
+    ListOptions<Filters, Sort, Mode> & { readonly kind: Kind; readonly presenter: P }
 ) => Stage<
   Kind,
+  Mode,
   {
     readonly self: Self
     readonly name: Name
     readonly args: Simplify<Schema.Struct.Type<Reads> & Partial<Schema.Struct.Type<Filters>>>
     readonly input: Simplify<
       D.Input<Reads & Shapes, Bound | Withheld> &
-        (Kind extends "list" ? Partial<D.Input<Filters, Bound | Withheld>> & PageInput<Sort> : unknown)
+        (Kind extends "list" ? Partial<D.Input<Filters, Bound | Withheld>> & PageInput<Sort> & Place<Mode> : unknown)
     >
     readonly row: Presenter.RowOf<P>
-    readonly output: Kind extends "list" ? OutputPage<Presenter.SchemaOf<P>["Type"]> : Presenter.SchemaOf<P>["Type"]
+    readonly output: Kind extends "list" ? Page<Mode, Presenter.SchemaOf<P>["Type"]> : Presenter.SchemaOf<P>["Type"]
     readonly error: D.ErrorOf<Errors>
     readonly seeds: Seeds[number]["Identifier"]
   },

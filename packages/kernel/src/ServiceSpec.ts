@@ -1,9 +1,10 @@
-import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Caller } from "./CallContext.ts"
 import type * as D from "./Declaration.ts"
+import type { KernelError } from "./Errors.ts"
+import type { IntentState } from "./Intent.ts"
 import { declare } from "./internal/builder.ts"
-import type { Outcome } from "./internal/outcome.ts"
+import type { Outcome, Work } from "./internal/outcome.ts"
 import type { PermissionCheck, RowInput } from "./Permission.ts"
 import type * as Presenter from "./Presenter.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
@@ -39,10 +40,17 @@ export interface InstanceStage<T extends D.Declared, R> extends PermissionsStage
   ): PermissionsStage<T, D.Found<A>, R | R2>
 }
 
+export interface PreviewOptions<P, Row> {
+  /** Presents the row. The spec's own unless set. */
+  readonly presenter?: P & ([Row] extends [Presenter.RowOf<P>] ? unknown : "the presenter does not take this row")
+  /** Fields that differ on every run, such as timestamps and generated ids. They are left out at any depth. */
+  readonly ignore?: ReadonlyArray<string>
+}
+
 export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
   /** Refuses arguments that do not suit the row, by failing. It runs before anyone is asked to approve. */
   validate<R2 = never>(
-    validate: (input: RowInput<Instance, T["args"]>) => Effect.Effect<unknown, D.Failure<T>, R2> | undefined
+    validate: (input: RowInput<Instance, T["args"]>) => Work<unknown, D.Failure<T>, R2> | undefined
   ): ServiceStage<T, Instance, R | R2, Who>
 
   /** A state that the row must be in. `openActions` asks it too, so it sees no arguments. */
@@ -65,13 +73,39 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
     readonly distinct?: boolean
   }): ServiceStage<T, Instance, R | R2 | R3, Who>
 
+  /** Opts in to previews: a rehearsal then shows the row before and after, or the new row where none is looked up. */
+  preview<P extends Presenter.Any<unknown> = never>(
+    ...options: [Instance] extends [T["row"] | undefined]
+      ? [options?: PreviewOptions<P, [Instance] extends [undefined] ? T["row"] : Instance>]
+      : [options: PreviewOptions<P, Instance> & { readonly presenter: unknown }]
+  ): ServiceStage<T, Instance, R | Presenter.ServicesOf<P>, Who>
+
+  /** In place of `service`, for an effect that cannot roll back. The intent, as `find` gives it, is presented. */
+  outside<Found extends D.Maybe<T["row"]>, Answer, R2 = never, R3 = never, R4 = never, R5 = never, R6 = never>(steps: {
+    /** Records what is to be done, under `call.idempotencyKey`. It commits before the call is made. */
+    readonly intent: (input: RowInput<Instance, T["args"]>) => Work<unknown, D.Failure<T>, R2>
+    /** Finds the intent of a key. Lock it here. */
+    readonly find: D.Lookup<string, Found, D.Failure<T>, R3>
+    readonly state: (intent: D.Found<Found>) => IntentState
+    /** Runs in no transaction. Send `call.idempotencyKey`. A declared error means that it certainly took no effect. */
+    readonly call: (intent: D.Found<Found>, caller: Caller) => Work<Answer, D.Failure<T>, R4>
+    /** Records the answer, so that the intent is `settled`. */
+    readonly settle: (intent: D.Found<Found>, answer: Answer, caller: Caller) => Work<unknown, D.Failure<T>, R5>
+    /** Undoes what the intent reserved, so that it is `refused`. The call then fails with the error. */
+    readonly refused: (
+      intent: D.Found<Found>,
+      error: KernelError | T["error"],
+      caller: Caller
+    ) => Work<unknown, D.Failure<T>, R6>
+  }): D.Built<T, Instance, R | R2 | R3 | R4 | R5 | R6, Who>
+
   /** The write. What it gives is presented. */
   service<R2 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Effect.Effect<T["row"], D.Failure<T>, R2>
+    service: (input: RowInput<Instance, T["args"]>) => Work<T["row"], D.Failure<T>, R2>
   ): D.Built<T, Instance, R | R2, Who>
   /** The write, and an output selector that fetches the row to present from what it gives. */
   service<A, R2 = never, R3 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Effect.Effect<A, D.Failure<T>, R2>,
+    service: (input: RowInput<Instance, T["args"]>) => Work<A, D.Failure<T>, R2>,
     refetch: D.Lookup<A, D.Maybe<T["row"]>, D.Failure<T>, R3>
   ): D.Built<T, Instance, R | R2 | R3, Who>
 }

@@ -7,7 +7,9 @@ import type { Arguments, Decoded } from "./Arguments.ts"
 import type { Call } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
 import type { Audience, Output } from "./Output.ts"
+import type { Principal } from "./Principal.ts"
 import type { ErrorClass } from "./Refusal.ts"
+import type { Preview, Rehearsed, RehearseOptions } from "./Rehearsal.ts"
 import type { Route } from "./Route.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
 
@@ -32,8 +34,14 @@ export interface SpecDefinition {
   readonly route: Route | undefined
   /** Who must approve it, in words, if it has an approval of its own. */
   readonly approval: string | undefined
-  /** A list's sort names and largest page. */
-  readonly paging: { readonly sorts: ReadonlyArray<string>; readonly maxLimit: number } | undefined
+  /** Whether it has opted in to previews. */
+  readonly previews: boolean
+  /** Whether it calls outside. A repeat under the same key then completes a call that was broken off. */
+  readonly callsOutside: boolean
+  /** A list's mode, sort names and largest page. */
+  readonly paging:
+    | { readonly mode: "page" | "cursor"; readonly sorts: ReadonlyArray<string>; readonly maxLimit: number }
+    | undefined
   readonly inputSchema: Arguments<unknown>["jsonSchema"]
   readonly inputToJson: Arguments<unknown>["toJson"]
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
@@ -82,6 +90,12 @@ export interface DispatchOptions<A = Schema.JsonObject> extends DispatchHost<A> 
         read: Effect.Effect<Schema.JsonObject, unknown>
       ) => Effect.Effect<Schema.JsonObject, unknown, unknown>)
     | undefined
+  /** Told once the intent of a call to the outside is committed, by this try or an earlier one. */
+  readonly onIntent?: Effect.Effect<void> | undefined
+  /** Given what a write did, before it commits. To roll it back, fail with one of the kernel's errors. */
+  readonly onPreview?: ((preview: Preview) => Effect.Effect<void, KernelError>) | undefined
+  /** Whom a preview is presented for. The caller unless set. */
+  readonly viewer?: Principal | undefined
   /** Has the `CallJournal` record the call. A host that keeps its own records leaves it out. */
   readonly recordAs?: { readonly spec: AnySpec; readonly dispatcher: Dispatcher } | undefined
 }
@@ -94,6 +108,8 @@ export interface Dispatcher {
     raw: unknown,
     options?: Pick<DispatchOptions, "call" | "serverArguments">
   ) => Effect.Effect<Schema.JsonObject, KernelError>
+  readonly rehearse: (raw: unknown, options?: RehearseOptions) => Effect.Effect<Rehearsed, unknown>
+  readonly completeIntent: (key: string) => Effect.Effect<void, unknown>
   /** Whether the current principal passes the spec's `approval.by`. */
   readonly mayApprove: Effect.Effect<boolean>
   readonly revise: Arguments<unknown>["revise"]

@@ -16,6 +16,8 @@ export interface Transactions {
    * its write. It is absent only where nothing rolls back.
    */
   readonly connection?: object
+  /** Whether one of its transactions is open around the caller. A spec that calls outside needs to know. */
+  readonly isOpen?: Effect.Effect<boolean>
 }
 
 const retries = 4
@@ -33,6 +35,7 @@ const collided = (cause: Cause.Cause<unknown>): boolean =>
 
 const fromSql = (sql: SqlClient): Transactions => ({
   connection: sql.transactionService,
+  isOpen: Effect.map(Effect.serviceOption(sql.transactionService), Option.isSome),
   transact: <A, E, R>(effect: Effect.Effect<A, E, R>) => {
     // PGlite reports success for a transaction that a caught error aborted. One more statement shows it.
     const checked = sql.driver === "pglite" ? Effect.tap(effect, sql`select 1`) : effect

@@ -104,13 +104,13 @@ describe("lookups", () => {
     })
   )
 
-  it.effect("a Promise is not taken for a row", () =>
+  it.effect("a Promise of nothing is not taken for a row", () =>
     Effect.gen(function* () {
       const spec = ServiceSpec<unknown>()("a", { description })
         .instance(async () => undefined)
         .permissions(Unrestricted)
         .service(() => Effect.void)
-      expect(yield* defectOf(call(spec))).toContain("wrap it in Effect.promise")
+      expect(yield* Effect.flip(call(spec))).toMatchObject({ _tag: "NotFound" })
     })
   )
 

@@ -6,6 +6,7 @@ import {
   CallContext,
   type CallServices,
   checkName,
+  checkServerArguments,
   DeclarationError,
   type KernelError,
   type OutputPage,
@@ -54,7 +55,7 @@ export interface SpecToolsetOptions<From extends Specs, Pool, PoolNeeds, Call, C
   readonly toolServerArguments?: (run: RunInfo) => { readonly [Name in NameOf<From>]?: ServerArguments }
   /** Has the last word on what the model sees. It is given the `agent` audience's output, so nothing hidden. */
   readonly renderOutput?: (output: Schema.Json, tool: ToolInRun<From>) => Schema.Json
-  /** Reshapes a list's page, before `renderOutput`. */
+  /** Reshapes a list's numbered page, before `renderOutput`. */
   readonly shapePage?: (page: OutputPage<Schema.JsonObject>, tool: ToolInRun<From>) => Schema.Json
   /** Lowers every list's largest page. */
   readonly maxPageSize?: number
@@ -83,22 +84,26 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
 
   const define = (name: string, spec: AnySpec, server?: ServerArguments): ToolDefinition<unknown> => {
     checkName(name)
+    checkServerArguments(name, server)
     const { description, kind, destructive, idempotent, summary, confirm, category, paging, output, approval } =
       spec.definition
     return {
       name,
       description,
       inputSchema: specInputSchema(spec, server, maxPageSize),
-      outputSchema: renderOutput || (paging && shapePage) ? undefined : specOutputSchema(spec, "agent"),
+      outputSchema:
+        renderOutput || (paging?.mode === "page" && shapePage) ? undefined : specOutputSchema(spec, "agent"),
       readOnly: kind !== "service",
       destructive,
       idempotent,
+      callsOutside: spec.definition.callsOutside,
       summary,
       confirm,
       category,
       traits: {
         refuses: true,
         paged: !!paging,
+        ...(paging?.mode === "cursor" && { cursor: true }),
         sorted: !!paging?.sorts.length,
         handles: output.marked.handle,
         labels: output.marked.label
@@ -135,6 +140,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
       serverArguments,
       maxLimit: maxPageSize,
       gate: (request) => host.gate(request, dispatcher.connection),
+      onIntent: host.onIntent,
       aroundRead: (request, read) =>
         CallContext.use((call) => {
           // A request that `callSeeds` put in place of the run's is a seed like any other.
@@ -143,7 +149,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
           return throughCache({ source, seeds: tool.spec.definition.seeds, request, host }, read)
         }),
       beforeCommit: (output) => {
-        const isPage = tool.spec.definition.paging !== undefined
+        const isPage = tool.spec.definition.paging?.mode === "page"
         const shaped =
           isPage && shapePage ? shapePage(output as unknown as OutputPage<Schema.JsonObject>, tool) : output
         const result = renderOutput ? renderOutput(shaped, tool) : shaped

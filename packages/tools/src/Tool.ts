@@ -54,6 +54,8 @@ export interface ToolMetadata {
 export interface ToolTraits {
   readonly refuses?: boolean
   readonly paged?: boolean
+  /** Its pages follow a cursor, and have no numbers. */
+  readonly cursor?: boolean
   readonly sorted?: boolean
   readonly handles?: ReadonlyArray<string>
   readonly labels?: ReadonlyArray<string>
@@ -66,6 +68,8 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly inputSchema: JsonSchema
   readonly outputSchema: JsonSchema | undefined
   readonly traits: ToolTraits
+  /** It calls outside: running the same call again completes it, and does nothing twice. */
+  readonly callsOutside?: boolean | undefined
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
   readonly mask: (args: unknown) => Schema.Json
   /** Takes the secrets of these arguments out of whatever the effect fails with. */
@@ -85,6 +89,8 @@ export interface ToolHost {
   readonly gate: (request: GateRequest, connection: object | undefined) => Effect.Effect<boolean>
   /** Given the result inside the tool's transaction, if it has one. */
   readonly beforeCommit: (result: Schema.Json) => Effect.Effect<void>
+  /** Told once a call to the outside has committed its intent. From then on, a failure undoes nothing. */
+  readonly onIntent?: Effect.Effect<void> | undefined
 }
 
 /** Something that a model can call. */

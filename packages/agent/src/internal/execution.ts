@@ -32,6 +32,8 @@ export const unknown = (why: string): ToolError =>
     message: `${why} It may or may not have taken effect. Check before you repeat it.`
   })
 
+const isUnknown = (error: unknown): error is ToolError => error instanceof ToolError && error.code === "outcome_unknown"
+
 const codeOf = (cause: Cause.Cause<unknown>): string => {
   if (Cause.hasInterruptsOnly(cause)) return "interrupted"
   const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
@@ -54,16 +56,25 @@ export const makeExecution = (
   const { agent, journal } = session
   const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
   let useApproval = approval?.status === "approved" ? approval.id : undefined
+  let hasIntent = tool.callsOutside === true && call.started
+  /** What the last try said when it left its outcome open. */
+  let doubt: ToolError | undefined
 
   const once = Effect.suspend(() => {
     let shared = false
     /** From here on, a failure may leave the write in place. */
-    let exposed = false
+    let exposed = hasIntent
     /** Whether a write that nothing rolls back has finished. */
     let hasWritten: (() => boolean) | undefined
     let staged: { readonly value: Schema.Json; readonly apply: () => void } | undefined
+    let applyIntent: (() => void) | undefined
 
     const host: ToolHost = {
+      onIntent: Effect.sync(() => {
+        applyIntent?.()
+        useApproval = undefined
+        exposed = hasIntent = true
+      }),
       gate: Effect.fnUntraced(function* (request, connection) {
         const decider = request.needs ?? (agent.isGated(tool) ? "owner" : undefined)
         const decoded = yield* request.arguments
@@ -75,6 +86,7 @@ export const makeExecution = (
         }
         if (probing) return false
         shared = connection !== undefined && connection === journal.connection
+        if (shared && tool.callsOutside) applyIntent = yield* journal.stage({ started: call.id, useApproval })
         if (shared || (tool.readOnly && !useApproval)) return true
         yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
         useApproval = undefined
@@ -83,7 +95,7 @@ export const makeExecution = (
         return true
       }),
       beforeCommit: (value) => {
-        exposed = !shared && !tool.readOnly
+        exposed = hasIntent || (!shared && !tool.readOnly)
         if (!shared) return Effect.void
         return trail.entry(success(session, tool, value)).pipe(
           Effect.flatMap((entry) => journal.stage(entry)),
@@ -120,13 +132,15 @@ export const makeExecution = (
           exposed ? unknown(why) : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
         )
       }),
+      Effect.tapError((error) => Effect.sync(() => (doubt = isUnknown(error) ? error : undefined))),
       Effect.onError((cause) => trail.failed(codeOf(cause)))
     )
   })
 
   const unlessDone = Effect.suspend(() => {
     if (execution.output) return Effect.succeed(execution.output.value)
-    return execution.isInDoubt ? Effect.fail(unknown("The call was broken off.")) : Effect.andThen(trail.begin, once)
+    if (execution.isInDoubt && !tool.callsOutside) return Effect.fail(doubt ?? unknown("The call was broken off."))
+    return Effect.andThen(trail.begin, once)
   })
   const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone), isInDoubt: false }
   return execution

@@ -10,11 +10,11 @@ import { visible } from "./results.ts"
 const denied = (message: string) => new PreconditionFailed({ status: 403, code: "denied", message })
 
 /** What a call is told of an approval that does not let it pass. */
-const refusalOf = (approval: Approval) => {
+const refusalOf = (approval: Approval, { spec }: JournalledCall) => {
   const { id, status, decision, fixed } = approval
   if (status === "denied") return denied(`The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`)
   if (status === "approved") {
-    const changed = JSON.stringify(visible(approvedArguments(approval), fixed))
+    const changed = JSON.stringify(visible(spec.definition.mask(approvedArguments(approval)), fixed))
     return denied(`The call was approved only with other arguments. To go on, send these: ${changed}`)
   }
   const message = "This call needs approval. Send it again once it is approved."
@@ -72,7 +72,7 @@ export const gatedCall = (
         const question = open
         if (!question) return Effect.fail(error)
         return Effect.flatMap(ask(question), (approval) =>
-          answers(approval, question) ? gated(hooks) : Effect.fail(refusalOf(approval))
+          answers(approval, question) ? gated(hooks) : Effect.fail(refusalOf(approval, call))
         )
       })
     })

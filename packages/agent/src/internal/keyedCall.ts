@@ -57,6 +57,8 @@ const replay = (dispatch: Dispatch, answer: Schema.JsonObject): Answer =>
 export const keyedCall = (store: Repositories, call: JournalledCall, key: RequestKey, dispatch: Dispatch): Answer => {
   const { keys } = store
   const shared = sharesConnection(store, call)
+  const { callsOutside, idempotent } = call.spec.definition
+  const keep = (answer: Schema.JsonObject) => keys.update(key.key, { answer })
 
   /** The answer, or nothing if another call came first with the key. */
   const attempt = Effect.gen(function* () {
@@ -66,7 +68,12 @@ export const keyedCall = (store: Repositories, call: JournalledCall, key: Reques
       lost = !claimed
       return claimed
     })
-    const keep = (answer: Schema.JsonObject) => keys.update(key.key, { answer })
+    // The key of a call to the outside stays with its intent, and a repeat need not wait to complete that.
+    const letGo = Effect.suspend(() =>
+      claimed
+        ? Effect.ignore(shared ? keys.update(key.key, { leaseUntil: 0 }) : keys.release(key.key), { log: true })
+        : Effect.void
+    )
     const renew = Clock.currentTimeMillis.pipe(
       Effect.flatMap((now) => (claimed ? keys.update(key.key, { leaseUntil: now + leaseMillis }) : Effect.void)),
       Effect.catch((error) => Effect.logWarning("An idempotency key's lease could not be renewed", error)),
@@ -79,16 +86,21 @@ export const keyedCall = (store: Repositories, call: JournalledCall, key: Reques
       () =>
         Effect.uninterruptible(
           dispatch({ gate }).pipe(
-            Effect.onError(() => (claimed ? Effect.ignore(keys.release(key.key), { log: true }) : Effect.void)),
+            Effect.onError(() => letGo),
             Effect.tap((answer) => Effect.ignore(keep(answer), { log: true }))
           )
         ),
       Fiber.interrupt
     )
     const exit = yield* Effect.exit(
-      shared ? dispatch({ gate, beforeCommit: (answer) => Effect.as(keep(answer), answer) }) : leased
+      shared
+        ? Effect.onError(dispatch({ gate, beforeCommit: (answer) => Effect.as(keep(answer), answer) }), () =>
+            callsOutside ? letGo : Effect.void
+          )
+        : leased
     )
     if (Exit.isSuccess(exit)) return exit.value
+    if (callsOutside && claimed) return yield* exit
     // A repeat may fail before its gate, on what the first call has just written.
     return lost || (yield* keys.get(key.key)) ? undefined : yield* exit
   })
@@ -106,7 +118,11 @@ export const keyedCall = (store: Repositories, call: JournalledCall, key: Reques
         yield* Effect.sleep(pollInterval)
       } else {
         yield* requireSameRequest(kept, key)
-        yield* call.spec.definition.idempotent ? keys.release(key.key) : outcomeUnknown()
+        if (callsOutside) {
+          const completed = dispatch({ gate: () => Effect.succeed(true) })
+          return yield* Effect.tap(completed, (answer) => Effect.ignore(keep(answer), { log: true }))
+        }
+        yield* idempotent ? keys.release(key.key) : outcomeUnknown()
       }
     }
   })

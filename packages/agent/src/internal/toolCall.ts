@@ -141,7 +141,7 @@ export const advanceCall: (
   const answer = (result: ToolResult) => Effect.as(record(session, call, trail, result), undefined)
 
   if (call.result) return undefined
-  if (call.started && !tool?.idempotent) return yield* answer(outcomeUnknown)
+  if (call.started && !tool?.idempotent && !tool?.callsOutside) return yield* answer(outcomeUnknown)
   if (approval && !letsPass(approval, yield* Clock.currentTimeMillis)) return yield* answer(denied(session, approval))
   if (!tool) return yield* answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return undefined

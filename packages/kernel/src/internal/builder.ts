@@ -30,7 +30,9 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   preconditions: draft.preconditions.map(({ code, reason, status = 409 }) => ({ code, reason, status })),
   route: draft.route,
   approval: draft.approval?.by.description,
-  paging: draft.kind === "list" ? { sorts: draft.sorts ?? [], maxLimit } : undefined,
+  previews: draft.preview !== undefined,
+  callsOutside: draft.outside !== undefined,
+  paging: draft.kind === "list" ? { mode: draft.paging ?? "page", sorts: draft.sorts ?? [], maxLimit } : undefined,
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
   inputToJson: input.toJson,
   mask: input.mask,
@@ -90,6 +92,9 @@ const stages = (draft: Draft): object => {
       if (draft.approval) throw new DeclarationError(draft.name, "it has two approvals; combine them into one.")
       return next({ approval })
     },
+    preview: (preview: Draft["preview"] = {}) => next({ preview }),
+    outside: ({ intent, ...outside }: NonNullable<Draft["outside"]> & { intent: NonNullable<Draft["service"]> }) =>
+      build({ ...draft, service: intent, outside }),
     service: (service: NonNullable<Draft["service"]>, refetch?: Draft["refetch"]) =>
       build({ ...draft, service, ...(refetch && { refetch }) })
   })

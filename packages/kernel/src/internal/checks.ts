@@ -42,6 +42,13 @@ export const authorizePage = (draft: Draft, check: RowCheck, rows: ReadonlyArray
   )
 }
 
+/** The row, or `undefined` however the lookup says that there is none. */
+export const maybe = (outcome: Outcome<unknown, unknown>): Stage<unknown> =>
+  (settle(outcome) as Stage<unknown>).pipe(
+    Effect.map((value) => (Option.isOption(value) ? Option.getOrUndefined(value) : (value ?? undefined))),
+    Effect.catch((error) => (error instanceof NotFound ? Effect.undefined : Effect.fail(error)))
+  )
+
 export const found = (outcome: Outcome<unknown, unknown>): Stage<unknown> =>
   Effect.flatMapEager(settle(outcome), (value) => {
     const instance = Option.isOption(value) ? Option.getOrUndefined(value) : value
@@ -66,7 +73,7 @@ export const validate = ({ validators }: Draft, subject: Subject, maxIssues: num
   validators.length === 0
     ? Effect.void
     : gatherIssues(
-        validators.map((validator) => Effect.suspend(() => validator(subject) ?? Effect.void)),
+        validators.map((validator) => Effect.suspend(() => settle(validator(subject)))),
         maxIssues
       )
 

@@ -1,37 +1,21 @@
 import * as Cause from "effect/Cause"
-import { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Layer from "effect/Layer"
-import * as References from "effect/References"
-import { Scope } from "effect/Scope"
-import { ParentSpan } from "effect/Tracer"
 import { CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
+import { DeclarationError } from "../Errors.ts"
 import { Principal } from "../Principal.ts"
-import { Progress } from "../Progress.ts"
 import * as Refusal from "../Refusal.ts"
-import type { Dispatcher } from "../Spec.ts"
+import type { Preview } from "../Rehearsal.ts"
+import type { Dispatcher, GateRequest } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
 import { newCaller, passes } from "./caller.ts"
-import type { Draft, Stage } from "./draft.ts"
+import type { Draft, Options, Stage } from "./draft.ts"
+import { withoutCall } from "./lifetimes.ts"
+import * as Outside from "./outside.ts"
 import { makePipeline, serverArgumentsOf } from "./pipeline.ts"
+import { rolledBack } from "./rehearsing.ts"
+import { Security, securing } from "./security.ts"
 import type { Signature } from "./signature.ts"
-
-/** What belongs to a call, even if it happened to be around when the Layer was built. */
-const perCall: ReadonlyArray<Context.Key<unknown, unknown>> = [
-  Principal,
-  CallContext,
-  CurrentOrigin,
-  Progress,
-  Scope,
-  ParentSpan,
-  Clock,
-  Layer.CurrentMemoMap,
-  ...(Object.values(References) as ReadonlyArray<unknown>).filter(Context.isKey)
-]
-
-/** The services that may outlive a call. */
-export const withoutCall: (context: Context.Context<never>) => Context.Context<never> = Context.omit(...perCall)
 
 const noTransaction: Transactions = { transact: (effect) => effect }
 
@@ -67,13 +51,37 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         )
       })
 
+    const dispatch = (raw: unknown, options: Options = {}) =>
+      Effect.catchCause(
+        enter((caller) => pipeline(raw, caller, options), options.call),
+        undeclaredDies
+      )
+
+    const rehearse: Dispatcher["rehearse"] = Effect.fnUntraced(function* (raw, options) {
+      let [request, preview] = [] as [GateRequest?, Preview?]
+      const gate = (asked: GateRequest) => Effect.sync(() => Boolean((request = asked)))
+      const onPreview = (seen: Preview) => Effect.sync(() => void (preview = seen))
+      yield* rolledBack(draft.name, transactions, dispatch(raw, { ...options, gate, onPreview, isRehearsed: true }))
+      return { request: request!, preview: preview! }
+    })
+
+    const completeIntent = Effect.fnUntraced(function* (caller: Caller) {
+      if (!draft.outside) throw new DeclarationError(draft.name, "it has no intents; declare it with .outside().")
+      yield* Outside.requireNoTransaction(draft, transactions)
+      const security = yield* Security
+      const transact = security ? securing({ ...security, transactions }, caller) : transactions.transact
+      const intent = yield* transact(Outside.findIntent(draft, caller))
+      yield* Outside.complete(draft, caller, transact, intent, () => Effect.void)
+    })
+
+    const mayApprove = (by: NonNullable<Draft["approval"]>["by"]) =>
+      enter((caller) => Effect.flatMap(Security, (security) => securing(security, caller)(passes(by, caller))))
+
     const { approval } = draft
     return {
-      dispatch: (raw, options = {}) =>
-        Effect.catchCause(
-          enter((caller) => pipeline(raw, caller, options), options.call),
-          undeclaredDies
-        ) as never,
+      dispatch: dispatch as never,
+      rehearse,
+      completeIntent: (idempotencyKey) => Effect.catchCause(enter(completeIntent, { idempotencyKey }), undeclaredDies),
       decode: (raw, { call, serverArguments } = {}) =>
         enter(
           (caller) =>
@@ -83,7 +91,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
             ),
           call
         ) as never,
-      mayApprove: approval ? Effect.orDie(enter((caller) => passes(approval.by, caller))) : Effect.succeed(false),
+      mayApprove: approval ? Effect.orDie(mayApprove(approval.by)) : Effect.succeed(false),
       revise: (...args) => Effect.provideContext(signature.input.revise(...args), services),
       connection: transactions.connection
     }

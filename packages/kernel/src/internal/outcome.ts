@@ -1,13 +1,18 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 
-/** What a stage may return: a value, or an Effect of one. */
-export type Outcome<A, E = never, R = never> = Effect.Effect<A, E, R> | A
+/** Work that a stage starts: an Effect, or the Promise of an `async` function. */
+export type Work<A, E = never, R = never> = Effect.Effect<A, E, R> | PromiseLike<A>
+
+/** What a stage may return: a value, or work that gives one. */
+export type Outcome<A, E = never, R = never> = Effect.Effect<A, E, R> | PromiseLike<A> | A
 
 export const settle = <A, E, R>(outcome: Outcome<A, E, R>): Effect.Effect<A, E, R> => {
   if (Effect.isEffect(outcome)) return outcome as Effect.Effect<A, E, R>
-  // Taken for a value, it would be a row that is always found.
-  return Predicate.isPromiseLike(outcome)
-    ? Effect.die(new TypeError("A stage of a spec gave a Promise; wrap it in Effect.promise."))
-    : Effect.succeed(outcome)
+  if (!Predicate.isPromiseLike(outcome)) return Effect.succeed(outcome)
+  // Adopted at once, so that a rejection is handled even if the call is interrupted first.
+  const promise = Promise.resolve(outcome as PromiseLike<A>)
+  promise.catch(() => {})
+  // What it throws is a failure. Dispatch makes a defect of any that the spec does not declare.
+  return Effect.tryPromise({ try: () => promise, catch: (error) => error as E })
 }

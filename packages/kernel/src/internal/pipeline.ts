@@ -3,20 +3,26 @@ import * as Record from "effect/Record"
 import type * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { ArgumentLimits } from "../ArgumentLimits.ts"
-import type { Decoded } from "../Arguments.ts"
 import type { Caller } from "../CallContext.ts"
 import { CallJournal } from "../CallJournal.ts"
+import type { CursorSource } from "../CursorPage.ts"
 import { ApprovalRequired } from "../Errors.ts"
 import { writing } from "../Freshness.ts"
 import { type PageRequest, type PageSource, paginateOutput } from "../OutputPage.ts"
 import { isExpected } from "../Refusal.ts"
+import { withLoginRole } from "../RowSecurity.ts"
 import type { ServerArguments } from "../ServerArguments.ts"
 import type { DispatchHost, DispatchOptions } from "../Spec.ts"
 import type { Transactions } from "../Transactor.ts"
 import { ofItem } from "./bulk.ts"
 import * as Checks from "./checks.ts"
-import type { Args, Draft, Stage, Subject } from "./draft.ts"
+import { pageAtCursor } from "./cursors.ts"
+import type { Args, Call, Draft, Options, Stage, Subject } from "./draft.ts"
 import { settle } from "./outcome.ts"
+import * as Outside from "./outside.ts"
+import { watch } from "./previews.ts"
+import { cannotRehearse, Rehearsing } from "./rehearsing.ts"
+import { type Around, asItIs, Security, securing } from "./security.ts"
 import type { Signature } from "./signature.ts"
 
 /** A mount's server arguments, with the spec's own on top. */
@@ -31,14 +37,6 @@ export const serverArgumentsOf = (
     bound: { ...mount?.bound, ...Record.map(bound, (value) => caller && value(caller)) },
     withheld: [...(mount?.withheld ?? []), ...withheld]
   }
-}
-
-/** One call on its way. */
-interface Call extends DispatchOptions<unknown> {
-  readonly caller: Caller
-  readonly decoded: Decoded<Args>
-  /** How many of its items the service has finished. */
-  served: number
 }
 
 /** The arguments for one row, with the part of the permissions that is still to be asked. */
@@ -64,9 +62,12 @@ const joined = (
 /** Dispatch. Every surface enters at the top of the function that this returns. */
 export const makePipeline = (
   draft: Draft,
-  { input, output, presenter, readNames, shapeNames, maxLimit }: Signature,
-  { transact }: Transactions
-): ((raw: unknown, caller: Caller, options: DispatchOptions<unknown>) => Stage<unknown>) => {
+  signature: Signature,
+  transactions: Transactions
+): ((raw: unknown, caller: Caller, options: Options) => Stage<unknown>) => {
+  const { input, output, presenter, readNames, shapeNames, maxLimit } = signature
+  const isAtomic = draft.kind === "service" && draft.atomic !== false
+
   // A call that is not bulk is a bulk call of one item, without the index.
   const at = <A>(stage: Stage<A>, index: number) =>
     draft.bulk
@@ -96,9 +97,9 @@ export const makePipeline = (
     const { caller, decoded, gate } = call
     const wasServed = () => call.served === subjects.length
     call.served = 0
-    const needs = yield* Checks.approverNeeded(draft, caller, subjects)
+    const needs = draft.approval && (yield* call.secure(Checks.approverNeeded(draft, caller, subjects)))
     const open = gate
-      ? yield* gate({ arguments: decoded.json, fixed: decoded.fixed, needs, wasServed })
+      ? yield* withLoginRole(gate({ arguments: decoded.json, fixed: decoded.fixed, needs, wasServed }))
       : needs === undefined
     if (open !== true) return yield* new ApprovalRequired()
     return needs
@@ -107,50 +108,69 @@ export const makePipeline = (
   const serve = (call: Call, subject: Subject): Stage<unknown> => {
     const { service = () => Effect.succeed(subject.instance), refetch } = draft
     const result = Effect.tap(
-      Effect.suspend(() => service(subject)),
+      Effect.suspend(() => settle(service(subject))),
       Effect.sync(() => call.served++)
     )
-    return refetch ? Effect.flatMap(result, (value) => Checks.found(refetch(value, subject))) : result
+    if (draft.outside) return Effect.andThen(result, Outside.storedIntent(draft, call.caller))
+    if (!refetch) return result
+    return Effect.flatMap(result, (value) => call.secure(Effect.suspend(() => Checks.found(refetch(value, subject)))))
   }
 
-  const present = Effect.fnUntraced(function* (call: Call, rows: ReadonlyArray<unknown>, around: object | undefined) {
-    const items = yield* presenter.mapRows(rows, {
-      ...call.caller,
-      shapes: Struct.pick(call.decoded.value, shapeNames)
-    })
-    const json = yield* output.encode(around ? { ...around, items } : items[0], call.audience ?? "client")
-    return call.beforeCommit ? yield* call.beforeCommit(json) : json
-  })
+  const present = (call: Call, rows: ReadonlyArray<unknown>, around: object | undefined): Stage<unknown> => {
+    const { caller, decoded, audience = "client", beforeCommit } = call
+    const json = call.secure(
+      Effect.flatMap(
+        Effect.suspend(() => presenter.mapRows(rows, { ...caller, shapes: Struct.pick(decoded.value, shapeNames) })),
+        (items) => output.encode(around ? { ...around, items } : items[0], audience)
+      )
+    )
+    return beforeCommit ? Effect.flatMap(json, (json) => withLoginRole(beforeCommit(json))) : json
+  }
 
-  const act = Effect.fnUntraced(function* (call: Call, items: ReadonlyArray<Item>) {
+  /** Everything from the lookup to the service. It gives the rows to present. */
+  const work = Effect.fnUntraced(function* (call: Call, items: ReadonlyArray<Item>) {
     const admissions = items.map((item, index) => at(admit(call, item), index))
-    const subjects = yield* Checks.gatherIssues(admissions, (yield* ArgumentLimits).maxIssues)
+    const subjects = yield* call.secure(Checks.gatherIssues(admissions, (yield* ArgumentLimits).maxIssues))
     const approved = yield* passGate(call, subjects)
-    const rows = [yield* at(serve(call, subjects[0]!), 0)]
-    // An earlier item may have changed a later one's row, so that is checked afresh.
-    for (let index = 1; index < items.length; index++) {
-      const subject = yield* admissions[index]!
-      if (!approved && (yield* Checks.approverNeeded(draft, call.caller, [subject])))
+    const watching = call.onPreview && watch(draft, signature, call)
+    const rows: Array<unknown> = []
+    for (let index = 0; index < items.length; index++) {
+      // An earlier item may have changed a later one's row, so that is checked afresh.
+      const subject = index === 0 ? subjects[0]! : yield* admissions[index]!
+      if (index > 0 && !approved && (yield* Checks.approverNeeded(draft, call.caller, [subject])))
         return yield* new ApprovalRequired()
-      rows.push(yield* at(serve(call, subject), index))
+      const served = serve(call, subject)
+      rows.push(yield* at(watching ? watching.item(subject, served) : served, index))
     }
-    return yield* present(call, rows, draft.bulk ? {} : undefined)
+    if (watching) yield* watching.finish(rows)
+    return rows
   })
 
-  const list = Effect.fnUntraced(function* (call: Call, { args, rowCheck }: Item) {
-    const source = yield* settle(draft.lookup!(args, call.caller)) as Stage<PageSource<unknown, unknown>>
+  const act = (call: Call, items: ReadonlyArray<Item>) =>
+    Effect.flatMap(work(call, items), (rows) => present(call, rows, draft.bulk ? {} : undefined))
+
+  const takePage = Effect.fnUntraced(function* (call: Call, { args, rowCheck }: Item) {
+    const source = yield* settle(draft.lookup!(args, call.caller)) as Stage<
+      PageSource<unknown, unknown> & CursorSource<unknown, unknown>
+    >
     const asked: PageRequest = call.decoded.value
     const request = { ...asked, ordering: asked.ordering?.length ? asked.ordering : draft.defaultOrdering }
-    const page = yield* paginateOutput(source, request, Math.min(maxLimit, call.maxLimit ?? maxLimit))
+    const largest = Math.min(maxLimit, call.maxLimit ?? maxLimit)
+    const page =
+      draft.paging === "cursor"
+        ? yield* pageAtCursor({ name: draft.name, readNames }, call, source, request, largest)
+        : yield* paginateOutput(source, request, largest)
     yield* Checks.authorizePage(draft, rowCheck, page.items)
+    return page
+  })
+
+  const list = Effect.fnUntraced(function* (call: Call, item: Item) {
+    const page = yield* call.secure(takePage(call, item))
     yield* passGate(call, [])
     return yield* present(call, page.items, page)
   })
 
-  const perform = Effect.fnUntraced(function* (call: Call) {
-    const items = yield* authorize(call)
-    if (call.answer) return yield* call.answer
-    if (draft.kind === "service") return yield* writing(call.caller.principal, transact(act(call, items)))
+  const select = Effect.fnUntraced(function* (call: Call, items: ReadonlyArray<Item>) {
     const read = (call: Call) => (draft.kind === "list" ? list(call, items[0]!) : act(call, items))
     const { aroundRead, beforeCommit, decoded } = call
     if (!aroundRead || items[0]!.rowCheck !== Checks.anyRow) return yield* read(call)
@@ -162,22 +182,54 @@ export const makePipeline = (
     return beforeCommit ? yield* beforeCommit(json) : json
   })
 
-  const dispatch = Effect.fnUntraced(function* (raw: unknown, caller: Caller, options: DispatchOptions<unknown>) {
+  /** Commits an intent, unless an earlier try has: that one passed the checks and used up the approval. */
+  const callOutside = Effect.fnUntraced(function* (call: Call, transact: Around) {
+    yield* Outside.requireNoTransaction(draft, transactions)
+    const intend = Effect.gen(function* () {
+      const items = yield* authorize(call)
+      return (yield* Outside.findIntent(draft, call.caller)) ?? (yield* work(call, items))[0]
+    })
+    const intent = yield* Effect.uninterruptibleMask((restore) =>
+      Effect.tap(transact(restore(intend)), call.onIntent ?? Effect.void)
+    )
+    return yield* Outside.complete(draft, call.caller, transact, intent, (row) => present(call, [row], undefined))
+  })
+
+  const perform = (call: Call, security: Security | undefined): Stage<unknown> => {
+    const { caller, secure, answer } = call
+    const authorized = (call: Call, next: (call: Call, items: ReadonlyArray<Item>) => Stage<unknown>) =>
+      Effect.flatMap(call.secure(Effect.suspend(() => authorize(call))), (items) => next(call, items))
+    if (answer) return authorized(call, () => answer)
+    const within = security ? { ...call, secure: asItIs } : call
+    // A host's gate and cache may wait for others, so they get no selector's transaction to hold meanwhile.
+    if (draft.kind !== "service")
+      return call.gate || call.aroundRead ? authorized(call, select) : secure(authorized(within, select))
+    const transact = security && isAtomic ? securing({ ...security, transactions }, caller) : transactions.transact
+    if (draft.outside && !call.isRehearsed) return writing(caller.principal, callOutside(within, transact))
+    if (security && isAtomic) return writing(caller.principal, transact(authorized(within, act)))
+    return authorized(call, (call, items) => writing(caller.principal, transact(act(call, items))))
+  }
+
+  const dispatch = Effect.fnUntraced(function* (raw: unknown, caller: Caller, options: Options) {
     // Bound values mostly come from the principal, so without one the cure is to sign in.
     if (draft.serverArguments?.bound || options.serverArguments?.bound) yield* Checks.requireSignIn(draft, caller)
     const server = serverArgumentsOf(draft, caller, options.serverArguments)
-    const call: Call = { ...options, caller, decoded: yield* input.decode(raw, server), served: 0 }
-    return yield* input.conceal(perform(call), raw, server)
+    const [security, decoded] = [yield* Security, yield* input.decode(raw, server)]
+    const start = (caller: Caller) =>
+      perform({ ...options, caller, decoded, secure: securing(security, caller), served: 0 }, security)
+    const performed = draft.outside ? Outside.underIntentKey(draft, caller, raw, start) : start(caller)
+    return yield* input.conceal(performed, raw, server)
   })
 
   // The journal is looked for here, where the services of the spec's own Layer are in reach too.
   return (raw, caller, { recordAs, ...options }) =>
-    recordAs
-      ? Effect.flatMap(CallJournal, (journal) =>
-          journal(
-            { ...caller, ...recordAs, arguments: raw, key: undefined, isDirect: true },
-            (host) => dispatch(raw, caller, joined(host, options)) as Effect.Effect<Schema.JsonObject, unknown>
-          )
-        )
-      : dispatch(raw, caller, options)
+    Effect.withFiber((fiber) => {
+      const rehearsing = draft.kind === "service" && fiber.getRef(Rehearsing)
+      if (rehearsing && rehearsing !== transactions.connection) return cannotRehearse(draft.name)
+      if (rehearsing || !recordAs) return dispatch(raw, caller, options)
+      return fiber.getRef(CallJournal)(
+        { ...caller, ...recordAs, arguments: raw, key: undefined, isDirect: true },
+        (host) => dispatch(raw, caller, joined(host, options)) as Effect.Effect<Schema.JsonObject, unknown>
+      )
+    })
 }

@@ -8,7 +8,7 @@ import type { Issue } from "../Errors.ts"
 import { nearestNames } from "../Nearest.ts"
 import { exceededLimit } from "./measure.ts"
 import { isPlain } from "./plain.ts"
-import { exactNumber, expected, Fault, readScalar, storableText, wrongType } from "./scalars.ts"
+import { exactNumber, expected, Fault, faultInJsonText, readScalar, storableText, wrongType } from "./scalars.ts"
 import { alternatives, isNullable, type Shape, type ShapeOf } from "./shape.ts"
 import { codecOf } from "./shapeOf.ts"
 
@@ -231,6 +231,10 @@ export const read = (shape: Shape, sent: unknown, reading: Reading): unknown => 
     default: {
       const result = readScalar(shape, value)
       if (result instanceof Fault) return report(reading, result)
+      if (typeof result === "string" && shape.keywords.contentMediaType === "application/json") {
+        const fault = faultInJsonText(result)
+        if (fault) return report(reading, fault)
+      }
       if (result !== value) reading.mended++
       return result
     }

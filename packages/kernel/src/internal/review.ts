@@ -5,6 +5,7 @@ import { checkName } from "../Name.ts"
 import { nearestNames } from "../Nearest.ts"
 import { isCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
+import { checkServerArguments } from "../ServerArguments.ts"
 import { Unrestricted } from "../Unrestricted.ts"
 import type { Draft } from "./draft.ts"
 
@@ -26,6 +27,15 @@ function* problems(draft: Draft): Generator<string> {
     yield "approval.by must look at the principal alone; make it with Permission.make, and ask about the row in approval.when."
   }
   if (draft.bulk && draft.atomic === false) yield "a bulk service commits all or none; remove atomic: false."
+  if (draft.outside) {
+    const step = (["find", "state", "call", "settle", "refused"] as const).find((name) => !draft.outside![name])
+    if (step || !draft.service) yield `outside has no ${step ?? "intent"}; give it all six steps.`
+    if (draft.bulk) yield "a bulk service commits all or none, which outside calls cannot; remove bulk."
+    if (draft.atomic === false) yield "an intent needs a transaction; remove atomic: false."
+  }
+  if (draft.preview && draft.atomic === false) yield "a preview must be rolled back; remove atomic: false."
+  if (draft.preview && !draft.preview.presenter && !draft.presenter)
+    yield "its preview would show nothing; give .preview() a presenter."
 
   for (const option of ["reads", "shapes", "filters"] as const) {
     if (Schema.isSchema(draft[option]) || !Object.values(draft[option] ?? {}).every(Schema.isSchema)) {
@@ -45,7 +55,8 @@ function* problems(draft: Draft): Generator<string> {
     yield `"${repeated([...reads, ...shapes])}" is both a read and a shape; rename one.`
   if (draft.bulk && [...reads, ...shapes].includes("items")) yield '"items" is reserved on a bulk service; rename it.'
   if (kind === "list") {
-    for (const name of ["page", "limit", "ordering"]) {
+    if (!["page", "cursor"].includes(draft.paging ?? "page")) yield 'paging must be "page" or "cursor".'
+    for (const name of [draft.paging ?? "page", "limit", "ordering"]) {
       if (reads.includes(name)) yield `"${name}" is reserved on a list; rename the read.`
       if (shapes.includes(name)) yield `"${name}" is reserved on a list; rename the shape.`
     }
@@ -55,7 +66,7 @@ function* problems(draft: Draft): Generator<string> {
     if (!Number.isSafeInteger(draft.maxLimit ?? 1) || (draft.maxLimit ?? 1) < 1)
       yield "maxLimit must be an integer of at least 1."
   } else {
-    const option = (["filters", "sorts", "defaultOrdering", "maxLimit"] as const).find(
+    const option = (["paging", "filters", "sorts", "defaultOrdering", "maxLimit"] as const).find(
       (name) => draft[name] !== undefined
     )
     if (option) yield `only a list has ${option}; remove it, or set kind: "list".`
@@ -69,14 +80,25 @@ function* problems(draft: Draft): Generator<string> {
 /** Throws the first mistake in a declaration. */
 export const review = (draft: Draft): void => {
   checkName(draft.name)
+  checkServerArguments(draft.name, draft.serverArguments)
   for (const problem of problems(draft)) throw new DeclarationError(draft.name, problem)
 }
 
-const stages = ["instance", "selector", "permissions", "validate", "precondition", "approval", "service"]
+const stages = [
+  "instance",
+  "selector",
+  "permissions",
+  "validate",
+  "precondition",
+  "approval",
+  "preview",
+  "outside",
+  "service"
+]
 const common = "description reads shapes presenter errors seeds serverArguments route tags summary confirm category"
 const optionsOf = {
   service: `${common} destructive idempotent atomic bulk`.split(" "),
-  selector: `${common} kind filters sorts defaultOrdering maxLimit`.split(" ")
+  selector: `${common} kind paging filters sorts defaultOrdering maxLimit`.split(" ")
 }
 
 /** Throws on an option that would be ignored, since it may be a guard that its author counts on. */

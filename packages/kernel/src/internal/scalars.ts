@@ -52,6 +52,15 @@ export const storableText = (value: string): string | Fault =>
       ? value
       : new Fault("invalid_value", "Contains half of a surrogate pair; send the whole character.")
 
+/** The same for JSON text, in which a NUL or half a pair is an escape until the schema parses it. */
+export const faultInJsonText = (text: string): Fault | undefined => {
+  const unescaped = text.replace(/\\(?:u([\da-f]{4})|.)/gi, (_, hex?: string) =>
+    hex ? String.fromCharCode(Number.parseInt(hex, 16)) : " "
+  )
+  const result = storableText(unescaped)
+  return result instanceof Fault ? result : undefined
+}
+
 const integerText = /^[+-]?\d+(\.0*)?$/
 const numberText = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i
 

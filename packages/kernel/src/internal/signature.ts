@@ -9,11 +9,17 @@ import { defaultLimit, defaultMaxLimit } from "../OutputPage.ts"
 import * as Presenter from "../Presenter.ts"
 import type { Args, Draft } from "./draft.ts"
 
-/** What a spec takes and gives, compiled once. */
-export interface Signature {
-  readonly input: Arguments.Arguments<Args>
+/** How rows leave. */
+export interface View {
   readonly output: Output.Output<unknown>
   readonly presenter: Presenter.Presenter<unknown, Schema.Constraint>
+}
+
+/** What a spec takes and gives, compiled once. */
+export interface Signature extends View {
+  readonly input: Arguments.Arguments<Args>
+  /** How a preview shows a row. */
+  readonly preview: View | undefined
   readonly readNames: ReadonlyArray<string>
   readonly shapeNames: ReadonlyArray<string>
   readonly maxLimit: number
@@ -21,16 +27,20 @@ export interface Signature {
 
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
 
-const pageFields = ({ sorts = [], defaultOrdering }: Draft, maximum: number): Fields => {
+const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Fields => {
   // The maximum is advertised, and a larger limit is clamped rather than refused.
   const Limit = Positive.check(Schema.makeFilter(() => true, { toJsonSchema: () => ({ maximum }) }))
   const Ordering = Schema.Array(Schema.Literals(sorts.flatMap((name) => [name, `-${name}`]))).annotate({
     description: 'Sort names, most significant first. A leading "-" sorts descending.'
   })
   return {
-    page: Positive.annotate({ description: "Which page, from 1." }).pipe(
-      Schema.withDecodingDefaultKey(Effect.succeed(1))
-    ),
+    ...(paging === "cursor"
+      ? { cursor: Schema.optionalKey(Schema.String.annotate({ description: 'The "nextCursor" of the page before.' })) }
+      : {
+          page: Positive.annotate({ description: "Which page, from 1." }).pipe(
+            Schema.withDecodingDefaultKey(Effect.succeed(1))
+          )
+        }),
     limit: Limit.annotate({ description: "Items per page." }).pipe(
       Schema.withDecodingDefaultKey(Effect.succeed(Math.min(defaultLimit, maximum)))
     ),
@@ -59,11 +69,15 @@ export const signatureOf = (draft: Draft): Signature => {
   const items = Schema.Array(presenter.output)
   const output =
     kind === "list"
-      ? Schema.Struct({ items, page: Positive, totalPages: Positive, hasNext: Schema.Boolean })
+      ? draft.paging === "cursor"
+        ? Schema.Struct({ items, hasNext: Schema.Boolean, nextCursor: Schema.optionalKey(Schema.String) })
+        : Schema.Struct({ items, page: Positive, totalPages: Positive, hasNext: Schema.Boolean })
       : bulk
         ? Schema.Struct({ items })
         : presenter.output
+  const shown = draft.preview?.presenter ? (Presenter.from(draft.preview.presenter) as View["presenter"]) : presenter
   return {
+    preview: draft.preview && { presenter: shown, output: Output.make(name, shown.output) as View["output"] },
     input: Arguments.make(name, Schema.Struct(fields), { bulk }) as Signature["input"],
     output: Output.make(name, output) as Signature["output"],
     presenter,
