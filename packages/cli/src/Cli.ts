@@ -23,6 +23,7 @@ import { openapi } from "./commands/openapi.ts"
 import { serve } from "./commands/serve.ts"
 import { specs } from "./commands/specs.ts"
 import { store } from "./commands/store.ts"
+import { workflow } from "./commands/workflow.ts"
 import { loadApp } from "./internal/appModule.ts"
 import { earlyFlags } from "./internal/earlyFlags.ts"
 import { Failure, refused, unknownSpec, usageFailure } from "./internal/failure.ts"
@@ -54,6 +55,7 @@ const commandFor = (loaded: Loaded, json: boolean) => {
       specs(session),
       call(session, known),
       chat(session),
+      workflow(session),
       serve(session),
       mcp(session),
       openapi(session),

@@ -1,0 +1,106 @@
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { Arguments, type Refusal } from "effect-spec-agents"
+import type { Agent } from "effect-spec-agents/agent"
+import type { AgentRegistry } from "./AgentRegistry.ts"
+import type { AgentFailed } from "./Errors.ts"
+import { asBranch } from "./internal/branches.ts"
+import { call, entryOf, type Frame, parked } from "./internal/frame.ts"
+import { fromState, toState } from "./internal/outcome.ts"
+import { isOpen } from "./internal/records.ts"
+import { type AgentCall, askAgent } from "./internal/subAgent.ts"
+import type { Services } from "./Workflow.ts"
+
+// The calls whose outcomes are stored.
+
+export interface AgentOptions {
+  /** An agent, or its name in the `AgentRegistry`. Without one, the model is asked with no tools. */
+  readonly using?: Agent.Agent<unknown, LanguageModel, unknown> | string
+  /** `"provider:model"`, in place of the agent's own. */
+  readonly model?: string
+  /** What the answer is decoded by. Without it, the answer is text. */
+  readonly outputSchema?: Schema.Codec<unknown, unknown>
+}
+
+type AnswerOf<O> = O extends { readonly outputSchema: { readonly Type: infer A } } ? A : string
+type NeedsOfUsing<U, O> = U extends string
+  ? AgentRegistry
+  : U extends Agent.Agent<infer R, infer M, unknown>
+    ? R | (O extends { readonly model: string } ? never : M)
+    : never
+type NeedsOf<O> = O extends { readonly using: infer U }
+  ? NeedsOfUsing<U, O>
+  : O extends { readonly model: string }
+    ? never
+    : LanguageModel
+
+/**
+ * Runs an agent as the workflow's owner, and gives its answer. If the run pauses for an approval, so does this branch.
+ *
+ * ```ts
+ * const { urgent } = yield* agent(ticket, { using: Classifier, outputSchema: Schema.Struct({ urgent: Schema.Boolean }) })
+ * ```
+ */
+export const agent = <O extends AgentOptions = {}>(
+  prompt: string,
+  options?: O & { readonly [Key in Exclude<keyof O, keyof AgentOptions>]: never }
+): NoInfer<Effect.Effect<AnswerOf<O>, AgentFailed, Services | NeedsOf<O>>> =>
+  call((frame) => askAgent(frame, prompt, (options ?? {}) as AgentCall)) as Effect.Effect<never, AgentFailed, Services>
+
+/**
+ * Asks the workflow's owner, and holds no fiber until they answer. The first answer that fits the schema is final.
+ *
+ * ```ts
+ * const send = yield* human(`Send this reply? ${draft}`, Schema.Boolean)
+ * ```
+ */
+export const human = <A>(question: string, answer: Schema.Codec<A, unknown>): Effect.Effect<A, never, Services> =>
+  call(
+    Effect.fnUntraced(function* (frame) {
+      const { pass } = frame
+      const reader = Arguments.make("human", Schema.Struct({ answer }))
+      const schema = reader.jsonSchema()
+      const entry = yield* entryOf(frame, "human", question, schema)
+      if (!isOpen(entry)) return (yield* fromState(entry, { result: answer }).pipe(Effect.orDie)) as A
+      if (entry.status !== "waiting") yield* pass.put({ ...entry, status: "waiting", schema })
+      pass.onQuestion?.(entry.id, reader)
+      return parked
+    })
+  )
+
+/**
+ * Runs an Effect and stores its result or declared error, so that it is not run again when the workflow resumes. A crash
+ * before that is stored repeats it, so it is given a key that stays the same, to pass to outside systems.
+ *
+ * ```ts
+ * yield* step("send", {}, (idempotencyKey) => mailer.send(reply, idempotencyKey))
+ * ```
+ */
+export const step = <
+  R,
+  Result extends Schema.Codec<unknown, unknown> = Schema.Void,
+  Errors extends Refusal.ErrorClass = never
+>(
+  name: string,
+  declared: { readonly result?: Result; readonly errors?: ReadonlyArray<Errors> },
+  work: (idempotencyKey: string) => Effect.Effect<NoInfer<Result["Type"]>, NoInfer<InstanceType<Errors>>, R>
+): NoInfer<Effect.Effect<Result["Type"], InstanceType<Errors>, R | Services>> =>
+  call(
+    Effect.fnUntraced(function* (frame) {
+      const { pass } = frame
+      let entry = yield* entryOf(frame, "step", name)
+      if (isOpen(entry)) {
+        if (pass.onQuestion) return parked
+        yield* pass.put(entry)
+        const code = Effect.suspend(() => work(`${pass.executionId}-${entry.id}`))
+        const exit = yield* asBranch(code, { ...frame, path: [entry.id] })
+        if (exit === parked) return parked
+        entry = { ...entry, ...(yield* toState(exit, declared)), endedAt: yield* Clock.currentTimeMillis }
+        yield* pass.put(entry)
+      }
+      const outcome = fromState(entry, declared)
+      return yield* entry.value === undefined ? Effect.orDie(outcome) : outcome
+    })
+  ) as Effect.Effect<never, never, R | Frame>

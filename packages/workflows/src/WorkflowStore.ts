@@ -1,0 +1,31 @@
+import * as ClusterWorkflowEngine from "effect/cluster/ClusterWorkflowEngine"
+import type { MessageStorage } from "effect/cluster/MessageStorage"
+import type { Sharding } from "effect/cluster/Sharding"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import type { SqlClient } from "effect/sql/SqlClient"
+import * as WorkflowEngine from "effect/workflow/WorkflowEngine"
+import type { AgentStore, StoreError } from "effect-spec-agents/agent"
+import { makeMemoryRepository } from "./internal/memoryRepository.ts"
+import type { WorkflowRepository } from "./internal/records.ts"
+import { makeSqlRepository } from "./internal/sqlRepository.ts"
+
+const withEngine = <E, R>(repository: Effect.Effect<WorkflowRepository, E, R>) =>
+  Effect.zipWith(repository, WorkflowEngine.WorkflowEngine, (repository, engine) => ({ repository, engine }))
+
+/** Where executions are kept, with the `effect/workflow` engine that places, suspends and wakes them. */
+export class WorkflowStore extends Context.Service<
+  WorkflowStore,
+  { readonly repository: WorkflowRepository; readonly engine: WorkflowEngine.WorkflowEngine["Service"] }
+>()("effect-spec-agents/WorkflowStore") {
+  /** Keeps everything until the Layer is released. For tests and scripts. */
+  static readonly layerMemory: Layer.Layer<WorkflowStore, never, AgentStore> = Layer.provide(
+    Layer.effect(WorkflowStore, withEngine(makeMemoryRepository)),
+    WorkflowEngine.layerMemory
+  )
+
+  /** In the SQL store's database, on `Cluster.layerSingle` for one process or `Cluster.layer` for many. */
+  static readonly layerSql: Layer.Layer<WorkflowStore, StoreError, SqlClient | Sharding | MessageStorage> =
+    Layer.provide(Layer.effect(WorkflowStore, withEngine(makeSqlRepository)), ClusterWorkflowEngine.layer)
+}

@@ -1,0 +1,244 @@
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
+import * as Stream from "effect/Stream"
+import {
+  CallContext,
+  Conflict,
+  type CurrentPrincipal,
+  DeclarationError,
+  NotFound,
+  NotPermitted,
+  type OutputPage,
+  type PageRequest,
+  paginateOutput,
+  Principal,
+  type ServiceValidationError
+} from "effect-spec-agents"
+import { AgentStore, currentOwner, PrincipalResolver, type StoreError } from "effect-spec-agents/agent"
+import { RunContext } from "effect-spec-agents/tools"
+import type { WorkflowFailed } from "./Errors.ts"
+import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"
+import { type Driver, makeDriver } from "./internal/driver.ts"
+import { fromState } from "./internal/outcome.ts"
+import { findReader, type Served } from "./internal/pass.ts"
+import { type ExecutionRecord, isOpen, type WorkflowRepository } from "./internal/records.ts"
+import { standing, toExecution, toSummary } from "./internal/views.ts"
+import type * as Workflow from "./Workflow.ts"
+import { WorkflowStore } from "./WorkflowStore.ts"
+
+// The principal's own executions, whichever process works on them. Another owner's id looks like a missing one.
+
+/** The workflows that this process serves. */
+export class Host extends Context.Service<
+  Host,
+  {
+    readonly served: ReadonlyMap<string, Served>
+    readonly repository: WorkflowRepository
+    readonly driver: Driver
+    readonly resolver: PrincipalResolver["Service"]
+    readonly connection: object | undefined
+  }
+>()("effect-spec-agents/Workflows") {}
+
+export type LookupError = NotFound | NotPermitted | StoreError
+type Own<A, E = never> = Effect.Effect<A, E | LookupError, Host | CurrentPrincipal>
+
+/** What serving these workflows takes. */
+export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | PrincipalResolver | Workflow.Needs<W>
+
+/** Serves workflows, and goes on with their executions that were cut off. It throws if two share a name. */
+export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Host, never, Needs<W>> => {
+  const served = new Map<string, Served>()
+  for (const workflow of workflows) {
+    if (served.has(workflow.name))
+      throw new DeclarationError(workflow.name, "two workflows have this name; rename one.")
+    // Its needs are in the signature, and reach it with the Layer's services.
+    served.set(workflow.name, workflow as Workflow.Any as Served)
+  }
+  return Layer.effect(
+    Host,
+    Effect.gen(function* () {
+      const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
+      return { served, repository, connection, resolver: yield* PrincipalResolver, driver: yield* makeDriver(served) }
+    })
+  )
+}
+
+/** A workflow, as a client needs to know it. */
+export interface Declaration {
+  readonly name: string
+  readonly description: string
+  readonly args: JsonSchema
+}
+
+export const describe = ({ name, description, arguments: args }: Workflow.Any): Declaration => ({
+  name,
+  description,
+  args: args.jsonSchema()
+})
+
+const pollInterval = "100 millis"
+
+const own: (id: string) => Own<ExecutionRecord> = Effect.fnUntraced(function* (id) {
+  const [owner, { repository }] = [yield* currentOwner, yield* Host]
+  const record = yield* repository.get(id)
+  if (record?.owner.id === owner.id && record.owner.tenantId === owner.tenantId) return record
+  return yield* new NotFound({ message: "There is no such execution." })
+})
+
+const view = (record: ExecutionRecord) =>
+  Host.use(({ repository }) => Effect.map(repository.entries(record.id), (entries) => toExecution(record, entries)))
+
+const servedAs = (name: string) =>
+  Host.use(({ served }) => {
+    const found = served.get(name)
+    const known = [...served.keys()].join(", ") || "none"
+    return found
+      ? Effect.succeed(found)
+      : new NotFound({ message: `No workflow "${name}" is served here, only: ${known}.` })
+  })
+
+/** The engine would act on a write that is not committed yet, and may never be. */
+const outsideTransaction = Effect.gen(function* () {
+  const [host, context] = [yield* Host, yield* Effect.context<never>()]
+  if (!Context.isKey(host.connection) || !context.mapUnsafe.has(host.connection.key)) return host
+  const cure = "do it after the commit, or give the spec that does it atomic: false."
+  return yield* Effect.die(
+    new DeclarationError("Workflows", `an execution cannot change inside a transaction; ${cure}`)
+  )
+})
+
+/** Where an execution stands, with its steps and open questions. */
+export const get = (id: string): Own<Execution> => Effect.flatMap(own(id), view)
+
+/** A page of executions, newest first. */
+export const list: (request?: PageRequest) => Own<OutputPage<ExecutionSummary>, ServiceValidationError> =
+  Effect.fnUntraced(function* (request) {
+    const page = yield* paginateOutput((yield* Host).repository.list(yield* currentOwner), request)
+    return { ...page, items: page.items.map(toSummary) }
+  })
+
+/** As `start`, for arguments as a client sends them. */
+export const startNamed: (name: string, args: unknown) => Own<Execution, ServiceValidationError> = Effect.fnUntraced(
+  function* (name, raw) {
+    const [owner, { repository, driver }] = [yield* currentOwner, yield* outsideTransaction]
+    const args = yield* (yield* (yield* servedAs(name)).arguments.decode(raw)).json
+    const [id, createdAt] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
+    const record = {
+      id,
+      owner,
+      workflow: name,
+      args,
+      createdAt,
+      status: "running",
+      turn: 0,
+      tries: 0,
+      version: 1
+    } as const
+    yield* repository.create(record)
+    yield* driver.wake(record, yield* Principal)
+    return toExecution(record, [])
+  }
+)
+
+/** Starts an execution as the principal, and does not wait for it. */
+export const start = <Args>(
+  workflow: Workflow.Workflow<Args, unknown, unknown, unknown>,
+  args: NoInfer<Args>
+): Own<Execution, ServiceValidationError> =>
+  Effect.flatMap(workflow.arguments.toJson(args), (json) => startNamed(workflow.name, json))
+
+const until = (id: string, isThere: (record: ExecutionRecord) => boolean): Own<ExecutionRecord> =>
+  Effect.repeat(own(id), { until: isThere, schedule: Schedule.passthrough(Schedule.spaced(pollInterval)) })
+
+/** An execution whenever it has changed since the version `after`, until it ends. Quick changes come as one. */
+export const events = (
+  id: string,
+  after: number = 0
+): Stream.Stream<ExecutionEvent, LookupError, Host | CurrentPrincipal> =>
+  Stream.paginate(
+    after,
+    Effect.fnUntraced(function* (seen) {
+      if (seen !== after) yield* Effect.sleep(pollInterval)
+      const record = yield* until(id, (record) => record.version > seen || !isOpen(record))
+      const type = isOpen(record) ? "execution_changed" : "execution_finished"
+      const event: ExecutionEvent = { id: record.version, type, execution: yield* view(record) }
+      return [[event], isOpen(record) ? Option.some(record.version) : Option.none()] as const
+    })
+  )
+
+/** An execution, once it has ended or waits for someone. */
+export const settled = (id: string): Own<Execution> =>
+  Effect.flatMap(
+    until(id, ({ status }) => status !== "running"),
+    view
+  )
+
+/** Waits for an execution of this workflow to end, and gives its result or its declared error. */
+export const result = <A, E>(
+  workflow: Workflow.Workflow<never, A, E, unknown>,
+  id: string
+): Own<A, E | WorkflowFailed> =>
+  Effect.flatMap(
+    until(id, (record) => !isOpen(record) || record.workflow !== workflow.name),
+    (record): Effect.Effect<A, E | NotFound> =>
+      record.workflow === workflow.name
+        ? (fromState(record, workflow) as Effect.Effect<A, E>)
+        : new NotFound({ message: `The execution belongs to the workflow "${record.workflow}".` })
+  )
+
+/** Starts an execution and waits for its result. Interrupting this leaves the execution to go on. */
+export const run = <Args, A, E>(
+  workflow: Workflow.Workflow<Args, A, E, unknown>,
+  args: NoInfer<Args>
+): Own<A, E | WorkflowFailed | ServiceValidationError> =>
+  Effect.flatMap(start(workflow, args), ({ id }) => result(workflow, id))
+
+const requirePerson = Effect.gen(function* () {
+  const transport = Option.getOrUndefined(yield* Effect.serviceOption(CallContext))?.transport
+  if (transport === "agent" || transport === "mcp" || Option.isSome(yield* Effect.serviceOption(RunContext))) {
+    return yield* new NotPermitted({ message: "A workflow's question is for a person, so a model cannot answer it." })
+  }
+})
+
+/** Answers an open question with JSON that fits its schema. The first answer is final, and no tool can give one. */
+export const answer: (
+  id: string,
+  questionId: string,
+  answer: unknown
+) => Own<Execution, ServiceValidationError | Conflict> = Effect.fnUntraced(function* (id, questionId, given) {
+  const [record, { repository, driver, resolver }] = [yield* own(id), yield* outsideTransaction]
+  yield* requirePerson
+  const entries = yield* repository.entries(id)
+  const entry = standing(record, entries).find((entry) => entry.id === questionId && entry.kind === "human")
+  if (!entry) return yield* new NotFound({ message: "The execution has no such question." })
+  const closed = new Conflict({ message: "The question is answered already, or no longer asked." })
+  if (entry.status !== "waiting") return yield* closed
+
+  const principal = yield* Principal
+  const who = { ...(yield* Effect.orDie(resolver.resolve(principal))), principal }
+  const reader = yield* driver.actingAs(who, findReader(yield* servedAs(record.workflow), record, entries, questionId))
+  if (!reader) return yield* closed
+  const { answer: value = null } = yield* (yield* reader.decode(given === undefined ? {} : { answer: given })).json
+  const answered = { ...entry, status: "completed", value, endedAt: yield* Clock.currentTimeMillis } as const
+  if (!(yield* repository.answer(id, answered))) return yield* closed
+  // A pass that has begun since the write sees the answer, and one that began before it is the one to wake.
+  yield* driver.wake(yield* own(id), principal)
+  return yield* get(id)
+})
+
+/** Ends an execution, cancels its agents' runs and withdraws their approvals. One that has ended is left as it is. */
+export const cancel: (id: string) => Own<Execution> = Effect.fnUntraced(function* (id) {
+  yield* own(id)
+  const { repository, driver } = yield* outsideTransaction
+  if (yield* repository.settle(id, undefined, { status: "cancelled", endedAt: yield* Clock.currentTimeMillis })) {
+    yield* driver.wake(yield* own(id))
+  }
+  yield* driver.halt(id)
+  return yield* get(id)
+})

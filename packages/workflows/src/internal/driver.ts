@@ -1,0 +1,174 @@
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as FiberMap from "effect/FiberMap"
+import * as Schedule from "effect/Schedule"
+import * as Schema from "effect/Schema"
+import { Scope } from "effect/Scope"
+import { ParentSpan } from "effect/Tracer"
+import * as DurableClock from "effect/workflow/DurableClock"
+import * as DurableDeferred from "effect/workflow/DurableDeferred"
+import * as EngineWorkflow from "effect/workflow/Workflow"
+import { WorkflowEngine, WorkflowInstance } from "effect/workflow/WorkflowEngine"
+import * as Exit from "effect/Exit"
+import { Principal } from "effect-spec-agents"
+import { type AgentStore, PrincipalResolver, type Resolved, Runs, type StoreError } from "effect-spec-agents/agent"
+import { AgentDeps } from "effect-spec-agents/tools"
+import { WorkflowStore } from "../WorkflowStore.ts"
+import { type Host, type Rest, runPass, type Served } from "./pass.ts"
+import { type ExecutionRecord, isOpen } from "./records.ts"
+import { standing } from "./views.ts"
+
+/** Takes executions through their passes, on the engine. */
+export interface Driver {
+  /** Has an execution go on. `owner` is the principal of the request that asks for it, if there is one. */
+  readonly wake: (execution: Pick<ExecutionRecord, "id" | "turn">, owner?: Principal) => Effect.Effect<void>
+  /** Stops what an execution that has ended still has under way. */
+  readonly halt: (id: string) => Effect.Effect<void, StoreError>
+  /** Runs code with the app's services and none of its caller's. */
+  readonly actingAs: <A, E>(who: Resolved, code: Effect.Effect<A, E, Host>) => Effect.Effect<A, E>
+}
+
+const OnEngine = EngineWorkflow.make("spec-agents", { payload: { id: Schema.String }, idempotencyKey: ({ id }) => id })
+
+/** What ends the wait after a turn. It is a clock, so that a deadline rings it too. */
+const alarm = (turn: number, duration: number = 0) => DurableClock.make({ name: `turn/${turn}`, duration })
+
+const maxTries = 10
+const sweepInterval = "1 second"
+/** How long a request's principal is kept for the pass that the request asked for. */
+const requestLife = "5 seconds"
+const backoff = Schedule.min([Schedule.exponential("200 millis"), Schedule.spaced("10 seconds")])
+
+export const makeDriver: (
+  served: ReadonlyMap<string, Served>
+) => Effect.Effect<Driver, never, WorkflowStore | AgentStore | PrincipalResolver | Scope> = Effect.fnUntraced(
+  function* (served) {
+    const [{ repository, engine }, resolver] = [yield* WorkflowStore, yield* PrincipalResolver]
+    const services = Context.omit(Scope, ParentSpan)(yield* Effect.context<AgentStore>())
+    const requests = new Map<string, { readonly turn: number; readonly principal: Principal }>()
+    const [passes, expiries] = [yield* FiberMap.make<string>(), yield* FiberMap.make<string>()]
+
+    const actingAs: Driver["actingAs"] = ({ principal, state, seeds = Context.empty() }, code) =>
+      Effect.setContext(
+        Effect.provide(code, AgentDeps.layer({ user: principal, state })),
+        Context.merge(services, seeds)
+      )
+
+    /** Cancels the runs that nothing waits for any more. */
+    const cancelLeftovers = Effect.fnUntraced(function* (id: string) {
+      const record = yield* repository.get(id)
+      if (!record) return
+      for (const { status, runId } of standing(record, yield* repository.entries(id))) {
+        if (status !== "cancelled" || runId === undefined) continue
+        const cancel = Effect.catchTag(Runs.cancel(runId), ["NotFound", "NotPermitted"], () => Effect.void)
+        yield* actingAs({ principal: { ...record.owner } }, cancel)
+      }
+    })
+
+    const failed = (code: string, message: string) =>
+      Effect.map(Clock.currentTimeMillis, (endedAt): Rest => ({
+        state: { status: "failed", error: { code, message }, endedAt },
+        wakeAt: Infinity
+      }))
+
+    const work = Effect.fnUntraced(function* (record: ExecutionRecord) {
+      const [workflow, request] = [served.get(record.workflow), requests.get(record.id)]
+      if (record.tries > maxTries) {
+        return yield* failed("crashed", `The workflow was cut off ${maxTries} times in a row without getting further.`)
+      }
+      if (!workflow) {
+        yield* Effect.logWarning(
+          `This process does not serve the workflow "${record.workflow}", so ${record.id} waits.`
+        )
+        return { state: { status: "waiting" }, wakeAt: (yield* Clock.currentTimeMillis) + 60_000 } satisfies Rest
+      }
+      const { id, tenantId } = record.owner
+      const found = yield* resolver.resolve(tenantId ? { id, tenantId } : { id }).pipe(
+        Effect.tapError((error) => Effect.logWarning(`The execution ${record.id} waits for its principal`, error)),
+        Effect.retry(backoff),
+        Effect.orDie
+      )
+      const who = request?.turn === record.turn ? { ...found, principal: request.principal } : found
+      if (!who) return yield* failed("owner_gone", "The workflow's owner no longer exists, so it did not go on.")
+      return yield* actingAs(who, runPass(repository, workflow, record))
+    })
+
+    /** One pass. It gives the wait that follows, unless the execution has ended. */
+    const takeTurn = Effect.fnUntraced(function* (id: string) {
+      const record = yield* repository.begin(id)
+      if (!record) return yield* Effect.as(cancelLeftovers(id), undefined)
+      const exit = yield* Effect.acquireUseRelease(
+        Effect.tap(Effect.forkChild(Effect.interruptible(work(record))), (fiber) => FiberMap.set(passes, id, fiber)),
+        Fiber.await,
+        Fiber.interrupt
+      )
+      const rest = Exit.hasInterrupts(exit) ? undefined : yield* exit
+      if (rest) yield* repository.settle(id, record.turn, rest.state)
+      yield* cancelLeftovers(id)
+      const now = yield* repository.get(id)
+      // Should a later pass have overtaken this one, the engine's is still the wait that counts.
+      return now && isOpen(now) ? { turn: record.turn, wakeAt: rest ? rest.wakeAt : 0 } : undefined
+    })
+
+    const drive = Effect.fnUntraced(function* ({ id }: { readonly id: string }) {
+      const instance = yield* WorkflowInstance
+      while (true) {
+        const wait = yield* takeTurn(id).pipe(
+          Effect.catchDefect(Effect.fail),
+          Effect.tapError((error) => Effect.logWarning(`The execution ${id} will be tried again`, error)),
+          Effect.retry(backoff),
+          Effect.orDie,
+          Effect.setContext(services)
+        )
+        if (!wait) return
+        const clock = alarm(wait.turn, Math.max(1, wait.wakeAt - (yield* Clock.currentTimeMillis)))
+        if (wait.wakeAt < Infinity) yield* engine.scheduleClock(OnEngine, { executionId: id, clock })
+        yield* DurableDeferred.await(clock.deferred)
+        // It had rung already. Were it still awaited, its message would cut off the next pass.
+        instance.awaitedDeferreds.clear()
+      }
+    })
+
+    const ring = ({ id, turn }: Pick<ExecutionRecord, "id" | "turn">) => {
+      const { deferred } = alarm(turn)
+      const send: Effect.Effect<unknown> =
+        turn === 0
+          ? engine.execute(OnEngine, { executionId: id, payload: { id }, discard: true })
+          : engine.deferredDone(deferred, {
+              workflowName: OnEngine._tag,
+              executionId: id,
+              deferredName: deferred.name,
+              exit: Exit.void
+            })
+      return send.pipe(
+        Effect.withSpan("Workflows.wake", {}, { captureStackTrace: false }),
+        Effect.asVoid,
+        Effect.setContext(services)
+      )
+    }
+
+    yield* Effect.provideService(engine.register(OnEngine, drive), WorkflowEngine, engine)
+
+    // Deciding an approval tells nobody, and a process may die between a write and its message to the engine.
+    yield* Effect.flatMap(repository.due, (due) => Effect.forEach(due, ring, { discard: true })).pipe(
+      Effect.catchCause((cause) => Effect.logWarning("Workflows cannot be woken just now", cause)),
+      Effect.repeat(Schedule.spaced(sweepInterval)),
+      Effect.forkScoped
+    )
+
+    return {
+      actingAs,
+      wake: Effect.fnUntraced(function* (execution, principal) {
+        if (principal) {
+          requests.set(execution.id, { turn: execution.turn + 1, principal })
+          const forget = Effect.sync(() => requests.delete(execution.id))
+          yield* FiberMap.run(expiries, execution.id, Effect.delay(forget, requestLife))
+        }
+        yield* ring(execution)
+      }),
+      halt: (id) => Effect.andThen(FiberMap.remove(passes, id), cancelLeftovers(id))
+    } satisfies Driver
+  }
+)

@@ -1,0 +1,128 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import { SqlClient } from "effect/sql/SqlClient"
+import { type Owner, StoreError } from "effect-spec-agents/agent"
+import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
+import { migrate } from "./sqlTables.ts"
+
+interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
+  readonly tenant_id: string
+  readonly owner_id: string
+  readonly metadata: string
+  readonly body: string
+}
+
+// The store's own escaping, so that both name an owner alike.
+const toText = (value: string) => JSON.stringify(value).slice(1, -1).replaceAll("\ufeff", "\\ufeff")
+const fromText = (column: string): string => JSON.parse(`"${column}"`)
+
+const toRecord = ({ id, status, turn, tries, version, ...row }: Row): ExecutionRecord => ({
+  ...JSON.parse(row.metadata),
+  ...JSON.parse(row.body),
+  owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+  id,
+  status,
+  turn,
+  tries,
+  version
+})
+
+const stored = <A, R>(query: Effect.Effect<A, Error, R>) =>
+  Effect.mapError(query, (cause) => new StoreError({ message: `A query of the store failed: ${cause.message}`, cause }))
+const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) =>
+  Effect.map(stored(query), ([row]) => row && toRecord(row))
+const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
+  Effect.map(stored(query), ({ length }) => length > 0)
+
+export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, SqlClient> = Effect.gen(function* () {
+  const sql = (yield* SqlClient).withoutTransforms()
+  yield* stored(migrate)
+
+  const [executions, steps] = [sql("spec_agents_workflow_executions"), sql("spec_agents_workflow_steps")]
+  const open = (id: string, turn?: number) =>
+    sql`id = ${toText(id)} and status in ('running', 'waiting') and ${turn === undefined ? sql`true` : sql`turn = ${turn}`}`
+  const own = ({ tenantId, id }: Owner) => sql`tenant_id = ${toText(tenantId)} and owner_id = ${toText(id)}`
+
+  return {
+    create: ({ id, owner, workflow, args, createdAt }) =>
+      Effect.asVoid(
+        stored(sql`
+          insert into ${executions} (id, tenant_id, owner_id, status, turn, tries, version, is_due, metadata, body)
+          values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true,
+            ${JSON.stringify({ workflow, args, createdAt })}, '{}')`)
+      ),
+
+    get: (id) => first(sql<Row>`select * from ${executions} where id = ${toText(id)}`),
+
+    entries: (id) =>
+      stored(sql<Pick<Row, "body">>`
+        select body from ${steps}
+        where execution_key = (select key from ${executions} where id = ${toText(id)}) order by key`).pipe(
+        Effect.map((rows) => rows.map(({ body }): Entry => JSON.parse(body)))
+      ),
+
+    list: (owner) => ({
+      count: stored(
+        sql<{ total: number }>`select count(*)::float8 as total from ${executions} where ${own(owner)}`
+      ).pipe(Effect.map(([row]) => row!.total)),
+      slice: ({ offset, limit }) =>
+        stored(sql<Row>`
+          select * from ${executions} where ${own(owner)} order by key desc limit ${limit} offset ${offset}`).pipe(
+          Effect.map((rows) => rows.map(toRecord))
+        )
+    }),
+
+    begin: (id) =>
+      first(sql<Row>`
+        update ${executions}
+        set status = 'running', turn = turn + 1, tries = tries + 1, version = version + 1, is_due = false
+        where ${open(id)} returning *`),
+
+    put: (id, turn, entry) =>
+      changed(sql`
+        with held as (update ${executions} set tries = 0, version = version + 1 where ${open(id, turn)} returning key)
+        insert into ${steps} (execution_key, id, status, approval_id, body)
+        select key, ${entry.id}, ${entry.status}, ${entry.approvalId ?? null}::text, ${JSON.stringify(entry)} from held
+        on conflict (execution_key, id)
+          do update set status = excluded.status, approval_id = excluded.approval_id, body = excluded.body
+        returning 1`),
+
+    answer: (id, entry) =>
+      changed(sql`
+        with answered as (
+          update ${steps} set status = ${entry.status}, body = ${JSON.stringify(entry)}
+          where execution_key = (select key from ${executions} where ${open(id)} for no key update)
+            and id = ${entry.id} and status = 'waiting'
+          returning execution_key)
+        update ${executions} set status = 'running', is_due = true, version = version + 1
+        where key = (select execution_key from answered) returning 1`),
+
+    settle: (id, turn, { status, ...body }) =>
+      changed(
+        isOpen({ status })
+          ? sql`
+            update ${executions}
+            set status = case when is_due then 'running' else ${status} end, tries = 0, version = version + 1
+            where ${open(id, turn)} returning 1`
+          : sql`
+            with ended as (
+              update ${executions}
+              set status = ${status}, body = ${JSON.stringify(body)}, is_due = false, version = version + 1
+              where ${open(id, turn)} returning key),
+            unwatched as (
+              update ${steps} set approval_id = null
+              where execution_key = (select key from ended) and approval_id is not null)
+            select 1 from ended`
+      ),
+
+    due: Effect.flatMap(Clock.currentTimeMillis, (now) =>
+      stored(sql<Pick<Row, "id" | "turn">>`
+        select id, turn from ${executions} where is_due
+        union
+        select e.id, e.turn from ${steps} s join ${executions} e on e.key = s.execution_key
+        where s.approval_id is not null and e.status = 'waiting' and not exists (
+          select from spec_agents_approvals a
+          where a.id = s.approval_id and a.tenant_id = e.tenant_id and a.status = 'pending' and a.expires_at > ${now})`)
+    )
+  }
+})

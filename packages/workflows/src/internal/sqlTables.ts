@@ -1,0 +1,42 @@
+import * as Effect from "effect/Effect"
+import * as Migrator from "effect/sql/Migrator"
+import { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+
+// They follow the store's conventions (the prefix, the owner's columns, JSON in `body`), which is how its export and
+// erasure find them.
+const tables = [
+  `create table spec_agents_workflow_executions (
+    key bigint generated always as identity primary key,
+    id text collate "C" not null unique,
+    tenant_id text collate "C" not null,
+    owner_id text collate "C" not null,
+    status text not null,
+    turn integer not null,
+    tries integer not null,
+    version integer not null,
+    is_due boolean not null,
+    metadata text not null,
+    body text not null
+  )`,
+  `create index spec_agents_workflow_executions_owner on spec_agents_workflow_executions (tenant_id, owner_id, key)`,
+  `create index spec_agents_workflow_executions_due on spec_agents_workflow_executions (key) where is_due`,
+  `create table spec_agents_workflow_steps (
+    key bigint generated always as identity primary key,
+    execution_key bigint not null references spec_agents_workflow_executions on delete cascade,
+    id text collate "C" not null,
+    status text not null,
+    approval_id text collate "C",
+    body text not null,
+    unique (execution_key, id)
+  )`,
+  `create index spec_agents_workflow_steps_approval
+    on spec_agents_workflow_steps (execution_key) where approval_id is not null`
+]
+
+export const migrate: Effect.Effect<unknown, Migrator.MigrationError | SqlError, SqlClient> = Migrator.make({})({
+  table: "spec_agents_workflow_migrations",
+  loader: Migrator.fromRecord({
+    "1_executions": SqlClient.use((sql) => Effect.forEach(tables, (table) => sql.unsafe(table), { discard: true }))
+  })
+})
