@@ -15,6 +15,7 @@ const turnTime = 750
 const sampleTime = 200
 const profileTime = 4000
 
+const steadyTurns = 5
 const mostTurns = 30
 
 globalThis.fetch = (url) => {
@@ -62,16 +63,16 @@ answer({
     return turn(clock)
   },
 
-  // V8 can go on optimizing an agent loop for many seconds, and its threads count as CPU time. This goes on until three
+  // V8 can go on optimizing an agent loop for many seconds, and its threads count as CPU time. This waits until several
   // turns in a row have set no record, and says whether that came about.
   settle: async (clock) => {
-    let [best, steady] = [Infinity, job.cold ? 3 : 0]
-    for (let turns = 0; steady < 3 && turns < mostTurns; turns++) {
+    let [best, steady] = [Infinity, job.cold ? steadyTurns : 0]
+    for (let turns = 0; steady < steadyTurns && turns < mostTurns; turns++) {
       const took = await turn(clock)
       steady = took < best * 0.97 ? 0 : steady + 1
       best = Math.min(best, took)
     }
-    return steady === 3
+    return steady === steadyTurns
   },
 
   sample: async () => {
