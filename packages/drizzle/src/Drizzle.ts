@@ -32,6 +32,8 @@ export interface Drizzle<Schema extends Record<string, unknown>> {
     body: (db: Database<Schema>) => PromiseLike<A>,
     ...errors: Errors
   ) => Effect.Effect<A, KernelError | InstanceType<Errors[number]>, SqlClient>
+  /** The database inside `Async.use({ sql: SqlClient, … }, async (services, { run }) => …)`: `Db.on(run)`. */
+  readonly on: (run: Run) => Database<Schema>
 }
 
 /**
@@ -48,6 +50,7 @@ export const make = <Schema extends Record<string, unknown> = Record<string, nev
   const open = (run: Run) =>
     drizzle({ ...options, client: makeClient(run) as unknown as PGlite }) as unknown as Database<Schema>
   return {
+    on: open,
     use: (body, ...errors) =>
       Effect.flatMap(Effect.context<SqlClient>(), (context) =>
         Effect.tryPromise({

@@ -5,7 +5,7 @@ import * as Pg from "drizzle-orm/pg-core"
 import { drizzle } from "drizzle-orm/pglite"
 import { Effect, Exit, Schema } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Conflict, Permission, Principal, ServiceSpec, Transactor } from "effect-spec-agents"
+import { Async, Conflict, Permission, Principal, ServiceSpec, Transactor } from "effect-spec-agents"
 import { Drizzle } from "effect-spec-agents/drizzle"
 import { databases, snapshot } from "../../store/test/databases.ts"
 
@@ -146,6 +146,17 @@ for (const database of databases) {
         })
         expect((yield* Effect.flip(refused))._tag).toBe("Conflict")
         expect([yield* has(10), yield* has(11)]).toEqual([false, false])
+      })
+    )
+
+    it.effect("a db made from the run of Async.use is in the transaction too", () =>
+      Effect.gen(function* () {
+        const refused = Async.use({ sql: SqlClient }, async (_, { run }) => {
+          await Db.on(run).transaction((tx) => tx.insert(teams).values({ id: 15 }))
+          throw new Conflict({ message: `Saw ${await Db.on(run).$count(teams, eq(teams.id, 15))}.` })
+        })
+        expect((yield* Effect.flip((yield* Transactor).transact(refused))).message).toBe("Saw 1.")
+        expect(yield* has(15)).toBe(false)
       })
     )
 

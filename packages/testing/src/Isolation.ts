@@ -63,6 +63,8 @@ type Rows = ReadonlyArray<Schema.JsonObject>
 
 /** Runs a call to its end, with any approval granted, and stops its commit. */
 const answerOf = Effect.fnUntraced(function* (spec: AnySpec, args: Schema.JsonObject) {
+  // Such a spec commits before it calls, so only a rehearsal can undo it.
+  if (spec.definition.callsOutside) return (yield* (yield* spec).rehearse(args)).preview.result
   let answer: Schema.JsonObject | undefined
   const beforeCommit = (output: Schema.JsonObject) => {
     answer = output
@@ -79,7 +81,8 @@ const rowsOf = Effect.fnUntraced(function* (spec: AnySpec, args: Schema.JsonObje
   if (spec.definition.kind !== "list") return [page]
   const pages = [page.items as Rows]
   while (page.hasNext) {
-    page = yield* answerOf(spec, { ...args, page: Number(page.page) + 1 })
+    const next = page.nextCursor ? { cursor: page.nextCursor } : { page: Number(page.page) + 1 }
+    page = yield* answerOf(spec, { ...args, ...next })
     pages.push(page.items as Rows)
   }
   return pages.flat()

@@ -3,6 +3,7 @@ import { Effect, Layer, Schema } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import {
   Conflict,
+  CursorKey,
   Paging,
   Permission,
   type Principal,
@@ -74,6 +75,19 @@ it.effect("a row that leaks on a later page is found, unless that caller is allo
   })
 )
 
+it.effect("a list that pages by cursor is read to its end", () => {
+  const rows = [1, 2, 3].map((id) => ({ id }))
+  class Feed extends SelectorSpec<Feed>()("feed", { ...about, kind: "list", paging: "cursor", maxLimit: 1 })
+    .selector((_, { principal }) =>
+      Paging.cursorFromArray(rows.slice(principal.id === "ada" ? 0 : 2), { key: ({ id }) => id })
+    )
+    .permissions(Permission.SignedIn) {}
+  return named(assertIsolation(SpecRegistry.make(Feed), { owner, specs: { feed: { allow: ["otherTenant"] } } })).pipe(
+    Effect.map((found) => expect(found).toEqual(["feed otherUser leak"])),
+    Effect.provide(Layer.provide(Feed.layer, CursorKey.layerRandom))
+  )
+})
+
 it.effect("a missing fixture, one that the owner cannot call and an empty list prove nothing", () =>
   Effect.gen(function* () {
     const found = yield* check(() => false, { specs: { get: first, list: {} } })
@@ -81,7 +95,7 @@ it.effect("a missing fixture, one that the owner cannot call and an empty list p
   })
 )
 
-it.effect("writes are rolled back, and a failure that is no refusal does not pass", () =>
+it.effect("writes are rolled back, nothing outside is called, and a failure that is no refusal does not pass", () =>
   Effect.gen(function* () {
     const sql = yield* SqlClient
     yield* sql`create table notes as select 1 as id`
@@ -91,11 +105,23 @@ it.effect("writes are rolled back, and a failure that is no refusal does not pas
     class Busy extends ServiceSpec<Busy>()("busy", about)
       .permissions(Permission.SignedIn)
       .service(({ principal }) => (principal.id === "ada" ? Effect.succeed({ id: 1 }) : Effect.fail(new Conflict()))) {}
-    const registry = SpecRegistry.make(Wipe, Busy)
+    let paid = 0
+    class Pay extends ServiceSpec<Pay>()("pay", about)
+      .permissions(Permission.SignedIn)
+      .outside({
+        intent: () => sql`insert into notes values (2)`,
+        find: () => Effect.map(sql<{ id: number }>`select id from notes where id = 2`, ([row]) => row),
+        state: () => "pending",
+        call: async () => paid++,
+        settle: () => Effect.void,
+        refused: () => Effect.void
+      }) {}
+    const registry = SpecRegistry.make(Wipe, Busy, Pay)
     const found = yield* named(
-      assertIsolation(registry, { owner, otherTenant: false, specs: { wipe: {}, busy: {} } })
+      assertIsolation(registry, { owner, otherTenant: false, specs: { wipe: {}, busy: {}, pay: {} } })
     ).pipe(Effect.provide(registry.layer))
-    expect(found).toEqual(["wipe otherUser leak", "busy otherUser unproven"])
+    expect(found).toEqual(["wipe otherUser leak", "busy otherUser unproven", "pay otherUser leak"])
+    expect(paid).toBe(0)
     expect(yield* sql`select id from notes`).toEqual([{ id: 1 }])
   }).pipe(Effect.provide(pglite.layer))
 )
