@@ -25,8 +25,10 @@ import {
   MemoryApi,
   RunsApi,
   SpecsApi,
-  SpendApi
+  SpendApi,
+  WorkflowsApi
 } from "effect-spec-agents/http"
+import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 
 /** The surfaces that an app's mount options apply to. An agent has its own, in its `SpecCapability`. */
 export type Surface = "http" | "mcp" | "cli"
@@ -34,6 +36,8 @@ export type Surface = "http" | "mcp" | "cli"
 type AnyAgent = Agent.Agent<unknown, LanguageModel>
 type AgentNeeds<A> = A extends Agent.Agent<infer R, LanguageModel> ? R | AgentStore : never
 type ModelNeeds<A> = A extends Agent.Agent<unknown, infer M> ? M : never
+type WorkflowNeeds<W extends Workflow.Any> = [W] extends [never] ? never : Workflows.Needs<W>
+type Models<A, W extends Workflow.Any> = ModelNeeds<A> | Extract<WorkflowNeeds<W>, LanguageModel>
 type MountOptions = Mount.Options<Declared, never, never, never, never, never>
 type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof MountOptions>
 
@@ -79,6 +83,7 @@ export interface App<out E, out R> {
   readonly [TypeId]: { readonly needs?: R }
   readonly specs: SpecRegistry<Declared>
   readonly agents: ReadonlyArray<Agent.Agent>
+  readonly workflows: ReadonlyArray<Workflow.Workflow<never, unknown, unknown, never>>
   readonly layer: Layer.Layer<Services, E>
   readonly model: Layer.Layer<never, E>
   /** Its `argumentLimits`, which `layer` also has. */
@@ -109,12 +114,18 @@ export const make = <
   S extends AnySpec,
   LayerError,
   A extends AnyAgent = never,
+  W extends Workflow.Any = never,
   ModelError = never,
   Auth = never,
   AuthError = never,
   AuthNeeds = never,
-  Given extends keyof Options<S, never, never, never, never, never> | "agents" | "layer" | "model" | "authentication" =
-    never,
+  Given extends
+    | keyof Options<S, never, never, never, never, never>
+    | "agents"
+    | "workflows"
+    | "layer"
+    | "model"
+    | "authentication" = never,
   // TypeScript checks `layer` once before it looks into callbacks and calls. Until then, those may provide any seed.
   Pool = "poolSeeds" extends Given ? S["~types"]["perCall"] : never,
   PoolNeeds = never,
@@ -124,16 +135,22 @@ export const make = <
 >(
   options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> & { readonly [Key in Given]?: unknown } & {
     readonly agents?: ReadonlyArray<A>
-    /** The specs' Layers, and whatever else the agents, seeds and `authentication` need. */
+    readonly workflows?: ReadonlyArray<W>
+    /** The specs' Layers, and whatever else the agents, workflows, seeds and `authentication` need. */
     readonly layer: Layer.Layer<
-      NoInfer<Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | AgentNeeds<A> | AuthNeeds>,
+      NoInfer<
+        | Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>
+        | AgentNeeds<A>
+        | Exclude<WorkflowNeeds<W>, LanguageModel>
+        | AuthNeeds
+      >,
       LayerError
     >
     /** The agents' model. Only `chat` and `serve` build it, so the other commands need no key. */
-    readonly model?: Layer.Layer<NoInfer<ModelNeeds<A>>, ModelError>
+    readonly model?: Layer.Layer<NoInfer<Models<A, W>>, ModelError>
     /** Who sent a request or holds a `--token`. `serve` does not start without it. */
     readonly authentication?: Layer.Layer<Auth | Authentication, AuthError, AuthNeeds>
-  } & ([ModelNeeds<NoInfer<A>>] extends [never] ? unknown : { readonly model: unknown })
+  } & ([Models<NoInfer<A>, NoInfer<W>>] extends [never] ? unknown : { readonly model: unknown })
 ): NoInfer<App<LayerError | ModelError | AuthError, Exclude<Authentication, Auth>>> => build(options as never)
 
 // What the compiler tells an app in TypeScript.
@@ -151,6 +168,7 @@ const requireSpecs =
 const build = ({
   specs,
   agents = [],
+  workflows = [],
   layer,
   model = Layer.empty,
   authentication,
@@ -176,6 +194,7 @@ const build = ({
     [TypeId]: {},
     specs,
     agents,
+    workflows,
     layer: Layer.provideMerge(Layer.tap(layer, requireSpecs(specs)), [
       limits,
       runLimits ? RunLimits.layer(runLimits) : Layer.empty
@@ -204,12 +223,19 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
       ? Layer.provide(Recovery.layer(app.agents), Layer.succeed(PrincipalResolver, resolver.value))
       : Layer.empty
   )
+  // `make` has checked that `layer` provides what the workflows need.
+  const workflows = (app.workflows.length > 0 ? WorkflowsApi.layer(app.workflows) : Layer.empty) as Layer.Layer<
+    never,
+    never,
+    HttpRouter.HttpRouter | Authentication
+  >
   const host = Effect.map(Effect.serviceOption(AgentStore), (store) =>
     Option.isSome(store)
       ? Layer.mergeAll(
           Layer.unwrap(recovery),
           RunsApi.layer(app.agents),
           AgUiApi.layer(app.agents),
+          workflows,
           AttachmentsApi.layer,
           MemoryApi.layer,
           SpendApi.layer(app.spend),

@@ -347,7 +347,9 @@ describe("limits", () => {
         [input({ messages: [user([{ type: "text", text: "See" }, image])] }), 400, "No link is fetched"],
         [input({ resume: [{ interruptId: "i", status: "maybe" }] }), 400, "resume[0].status"],
         [deep, 400, "levels deep"],
-        [`{"state":[${"{},".repeat(2 ** 18)}{}]}`, 400, "objects and arrays"],
+        [`{"state":[${"{},".repeat(2 ** 18)}{}]}`, 400, "262144 values"],
+        [`{"state":{${'"k":0,'.repeat(2 ** 18)}"k":0}}`, 400, "262144 values"],
+        [input({ threadId: "a\0b" }), 400, "threadId"],
         [input({ messages: [user("x".repeat(2 ** 20))] }), 413, "1048576 bytes"],
         [input({ state: "x".repeat(2 ** 20) }), 413, "1048576 bytes"],
         [input({ messages: [user("x".repeat(2 ** 23), "old"), user("Hi")] }), 413, "8388608 bytes"]

@@ -14,7 +14,10 @@ const IsStaff = Permission.make(({ principal }) => principal.role === "staff")
 
 const app = (permission?) => () =>
   serve(
-    Layer.merge(RunsApi.layer([Agent.make("desk", { maxTokens: 500 })]), SpendApi.layer({ permission, budgets })).pipe(
+    Layer.merge(
+      RunsApi.layer([Agent.make("desk", { maxTokens: 500 })]),
+      SpendApi.layer({ permission, budgets: budgets.slice(0, 1) })
+    ).pipe(
       Layer.provide([
         AgentStore.layerMemory,
         bearer,

@@ -40,7 +40,7 @@ const hold = Tool.make("hold", {
 const Desk = Agent.make("desk", {
   tools: [hold],
   toolsets: [SpecToolset.make({ pay: Pay, pay_much: Pay })],
-  requireApproval: ["pay_much"]
+  exempt: ["pay", "hold"]
 })
 const Front = Agent.make("front", { tools: [AgentTool.make(Desk, { description: "The desk." })] })
 

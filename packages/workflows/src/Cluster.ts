@@ -36,7 +36,9 @@ export type Services = Sharding.Sharding | Runners.Runners | MessageStorage
 const prefix = "spec_agents_cluster"
 
 // With these, a dead node's shards move in four to five seconds. By default they take half a minute.
+// A node lets go of its shards one query at a time, so there are few.
 const timing = {
+  shardsPerGroup: 64,
   shardLockRefreshInterval: 1000,
   shardLockExpiration: 4000,
   refreshAssignmentsInterval: 500,
