@@ -5,6 +5,7 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
+import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import {
   CallContext,
@@ -16,10 +17,11 @@ import {
   type OutputPage,
   type PageRequest,
   paginateOutput,
+  PreconditionFailed,
   Principal,
   type ServiceValidationError
 } from "effect-spec-agents"
-import { AgentStore, currentOwner, PrincipalResolver, type StoreError } from "effect-spec-agents/agent"
+import { AgentStore, currentOwner, PrincipalResolver, RunLimits, type StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
 import type { WorkflowFailed } from "./Errors.ts"
 import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"
@@ -42,10 +44,14 @@ export class Host extends Context.Service<
     readonly driver: Driver
     readonly resolver: PrincipalResolver["Service"]
     readonly connection: object | undefined
+    /** Makes counting an owner's executions and adding one a single step in this process. */
+    readonly admission: Semaphore.Semaphore
   }
 >()("effect-spec-agents/Workflows") {}
 
 export type LookupError = NotFound | NotPermitted | StoreError
+/** Wrong arguments, or more executions under way than `RunLimits` allows one principal. */
+export type StartError = ServiceValidationError | PreconditionFailed
 type Own<A, E = never> = Effect.Effect<A, E | LookupError, Host | CurrentPrincipal>
 
 /** What serving these workflows takes. */
@@ -64,7 +70,8 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
     Host,
     Effect.gen(function* () {
       const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
-      return { served, repository, connection, resolver: yield* PrincipalResolver, driver: yield* makeDriver(served) }
+      const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
+      return { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
     })
   )
 }
@@ -124,9 +131,9 @@ export const list: (request?: PageRequest) => Own<OutputPage<ExecutionSummary>, 
   })
 
 /** As `start`, for arguments as a client sends them. */
-export const startNamed: (name: string, args: unknown) => Own<Execution, ServiceValidationError> = Effect.fnUntraced(
+export const startNamed: (name: string, args: unknown) => Own<Execution, StartError> = Effect.fnUntraced(
   function* (name, raw) {
-    const [owner, { repository, driver }] = [yield* currentOwner, yield* outsideTransaction]
+    const [owner, { repository, driver, admission }] = [yield* currentOwner, yield* outsideTransaction]
     const args = yield* (yield* (yield* servedAs(name)).arguments.decode(raw)).json
     const [id, createdAt] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
     const record = {
@@ -140,7 +147,15 @@ export const startNamed: (name: string, args: unknown) => Own<Execution, Service
       tries: 0,
       version: 1
     } as const
-    yield* repository.create(record)
+    const { perPrincipal } = yield* RunLimits
+    const message = `You have ${perPrincipal} workflows under way. Wait for one to end, or cancel one.`
+    yield* admission.withPermit(
+      Effect.flatMap(repository.running(owner), (running): Effect.Effect<void, StoreError | PreconditionFailed> =>
+        running < perPrincipal
+          ? repository.create(record)
+          : new PreconditionFailed({ status: 429, code: "too_many_runs", message })
+      )
+    )
     yield* driver.wake(record, yield* Principal)
     return toExecution(record, [])
   }
@@ -150,7 +165,7 @@ export const startNamed: (name: string, args: unknown) => Own<Execution, Service
 export const start = <Args>(
   workflow: Workflow.Workflow<Args, unknown, unknown, unknown>,
   args: NoInfer<Args>
-): Own<Execution, ServiceValidationError> =>
+): Own<Execution, StartError> =>
   Effect.flatMap(workflow.arguments.toJson(args), (json) => startNamed(workflow.name, json))
 
 const until = (id: string, isThere: (record: ExecutionRecord) => boolean): Own<ExecutionRecord> =>
@@ -196,8 +211,7 @@ export const result = <A, E>(
 export const run = <Args, A, E>(
   workflow: Workflow.Workflow<Args, A, E, unknown>,
   args: NoInfer<Args>
-): Own<A, E | WorkflowFailed | ServiceValidationError> =>
-  Effect.flatMap(start(workflow, args), ({ id }) => result(workflow, id))
+): Own<A, E | WorkflowFailed | StartError> => Effect.flatMap(start(workflow, args), ({ id }) => result(workflow, id))
 
 const requirePerson = Effect.gen(function* () {
   const transport = Option.getOrUndefined(yield* Effect.serviceOption(CallContext))?.transport

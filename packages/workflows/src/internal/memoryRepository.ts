@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Principal } from "effect-spec-agents"
-import { AgentStore } from "effect-spec-agents/agent"
+import { AgentStore, type Owner } from "effect-spec-agents/agent"
 import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row {
@@ -13,6 +13,11 @@ interface Row {
 export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, AgentStore> = AgentStore.useSync(
   ({ approvals }): WorkflowRepository => {
     const rows = new Map<string, Row>()
+
+    const own = ({ id, tenantId }: Owner) =>
+      Array.from(rows.values(), ({ record }) => record).filter(
+        ({ owner }) => owner.id === id && owner.tenantId === tenantId
+      )
 
     const change = (id: string, turn: number | undefined, apply: (row: Row) => Partial<ExecutionRecord> | undefined) =>
       Effect.sync(() => {
@@ -40,17 +45,16 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
       create: (record) => Effect.sync(() => void rows.set(record.id, { record, isDue: true, entries: new Map() })),
       get: (id) => Effect.sync(() => rows.get(id)?.record),
       entries: (id) => Effect.sync(() => [...(rows.get(id)?.entries.values() ?? [])]),
-      list: ({ id, tenantId }) => {
-        const own = Effect.sync(() =>
-          Array.from(rows.values(), ({ record }) => record)
-            .filter(({ owner }) => owner.id === id && owner.tenantId === tenantId)
-            .toReversed()
-        )
-        return {
-          count: Effect.map(own, ({ length }) => length),
-          slice: ({ offset, limit }) => Effect.map(own, (all) => all.slice(offset, offset + limit))
-        }
-      },
+      list: (owner) => ({
+        count: Effect.sync(() => own(owner).length),
+        slice: ({ offset, limit }) =>
+          Effect.sync(() =>
+            own(owner)
+              .toReversed()
+              .slice(offset, offset + limit)
+          )
+      }),
+      running: (owner) => Effect.sync(() => own(owner).filter(({ status }) => status === "running").length),
       begin: (id) =>
         change(id, undefined, (row) => {
           row.isDue = false

@@ -48,6 +48,8 @@ export interface WorkflowRepository {
   readonly entries: (id: string) => Stored<ReadonlyArray<Entry>>
   /** Newest first. */
   readonly list: (owner: Owner) => PageSource<ExecutionRecord, StoreError>
+  /** How many of an owner's are `running`. */
+  readonly running: (owner: Owner) => Stored<number>
   /** Makes an open execution `running` under the next turn, and no longer due. */
   readonly begin: (id: string) => Stored<ExecutionRecord | undefined>
   /** Adds or replaces an entry, if the execution is at `turn`. */

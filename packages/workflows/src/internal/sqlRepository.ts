@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
 import { type Owner, StoreError } from "effect-spec-agents/agent"
 import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 import { migrate } from "./sqlTables.ts"
@@ -42,6 +43,10 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
   const open = (id: string, turn?: number) =>
     sql`id = ${toText(id)} and status in ('running', 'waiting') and ${turn === undefined ? sql`true` : sql`turn = ${turn}`}`
   const own = ({ tenantId, id }: Owner) => sql`tenant_id = ${toText(tenantId)} and owner_id = ${toText(id)}`
+  const count = (where: Fragment) =>
+    stored(sql<{ total: number }>`select count(*)::float8 as total from ${executions} where ${where}`).pipe(
+      Effect.map(([row]) => row!.total)
+    )
 
   return {
     create: ({ id, owner, workflow, args, createdAt }) =>
@@ -62,15 +67,15 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
       ),
 
     list: (owner) => ({
-      count: stored(
-        sql<{ total: number }>`select count(*)::float8 as total from ${executions} where ${own(owner)}`
-      ).pipe(Effect.map(([row]) => row!.total)),
+      count: count(own(owner)),
       slice: ({ offset, limit }) =>
         stored(sql<Row>`
           select * from ${executions} where ${own(owner)} order by key desc limit ${limit} offset ${offset}`).pipe(
           Effect.map((rows) => rows.map(toRecord))
         )
     }),
+
+    running: (owner) => count(sql`${own(owner)} and status = 'running'`),
 
     begin: (id) =>
       first(sql<Row>`
