@@ -95,8 +95,22 @@ export interface SqlPaging {
   readonly sorts?: Readonly<Record<string, string>>
 }
 
+const columnsOf = ({ key, sorts = {} }: SqlPaging, ordering: ReadonlyArray<Sort>): ReadonlyArray<Sort> => [
+  ...ordering.map(({ name, descending }) => ({ name: Object.hasOwn(sorts, name) ? sorts[name]! : name, descending })),
+  ...[key].flat().map((name) => ({ name, descending: false }))
+]
+
+const matching = (sql: SqlClient, query: Fragment, { filters = {} }: SqlPaging): Fragment => {
+  const conditions = Object.entries(filters).flatMap(([column, value]) => {
+    if (value === undefined) return []
+    if (value === null) return [sql`${sql(column)} is null`]
+    return [Array.isArray(value) ? sql.in(column, value) : sql`${sql(column)} = ${value}`]
+  })
+  return sql`from (${query}) as listed where ${sql.and(conditions)}`
+}
+
 /**
- * Filters, orders and pages a query in the database, by page number or by cursor.
+ * Filters, orders and pages a query in the database.
  *
  * ```ts
  * Paging.fromSql(sql<Order>`select * from orders where owner_id = ${principal.id}`, { key: "id", filters: { status } })
@@ -104,48 +118,40 @@ export interface SqlPaging {
  */
 export const fromSql = <Row extends object>(
   query: Statement<Row>,
-  { key, filters = {}, sorts = {} }: SqlPaging
-): PageSource<Row, SqlError, SqlClient> & CursorSource<Row, SqlError, SqlClient> => {
-  const columnsOf = (ordering: ReadonlyArray<Sort>): ReadonlyArray<Sort> => [
-    ...ordering.map(({ name, descending }) => ({ name: Object.hasOwn(sorts, name) ? sorts[name]! : name, descending })),
-    ...[key].flat().map((name) => ({ name, descending: false }))
-  ]
-  const matching = (sql: SqlClient) => {
-    const conditions = Object.entries(filters).flatMap(([column, value]) => {
-      if (value === undefined) return []
-      if (value === null) return [sql`${sql(column)} is null`]
-      return [Array.isArray(value) ? sql.in(column, value) : sql`${sql(column)} = ${value}`]
+  paging: SqlPaging
+): PageSource<Row, SqlError, SqlClient> => ({
+  count: SqlClient.use((sql) =>
+    Effect.map(sql<{ total: number | bigint }>`select count(*) as total ${matching(sql, query, paging)}`, ([row]) =>
+      Number(row!.total)
+    )
+  ),
+  slice: ({ offset, limit, ordering }) =>
+    SqlClient.use((sql) => {
+      const order = orderBy(sql, columnsOf(paging, ordering))
+      return sql<Row>`select * ${matching(sql, query, paging)} ${order} limit ${limit} offset ${offset}`
     })
-    return sql`from (${query}) as listed where ${sql.and(conditions)}`
-  }
-  return {
-    count: SqlClient.use((sql) =>
-      Effect.map(sql<{ total: number | bigint }>`select count(*) as total ${matching(sql)}`, ([row]) =>
-        Number(row!.total)
+})
+
+/** The same by cursor, on PostgreSQL. */
+export const cursorFromSql = <Row extends object>(
+  query: Statement<Row>,
+  paging: SqlPaging
+): CursorSource<Row, SqlError, SqlClient> => ({
+  seek: ({ after, limit, ordering }) =>
+    SqlClient.use((sql) => {
+      const columns = columnsOf(paging, ordering)
+      const first = sql`${orderBy(sql, columns)} limit ${limit}`
+      const ranges = after ? rangesAfter(sql, columns, after as ReadonlyArray<string | null>) : [sql`true`]
+      if (ranges.length === 0) return Effect.succeed([])
+      const parts = ranges
+        .map((range): Fragment => sql`(select * ${matching(sql, query, paging)} and ${range} ${first})`)
+        .reduce((all, part) => sql`${all} union all ${part}`)
+      // As the database's own text, since a Date would lose the microseconds.
+      const values = sql.csv(columns.map(({ name }) => sql`${sql(name)}::text`))
+      return Effect.map(
+        sql<Row & { cursorposition: string }>`
+          select *, json_build_array(${values})::text as cursorposition from (${parts}) as ranges ${first}`,
+        (rows) => rows.map(({ cursorposition, ...row }) => ({ row: row as Row, position: JSON.parse(cursorposition) }))
       )
-    ),
-    slice: ({ offset, limit, ordering }) =>
-      SqlClient.use(
-        (sql) =>
-          sql<Row>`select * ${matching(sql)} ${orderBy(sql, columnsOf(ordering))} limit ${limit} offset ${offset}`
-      ),
-    seek: ({ after, limit, ordering }) =>
-      SqlClient.use((sql) => {
-        const columns = columnsOf(ordering)
-        const first = sql`${orderBy(sql, columns)} limit ${limit}`
-        const ranges = after ? rangesAfter(sql, columns, after as ReadonlyArray<string | null>) : [sql`true`]
-        if (ranges.length === 0) return Effect.succeed([])
-        const parts = ranges
-          .map((range): Fragment => sql`(select * ${matching(sql)} and ${range} ${first})`)
-          .reduce((all, part) => sql`${all} union all ${part}`)
-        // As the database's own text, since a Date would lose the microseconds.
-        const values = sql.csv(columns.map(({ name }) => sql`${sql(name)}::text`))
-        return Effect.map(
-          sql<Row & { cursorposition: string }>`
-            select *, json_build_array(${values})::text as cursorposition from (${parts}) as ranges ${first}`,
-          (rows) =>
-            rows.map(({ cursorposition, ...row }) => ({ row: row as Row, position: JSON.parse(cursorposition) }))
-        )
-      })
-  }
-}
+    })
+})

@@ -59,8 +59,10 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
   const runtime = ManagedRuntime.make(
     mounted.pipe(Layer.provide(registry.layer), Layer.provideMerge(services)) as Layer.Layer<unknown, unknown>
   )
-  const call = (name: string, raw: unknown, { principal, signal: _, ...origin }: CallOptions) =>
-    Mounted.use((mount) => mount.call(name, raw, origin)).pipe(Effect.provideService(Principal, principal))
+  const call = (name: string, raw: unknown, { principal, ipAddress, request, idempotencyKey }: CallOptions) =>
+    Mounted.use((mount) => mount.call(name, raw, { ipAddress, request, idempotencyKey })).pipe(
+      Effect.provideService(Principal, principal)
+    )
 
   return {
     dispatch: ({ definition }, args, options) =>

@@ -47,7 +47,7 @@ export interface ListStage<T extends D.Declared, R> {
 }
 
 export interface CursorListStage<T extends D.Declared, R> {
-  /** Gives the rows that this principal may see, from `Paging.fromSql` or `Paging.cursorFromArray`. */
+  /** Gives the rows that this principal may see, from `Paging.cursorFromSql` or `Paging.cursorFromArray`. */
   selector<Row extends T["row"], R2 = never, R3 = never>(
     source: D.Lookup<T["args"], CursorSource<Row, D.Failure<T>, R2>, D.Failure<T>, R3>
   ): SelectorPermissionsStage<T, Row, R | R2 | R3 | CursorKey>

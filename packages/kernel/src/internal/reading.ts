@@ -231,7 +231,7 @@ export const read = (shape: Shape, sent: unknown, reading: Reading): unknown => 
     default: {
       const result = readScalar(shape, value)
       if (result instanceof Fault) return report(reading, result)
-      if (typeof result === "string" && shape.keywords.contentMediaType === "application/json") {
+      if (typeof result === "string" && shape.kind === "string" && shape.isJsonText) {
         const fault = faultInJsonText(result)
         if (fault) return report(reading, fault)
       }

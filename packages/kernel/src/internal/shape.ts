@@ -16,7 +16,11 @@ export type Shape = Form & {
 
 export type Form =
   | { readonly kind: "boolean" | "null" | "any" }
-  | { readonly kind: "string"; readonly holds?: "integer" | "number" | "bigint" | "decimal" | "instant" | undefined }
+  | {
+      readonly kind: "string"
+      readonly isJsonText?: boolean
+      readonly holds?: "integer" | "number" | "bigint" | "decimal" | "instant" | undefined
+    }
   | { readonly kind: "number"; readonly integer: boolean }
   | { readonly kind: "enum"; readonly values: ReadonlyArray<string | number | boolean> }
   | { readonly kind: "array"; readonly elements: ReadonlyArray<Slot>; readonly rest: Shape | undefined }

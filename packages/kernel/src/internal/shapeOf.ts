@@ -56,7 +56,11 @@ const defaultOf = (ast: AST): JsonSchema => {
   return encoded && Exit.isSuccess(encoded) ? annotationKeywords({ default: encoded.value.value }) : {}
 }
 
+// Effect tells the text of `fromJsonString` from other text by this annotation alone.
+const jsonText = SchemaAST.toEncoded(Schema.fromJsonString(Schema.Null).ast).annotations?.expected
+
 const stringForm = (chain: ReadonlyArray<AST>, direction: Direction): readonly [Form, JsonSchema] => {
+  if (chain.at(-1)!.annotations?.expected === jsonText) return [{ kind: "string", isJsonText: true }, {}]
   if (declares(chain, "Date", "DateTimeUtc")) return [{ kind: "string", holds: "instant" }, { format: "date-time" }]
   if (declares(chain, "URL")) return [{ kind: "string" }, direction === "input" ? { format: "uri" } : {}]
   if (direction === "input" && declares(chain, "BigDecimal")) {

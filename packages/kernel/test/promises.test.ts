@@ -1,0 +1,108 @@
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Schema } from "effect"
+import {
+  Mount,
+  Paging,
+  Permission,
+  Presenter,
+  Principal,
+  PromiseMount,
+  ServiceSpec,
+  ServiceValidationError,
+  SpecRegistry,
+  Transactor
+} from "effect-spec-agents"
+import { AgentStore } from "effect-spec-agents/agent"
+import { description } from "./fixtures.ts"
+
+class TooDear extends Schema.TaggedError<TooDear>()("TooDear", {}) {}
+
+const Priced = Presenter.make(Schema.Struct({ cents: Schema.Int }), async (row: { price: number }) => ({
+  cents: row.price
+}))
+
+class Buy extends ServiceSpec<Buy>()("buy", {
+  description,
+  reads: { price: Schema.Int, note: Schema.optionalKey(Schema.fromJsonString(Schema.String)) },
+  errors: [TooDear],
+  presenter: Priced
+})
+  .instance(async ({ price }) => (price === 0 ? undefined : { price }))
+  .permissions(Permission.make(async ({ principal }) => principal.id === "u1"))
+  .validate(async ({ instance }) => {
+    if (instance.price < 0) throw ServiceValidationError.at(["price"], "Must be positive.")
+  })
+  .service(async ({ instance }) => {
+    if (instance.price === 13) throw new Error("A private detail.")
+    if (instance.price > 100) throw new TooDear()
+    return instance
+  }) {}
+
+const principal = { id: "u1" }
+const services = Layer.merge(Transactor.layerNone, AgentStore.layerMemory)
+
+it("async stages give values and throw refusals, through Promises", async () => {
+  const app = PromiseMount.make(SpecRegistry.make(Buy), services)
+  expect((await app.dispatch(Buy, { price: 5 }, { principal })).cents).toBe(5)
+  const refusals = [
+    [0, "not_found"],
+    [-1, "invalid_arguments"],
+    [101, "too_dear"],
+    [13, "internal"]
+  ] as const
+  for (const [price, code] of refusals) {
+    await expect(app.dispatch(Buy, { price }, { principal })).rejects.toMatchObject({
+      name: "Refused",
+      error: { code }
+    })
+  }
+  expect((await app.respond("buy", '{"price":5}', { principal: { id: "u2" } })).status).toBe(403)
+  await app.dispose()
+})
+
+it("a NUL that JSON text escapes is refused, and an escaped backslash is not", async () => {
+  const app = PromiseMount.make(SpecRegistry.make(Buy), services)
+  const status = async (text: string) =>
+    (await app.respond("buy", { price: 5, note: JSON.stringify(text) }, { principal })).status
+  expect([await status("a\0"), await status("\ud800"), await status("\\u0000")]).toEqual([400, 400, 200])
+  await app.dispose()
+})
+
+it("a misspelt key of a mount's server arguments stops the call", async () => {
+  const serverArguments = () => ({ buy: { bound: { price: 1 }, withhold: ["note"] } })
+  const app = PromiseMount.make(SpecRegistry.make(Buy), services, { serverArguments })
+  expect((await app.respond("buy", {}, { principal })).status).toBe(500)
+  await app.dispose()
+})
+
+it("two specs of one name cannot be served on one store", async () => {
+  const Other = ServiceSpec<unknown>()("buy", { description })
+    .permissions(Permission.SignedIn)
+    .service(async () => {})
+  const both = (second: typeof Buy | typeof Other) =>
+    Effect.andThen(Mount.make(SpecRegistry.make(Buy), "http"), Mount.make(SpecRegistry.make(second), "mcp")).pipe(
+      Effect.scoped,
+      Effect.provide([Layer.provideMerge(Layer.merge(Buy.layer, Other.layer), services), Principal.layer(principal)]),
+      Effect.runPromise
+    )
+  await both(Buy)
+  await expect(both(Other)).rejects.toThrow("rename one")
+})
+
+it.effect("an array's cursor goes on after its row, even once that is gone", () =>
+  Effect.gen(function* () {
+    const rows = [3, 1, null, 1, 2].map((day, at) => ({ id: BigInt(at), due: day === null ? null : new Date(day) }))
+    const seek = (from: typeof rows, after?: Schema.Json) =>
+      Paging.cursorFromArray(from, { key: ({ id }) => id }).seek({
+        after,
+        limit: 3,
+        ordering: [{ name: "due", descending: false }]
+      })
+    const [head] = yield* seek(rows)
+    const rest = yield* seek(
+      rows.filter((row) => row !== head!.row),
+      JSON.parse(JSON.stringify(head!.position))
+    )
+    expect([head!, ...rest].map(({ row }) => row.id)).toEqual([1n, 3n, 4n, 0n])
+  })
+)
