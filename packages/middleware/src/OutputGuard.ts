@@ -50,7 +50,12 @@ const screenReply = (newScreen: () => Screen) => {
     return thoughts.get(id)!
   }
 
-  const whole = (text: string) => all[all.push(newScreen()) - 1]!.push(text, true)
+  const whole = (text: string) => {
+    const screen = newScreen()
+    const passed = screen.push(text, true)
+    if (screen.isBlocked) all.push(screen)
+    return passed
+  }
 
   const pass = (part: Part): ReadonlyArray<Part> => {
     switch (part.type) {

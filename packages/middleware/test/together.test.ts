@@ -75,6 +75,13 @@ describe("OutputGuard reads a structured answer as its reader will", () => {
     )
   )
 
+  it.effect("where it is cut off", () =>
+    Effect.map(
+      answering({ redact: OutputGuard.secrets }, [{ text: JSON.stringify(answer).slice(0, 45), finish: "length" }]),
+      ({ text }) => expect(text).toBe('{"note":"The key:\\n[redacted], for ')
+    )
+  )
+
   it.effect("blocking", () =>
     Effect.map(Effect.flip(answering({ block: ['"Falcon"'] }, [calling("final_answer", answer)])), (error) =>
       expect(error).toMatchObject({ code: "output_refused" })

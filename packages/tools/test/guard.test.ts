@@ -7,8 +7,7 @@ import { TestClock } from "effect/testing"
 import { ApprovalRequired, FieldMarking, Permission, SelectorSpec, ServiceSpec, Transactor } from "effect-spec-agents"
 import { Agent, AgentStore } from "effect-spec-agents/agent"
 import { layerPrincipal, toolCallingModel } from "effect-spec-agents/testing"
-import { Guard, SpecToolset, Tool, Toolset } from "effect-spec-agents/tools"
-import { ToolGuardError } from "../src/ToolError.ts"
+import { Guard, SpecToolset, Tool, ToolGuardError, Toolset } from "effect-spec-agents/tools"
 import { callTool, toolsOf } from "./calling.ts"
 
 class Refund extends ServiceSpec<Refund>()("refund", {

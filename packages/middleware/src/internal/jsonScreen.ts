@@ -8,16 +8,17 @@ import type { Capability } from "effect-spec-agents/agent"
 
 type Part = Capability.ModelPart
 
-const literals = /"[^"\\]*(?:\\.[^"\\]*)*"?/g
+/** A string with its closing quote, or as much of it as a reply that was cut off has. */
+const literals = /"([^"\\]*(?:\\(?:u[\da-f]{4}|[^u])[^"\\]*)*)("?)/gi
 const decode = Schema.decodeOption(Schema.fromJsonString(Schema.String))
 
 const settle = (held: ReadonlyArray<Part>, screen: (text: string) => string): ReadonlyArray<Part> => {
   const deltas = held.filter((part) => part.type === "text-delta")
   const json = deltas.map(({ delta }) => delta).join("")
-  const screened = json.replace(literals, (literal) =>
-    Option.match(literal.includes("\\") ? decode(literal) : Option.none(), {
+  const screened = json.replace(literals, (literal, body: string, end: string) =>
+    Option.match(body.includes("\\") ? decode(`"${body}"`) : Option.none(), {
       onNone: () => literal,
-      onSome: (text) => JSON.stringify(screen(text))
+      onSome: (text) => JSON.stringify(screen(text)).slice(0, -1) + end
     })
   )
   return held.map((part) =>
