@@ -8,8 +8,8 @@ export interface Spend {
   readonly id: string
   readonly runId: string
   readonly agent: string
-  /** Whether it gave the run its next reply. One that failed, or wrote a summary, did not. */
-  readonly answered: boolean
+  /** The step that it was for. One that was tried again, or began with a summary, has several calls. */
+  readonly step: number
   readonly provider: string
   readonly model: string
   /** Whose figures these are: an upper estimate for a call under way, ours where the provider gave none, or its own. */

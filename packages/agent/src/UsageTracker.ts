@@ -29,7 +29,7 @@ export interface RunCost {
   /** `null` if a model that it called has no price. */
   readonly usd: number | null
   /** A step that was tried again, or began with a summary, has several. */
-  readonly calls: ReadonlyArray<Spend & { readonly step: number }>
+  readonly calls: ReadonlyArray<Spend>
 }
 
 /** The cost of the principal's own run, call by call. */
@@ -40,12 +40,11 @@ export const ofRun: (runId: string) => Effect.Effect<RunCost, LookupError, Servi
     if (calls.length === 0) yield* runs.get(runId)
     const settled = calls.filter(({ status }) => status !== "reserved")
     const billionths = settled.reduce((total, { usd }) => total + Math.round((usd ?? 0) * 1e9), 0)
-    let step = 1
     return {
       runId,
       usage: settled.reduce((total, { usage }) => Usage.sum(total, usage), Usage.zero),
       usd: settled.some(({ usd }) => usd === null) ? null : billionths / 1e9,
-      calls: calls.map((call) => ({ ...call, step: call.answered ? step++ : step }))
+      calls
     }
   }
 )

@@ -27,7 +27,7 @@ const fill = Effect.gen(function* () {
   yield* notes.write({ agent: "desk", name: "diet", text })
   const attempt = { transport: "http", name: "pay", arguments: { text }, outcome: "ok", durationMillis: 1 } as const
   yield* audit.append({ ...attempt, id, owner, createdAt: 1 })
-  const call = { ...step(1), id, runId: "run", agent: "desk", answered: false, status: "reserved", usd: null } as const
+  const call = { ...step(1), id, runId: "run", agent: "desk", step: 2, status: "reserved", usd: null } as const
   yield* spend.reserve(call, [{ account: { id: JSON.stringify([id]), owner }, amount: 1, limit: 9 }])
 })
 

@@ -19,7 +19,7 @@ const call = (more: Partial<Spend> = {}): Spend => ({
   provider: "acme",
   model: "small",
   status: "reported",
-  answered: true,
+  step: 1,
   usage,
   usd: 0.1,
   createdAt: 0,
@@ -32,7 +32,7 @@ for (const store of [{ name: "memory", layer: AgentStore.layerMemory }, ...datab
     it.effect("gives a run's calls back as they went in, to their owner alone", () =>
       Effect.gen(function* () {
         const { spend } = yield* AgentStore
-        const calls = [call({ model: "\ufeffa\0\ud800'" }), call({ usd: null, answered: false })]
+        const calls = [call({ model: "\ufeffa\0\ud800'" }), call({ usd: null, step: 2 })]
         yield* Effect.forEach(calls, spend.record)
         expect(yield* spend.ofRun("run")).toEqual(calls)
         expect(yield* asColleague("bob")(spend.ofRun("run"))).toEqual([])

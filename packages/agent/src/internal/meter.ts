@@ -16,7 +16,6 @@ export const usageOf = ({ inputTokens, outputTokens }: Response.Usage): Usage =>
 
 /** Watches one reply, to tell what it took however it ends. */
 export class Meter {
-  answered = false
   #reported: Usage | undefined
   readonly #output: Array<string> = []
   readonly #request: ModelRequest
@@ -29,7 +28,6 @@ export class Meter {
     if ("delta" in part) this.#output.push(part.delta)
     else if (part.type === "tool-call") this.#output.push(JSON.stringify([part.name, part.params]))
     else if (part.type === "finish") {
-      this.answered = this.#request.purpose === "step" && !["unknown", "other", "error"].includes(part.reason)
       const { inputTokens, outputTokens } = part.usage
       const isReported = (inputTokens.total ?? inputTokens.uncached) !== undefined && outputTokens.total !== undefined
       if (isReported) this.#reported = usageOf(part.usage)

@@ -35,6 +35,7 @@ const metered = Effect.fnUntraced(function* (
     id: crypto.randomUUID(),
     runId: run.runId,
     agent: run.agent,
+    step: request.step,
     provider: model.provider,
     model: model.name,
     createdAt: Context.get(context, Clock).currentTimeMillisUnsafe()
@@ -49,7 +50,7 @@ const metered = Effect.fnUntraced(function* (
     write = undefined
     const { status, usage } = meter.read(Exit.isFailure(exit) && Cause.hasInterrupts(exit.cause))
     const usd = Object.values(usage).some(Boolean) ? ((yield* Prices.tariffOf(model))?.(usage) ?? null) : 0
-    yield* Effect.orDie(asOwner(run, once({ ...call, answered: meter.answered, status, usage, usd })))
+    yield* Effect.orDie(asOwner(run, once({ ...call, status, usage, usd })))
   })
   // The stream's own end comes first, so that a wrapper's next attempt finds this one settled. The Scope covers a
   // stream that is stopped before it starts.

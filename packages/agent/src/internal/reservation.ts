@@ -10,7 +10,7 @@ import { accountOf, type Budget, type Drawing, scaleOf } from "./budgets.ts"
 import { inputTokens, outputTokens } from "./estimate.ts"
 
 /** A call before its figures are known. */
-export type Call = Omit<Spend, "status" | "answered" | "usage" | "usd">
+export type Call = Omit<Spend, "status" | "usage" | "usd">
 
 const amountOf = (budget: Budget, { usage, usd }: Spend): number =>
   budget.unit === "usd"
@@ -22,7 +22,7 @@ const atMost = (call: Call, request: ModelRequest, tariff: Prices.Tariff | undef
   const usage = { ...Usage.zero, inputTokens: inputTokens(request), outputTokens: outputTokens(request) }
   const cached = { ...usage, inputTokens: 0, cacheWriteTokens: usage.inputTokens }
   const usd = tariff ? Math.max(tariff(usage), tariff(cached)) : null
-  return { ...call, status: "reserved", answered: false, usage, usd }
+  return { ...call, status: "reserved", usage, usd }
 }
 
 /** Takes the most that a call may cost from every budget, and gives the way to settle it. */

@@ -6,9 +6,8 @@ import type { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
 import { type Caller, page, scoped, transaction } from "./statements.ts"
 
-const figuresOf = ({ status, answered, usage, usd }: Spend) => ({
+const figuresOf = ({ status, usage, usd }: Spend) => ({
   status,
-  answered,
   input_tokens: usage.inputTokens,
   cache_read_tokens: usage.cacheReadTokens,
   cache_write_tokens: usage.cacheWriteTokens,
@@ -22,6 +21,7 @@ const rowOf = ({ tenant, owner }: Caller, spend: Spend) => ({
   id: toText(spend.id),
   run_id: toText(spend.runId),
   agent: toText(spend.agent),
+  step: spend.step,
   provider: toText(spend.provider),
   model: toText(spend.model),
   created_at: spend.createdAt,
@@ -43,7 +43,7 @@ const spendOf = (row: Row): Spend => ({
   id: fromText(row.id),
   runId: fromText(row.run_id),
   agent: fromText(row.agent),
-  answered: row.answered,
+  step: row.step,
   provider: fromText(row.provider),
   model: fromText(row.model),
   status: row.status,
@@ -138,7 +138,7 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
     ofRun: (runId) =>
       scoped((caller) =>
         sql<Row>`
-          select id, run_id, agent, answered, provider, model, status, ${sql.csv(tokenColumns)}, usd, created_at
+          select id, run_id, agent, step, provider, model, status, ${sql.csv(tokenColumns)}, usd, created_at
           from spec_agents_spend where ${ofRun(caller, runId)} order by key`.pipe(
           Effect.map((rows) => rows.map(spendOf))
         )

@@ -7,7 +7,7 @@ export const spendTables: ReadonlyArray<string> = [
     id text collate "C" not null,
     run_id text collate "C" not null,
     agent text collate "C" not null,
-    answered boolean not null,
+    step integer not null,
     provider text collate "C" not null,
     model text collate "C" not null,
     status text not null,
