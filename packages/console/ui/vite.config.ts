@@ -1,14 +1,17 @@
+import { fileURLToPath } from "node:url"
 import { defaultClientConditions, defineConfig } from "vite"
 
 export default defineConfig({
   base: "/console/",
-  resolve: { conditions: ["spec-agents-source", ...defaultClientConditions] },
-  // The policy allows no `data:` address, so nothing is inlined.
+  resolve: {
+    conditions: ["spec-agents-source", ...defaultClientConditions],
+    alias: { "effect/schema/SchemaJITCompiler": fileURLToPath(new URL("withoutJit.ts", import.meta.url)) }
+  },
   build: {
     outDir: "../../../dist/console/ui",
     emptyOutDir: true,
+    // The policy allows no `data:` address.
     assetsInlineLimit: 0,
-    chunkSizeWarningLimit: 1000,
     license: { fileName: "licenses.md" }
   },
   logLevel: "error"

@@ -21,6 +21,7 @@ import { Audit } from "./audit/Audit.tsx"
 import { Chat } from "./chat/Chat.tsx"
 import { Memory } from "./memory/Memory.tsx"
 import { Loaded } from "./parts/states.tsx"
+import { ExecutionPage } from "./runs/ExecutionPage.tsx"
 import { RunList } from "./runs/RunList.tsx"
 import { RunPage } from "./runs/RunPage.tsx"
 import { SignIn } from "./SignIn.tsx"
@@ -83,6 +84,7 @@ const SignedIn = ({ title, user, agents }: Overview) => {
           <Route path="/chat/:id?">{({ id }) => <Chat id={id} />}</Route>
           <Route path="/approvals" component={Inbox} />
           <Route path="/runs" component={RunList} />
+          <Route path="/runs/workflows/:id">{({ id }) => <ExecutionPage id={id} />}</Route>
           <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
           <Route path="/specs/:name?">{({ name }) => <Specs name={name} />}</Route>
           <Route path="/audit" component={Audit} />

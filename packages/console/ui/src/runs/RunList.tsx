@@ -9,6 +9,7 @@ import type { Turn } from "../chat/turns.ts"
 import { fromNow, plural, tokensOf } from "../parts/format.ts"
 import { Page, Status } from "../parts/layout.tsx"
 import { Empty, Loaded, Loading, Problem } from "../parts/states.tsx"
+import { Executions } from "./Executions.tsx"
 
 const runsAtOnce = 20
 
@@ -44,6 +45,7 @@ export const RunList = () => {
   }
   return (
     <Page title="Runs" lead="What the agents did with each of your prompts, step by step.">
+      <Executions />
       <Problem error={turns.find(({ error }) => error)?.error} />
       <Loaded query={query} what="runs">
         {() =>

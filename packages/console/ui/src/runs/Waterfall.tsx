@@ -1,5 +1,7 @@
 import { useQuery } from "@tanstack/react-query"
 import { Bot, Flag, Hourglass, Sparkles, Wrench } from "lucide-react"
+import type { ReactNode } from "react"
+import { Link } from "wouter"
 import { path, request } from "../api/http.ts"
 import { useRun } from "../api/runs.ts"
 import type { RunCost } from "../api/wire.ts"
@@ -32,7 +34,7 @@ const SubRun = ({ runId, scale }: { runId: string; scale: Scale }) => {
   )
 }
 
-const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }) =>
+const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }): ReactNode =>
   spans.map((span, at) => {
     const [Icon, from, to] = [icons[span.kind], scale.at(span.startedAt), scale.at(span.endedAt)]
     const summary = (
@@ -58,7 +60,13 @@ const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }) =>
       <div key={at}>
         <Fold className="span" summary={summary}>
           {span.kind === "tool" ? <Code value={span.details} /> : <Value value={span.details} />}
+          {span.runId && <Link href={path`/runs/${span.runId}`}>View run</Link>}
         </Fold>
+        {span.children && (
+          <div className="nested">
+            <Rows spans={span.children} scale={scale} />
+          </div>
+        )}
         {span.subRunId && <SubRun runId={span.subRunId} scale={scale} />}
       </div>
     )

@@ -12,7 +12,11 @@ export interface Span {
   readonly isFailure?: boolean
   readonly tokens?: number
   readonly usd?: number | null | undefined
+  /** A run that is drawn under it. */
   readonly subRunId?: string | undefined
+  /** A run that it links to. A workflow may have hundreds, so they are not loaded. */
+  readonly runId?: string | undefined
+  readonly children?: ReadonlyArray<Span>
   readonly details: Json
 }
 
@@ -91,15 +95,23 @@ export interface Scale {
   readonly at: (time: number) => number
 }
 
-/** Places a time between 0 and 1. A wait for a person takes at most a fifth of the work's width, or it would be all there is to see. */
+const leavesOf = (spans: ReadonlyArray<Span>): ReadonlyArray<Span> =>
+  spans.flatMap((span) => (span.children?.length ? leavesOf(span.children) : [span]))
+
+/** Places a time between 0 and 1. Idle time takes at most a fifth of the work's width, or a wait for a person would be all there is to see. */
 export const scaleOf = (spans: ReadonlyArray<Span>): Scale => {
-  const start = spans.reduce((time, span) => Math.min(time, span.startedAt), Infinity)
-  const end = spans.reduce((time, span) => Math.max(time, span.endedAt), start)
-  const waits = spans.filter(({ kind }) => kind === "wait")
-  const waitedBy = (time: number) =>
-    waits.reduce((sum, wait) => sum + Math.max(0, Math.min(time, wait.endedAt) - wait.startedAt), 0)
-  const length = spans.length === 0 ? 0 : end - start - waitedBy(end)
-  const shrink = Math.min(1, length / 5 / (waitedBy(end) || 1))
-  const drawn = (time: number) => time - start - waitedBy(time) * (1 - shrink)
+  const leaves = leavesOf(spans).toSorted((a, b) => a.startedAt - b.startedAt)
+  const start = leaves[0]?.startedAt ?? 0
+  const end = leaves.reduce((time, span) => Math.max(time, span.endedAt), start)
+  const busy: Array<[from: number, to: number]> = []
+  for (const { startedAt, endedAt } of leaves.filter(({ kind }) => kind !== "wait")) {
+    const last = busy.at(-1)
+    if (last && startedAt <= last[1]) last[1] = Math.max(last[1], endedAt)
+    else busy.push([startedAt, endedAt])
+  }
+  const workedBy = (time: number) => busy.reduce((sum, [from, to]) => sum + Math.max(0, Math.min(time, to) - from), 0)
+  const length = workedBy(end)
+  const shrink = Math.min(1, (length || Infinity) / 5 / (end - start - length || 1))
+  const drawn = (time: number) => workedBy(time) * (1 - shrink) + (time - start) * shrink
   return { length, at: (time) => Math.min(1, Math.max(0, drawn(time) / (drawn(end) || 1))) }
 }

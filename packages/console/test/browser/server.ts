@@ -1,0 +1,63 @@
+import { Effect, Layer, Logger, ManagedRuntime, Redacted } from "effect"
+import { HttpServer } from "effect/http"
+import { BudgetGate } from "effect-spec-agents/agent"
+import { App } from "effect-spec-agents/cli"
+import { ConsoleApp } from "effect-spec-agents/console"
+import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
+import { Prices } from "effect-spec-agents/models"
+import { WorkflowStore } from "effect-spec-agents/workflows"
+import { Claims, IsStaff } from "../../../../examples/airline/src/Access.ts"
+import * as Airline from "../../../../examples/airline/src/Airline.ts"
+import * as Script from "../../../../examples/airline/src/Script.ts"
+import { ResolverLive } from "../../../../examples/airline/src/SignIn.ts"
+import { databases } from "../../../store/test/databases.ts"
+import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
+
+const secret = Redacted.make(crypto.randomUUID())
+const Daily = BudgetGate.make({ name: "daily", usd: 1, per: "principal", period: "day" })
+
+const Services = Layer.mergeAll(
+  Airline.layer(),
+  BudgetGate.layer(Daily),
+  Prices.layer({ "scripted:scripted": { input: 3, output: 15 } })
+).pipe(Layer.provideMerge(databases.at(-1)!.layer))
+
+// It has no resolver, so a run goes on only if the console resumes it.
+const app = App.make({
+  specs: Airline.specs,
+  agents: [Airline.Desk, Concierge],
+  layer: Services,
+  model: Layer.provideMerge(ModelLive, Script.layer),
+  authentication: Authentication.layerJwt({ secret, claims: Claims }),
+  http: { title: "The airline desk" },
+  audit: { permission: IsStaff },
+  spend: { permission: IsStaff, budgets: [Daily] }
+})
+
+const Workflows = WorkflowsApi.layer([PlanTrip]).pipe(
+  Layer.provide([WorkflowStore.layerMemory, ResolverLive, app.authentication!, app.model]),
+  Layer.provide(Services)
+)
+const TMP = ConsoleApp.layer({
+  specs: app.specs,
+  agents: app.agents,
+  title: "The airline desk",
+  prompts: { desk: Script.prompts }
+}).pipe(Layer.provide([app.authentication!, Services]))
+
+export const server = ManagedRuntime.make(
+  Layer.merge(Server.layer(Layer.mergeAll(App.routes(app), Workflows, TMP), { port: 0 }), Services).pipe(
+    Layer.provide(Logger.layer([]))
+  )
+)
+
+export const origin = await server.runPromise(HttpServer.addressFormattedWith(Effect.succeed))
+
+export const tokenOf = (sub: string): Promise<string> =>
+  Effect.runPromise(Authentication.signJwt(secret, { sub, role: sub === "desk_supervisor" ? "staff" : "customer" }))
+
+/** Calls the API beside the browser. With a body, it is a POST. */
+export const api = async (who: string, path: string, body?: object) => {
+  const headers = { authorization: `Bearer ${await tokenOf(who)}`, "content-type": "application/json" }
+  return (await fetch(origin + path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) })).json()
+}

@@ -1,0 +1,25 @@
+import type { Execution } from "effect-spec-agents/workflows"
+import { tokensOf } from "../parts/format.ts"
+import type { Span } from "./spans.ts"
+
+const kinds = { phase: "phase", subworkflow: "phase", agent: "agent", human: "wait", step: "tool" } as const
+
+/** The steps of a workflow, each under its phase. One that has not ended is drawn up to `now`. */
+export const executionSpans = ({ steps, endedAt: end }: Execution, now: number): ReadonlyArray<Span> => {
+  const under = (parent: string | undefined): ReadonlyArray<Span> =>
+    steps
+      .filter(({ parentId }) => parentId === parent)
+      .map(({ id, kind, name, status, startedAt, endedAt = end, runId, usage, error }) => ({
+        kind: kinds[kind],
+        name,
+        startedAt: Date.parse(startedAt),
+        endedAt: endedAt ? Date.parse(endedAt) : now,
+        note: status === "waiting" ? "Waiting" : undefined,
+        isFailure: status === "failed",
+        ...(usage && { tokens: tokensOf(usage) }),
+        runId,
+        children: kinds[kind] === "phase" ? under(id) : [],
+        details: { status, ...usage, ...(error && { error: error.message }) }
+      }))
+  return under(undefined)
+}
