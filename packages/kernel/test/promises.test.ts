@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import {
+  FieldMarking,
   Mount,
   Paging,
   Permission,
@@ -12,7 +13,7 @@ import {
   SpecRegistry,
   Transactor
 } from "effect-spec-agents"
-import { AgentStore } from "effect-spec-agents/agent"
+import { AgentStore, Approvers, DecideApproval } from "effect-spec-agents/agent"
 import { description } from "./fixtures.ts"
 
 class TooDear extends Schema.TaggedError<TooDear>()("TooDear", {}) {}
@@ -87,6 +88,23 @@ it("two specs of one name cannot be served on one store", async () => {
     )
   await both(Buy)
   await expect(both(Other)).rejects.toThrow("rename one")
+})
+
+it.effect("a refusal that quotes approved arguments masks their secrets", () => {
+  const SetPin = ServiceSpec<unknown>()("set_pin", { description, reads: { pin: FieldMarking.secret(Schema.String) } })
+    .permissions(Permission.SignedIn)
+    .approval({ by: Permission.SignedIn, distinct: true })
+    .service(async () => {})
+  const layers = Layer.merge(SetPin.layer, DecideApproval.layer).pipe(
+    Layer.provideMerge(Approvers.layer([])),
+    Layer.provideMerge(services)
+  )
+  return Effect.gen(function* () {
+    const ask = Effect.flip((yield* Mount.make(SpecRegistry.make(SetPin), "http")).call("set_pin", { pin: "1111" }))
+    const decision = { id: (yield* ask).error.approvalId!, approve: true, arguments: { pin: "4711" } }
+    yield* Effect.provideService(DecideApproval.dispatch(decision), Principal, { id: "u2" })
+    expect((yield* ask).error.message).toContain('{"pin":"[secret]"}')
+  }).pipe(Effect.provide([layers, Principal.layer(principal)]))
 })
 
 it.effect("an array's cursor goes on after its row, even once that is gone", () =>
