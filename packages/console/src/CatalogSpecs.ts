@@ -14,7 +14,7 @@ import {
 // The browser imports this file for its typed client, so it needs nothing but the kernel.
 
 /** Where the catalog's routes stand. */
-export const prefix = "/catalog"
+export const prefix = "/console/catalog"
 
 const optionalText = Schema.optionalKey(Schema.String)
 
@@ -63,7 +63,7 @@ export class Catalog extends Context.Service<
   }
 >()("effect-spec-agents/Catalog") {}
 
-/** `GET /catalog/overview` */
+/** `GET /console/catalog/overview` */
 export class GetOverview extends SelectorSpec<GetOverview>()("get_overview", {
   kind: "one",
   description: "Who you are signed in as, and the agents with their suggested prompts.",
@@ -73,7 +73,7 @@ export class GetOverview extends SelectorSpec<GetOverview>()("get_overview", {
   .selector((_, { principal }) => Catalog.useSync(({ overview }) => overview(principal)))
   .permissions(Permission.SignedIn) {}
 
-/** `GET /catalog/operations` */
+/** `GET /console/catalog/operations` */
 export class ListOperations extends SelectorSpec<ListOperations>()("list_operations", {
   kind: "list",
   description: "The specs that you are served, with their permissions in words.",
@@ -88,7 +88,7 @@ export class ListOperations extends SelectorSpec<ListOperations>()("list_operati
   )
   .permissions(Permission.SignedIn) {}
 
-/** `POST /catalog/operations/:name/agent-view` */
+/** `POST /console/catalog/operations/:name/agent-view` */
 export class GetAgentView extends SelectorSpec<GetAgentView>()("get_agent_view", {
   kind: "one",
   description: "An output that a spec gave you, as an agent would see it. The spec is not called.",
@@ -104,7 +104,7 @@ export class GetAgentView extends SelectorSpec<GetAgentView>()("get_agent_view",
   )
   .permissions(Permission.SignedIn) {}
 
-/** `GET /catalog/approvals/:id/form` */
+/** `GET /console/catalog/approvals/:id/form` */
 export class GetApprovalForm extends SelectorSpec<GetApprovalForm>()("get_approval_form", {
   kind: "one",
   description: "Whether you may decide an approval, and the schema of the arguments that you may change.",

@@ -32,8 +32,8 @@ export interface Options<S extends AnySpec, A, R>
 }
 
 /**
- * The console's page at `/console`, and the catalog that it reads at `/catalog`. It calls the app's other routes as
- * whoever is signed in, so mount those beside it.
+ * The console's page at `/console`, and the catalog that it reads at `/console/catalog`. It calls the app's other
+ * routes as whoever is signed in, so mount those beside it.
  */
 export const layer = <S extends AnySpec = never, A extends AnyAgent = never, R = never>(
   options: Options<S, A, R> = {}

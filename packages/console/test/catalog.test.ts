@@ -51,25 +51,25 @@ const ask = async (user: string, path: string, body?: object, tenant = "acme") =
 
 it("tells a stranger nothing", async () => {
   for (const path of ["overview", "operations", "approvals/1/form"])
-    expect((await ask("", `/catalog/${path}`)).status).toBe(401)
-  expect((await ask("", "/catalog/operations/pay/agent-view", { output: {} })).status).toBe(401)
+    expect((await ask("", `/console/catalog/${path}`)).status).toBe(401)
+  expect((await ask("", "/console/catalog/operations/pay/agent-view", { output: {} })).status).toBe(401)
 })
 
 it("gives a principal's id and tenant, and no other attribute", async () => {
-  expect((await ask("ada", "/catalog/overview")).user).toEqual({ id: "ada", tenantId: "acme" })
+  expect((await ask("ada", "/console/catalog/overview")).user).toEqual({ id: "ada", tenantId: "acme" })
 })
 
 it("knows only the specs that the principal is served", async () => {
-  expect((await ask("ada", "/catalog/operations")).items).toMatchObject([
+  expect((await ask("ada", "/console/catalog/operations")).items).toMatchObject([
     { name: "pay", approval: "Anyone who is staff." }
   ])
-  expect((await ask("sam", "/catalog/operations")).items).toHaveLength(2)
-  expect((await ask("ada", "/catalog/operations/purge/agent-view", { output: {} })).status).toBe(404)
+  expect((await ask("sam", "/console/catalog/operations")).items).toHaveLength(2)
+  expect((await ask("ada", "/console/catalog/operations/purge/agent-view", { output: {} })).status).toBe(404)
 })
 
 it("makes an agent's view from a client's output, with no second write", async () => {
   const { status: _, ...output } = await ask("ada", "/specs/pay", { cents: 250 })
-  const view = async (who: string, output: object) => ask(who, "/catalog/operations/pay/agent-view", { output })
+  const view = async (who: string, output: object) => ask(who, "/console/catalog/operations/pay/agent-view", { output })
   expect(output).toEqual({ cents: 250, card: "4242" })
   expect((await view("ada", output)).output).toEqual({ cents: "$2.5" })
   expect((await view("sam", { ...output, risk: "low" })).output).toEqual({ cents: "$2.5", risk: "low" })
@@ -78,10 +78,10 @@ it("makes an agent's view from a client's output, with no second write", async (
 })
 
 it("gives an approval's form to its decider alone, and hides it from all others but its owner", async () => {
-  const path = `/catalog/approvals/${(await ask("ada", "/specs/pay", { cents: 5000 })).error.approvalId}/form`
+  const path = `/console/catalog/approvals/${(await ask("ada", "/specs/pay", { cents: 5000 })).error.approvalId}/form`
   expect(await ask("sam", path)).toMatchObject({ mayDecide: true, inputSchema: { required: ["cents"] } })
   expect(await ask("ada", path)).toEqual({ status: 200, mayDecide: false, fixed: [] })
-  const missing = await ask("sam", "/catalog/approvals/none/form")
+  const missing = await ask("sam", "/console/catalog/approvals/none/form")
   expect(missing.status).toBe(404)
   expect([await ask("eve", path), await ask("sam", path, undefined, "other")]).toEqual([missing, missing])
 })

@@ -47,6 +47,8 @@ export interface Followed {
 
 const pause = (millis: number) => new Promise((resolve) => setTimeout(resolve, millis))
 
+const waitsFor = ({ approvals }: Run) => approvals.map(({ id }) => id).join()
+
 const follow = async (runId: string, drives: boolean, signal: AbortSignal, show: (state: Followed) => void) => {
   let state: Followed = { events: [] }
   const update = (change: Partial<Followed>) => {
@@ -61,16 +63,19 @@ const follow = async (runId: string, drives: boolean, signal: AbortSignal, show:
       const headers = { "last-event-id": String(state.events.at(-1)?.id ?? 0) }
       for await (const batch of batchesOf(await send(path`/runs/${runId}/events`, { headers, signal }))) {
         const last = batch.at(-1)!
-        const now: Run = last.type === "run_finished" ? last.run : { ...run, status: "running", approvals: [] }
-        update({ events: [...state.events, ...batch], ...(run.status === "running" && { run: now }) })
+        const told: Run = last.type === "run_finished" ? last.run : { ...run, status: "running", approvals: [] }
+        update({ events: [...state.events, ...batch], ...(run.status === "running" && { run: told }) })
       }
       if (run.status !== "running" && run.status !== "awaiting_approval") return
-      const { status, approvals } = await look()
-      if (status !== "running" && status !== "awaiting_approval") continue
+      let now = await look()
+      while (now.approvals.length > 0 && waitsFor(now) === waitsFor(state.run!)) {
+        await pause(1000)
+        now = await look()
+      }
+      if (now.approvals.length > 0 || (now.status !== "running" && now.status !== "awaiting_approval")) continue
       // Its approvals are decided, or its stream ended because its worker is gone.
-      const isDue = drives && approvals.length === 0
-      if (isDue) await resumeRun(runId)
-      await pause(isDue ? 200 : 1000)
+      if (drives) await resumeRun(runId)
+      await pause(drives ? 200 : 1000)
     } catch (error) {
       update({ error: error as Error })
       if ([401, 403, 404].includes(statusOf(error) ?? 0)) return

@@ -91,7 +91,7 @@ export const Composer = ({ isBusy, send, stop }: Props) => {
         />
         {stop && (
           <button className="icon" aria-label="Stop" onClick={stop}>
-            <Square />
+            <Square fill="currentColor" />
           </button>
         )}
         <button className="primary icon" aria-label="Send" disabled={!canSend} onClick={submit}>

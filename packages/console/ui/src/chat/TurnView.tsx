@@ -23,7 +23,7 @@ const CallCard = ({ call, isLive }: { call: Call; isLive: boolean }) => (
     summary={
       <>
         <Wrench />
-        <span className="grow">{inWords(call.tool)}</span>
+        <span className="grow clip">{inWords(call.tool)}</span>
         <Status code={statusOf(call, isLive)} />
       </>
     }

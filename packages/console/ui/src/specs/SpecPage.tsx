@@ -22,6 +22,8 @@ export const Kind = ({ kind }: Pick<Operation, "kind">) => (
   <span className={`badge ${kind === "service" ? "warn" : ""}`}>{kind === "service" ? "Writes" : "Reads"}</span>
 )
 
+const reveal = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" })
+
 const Result = ({
   name,
   answer: { status, millis, body },
@@ -46,7 +48,7 @@ const Result = ({
       ) : (
         <Problem error={error && new Error(error.message)} />
       )}
-      <div className="pair">
+      <div className="pair" ref={error ? undefined : reveal}>
         <section className="card padded stack" aria-label="As an HTTP client sees it">
           <h2 className="row">
             <Globe />
