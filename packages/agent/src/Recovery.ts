@@ -48,7 +48,7 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
   const goOn = Effect.fnUntraced(function* ({ owner, runId }: DueRun, record: RunRecord) {
     const agent = agents.find(({ name }) => name === record.agent)
     if (!agent) return false
-    const found = yield* resolver.resolve(owner)
+    const found = yield* Effect.timeout(resolver.resolve(owner), "30 seconds")
     if (!found) return yield* Effect.as(failOwnerless(store, record), true)
     yield* agent
       .fork({ runId, epoch: record.epoch }, limits)

@@ -208,6 +208,16 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect((yield* (yield* start("a")).result).status).toBe("completed")
     })
 
+    rule("leases that are renewed together are each judged alone", function* () {
+      const { runs } = yield* AgentStore
+      const ids = yield* Effect.forEach([1, 2, 3], () => abandoned(doing()))
+      const renew = (id: string, at: number) => Effect.isSuccess(runs.renew({ id, epoch: at === 1 ? 9 : 1 }, 1000 + at))
+      expect(yield* Effect.forEach(ids, renew, { concurrency: 3 })).toEqual([true, false, true])
+      const [first, second, third] = yield* Effect.forEach(ids, (id) => runs.get(id))
+      expect([third.leaseUntil - first.leaseUntil, second.leaseUntil]).toEqual([2, -1])
+      yield* Effect.forEach(ids, (id) => runs.cancel(id))
+    })
+
     rule("a key whose run was deleted is a conflict", function* () {
       const start = Runs.withKey("k")(Desk.handle(doing()))
       yield* (yield* AgentStore).conversations.remove((yield* start).conversationId)

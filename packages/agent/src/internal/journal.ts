@@ -15,6 +15,10 @@ import { Transcript } from "./transcript.ts"
 /** How long a run stays its worker's without a word from it. */
 export const leaseMillis = 6_000
 
+// All runs beat at the same instants, so that a store can renew them together.
+const beatMillis = leaseMillis / 3
+const untilNextBeat = Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.sleep(beatMillis - (now % beatMillis)))
+
 /** What to store, and the events that tell of it. */
 export interface Entry {
   readonly state?: Partial<Omit<RunState, "usage" | "subRuns">>
@@ -160,7 +164,7 @@ export class Journal {
     return this.#store.runs.renew(this.run, leaseMillis).pipe(
       Effect.catchTag("StoreError", (error) => Effect.logWarning("A run's lease could not be renewed", error)),
       (renew) => this.asOwner(renew),
-      Effect.delay(leaseMillis / 3),
+      (renew) => Effect.andThen(untilNextBeat, renew),
       Effect.forever
     )
   }

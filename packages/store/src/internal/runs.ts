@@ -1,4 +1,3 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
@@ -8,10 +7,11 @@ import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
-import { commitStatement, heldBy, raiseLease } from "./commit.ts"
+import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
 import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
+import { renewals } from "./renewals.ts"
 import {
   approvalRows,
   type Keyed,
@@ -154,16 +154,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         })
       ),
 
-    // The transaction has its connection before the time is taken, however long that took.
-    renew: (run, millis) =>
-      scoped(
-        Effect.fnUntraced(function* (caller) {
-          const lease = raiseLease(sql, (yield* Clock.currentTimeMillis) + millis)
-          yield* requireHeld(
-            yield* sql`update spec_agents_runs set ${lease} where ${heldBy(sql, caller, run)} returning 1`
-          )
-        }, transaction(sql))
-      ),
+    renew: renewals(sql),
 
     branch: (run, { id, agent, metadata }) =>
       scoped(
