@@ -7,17 +7,18 @@ import * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import * as WorkflowEngine from "effect/workflow/WorkflowEngine"
 import type { AgentStore, StoreError } from "effect-spec-agents/agent"
+import { type Engine, makeEngine } from "./internal/engine.ts"
 import { makeMemoryRepository } from "./internal/memoryRepository.ts"
 import type { WorkflowRepository } from "./internal/records.ts"
 import { makeSqlRepository } from "./internal/sqlRepository.ts"
 
 const withEngine = <E, R>(repository: Effect.Effect<WorkflowRepository, E, R>) =>
-  Effect.zipWith(repository, WorkflowEngine.WorkflowEngine, (repository, engine) => ({ repository, engine }))
+  Effect.all({ engine: makeEngine, repository })
 
 /** Where executions are kept, with the `effect/workflow` engine that places, suspends and wakes them. */
 export class WorkflowStore extends Context.Service<
   WorkflowStore,
-  { readonly repository: WorkflowRepository; readonly engine: WorkflowEngine.WorkflowEngine["Service"] }
+  { readonly repository: WorkflowRepository; readonly engine: Engine }
 >()("effect-spec-agents/WorkflowStore") {
   /** Keeps everything until the Layer is released. For tests and scripts. */
   static readonly layerMemory: Layer.Layer<WorkflowStore, never, AgentStore> = Layer.provide(

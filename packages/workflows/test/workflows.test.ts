@@ -430,3 +430,19 @@ it("refuses a start past the principal's limit, also among several at once", () 
     expect(outcomes.toSorted()).toEqual(["ok", "ok", "too_many_runs"])
   })
 })
+
+it("holds an execution while nothing serves its workflow, and goes on once something does", () => {
+  const began = Deferred.makeUnsafe()
+  const served = (code) => Effect.provide([Workflows.layer([define(() => code)]), layerPrincipal(ada)])
+  return Effect.gen(function* () {
+    const { id } = yield* Effect.tap(Workflows.startNamed("test", {}), Deferred.await(began)).pipe(
+      served(Effect.andThen(Deferred.succeed(began, 0), Effect.never))
+    )
+    expect((yield* served(Effect.succeed("done"))(Workflows.settled(id))).result).toBe("done")
+  }).pipe(
+    Effect.provide(
+      Layer.provideMerge(WorkflowStore.layerMemory, [AgentStore.layerMemory, PrincipalResolver.layer(fresh)])
+    ),
+    Effect.runPromise
+  )
+})

@@ -1,18 +1,13 @@
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
-import * as Schema from "effect/Schema"
 import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
-import * as DurableClock from "effect/workflow/DurableClock"
-import * as DurableDeferred from "effect/workflow/DurableDeferred"
-import * as EngineWorkflow from "effect/workflow/Workflow"
-import { WorkflowEngine, WorkflowInstance } from "effect/workflow/WorkflowEngine"
-import * as Exit from "effect/Exit"
-import { Principal } from "effect-spec-agents"
+import type { Principal } from "effect-spec-agents"
 import { type AgentStore, PrincipalResolver, type Resolved, Runs, type StoreError } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { WorkflowStore } from "../WorkflowStore.ts"
@@ -29,11 +24,6 @@ export interface Driver {
   /** Runs code with the app's services and none of its caller's. */
   readonly actingAs: <A, E>(who: Resolved, code: Effect.Effect<A, E, Host>) => Effect.Effect<A, E>
 }
-
-const OnEngine = EngineWorkflow.make("spec-agents", { payload: { id: Schema.String }, idempotencyKey: ({ id }) => id })
-
-/** What ends the wait after a turn. It is a clock, so that a deadline rings it too. */
-const alarm = (turn: number, duration: number = 0) => DurableClock.make({ name: `turn/${turn}`, duration })
 
 const maxTries = 10
 const sweepInterval = "1 second"
@@ -95,7 +85,6 @@ export const makeDriver: (
       return yield* actingAs(who, runPass(repository, workflow, record))
     })
 
-    /** One pass. It gives the wait that follows, unless the execution has ended. */
     const takeTurn = Effect.fnUntraced(function* (id: string) {
       const record = yield* repository.begin(id)
       if (!record) return yield* Effect.as(cancelLeftovers(id), undefined)
@@ -112,47 +101,18 @@ export const makeDriver: (
       return now && isOpen(now) ? { turn: record.turn, wakeAt: rest ? rest.wakeAt : 0 } : undefined
     })
 
-    const drive = Effect.fnUntraced(function* ({ id }: { readonly id: string }) {
-      const instance = yield* WorkflowInstance
-      while (true) {
-        const wait = yield* takeTurn(id).pipe(
-          Effect.catchDefect(Effect.fail),
-          Effect.tapError((error) => Effect.logWarning(`The execution ${id} will be tried again`, error)),
-          Effect.retry(backoff),
-          Effect.orDie,
-          Effect.setContext(services)
-        )
-        if (!wait) return
-        const clock = alarm(wait.turn, Math.max(1, wait.wakeAt - (yield* Clock.currentTimeMillis)))
-        if (wait.wakeAt < Infinity) yield* engine.scheduleClock(OnEngine, { executionId: id, clock })
-        yield* DurableDeferred.await(clock.deferred)
-        // It had rung already. Were it still awaited, its message would cut off the next pass.
-        instance.awaitedDeferreds.clear()
-      }
-    })
-
-    const ring = ({ id, turn }: Pick<ExecutionRecord, "id" | "turn">) => {
-      const { deferred } = alarm(turn)
-      const send: Effect.Effect<unknown> =
-        turn === 0
-          ? engine.execute(OnEngine, { executionId: id, payload: { id }, discard: true })
-          : engine.deferredDone(deferred, {
-              workflowName: OnEngine._tag,
-              executionId: id,
-              deferredName: deferred.name,
-              exit: Exit.void
-            })
-      return send.pipe(
-        Effect.withSpan("Workflows.wake", {}, { captureStackTrace: false }),
-        Effect.asVoid,
+    yield* engine.attach((id) =>
+      takeTurn(id).pipe(
+        Effect.catchDefect(Effect.fail),
+        Effect.tapError((error) => Effect.logWarning(`The execution ${id} will be tried again`, error)),
+        Effect.retry(backoff),
+        Effect.orDie,
         Effect.setContext(services)
       )
-    }
-
-    yield* Effect.provideService(engine.register(OnEngine, drive), WorkflowEngine, engine)
+    )
 
     // Deciding an approval tells nobody, and a process may die between a write and its message to the engine.
-    yield* Effect.flatMap(repository.due, (due) => Effect.forEach(due, ring, { discard: true })).pipe(
+    yield* Effect.flatMap(repository.due, (due) => Effect.forEach(due, engine.ring, { discard: true })).pipe(
       Effect.catchCause((cause) => Effect.logWarning("Workflows cannot be woken just now", cause)),
       Effect.repeat(Schedule.spaced(sweepInterval)),
       Effect.forkScoped
@@ -166,7 +126,7 @@ export const makeDriver: (
           const forget = Effect.sync(() => requests.delete(execution.id))
           yield* FiberMap.run(expiries, execution.id, Effect.delay(forget, requestLife))
         }
-        yield* ring(execution)
+        yield* engine.ring(execution)
       }),
       halt: (id) => Effect.andThen(FiberMap.remove(passes, id), cancelLeftovers(id))
     } satisfies Driver
