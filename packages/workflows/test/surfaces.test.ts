@@ -25,8 +25,8 @@ describe.each(databases)("on $name", (database) => {
   const scope = Scope.makeUnsafe()
   let services
   beforeAll(async () => {
-    const layer = Workflows.layer([Reply]).pipe(
-      Layer.provideMerge(Layer.provide(WorkflowStore.layerSql, Cluster.layerSingle)),
+    const layer = WorkflowStore.layerSql.pipe(
+      Layer.provide(Cluster.layerSingle),
       Layer.provideMerge([
         database.layer,
         scriptedModel(({ prompt }) => `re: ${prompt}`).layer,
@@ -88,10 +88,7 @@ describe.each(databases)("on $name", (database) => {
   )
 
   it("the command line starts, answers and cancels", async () => {
-    const app = {
-      ...App.make({ specs: SpecRegistry.make(), layer: Layer.succeedContext(services) }),
-      workflows: [Reply]
-    }
+    const app = App.make({ specs: SpecRegistry.make(), workflows: [Reply], layer: Layer.succeedContext(services) })
     const command = (...words) => run(app, ["workflow", ...words, "--as", "cy"])
     const ask = async () =>
       /workflow answer (\S+) (\S+)/.exec((await command("start", "reply", '{"text":"Hi"}')).out).slice(1)
@@ -130,7 +127,7 @@ describe.each(databases)("on $name", (database) => {
       yield* maintenance.eraseOwner({ id: "di", tenantId: "t" })
       expect(yield* holders).toEqual([])
     }).pipe(
-      Effect.provide(layerPrincipal({ id: "di", tenantId: "t" })),
+      Effect.provide([Workflows.layer([Reply]), layerPrincipal({ id: "di", tenantId: "t" })]),
       Effect.provideContext(services),
       Effect.runPromise
     ))

@@ -10,20 +10,12 @@ import type { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal } from "effect-spec-agents"
 import { PrincipalResolver } from "effect-spec-agents/agent"
-import { type Execution, type Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
-import type * as App from "../App.ts"
+import { type Execution, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { type Identity, identityFlags, startAs } from "../internal/caller.ts"
 import { appFailure, Failure, kernelFailure, runFailure } from "../internal/failure.ts"
 import { readArguments } from "../internal/input.ts"
 import { write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
-
-type Served = Workflow.Workflow<never, unknown, unknown>
-
-const workflowsOf = ({ workflows = [] }: App.Any & { readonly workflows?: ReadonlyArray<Served> }) =>
-  workflows.length > 0
-    ? Effect.succeed(workflows)
-    : appFailure("The app has no workflow. Give App.make its `workflows`.")
 
 /** Starts the app and its workflows, and does the work as the caller. */
 const hosted = Effect.fnUntraced(function* <E>(
@@ -32,7 +24,7 @@ const hosted = Effect.fnUntraced(function* <E>(
   work: Effect.Effect<void, E, Workflows.Host | CurrentPrincipal | Stdio>
 ) {
   const app = yield* session.app
-  const workflows = yield* workflowsOf(app)
+  if (app.workflows.length === 0) return yield* appFailure("The app has no workflow. Give App.make its `workflows`.")
   const caller = yield* startAs(app, Layer.provideMerge(app.layer, app.model), identity, "refused")
   const [store, resolver] = [Context.getOption(caller, WorkflowStore), Context.getOption(caller, PrincipalResolver)]
   if (Option.isNone(store) || Option.isNone(resolver)) {
@@ -41,7 +33,7 @@ const hosted = Effect.fnUntraced(function* <E>(
   const services = caller.pipe(Context.add(WorkflowStore, store.value), Context.add(PrincipalResolver, resolver.value))
   const host = Option.isSome(Context.getOption(caller, Workflows.Host))
     ? (Context.empty() as Context.Context<Workflows.Host>)
-    : yield* Effect.provideContext(start(Workflows.layer(workflows)), services)
+    : yield* Effect.provideContext(start(Workflows.layer(app.workflows)), services)
   yield* Effect.provideContext(work, Context.merge(services, host)).pipe(
     Effect.mapError((error) => (error instanceof Failure ? error : kernelFailure(error)))
   )
