@@ -1,0 +1,46 @@
+import { Effect, type Layer } from "effect"
+import { SqlClient } from "effect/sql/SqlClient"
+import { accounts, openingBalance, transfersOf } from "./plan.ts"
+
+type Database = Layer.Layer<SqlClient, unknown>
+
+export const openBooks = (database: Database): Promise<void> =>
+  Effect.gen(function* () {
+    const sql = yield* SqlClient
+    yield* sql`create table accounts (id int primary key, balance int not null)`
+    yield* sql`create table transfers (reference text not null)`
+    yield* sql`insert into accounts select id, ${openingBalance}::int from generate_series(0, ${accounts - 1}::int) id`
+  }).pipe(Effect.provide(database), Effect.runPromise)
+
+/** What is wrong in the database, by kind. It is compared with the plan, and takes no process's word. */
+export const checkBooks = (database: Database, seed: string, jobs: ReadonlyArray<string>) =>
+  Effect.gen(function* () {
+    const sql = yield* SqlClient
+    const planned = jobs.flatMap((job) => transfersOf(seed, job))
+    const made = yield* sql<{ reference: string; times: number }>`
+      select reference, count(*)::int as times from transfers group by reference`
+    const balances = yield* sql<{ id: number; balance: number }>`select id, balance from accounts`
+    const runs = yield* sql<{ job: string; status: string; body: string; audited: number }>`
+      select owner_id as job, status, body,
+        (select count(*)::int from spec_agents_audit a where a.run_id = r.id and outcome = 'ok') as audited
+      from spec_agents_runs r`
+
+    const references = new Set(made.map(({ reference }) => reference))
+    const due = (id: number) =>
+      planned.reduce(
+        (sum, { payer, payee, amount }) => sum + (payee === id ? amount : payer === id ? -amount : 0),
+        openingBalance
+      )
+    return {
+      "transfers lost": planned.map(({ reference }) => reference).filter((reference) => !references.has(reference)),
+      "transfers repeated": made.filter(({ times }) => times > 1).map(({ reference }) => reference),
+      "balances wrong": balances.filter(({ id, balance }) => balance !== due(id)).map(({ id }) => `account ${id}`),
+      "runs lost or doubled": jobs.filter((job) => runs.filter((run) => run.job === job).length !== 1),
+      "runs stuck or failed": runs
+        .filter(({ status }) => status !== "completed")
+        .map(({ job, status, body }) => `${job} ${status} ${JSON.parse(body).error?.code ?? ""}`),
+      "audit trails wrong": runs
+        .filter(({ job, audited }) => audited !== transfersOf(seed, job).length)
+        .map(({ job }) => job)
+    }
+  }).pipe(Effect.provide(database), Effect.runPromise)

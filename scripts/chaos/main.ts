@@ -1,0 +1,161 @@
+// Kills and freezes the processes of a ledger app while its agent moves money, and then checks the ledger.
+import { setTimeout as sleep } from "node:timers/promises"
+import { parseArgs } from "node:util"
+import { Store } from "effect-spec-agents/store"
+import { checkBooks, openBooks } from "./books.ts"
+import { Fleet, type Node } from "./fleet.ts"
+import { serveScript } from "./loopbackModel.ts"
+import { draw, transfersPerJob } from "./plan.ts"
+import { startPostgres } from "./postgres.ts"
+import { spread, until } from "./timing.ts"
+import { type Blow, Workload } from "./workload.ts"
+import { bundle, freePort, machine, temporaryFolder } from "./workspace.ts"
+
+const flag = { type: "boolean", default: false } as const
+const { seed, embedded, short, unshared, verbose } = parseArgs({
+  options: { seed: { type: "string", default: "1" }, embedded: flag, short: flag, unshared: flag, verbose: flag }
+}).values
+
+// The first `lone` blows come one at a time, half way through a transfer, to time the takeover. The rest overlap.
+const size = short
+  ? { blows: embedded ? 6 : 10, lone: 2, calls: 100, restarts: 1 }
+  : { blows: 200, lone: embedded ? 2 : 10, calls: 2000, restarts: 5 }
+const pace = embedded ? { working: 4, open: 16, freezeOneIn: 12 } : { working: 9, open: 40, freezeOneIn: 5 }
+const pastLease = 7000
+const takeoverTarget = 10_000
+
+const began = performance.now()
+const say = (line: string) => console.log(`${((performance.now() - began) / 1000).toFixed(0).padStart(4)} s  ${line}`)
+say(`Seed ${seed}, ${embedded ? "one embedded process" : "three nodes on PostgreSQL"}, with a scripted model`)
+
+const postgres = embedded ? undefined : await startPostgres()
+const dataDir = temporaryFolder()
+const database = postgres ? Store.layerPostgres(postgres) : Store.layerEmbedded({ dataDir })
+await openBooks(database)
+
+const ports = postgres && (await Promise.all([freePort(), freePort(), freePort()]))
+const places = ports?.map((port) => ({ DATABASE_URL: postgres!.url, CLUSTER: `${port}` })) ?? [{ DATA_DIR: dataDir }]
+const work = new Workload(seed)
+const fleet: Fleet = new Fleet({
+  program: await bundle(new URL("bank.ts", import.meta.url)),
+  places: places.map((place) => ({ ...place, UNSHARED: unshared ? "1" : "" })),
+  model: await serveScript((question) => work.script(question, fleet.lives.get(question.caller)!.state === "up")),
+  onResuming: (job) => work.jobs.get(job)!.tries++,
+  log: (text) => verbose && process.stderr.write(text)
+})
+
+let requests = 0
+const anyUrl = () => fleet.up[requests++ % fleet.up.length]?.url
+const blows: Array<Blow> = []
+let restarts = 0
+
+const isShortOfJobs = () => work.jobs.size * transfersPerJob < size.calls
+setInterval(() => {
+  const { open } = work
+  // Past the planned number, a run is begun only so that a blow has something to hit.
+  const isWanted = isShortOfJobs() || (open.length === 0 && blows.length < size.blows)
+  const hasRoom = open.length < pace.open && open.filter((job) => !job.orphanedBy).length < pace.working
+  if (isWanted && hasRoom && fleet.up.length > 0) work.begin(anyUrl)
+}, 20)
+
+const strike = (node: Node, kind: Blow["kind"], isAlone: boolean) => {
+  const blow: Blow = { kind, at: performance.now(), isAlone, takeovers: [] }
+  blows.push(blow)
+  work.orphan(node.name, blow)
+  return kind === "SIGSTOP" ? fleet.freeze(node) : fleet.kill(node)
+}
+
+/** Lets calls through one at a time, until the condition holds. */
+const trickleUntil = (what: string, holds: () => unknown) =>
+  until(what, () => holds() || void (work.allowance = Math.max(work.allowance, work.handedOut + 1)))
+
+const loneBlow = async (kind: Blow["kind"]) => {
+  await until("all nodes to be up", () => fleet.up.length === places.length)
+  const holder = () => fleet.up.find(({ name }) => work.open.some((job) => job.holder === name && job.isWorking))
+  await trickleUntil("a run to be under way", holder)
+  const node = holder()!
+  node.child.send("hold")
+  await trickleUntil(
+    "a transfer to be half done",
+    () => node.isHolding || work.open.every((job) => job.holder !== node.name)
+  )
+  if (!node.isHolding) return
+  delete node.isHolding
+  const thaw = strike(node, kind, true)
+  const takenOver = () => until("a takeover", () => work.open.every((job) => !job.orphanedBy))
+  if (thaw) await Promise.all([sleep(pastLease), postgres && takenOver()]).then(thaw)
+  await takenOver()
+}
+
+const randomBlow = async (index: number) => {
+  const pick = (label: string, limit: number) => draw(seed, `blow ${index} ${label}`, limit)
+  await until("nodes to be up", () => fleet.up.length >= Math.min(2, places.length))
+  // By design a run fails after five tries that get no further, so one on its last tries is spared.
+  await trickleUntil("a run on its last tries to go on", () => work.open.every(({ tries }) => tries < 4))
+
+  const share = size.calls / (size.blows + 1)
+  const mark = Math.max(work.handedOut + 1, Math.floor(share * index) + pick("call", Math.ceil(share)))
+  work.allowance = mark + 2
+  await until("a call to hit", () => work.handedOut >= mark)
+  await sleep(pick("delay", 80))
+  const node = fleet.up.find(({ name }) => name === work.latest) ?? fleet.up[pick("node", fleet.up.length)]
+  if (!node) return
+  const thaw = strike(node, pick("kind", pace.freezeOneIn) === 0 ? "SIGSTOP" : "SIGKILL", false)
+  if (thaw) setTimeout(thaw, pastLease + pick("freeze", 2000))
+}
+
+const restartDatabase = async () => {
+  const mark = work.handedOut + 1
+  work.allowance = mark + 2
+  await until("a call to hit", () => work.handedOut >= mark)
+  await sleep(draw(seed, `restart ${restarts++}`, 80))
+  await postgres!.crash()
+}
+
+const storm = async () => {
+  while (blows.length < size.lone) await loneBlow(blows.length % 2 === 0 ? "SIGKILL" : "SIGSTOP")
+  while (blows.length < size.blows) {
+    const done = (blows.length - size.lone) / (size.blows - size.lone)
+    if (postgres && done >= (restarts + 0.5) / size.restarts) await restartDatabase()
+    await randomBlow(blows.length)
+    if (blows.length % 10 === 0) say(`${blows.length} blows, ${work.handedOut} calls, ${work.open.length} runs open`)
+  }
+  work.allowance = Infinity
+  await until("the runs to end", () => !isShortOfJobs() && work.open.length === 0)
+}
+
+const stalls = await storm().then(
+  () => [],
+  (error: Error) => [error.message]
+)
+fleet.stop()
+await until("the nodes to end", () =>
+  [...fleet.lives.values()].every(({ child }) => child.signalCode !== null || child.exitCode !== null)
+)
+
+const books = await checkBooks(database, seed, [...work.jobs.keys()])
+const faults = Object.entries({ ...books, "nodes that ended by themselves": fleet.fallen, stalls })
+const count = (kind: Blow["kind"]) => `${blows.filter((blow) => blow.kind === kind).length} ${kind}`
+const takeovers = (holds: (blow: Blow) => boolean) => blows.filter(holds).flatMap((blow) => blow.takeovers)
+
+say(`${count("SIGKILL")}, ${count("SIGSTOP")} and ${restarts} database restarts`)
+say(`${work.jobs.size * transfersPerJob} transfers in ${work.jobs.size} runs`)
+for (const [name, times] of Object.entries({
+  "a lone SIGKILL": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGKILL"),
+  "a lone SIGSTOP": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGSTOP"),
+  "overlapping blows": takeovers(({ isAlone }) => !isAlone)
+})) {
+  if (times.length > 0) say(`Takeover after ${name}: ${spread(times, "s")}`)
+}
+// Times depend on the machine, so they are reported and fail nothing.
+const late = takeovers(({ isAlone }) => isAlone).filter((time) => time > takeoverTarget).length
+if (postgres) say(`Takeover within 10 s of a lone blow: ${late === 0 ? "met" : `MISSED by ${late} runs`}`)
+for (const [name, found] of faults) say(`${name}: ${found.length}  ${found.slice(0, 5).join(", ")}`)
+say(machine())
+
+const isSound = faults.every(([, found]) => found.length === 0)
+const isMoneyWrong = books["transfers lost"].length + books["transfers repeated"].length > 0
+say(isSound ? "The check passed." : "The check FAILED.")
+if (unshared)
+  say(`Without the shared transaction it must find money lost or repeated, and ${isMoneyWrong ? "did" : "did NOT"}.`)
+process.exit((unshared ? isMoneyWrong && stalls.length === 0 : isSound) ? 0 : 1)

@@ -1,0 +1,51 @@
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs"
+import { createServer, type AddressInfo } from "node:net"
+import { cpus, loadavg, tmpdir, totalmem } from "node:os"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { build } from "vite"
+
+const cleanUps: Array<() => void> = []
+process.on("exit", () => cleanUps.toReversed().forEach((cleanUp) => cleanUp()))
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130))
+
+/** Runs when the script ends, last first. */
+export const atExit = (cleanUp: () => void): void => void cleanUps.push(cleanUp)
+
+/** A folder that lasts as long as the script. */
+export const temporaryFolder = (): string => {
+  const folder = mkdtempSync(join(tmpdir(), "spec-agents-"))
+  atExit(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }))
+  return folder
+}
+
+export const freePort = (): Promise<number> =>
+  new Promise((resolve) => {
+    const server = createServer().listen(0, "127.0.0.1", () => {
+      const { port } = server.address() as AddressInfo
+      server.close(() => resolve(port))
+    })
+  })
+
+/** Builds a program and the library's source into plain JavaScript, which starts much sooner than through tsx. */
+export const bundle = async (entry: URL): Promise<string> => {
+  const outDir = temporaryFolder()
+  await build({
+    configFile: false,
+    logLevel: "error",
+    ssr: {
+      noExternal: true,
+      external: ["@electric-sql/pglite", "fs-native-extensions"],
+      resolve: { conditions: ["spec-agents-source", "node"] }
+    },
+    build: { ssr: fileURLToPath(entry), outDir, rolldownOptions: { output: { entryFileNames: "main.mjs" } } }
+  })
+  symlinkSync(fileURLToPath(new URL("../../node_modules", import.meta.url)), join(outDir, "node_modules"))
+  return join(outDir, "main.mjs")
+}
+
+export const machine = (): string =>
+  `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}, ` +
+  `load average ${loadavg()
+    .map((load) => load.toFixed(1))
+    .join(" ")}`
