@@ -43,6 +43,6 @@ export const layer = <S extends AnySpec = never, A extends AnyAgent = never, R =
     SpecsApi.layer(registry, { prefix, title: "Catalog" }).pipe(
       Layer.provide(Layer.fresh(registry.layer)),
       // What `isListed` and the agents need is in the signature, and reaches them with the mount's services.
-      Layer.provide(layerCatalog(options as Sources))
+      Layer.provide(layerCatalog(options as unknown as Sources))
     )
   )

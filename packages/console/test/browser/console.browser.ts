@@ -111,9 +111,18 @@ describe("chat", () => {
   })
 
   it("draws only the end of 1,000 messages, and the rest on request", async () => {
-    const { conversationId } = await api("reader", "/agents/desk/runs", { prompt: "Hello 1" })
-    for (let turn = 2; turn <= 500; turn++)
-      await api("reader", "/agents/desk/runs", { prompt: `Hello ${turn}`, conversationId })
+    const { conversationId, runId } = await api("reader", "/agents/desk/runs", { prompt: "Hello" })
+    await server.runPromise(
+      Effect.flatMap(
+        SqlClient,
+        (sql) => sql`
+        insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+        select conversation_key, seq + 2 * n, 'copy' || n, body, created_at
+        from spec_agents_messages, generate_series(1, 498) as n where run_id = ${runId}`
+      )
+    )
+    await api("reader", "/agents/desk/runs", { prompt: "Hello 500", conversationId })
+    expect((await api("reader", `/conversations/${conversationId}/messages?limit=1`)).totalPages).toBe(1000)
     const page = await open("reader", `/chat/${conversationId}`)
     await page.getByText("Hello 500").waitFor()
     expect(await page.getByRole("article").count()).toBe(30)
@@ -145,6 +154,39 @@ describe("approvals", () => {
 
     await customer.getByText("$60").waitFor()
     expect(await certificatesOf(nora)).toEqual([250, 60])
+  })
+
+  it("shows a plan's changes field by field, and leaves out what stays", async () => {
+    await api(nora, "/specs/send_certificate", { user_id: nora, amount: 40 })
+    const inbox = await api(staffId, "/approvals")
+    const change = (summary: string, before: object | null, after: object) => ({
+      tool: "t",
+      summary,
+      arguments: {},
+      before,
+      after
+    })
+    const changes = [
+      change("Change bags", { cabin: "economy", total_baggages: 0 }, { cabin: "economy", total_baggages: 2 }),
+      change("Send a certificate", null, { amount: 40 })
+    ]
+    // The airline makes no plans, so this test adds one to the inbox's answer.
+    const staff = await open(staffId)
+    const items = [{ ...inbox.items[0], summary: "Make up for the delay", preview: { changes } }]
+    await staff.route(`${origin}/approvals?*`, (route) => route.fulfill({ json: { ...inbox, items } }))
+    await staff.goto(`${origin}/console/approvals`)
+    await button(staff, "Approve").waitFor()
+    expect(await staff.locator("tbody :is(th, td)").allInnerTexts()).toEqual([
+      "Total baggages",
+      "0",
+      "2",
+      "Amount",
+      "None",
+      "40"
+    ])
+    await inspect(staff, "plan")
+    await button(staff, "Approve").click()
+    await staff.getByText(`Approved for ${nora}`).waitFor()
   })
 
   it("tells the caller why a request was denied", async () => {
