@@ -168,6 +168,20 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect(yield* Effect.flip(Desk.resume(runId))).toMatchObject({ code: "crashed" })
     })
 
+    rule("a suspect loses no try while another has the process to itself", function* () {
+      const { runs } = yield* AgentStore
+      const [first, second] = [yield* abandoned(doing({ name: "hold" })), yield* abandoned(doing(pay(1)))]
+      for (const runId of [first, second, first, second]) yield* dyingAt(runId, ({ step }) => step !== undefined)
+      const alone = yield* Desk.fork({ runId: first })
+      yield* Deferred.await(entered)
+      const waiting = yield* Desk.fork({ runId: second })
+      const tries = Effect.forEach([first, second], (id) => Effect.map(runs.get(id), ({ crashes }) => crashes.tries))
+      yield* TestClock.adjust("1 second")
+      expect([yield* tries, paid]).toEqual([[3, 2], []])
+      yield* Effect.all([Deferred.succeed(released, undefined), alone.result, waiting.result])
+      expect([yield* tries, paid]).toEqual([[3, 3], ["1 old"]])
+    })
+
     rule("a run that is killed after every call still ends", function* () {
       const runId = yield* abandoned(doing(...[1, 2, 3, 4, 5, 6, 7].map(pay)))
       for (let at = 1; at <= 7; at++) yield* dyingAt(runId, ({ step }) => step?.index > at)
