@@ -1,15 +1,14 @@
 import { Effect } from "effect"
-import { SqlClient } from "effect/sql/SqlClient"
 import type { Page } from "playwright-core"
 import { afterAll, describe, expect, it } from "vitest"
 import { customerId as nora, otherCustomerId as theo, staffId } from "../../../../examples/airline/src/Sample.ts"
 import { secondHalf } from "./concierge.ts"
-import { api, origin, server, tokenOf } from "./server.ts"
+import { api, origin, sql, stop, tokenOf } from "./server.ts"
 import { browser, button, inspect, open, say } from "./windows.ts"
 
 afterAll(async () => {
   await browser.close()
-  await server.dispose()
+  await stop()
 })
 
 const concierge = async (who: string) => {
@@ -112,15 +111,10 @@ describe("chat", () => {
 
   it("draws only the end of 1,000 messages, and the rest on request", async () => {
     const { conversationId, runId } = await api("reader", "/agents/desk/runs", { prompt: "Hello" })
-    await server.runPromise(
-      Effect.flatMap(
-        SqlClient,
-        (sql) => sql`
+    await Effect.runPromise(sql`
         insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
         select conversation_key, seq + 2 * n, 'copy' || n, body, created_at
-        from spec_agents_messages, generate_series(1, 498) as n where run_id = ${runId}`
-      )
-    )
+        from spec_agents_messages, generate_series(1, 498) as n where run_id = ${runId}`)
     await api("reader", "/agents/desk/runs", { prompt: "Hello 500", conversationId })
     expect((await api("reader", `/conversations/${conversationId}/messages?limit=1`)).totalPages).toBe(1000)
     const page = await open("reader", `/chat/${conversationId}`)
@@ -159,16 +153,17 @@ describe("approvals", () => {
   it("shows a plan's changes field by field, and leaves out what stays", async () => {
     await api(nora, "/specs/send_certificate", { user_id: nora, amount: 40 })
     const inbox = await api(staffId, "/approvals")
-    const change = (summary: string, before: object | null, after: object) => ({
+    const change = (summary: string, before: object | null, after: object | null) => ({
       tool: "t",
       summary,
-      arguments: {},
+      arguments: { note: "Sorry." },
       before,
       after
     })
     const changes = [
       change("Change bags", { cabin: "economy", total_baggages: 0 }, { cabin: "economy", total_baggages: 2 }),
-      change("Send a certificate", null, { amount: 40 })
+      change("Send a certificate", null, { amount: 40 }),
+      change("Write to her", null, null)
     ]
     // The airline makes no plans, so this test adds one to the inbox's answer.
     const staff = await open(staffId)
@@ -184,6 +179,7 @@ describe("approvals", () => {
       "None",
       "40"
     ])
+    expect(await staff.getByText("Sorry.").count()).toBe(1)
     await inspect(staff, "plan")
     await button(staff, "Approve").click()
     await staff.getByText(`Approved for ${nora}`).waitFor()
@@ -268,6 +264,7 @@ describe("looking back", () => {
       .poll(async () => (await page.locator(".span .name").allInnerTexts()).map((text) => text.replace(/\s+/g, " ")))
       .toEqual([`${model} Failed`, `${model} Retry`, "Memory write", "Scout", model, model])
     await expect.poll(() => page.locator(".span", { hasText: "$0.0063" }).count()).toBe(3)
+    await page.locator(".figures").getByText("$0.0189").waitFor()
     await inspect(page, "run")
 
     await page.getByRole("link", { name: "Spend" }).click()
@@ -303,15 +300,10 @@ describe("looking back", () => {
   })
 
   it("pages and filters 100,000 audit records", async () => {
-    await server.runPromise(
-      Effect.flatMap(
-        SqlClient,
-        (sql) => sql`
+    await Effect.runPromise(sql`
         insert into spec_agents_audit (id, tenant_id, owner_id, transport, name, outcome, body, created_at)
         select 'old' || n, '', 'user' || n % 1000, 'http', 'old_call', 'ok', '{"arguments":{},"durationMillis":1}', 1e12 + n
-        from generate_series(1, 100000) as n`
-      )
-    )
+        from generate_series(1, 100000) as n`)
     const page = await open(staffId, "/audit")
     await page.getByText(/Page 1 of 2,00\d/).waitFor()
     expect(await page.locator(".log summary").count()).toBe(50)

@@ -1,10 +1,12 @@
-import { Effect, Layer, Logger, ManagedRuntime, Redacted } from "effect"
+import { Effect, Layer, ManagedRuntime, Redacted, References } from "effect"
 import { HttpServer } from "effect/http"
+import { SqlClient } from "effect/sql/SqlClient"
 import { BudgetGate } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/cli"
 import { ConsoleApp } from "effect-spec-agents/console"
 import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
 import { Prices } from "effect-spec-agents/models"
+import type { Store } from "effect-spec-agents/store"
 import { WorkflowStore } from "effect-spec-agents/workflows"
 import { Claims, IsStaff } from "../../../../examples/airline/src/Access.ts"
 import * as Airline from "../../../../examples/airline/src/Airline.ts"
@@ -16,11 +18,16 @@ import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
 const secret = Redacted.make(crypto.randomUUID())
 const Daily = BudgetGate.make({ name: "daily", usd: 1, per: "principal", period: "day" })
 
-const Services = Layer.mergeAll(
-  Airline.layer(),
-  BudgetGate.layer(Daily),
-  Prices.layer({ "scripted:scripted": { input: 3, output: 15 } })
-).pipe(Layer.provideMerge(databases.at(-1)!.layer))
+const airline = ManagedRuntime.make(
+  Layer.mergeAll(
+    Airline.layer(),
+    BudgetGate.layer(Daily),
+    Prices.layer({ "scripted:scripted": { input: 3, output: 15 } })
+  ).pipe(Layer.provideMerge(databases.at(-1)!.layer))
+)
+const Services = Layer.succeedContext(
+  await airline.runPromise(Effect.context<Layer.Success<ReturnType<typeof Airline.layer>> | Store.Services>())
+)
 
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
@@ -45,11 +52,16 @@ const TMP = ConsoleApp.layer({
   prompts: { desk: Script.prompts }
 }).pipe(Layer.provide([app.authentication!, Services]))
 
-export const server = ManagedRuntime.make(
-  Layer.merge(Server.layer(Layer.mergeAll(App.routes(app), Workflows, TMP), { port: 0 }), Services).pipe(
-    Layer.provide(Logger.layer([]))
+const server = ManagedRuntime.make(
+  Server.layer(Layer.mergeAll(App.routes(app), Workflows, TMP), { port: 0 }).pipe(
+    Layer.provide(Layer.succeed(References.MinimumLogLevel, "Error"))
   )
 )
+
+export const stop = (): Promise<void> => server.dispose().then(() => airline.dispose())
+
+/** For seeding more rows than requests could make in time. */
+export const sql = await airline.runPromise(SqlClient)
 
 export const origin = await server.runPromise(HttpServer.addressFormattedWith(Effect.succeed))
 

@@ -39,6 +39,13 @@ export const resumeRun = async (runId: string): Promise<void> => {
   await response.body?.cancel()
 }
 
+/** All the events of a run, once it has ended or paused. */
+export const eventsOf = async (runId: string): Promise<ReadonlyArray<RunEvent>> => {
+  const batches = []
+  for await (const batch of batchesOf(await send(path`/runs/${runId}/events`))) batches.push(batch)
+  return batches.flat()
+}
+
 export interface Followed {
   readonly events: ReadonlyArray<RunEvent>
   readonly run?: Run

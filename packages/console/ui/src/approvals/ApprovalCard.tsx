@@ -10,7 +10,7 @@ import { type FormSchema, schemaLike } from "../parts/formSchema.ts"
 import { issuesUnder, SchemaForm } from "../parts/SchemaForm.tsx"
 import { Problem } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
-import { Changes } from "./Changes.tsx"
+import { Changes, titleOf } from "./Changes.tsx"
 
 interface Decision {
   readonly approve: boolean
@@ -18,7 +18,14 @@ interface Decision {
   readonly arguments?: Json | undefined
 }
 
-export const titleOf = ({ summary, tool }: Approval): string => (summary === tool ? inWords(tool) : summary)
+/** The server names a field by its path, and the form by its label. */
+const plainly = (error: Error) => {
+  const issues = error instanceof ApiError ? issuesUnder(error.issues, "arguments") : []
+  const fields = new Set(issues.map(({ path }) => path[0]))
+  return fields.size === 0 || fields.has(undefined)
+    ? error
+    : new Error(`Nothing was approved. Please check: ${[...fields].map((name) => inWords(String(name))).join(", ")}.`)
+}
 
 export const ApprovalCard = ({
   approval,
@@ -109,7 +116,7 @@ export const ApprovalCard = ({
             />
           </label>
         )}
-        <Problem error={decide.error} />
+        <Problem error={decide.error && plainly(decide.error)} />
         <Problem error={form.error} retry={form.refetch} />
       </div>
       <footer className="row">

@@ -1,7 +1,12 @@
 import type { Change } from "../api/wire.ts"
+import { inWords } from "../parts/format.ts"
 import { Fold } from "../parts/layout.tsx"
 import { Value } from "../parts/values.tsx"
 import { differences } from "./difference.ts"
+
+/** A tool without a summary has its name for one. */
+export const titleOf = ({ summary, tool }: Pick<Change, "summary" | "tool">): string =>
+  summary === tool ? inWords(tool) : summary
 
 const Table = ({ before, after }: Change) => {
   const rows = differences(before ?? {}, after ?? {})
@@ -32,18 +37,32 @@ const Table = ({ before, after }: Change) => {
   )
 }
 
+/** Without a row the call still acts, so its arguments stand in for the table. */
+const showsRow = ({ before, after }: Change) => before !== null || after !== null
+
 /** What a preview or a plan would do, field by field. */
 export const Changes = ({ changes }: { changes: ReadonlyArray<Change> }) =>
-  changes.map((change, at) => (
-    <section className="stack" key={at}>
-      <h3 className="label">
-        {changes.length > 1 ? `Step ${at + 1} of ${changes.length}: ${change.summary}` : "What will change"}
-      </h3>
-      <Table {...change} />
-      {changes.length > 1 && (
-        <Fold className="muted" summary="Details">
-          <Value value={change.arguments} />
-        </Fold>
-      )}
-    </section>
-  ))
+  changes.length === 1
+    ? showsRow(changes[0]!) && (
+        <section>
+          <h3 className="label">What will change</h3>
+          <Table {...changes[0]!} />
+        </section>
+      )
+    : changes.map((change, at) => (
+        <section className="stack step" key={at}>
+          <h3>
+            {at + 1}. {titleOf(change)}
+          </h3>
+          {showsRow(change) ? (
+            <>
+              <Table {...change} />
+              <Fold className="muted" summary="Details">
+                <Value value={change.arguments} />
+              </Fold>
+            </>
+          ) : (
+            <Value value={change.arguments} />
+          )}
+        </section>
+      ))

@@ -4,7 +4,8 @@ import { useState } from "react"
 import { inboxQuery } from "../api/queries.ts"
 import { Page, Pager } from "../parts/layout.tsx"
 import { Empty, Loaded } from "../parts/states.tsx"
-import { ApprovalCard, titleOf } from "./ApprovalCard.tsx"
+import { ApprovalCard } from "./ApprovalCard.tsx"
+import { titleOf } from "./Changes.tsx"
 
 export const Inbox = () => {
   const [page, setPage] = useState(1)

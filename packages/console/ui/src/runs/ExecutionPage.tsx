@@ -1,4 +1,4 @@
-import { useMutation, useQuery } from "@tanstack/react-query"
+import { useMutation, useQueries, useQuery } from "@tanstack/react-query"
 import type { Execution, Question } from "effect-spec-agents/workflows"
 import { useState } from "react"
 import { ApiError, path, post, request } from "../api/http.ts"
@@ -8,6 +8,7 @@ import { Figures, Page, Status } from "../parts/layout.tsx"
 import { SchemaForm } from "../parts/SchemaForm.tsx"
 import { Loaded, Problem } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
+import { wholeCost } from "./costs.ts"
 import { executionSpans } from "./executionSpans.ts"
 import { scaleOf } from "./spans.ts"
 import { Waterfall } from "./Waterfall.tsx"
@@ -56,12 +57,17 @@ export const ExecutionPage = ({ id }: { id: string }) => {
     queryFn: () => request<Execution>(path`/executions/${id}`),
     refetchInterval: ({ state }) => state.data !== undefined && !state.data.endedAt && 1000
   })
+  const ended = query.data?.steps.flatMap(({ runId, endedAt }) => (runId && endedAt ? [runId] : [])) ?? []
+  const sums = useQueries({
+    queries: ended.map((id) => ({ queryKey: ["whole cost", id], queryFn: () => wholeCost(id), staleTime: Infinity }))
+  })
+  const costs = new Map(ended.map((id, at) => [id, sums[at]?.data ?? null]))
   return (
     <Page title={inWords(query.data?.workflow ?? "workflow")} back="/runs" lead={<span className="mono">{id}</span>}>
       <Loaded query={query}>
         {(execution) => {
           const { status, usage, error, questions, args, result } = execution
-          const spans = executionSpans(execution, query.dataUpdatedAt)
+          const spans = executionSpans(execution, query.dataUpdatedAt, costs)
           const scale = scaleOf(spans)
           return (
             <>

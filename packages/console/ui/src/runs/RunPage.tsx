@@ -1,14 +1,22 @@
+import { useQuery } from "@tanstack/react-query"
 import { Link } from "wouter"
 import { path } from "../api/http.ts"
 import { count, dollars, duration, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
 import { Loading, Problem } from "../parts/states.tsx"
+import { subRunsOf, wholeCost } from "./costs.ts"
 import { scaleOf } from "./spans.ts"
 import { useTrace, Waterfall } from "./Waterfall.tsx"
 
 export const RunPage = ({ id }: { id: string }) => {
   const { run, error, cost, spans } = useTrace(id)
   const scale = scaleOf(spans)
+  const subRuns = subRunsOf(spans)
+  const { data: usd } = useQuery({
+    queryKey: ["whole cost", id, cost?.usd, subRuns],
+    queryFn: () => wholeCost(id, subRuns),
+    enabled: cost !== undefined
+  })
   return (
     <Page
       title="Run"
@@ -30,7 +38,7 @@ export const RunPage = ({ id }: { id: string }) => {
               Status: <Status code={run.status} />,
               "Working time": duration(scale.length),
               Tokens: count(tokensOf(run.usage)),
-              Cost: typeof cost?.usd === "number" ? dollars(cost.usd) : "No price"
+              Cost: usd === undefined ? "–" : usd === null ? "No price" : dollars(usd)
             }}
           />
           <Waterfall spans={spans} scale={scale} />

@@ -5,7 +5,11 @@ import type { Span } from "./spans.ts"
 const kinds = { phase: "phase", subworkflow: "phase", agent: "agent", human: "wait", step: "tool" } as const
 
 /** The steps of a workflow, each under its phase. One that has not ended is drawn up to `now`. */
-export const executionSpans = ({ steps, endedAt: end }: Execution, now: number): ReadonlyArray<Span> => {
+export const executionSpans = (
+  { steps, endedAt: end }: Execution,
+  now: number,
+  costs: ReadonlyMap<string, number | null>
+): ReadonlyArray<Span> => {
   const under = (parent: string | undefined): ReadonlyArray<Span> =>
     steps
       .filter(({ parentId }) => parentId === parent)
@@ -18,6 +22,7 @@ export const executionSpans = ({ steps, endedAt: end }: Execution, now: number):
         isFailure: status === "failed",
         ...(usage && { tokens: tokensOf(usage) }),
         runId,
+        usd: costs.get(runId ?? ""),
         children: kinds[kind] === "phase" ? under(id) : [],
         details: { status, ...usage, ...(error && { error: error.message }) }
       }))

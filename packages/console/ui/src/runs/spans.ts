@@ -14,7 +14,7 @@ export interface Span {
   readonly usd?: number | null | undefined
   /** A run that is drawn under it. */
   readonly subRunId?: string | undefined
-  /** A run that it links to. A workflow may have hundreds, so they are not loaded. */
+  /** A run that it links to. */
   readonly runId?: string | undefined
   readonly children?: ReadonlyArray<Span>
   readonly details: Json
