@@ -16,7 +16,7 @@ export interface FleetOptions {
   /** Each node's own environment. */
   readonly places: ReadonlyArray<Record<string, string>>
   readonly model: (name: string) => Record<string, string>
-  readonly onResuming: (job: string, node: Node) => void
+  readonly onResuming: (job: string) => void
   /** Takes all that the nodes print. */
   readonly log: (text: string) => void
 }
@@ -47,7 +47,7 @@ export class Fleet {
     this.lives.set(name, node)
     for (const output of [child.stdout!, child.stderr!]) output.on("data", (text) => log(`${name} ${text}`))
     child.on("message", (report: Report) => {
-      if ("resuming" in report) onResuming(report.resuming, node)
+      if ("resuming" in report) onResuming(report.resuming)
       else Object.assign(node, report, node.state === "starting" && "url" in report && { state: "up" })
     })
     child.on("exit", () => {

@@ -20,7 +20,7 @@ const { seed, embedded, short, unshared, verbose } = parseArgs({
 const size = short
   ? { blows: embedded ? 6 : 10, lone: 2, calls: 100, restarts: 1 }
   : { blows: 200, lone: embedded ? 2 : 10, calls: 2000, restarts: 5 }
-const pace = embedded ? { working: 4, open: 16, freezeOneIn: 12 } : { working: 9, open: 40, freezeOneIn: 5 }
+const pace = embedded ? { working: 4, open: 16, freezeOneIn: 20 } : { working: 9, open: 40, freezeOneIn: 5 }
 const pastLease = 7000
 const takeoverTarget = 10_000
 
@@ -39,8 +39,8 @@ const work = new Workload(seed)
 const fleet: Fleet = new Fleet({
   program: await bundle(new URL("bank.ts", import.meta.url)),
   places: places.map((place) => ({ ...place, UNSHARED: unshared ? "1" : "" })),
-  model: await serveScript((question) => work.script(question, fleet.lives.get(question.caller)!.state === "up")),
-  onResuming: (job) => work.jobs.get(job)!.tries++,
+  model: await serveScript((question) => work.script(question, () => fleet.lives.get(question.caller)!.state === "up")),
+  onResuming: (job) => work.resuming(job),
   log: (text) => verbose && process.stderr.write(text)
 })
 
@@ -53,7 +53,7 @@ const isShortOfJobs = () => work.jobs.size * transfersPerJob < size.calls
 setInterval(() => {
   const { open } = work
   // Past the planned number, a run is begun only so that a blow has something to hit.
-  const isWanted = isShortOfJobs() || (open.length === 0 && blows.length < size.blows)
+  const isWanted = isShortOfJobs() || (open.length < pace.working && blows.length < size.blows)
   const hasRoom = open.length < pace.open && open.filter((job) => !job.orphanedBy).length < pace.working
   if (isWanted && hasRoom && fleet.up.length > 0) work.begin(anyUrl)
 }, 20)
@@ -83,15 +83,15 @@ const loneBlow = async (kind: Blow["kind"]) => {
   delete node.isHolding
   const thaw = strike(node, kind, true)
   const takenOver = () => until("a takeover", () => work.open.every((job) => !job.orphanedBy))
-  if (thaw) await Promise.all([sleep(pastLease), postgres && takenOver()]).then(thaw)
-  await takenOver()
+  // Nobody takes over from a frozen process that is the only one.
+  await (thaw ? Promise.all([sleep(pastLease), postgres && takenOver()]).then(thaw) : takenOver())
 }
 
 const randomBlow = async (index: number) => {
   const pick = (label: string, limit: number) => draw(seed, `blow ${index} ${label}`, limit)
   await until("nodes to be up", () => fleet.up.length >= Math.min(2, places.length))
   // By design a run fails after five tries that get no further, so one on its last tries is spared.
-  await trickleUntil("a run on its last tries to go on", () => work.open.every(({ tries }) => tries < 4))
+  await until("a run on its last tries to go on", () => work.open.every(({ tries }) => tries < 4))
 
   const share = size.calls / (size.blows + 1)
   const mark = Math.max(work.handedOut + 1, Math.floor(share * index) + pick("call", Math.ceil(share)))

@@ -15,6 +15,7 @@ export interface Job {
   handedOut: number
   /** Resumptions since its last new result. */
   tries: number
+  triedAt?: number
   hasEnded: boolean
 }
 
@@ -52,16 +53,22 @@ export class Workload {
     void attend(name, anyUrl).then(() => (job.hasEnded = true))
   }
 
+  /** Several nodes may set about one resumption. A new one cannot come before the last one's lease is out. */
+  resuming(name: string): void {
+    const [job, now] = [this.jobs.get(name)!, performance.now()]
+    if (job.tries === 0 || now - job.triedAt! > 4000) Object.assign(job, { tries: job.tries + 1, triedAt: now })
+  }
+
   orphan(node: string, blow: Blow): void {
     for (const job of this.open) if (job.holder === node && job.isWorking) job.orphanedBy ??= blow
   }
 
   /** Makes each transfer in turn. It asks again after a plain failure, and never after `outcome_unknown`. */
-  async *script({ caller, prompt, results, isGone }: Question, isUp: boolean): AsyncIterable<Piece> {
+  async *script({ caller, prompt, results, isGone }: Question, isUp: () => boolean): AsyncIterable<Piece> {
     const job = this.jobs.get(prompt)!
     const index = results.filter((result) => /"moved"|outcome_unknown/.test(result)).length
     const transfer = transfersOf(this.#seed, prompt)[index]
-    if (isUp) {
+    if (isUp()) {
       if (job.holder !== caller) job.orphanedBy?.takeovers.push(performance.now() - job.orphanedBy.at)
       Object.assign(job, { holder: caller, orphanedBy: undefined, isWorking: transfer !== undefined })
     }
@@ -70,8 +77,10 @@ export class Workload {
 
     yield "Next: "
     // A resumed run does not queue, or the wait itself would use up its tries.
-    while (this.handedOut >= this.allowance && job.tries === 0 && !isGone()) await sleep(5)
+    while ((!isUp() || (this.handedOut >= this.allowance && job.tries === 0)) && !isGone()) await sleep(5)
     if (isGone()) return
+    // It has thawed, and nobody took the run from it.
+    if (job.holder === caller) job.orphanedBy = undefined
     if (index === job.handedOut) {
       job.handedOut++
       this.handedOut++
