@@ -109,6 +109,12 @@ describe("chat", () => {
     expect(await page.evaluate("typeof ran")).toBe("undefined")
   })
 
+  it("shows a reply that nests too deeply to parse as plain text", async () => {
+    const page = await concierge(theo)
+    await say(page, `Deep:\n\n${">".repeat(10_000)} end`)
+    await expect.poll(async () => (await replies(page))[0]?.slice(-7)).toBe(">>> end")
+  })
+
   it("draws only the end of 1,000 messages, and the rest on request", async () => {
     const { conversationId, runId } = await api("reader", "/agents/desk/runs", { prompt: "Hello" })
     await Effect.runPromise(sql`

@@ -38,6 +38,7 @@ const Thread = ({ id }: { id: string | undefined }) => {
     onSuccess: async ({ conversationId }) => {
       await Promise.all([
         client.invalidateQueries(conversationsQuery),
+        client.invalidateQueries(turnsQuery(conversationId)),
         client.prefetchQuery(turnsQuery(conversationId))
       ])
       if (id === undefined) navigate(path`/chat/${conversationId}`)

@@ -1,4 +1,4 @@
-import { memo, useDeferredValue } from "react"
+import { Component, memo, useDeferredValue } from "react"
 import ReactMarkdown, { type Components } from "react-markdown"
 import remarkGfm from "remark-gfm"
 
@@ -28,11 +28,23 @@ const components: Components = {
   input: ({ checked }) => <span>{checked ? "☑" : "☐"}</span>
 }
 
-const Parsed = memo(({ text }: { text: string }) => (
-  <ReactMarkdown remarkPlugins={plugins} components={components}>
-    {text}
-  </ReactMarkdown>
-))
+/** Text that nests too deeply for the parser is shown as it is, and the rest of the page stands. */
+class OrPlain extends Component<{ readonly text: string }, { readonly hasFailed: boolean }> {
+  override state = { hasFailed: false }
+  static getDerivedStateFromError = () => ({ hasFailed: true })
+  override render() {
+    const { text } = this.props
+    return this.state.hasFailed ? (
+      <p>{text}</p>
+    ) : (
+      <ReactMarkdown remarkPlugins={plugins} components={components}>
+        {text}
+      </ReactMarkdown>
+    )
+  }
+}
+
+const Parsed = memo(OrPlain)
 
 export const Markdown = ({ text }: { text: string }) => (
   <div className="prose">
