@@ -1,6 +1,7 @@
 import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as FiberMap from "effect/FiberMap"
@@ -22,6 +23,7 @@ import { RunScheduler } from "./RunScheduler.ts"
 type NeedsOf<A> = A extends Agent<infer R, infer M> ? R | M : never
 
 const interval = "500 millis"
+const patience = "1 second"
 const batch = 200
 
 /** A client that decides and then resumes goes first, so that its stream misses nothing. */
@@ -91,23 +93,34 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
 
   const send = yield* scheduler.place(wakeOrLog)
   const names = agents.map(({ name }) => name)
-  const waking = yield* FiberMap.make<string>()
-  const look = Effect.gen(function* () {
-    const decidedBy = (yield* Clock.currentTimeMillis) - headStartMillis
-    for (const due of yield* store.runs.due({ agents: names, decidedBy, limit: batch })) {
-      if (store.local.active.has(due.runId) || (yield* FiberMap.size(waking)) >= batch) continue
-      yield* FiberMap.run(waking, JSON.stringify([due.owner, due.runId]), send(due), { onlyIfMissing: true })
-    }
-  })
-  yield* scheduler.elect(
-    look.pipe(
+
+  /** Hands the runs that are due to `deliver`, time and again. With `isPatient`, only those that were due last time too. */
+  const watcher = Effect.fnUntraced(function* (deliver: typeof send, every: Duration.Input, isPatient: boolean) {
+    const waking = yield* FiberMap.make<string>()
+    let earlier = new Map<string, DueRun>()
+    const look = Effect.gen(function* () {
+      const decidedBy = (yield* Clock.currentTimeMillis) - headStartMillis
+      const found = yield* store.runs.due({ agents: names, decidedBy, limit: batch })
+      const now = new Map(found.map((due) => [JSON.stringify([due.owner, due.runId]), due]))
+      // A full batch is a random sample of a backlog, which the next one need not repeat.
+      const waits = (key: string) => isPatient && !earlier.has(key) && earlier.size < batch
+      for (const [key, due] of now) {
+        if (waits(key) || store.local.active.has(due.runId) || (yield* FiberMap.size(waking)) >= batch) continue
+        yield* FiberMap.run(waking, key, deliver(due), { onlyIfMissing: true })
+      }
+      earlier = now
+    })
+    return look.pipe(
       Effect.catchTag("StoreError", ({ message }) =>
         Effect.logWarning(`Runs cannot be recovered just now. ${message}`)
       ),
-      Effect.andThen(Effect.sleep(interval)),
+      Effect.andThen(Effect.sleep(every)),
       Effect.forever
     )
-  )
+  })
+
+  yield* scheduler.elect(yield* watcher(send, interval, false))
+  if (scheduler.mayStall) yield* Effect.forkScoped(yield* watcher(wakeOrLog, patience, true))
 })
 
 /**

@@ -5,6 +5,8 @@ import type { DueRun } from "./Records.ts"
 
 /** Where recovery's work is done. The store decides who holds a run, so doing any of it twice is harmless. */
 export interface RunScheduler {
+  /** Whether it needs other processes, and so may stall. Each process then takes up the runs that it leaves waiting. */
+  readonly mayStall?: boolean
   /** Keeps `work` going in one of the processes, until the Scope closes. */
   readonly elect: (work: Effect.Effect<never>) => Effect.Effect<void, never, Scope>
   /** Offers this process's `wake`, and gives one that reaches the process that a run is placed on. */

@@ -11,6 +11,7 @@ import {
   type Resolved,
   RunLimits,
   Runs,
+  RunScheduler,
   StoreError
 } from "effect-spec-agents/agent"
 import { type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
@@ -108,6 +109,21 @@ describe.each([memory, ...databases])("$name", (store) => {
       yield* recovering(as("new"))
       yield* reaches(runId, "completed")
       expect(paid).toEqual(["1 new north", "2 new north"])
+    })
+
+    rule("runs go on though the scheduler has elected nobody, or reaches no process", function* () {
+      const place = () => Effect.succeed(() => Effect.never)
+      for (const elect of [() => Effect.void, Effect.forkScoped]) {
+        const crashed = yield* abandoned(doing(pay(1)))
+        const { runId, approvals } = yield* Desk.handle(doing(pay(500)))
+        yield* Desk.decide(approvals[0]!.id, { approve: true })
+        yield* recovering(as("new")).pipe(
+          Effect.provideService(RunScheduler, { mayStall: true, elect, place }),
+          Effect.andThen(Effect.all([reaches(crashed, "completed"), reaches(runId, "completed")])),
+          Effect.scoped
+        )
+        expect(paid.splice(0).sort()).toEqual(["1 new north", "500 new north"])
+      }
     })
 
     rule("a decided approval goes on by itself, from a sub-run too, and one that waits is never due", function* () {

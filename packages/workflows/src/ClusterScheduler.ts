@@ -21,6 +21,8 @@ const AgentRun = Entity.make("spec-agents/AgentRun", [
 export const layerScheduler: Layer.Layer<never, never, Sharding> = Layer.effect(
   RunScheduler,
   Sharding.useSync((sharding): RunScheduler => ({
+    // A node drops all its shards when the database takes a second to answer, and shards that move are nobody's.
+    mayStall: true,
     elect: (work) => sharding.registerSingleton("spec-agents/Recovery", work),
     place: Effect.fnUntraced(function* (wake) {
       const handlers = AgentRun.of({ Wake: ({ payload }) => wake(payload) })
