@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
+import * as Semaphore from "effect/Semaphore"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { CallContext, Caller } from "./CallContext.ts"
@@ -38,7 +39,10 @@ const leaving = ({ set }: Roles, role: string, restore: Secured["restore"]): Aro
   const inside: Secured = { restore: Effect.andThen(restore, set(null)), withLoginRole: asItIs }
   // Where the role cannot be set again, the transaction is aborted, and runs nothing more.
   const back = () => Effect.exit(set(role))
-  return (effect) => Effect.acquireUseRelease(set(null), () => Effect.provideService(effect, Secured, inside), back)
+  // One at a time, or the first to end would put the role back under the others.
+  const turn = Semaphore.makeUnsafe(1)
+  return (effect) =>
+    turn.withPermit(Effect.acquireUseRelease(set(null), () => Effect.provideService(effect, Secured, inside), back))
 }
 
 /**

@@ -30,6 +30,8 @@ export interface Options {
 export interface PoolOptions extends Options {
   /** The size of the PostgreSQL pool, which the app's own queries share. 10 by default. */
   readonly maxConnections?: number | undefined
+  /** Keeps statements prepared on each connection. It is off by default, since a transaction pooler loses them. */
+  readonly prepare?: boolean | undefined
 }
 
 export interface PostgresOptions extends PoolOptions {
@@ -80,7 +82,7 @@ const onDriver = (
 
 /** The store on a PostgreSQL server, version 15 or later. */
 export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, StoreError> =>
-  onDriver(async () => (await import("./internal/postgres.ts")).layerPool(options.url, options.maxConnections), options)
+  onDriver(async () => (await import("./internal/postgres.ts")).layerPool(options.url, options), options)
 
 /** The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk. */
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>

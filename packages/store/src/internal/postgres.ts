@@ -12,13 +12,14 @@ const maxMessageSize = 2 ** 30
 /** A pool that has connected once, so that a wrong URL stops the start. */
 export const layerPool = (
   url: string | Redacted.Redacted,
-  maxConnections: number | undefined
+  { maxConnections, prepare = false }: Pick<PgClient.PgPoolConfig, "maxConnections" | "prepare">
 ): Layer.Layer<SqlClient, StoreError> =>
   PgClient.layerFrom(
     Effect.suspend(() =>
       PgClient.make({
         url: Redacted.isRedacted(url) ? url : Redacted.make(url),
         maxConnections,
+        prepare,
         maxMessageSize,
         // By this name, a cluster finds the connections of a node that has frozen.
         applicationName: `spec-agents/${crypto.randomUUID()}`

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
-import { NotFound, type PageSource } from "effect-spec-agents"
+import { NotFound, type PageSource, RowSecurity } from "effect-spec-agents"
 import { currentOwner, type Scoped, type StoreError } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
 import { queryFailed } from "./failure.ts"
@@ -23,13 +23,14 @@ const isInTransaction = ({ mapUnsafe }: Context.Context<never>) =>
 
 /**
  * Runs one statement or one transaction. Where the database's default is above READ COMMITTED, a lone statement can
- * collide with another, and is tried again. Inside a caller's transaction, only the caller can start afresh.
+ * collide with another, and is tried again. Inside a caller's transaction, only the caller can start afresh, and
+ * the role that row security has set there is left for the while: it has no rights on the store's tables.
  */
 export const standalone = <A, E>(
   query: Effect.Effect<A, E>,
   collisions: number = 0
 ): Effect.Effect<A, Exclude<E, SqlError> | StoreError> =>
-  Effect.catch(query, (error) =>
+  Effect.catch(RowSecurity.withLoginRole(query), (error) =>
     Effect.withFiber(({ context }): Effect.Effect<A, Exclude<E, SqlError> | StoreError> => {
       if (!isSqlError(error)) return Effect.fail(error as Exclude<E, SqlError>)
       return error.reason._tag === "SerializationError" && collisions < mostCollisions && !isInTransaction(context)
