@@ -1,0 +1,46 @@
+import { Config, Effect, Layer, Option, Schema } from "effect"
+import { CursorKey } from "effect-spec-agents"
+import { App } from "effect-spec-agents/cli"
+import { Authentication } from "effect-spec-agents/http"
+import { Models } from "effect-spec-agents/models"
+import { Store } from "effect-spec-agents/store"
+import { IsManager } from "./src/Access.ts"
+import * as Billing from "./src/Billing.ts"
+import { Payments } from "./src/Payments.ts"
+import { PendingRefundsJob } from "./src/PendingRefunds.ts"
+import { script } from "./src/Script.ts"
+import { StandInProvider } from "./src/StandInProvider.ts"
+
+const PaymentsLive = Layer.unwrap(
+  Effect.gen(function* () {
+    const url = yield* Config.option(Config.String("PAYMENTS_URL"))
+    if (Option.isSome(url)) return Payments.layer(url.value)
+    return StandInProvider.layer(() => console.error("PAYMENTS_URL is not set, so a stand-in took this refund."))
+  })
+)
+
+const CursorsLive = Layer.unwrap(
+  Effect.map(
+    Config.option(Config.Redacted("CURSOR_SECRET")),
+    Option.match({ onSome: CursorKey.layer, onNone: () => CursorKey.layerRandom })
+  )
+)
+
+const claims = Schema.Struct({ tenantId: Schema.NonEmptyString, role: Schema.Literals(["clerk", "manager"]) })
+
+export default App.make({
+  specs: Billing.specs,
+  agents: [Billing.Assistant],
+  layer: PendingRefundsJob.pipe(
+    Layer.provideMerge(Billing.layer),
+    Layer.provideMerge([Store.layerConfig(), PaymentsLive, CursorsLive])
+  ),
+  model: process.env.MODEL ? Models.layerConfig : script().layer,
+  authentication: Layer.unwrap(
+    Effect.map(Config.Redacted("JWT_SECRET"), (secret) => Authentication.layerJwt({ secret, claims }))
+  ),
+  http: { title: "Billing" },
+  mcp: { name: "billing" },
+  audit: { permission: IsManager },
+  spend: { permission: IsManager, budgets: [Billing.Allowance] }
+})
