@@ -23,7 +23,8 @@ const NoBody = Arguments.make("an execution", Schema.Struct({}))
 const param = (name: string) => Effect.map(HttpRouter.params, (params) => params[name]!)
 
 const start = Effect.gen(function* () {
-  return json(yield* Workflows.startNamed(yield* param("name"), yield* jsonBody), 202)
+  const { "idempotency-key": idempotencyKey } = (yield* HttpServerRequest).headers
+  return json(yield* Workflows.startNamed(yield* param("name"), yield* jsonBody, { idempotencyKey }), 202)
 })
 
 const list = Effect.gen(function* () {

@@ -63,7 +63,10 @@ export class Maintenance extends Context.Service<
     >
     /** Deletes old attachments that no conversation refers to, and the contents that no attachment has. */
     readonly pruneAttachments: (options: PruneOptions) => Deleting
-    /** Deletes runs that began long ago and have ended, with their steps, events and approvals. Messages stay. */
+    /**
+     * Deletes runs that began long ago and have ended, with their steps, events and approvals. Messages stay. Workflow
+     * executions that ended long ago go too, with their agents' conversations.
+     */
     readonly pruneRuns: (options: PruneOptions) => Deleting
     readonly purgeMemory: (options: PurgeOptions) => Deleting
     /** All that one owner has, row by row. */

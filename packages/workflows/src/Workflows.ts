@@ -12,6 +12,7 @@ import {
   Conflict,
   type CurrentPrincipal,
   DeclarationError,
+  digestOf,
   NotFound,
   NotPermitted,
   type OutputPage,
@@ -19,6 +20,7 @@ import {
   paginateOutput,
   PreconditionFailed,
   Principal,
+  requestKey,
   type ServiceValidationError
 } from "effect-spec-agents"
 import { AgentStore, currentOwner, PrincipalResolver, RunLimits, type StoreError } from "effect-spec-agents/agent"
@@ -50,8 +52,8 @@ export class Host extends Context.Service<
 >()("effect-spec-agents/Workflows") {}
 
 export type LookupError = NotFound | NotPermitted | StoreError
-/** Wrong arguments, or more executions under way than `RunLimits` allows one principal. */
-export type StartError = ServiceValidationError | PreconditionFailed
+/** Wrong arguments, more executions under way than `RunLimits` allows one principal, or another request's key. */
+export type StartError = ServiceValidationError | PreconditionFailed | Conflict
 type Own<A, E = never> = Effect.Effect<A, E | LookupError, Host | CurrentPrincipal>
 
 /** What serving these workflows takes. */
@@ -130,13 +132,21 @@ export const list: (request?: PageRequest) => Own<OutputPage<ExecutionSummary>, 
     return { ...page, items: page.items.map(toSummary) }
   })
 
+export interface StartOptions {
+  /** While its execution is stored, the same request with this key gets that one, and another gets `Conflict`. */
+  readonly idempotencyKey?: string | undefined
+}
+
 /** As `start`, for arguments as a client sends them. */
-export const startNamed: (name: string, args: unknown) => Own<Execution, StartError> = Effect.fnUntraced(
-  function* (name, raw) {
+export const startNamed: (name: string, args: unknown, options?: StartOptions) => Own<Execution, StartError> =
+  Effect.fnUntraced(function* (name, raw, { idempotencyKey } = {}) {
     const [owner, { repository, driver, admission }] = [yield* currentOwner, yield* outsideTransaction]
     const args = yield* (yield* (yield* servedAs(name)).arguments.decode(raw)).json
+    const [principal, { perPrincipal }] = [yield* Principal, yield* RunLimits]
+    const request =
+      idempotencyKey === undefined ? undefined : yield* requestKey(principal, idempotencyKey, [name, args])
     const [id, createdAt] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
-    const record = {
+    const record: ExecutionRecord = {
       id,
       owner,
       workflow: name,
@@ -146,27 +156,34 @@ export const startNamed: (name: string, args: unknown) => Own<Execution, StartEr
       turn: 0,
       tries: 0,
       version: 1
-    } as const
-    const { perPrincipal } = yield* RunLimits
-    const message = `You have ${perPrincipal} workflows under way. Wait for one to end, or cancel one.`
-    yield* admission.withPermit(
-      Effect.flatMap(repository.running(owner), (running): Effect.Effect<void, StoreError | PreconditionFailed> =>
-        running < perPrincipal
-          ? repository.create(record)
-          : new PreconditionFailed({ status: 429, code: "too_many_runs", message })
-      )
+    }
+
+    const earlier = request ? repository.byKey(request.key) : Effect.undefined
+    const add = Effect.gen(function* () {
+      if ((yield* repository.running(owner)) >= perPrincipal) {
+        const message = `You have ${perPrincipal} workflows under way. Wait for one to end, or cancel one.`
+        return yield* new PreconditionFailed({ status: 429, code: "too_many_runs", message })
+      }
+      // Another node may have been given the same key at the same time.
+      return (yield* repository.create(record, request?.key)) ? undefined : yield* earlier
+    })
+    const repeated = yield* admission.withPermit(
+      Effect.flatMap(earlier, (found) => (found ? Effect.succeed(found) : add))
     )
-    yield* driver.wake(record, yield* Principal)
-    return toExecution(record, [])
-  }
-)
+    if (!repeated) return yield* Effect.as(driver.wake(record, principal), toExecution(record, []))
+    if ((yield* digestOf([repeated.workflow, repeated.args])) === request?.fingerprint) return yield* view(repeated)
+    return yield* new Conflict({
+      message: "This Idempotency-Key was used for another request. Give each request its own."
+    })
+  })
 
 /** Starts an execution as the principal, and does not wait for it. */
 export const start = <Args>(
   workflow: Workflow.Workflow<Args, unknown, unknown, unknown>,
-  args: NoInfer<Args>
+  args: NoInfer<Args>,
+  options?: StartOptions
 ): Own<Execution, StartError> =>
-  Effect.flatMap(workflow.arguments.toJson(args), (json) => startNamed(workflow.name, json))
+  Effect.flatMap(workflow.arguments.toJson(args), (json) => startNamed(workflow.name, json, options))
 
 const until = (id: string, isThere: (record: ExecutionRecord) => boolean): Own<ExecutionRecord> =>
   Effect.repeat(own(id), { until: isThere, schedule: Schedule.passthrough(Schedule.spaced(pollInterval)) })
@@ -210,8 +227,10 @@ export const result = <A, E>(
 /** Starts an execution and waits for its result. Interrupting this leaves the execution to go on. */
 export const run = <Args, A, E>(
   workflow: Workflow.Workflow<Args, A, E, unknown>,
-  args: NoInfer<Args>
-): Own<A, E | WorkflowFailed | StartError> => Effect.flatMap(start(workflow, args), ({ id }) => result(workflow, id))
+  args: NoInfer<Args>,
+  options?: StartOptions
+): Own<A, E | WorkflowFailed | StartError> =>
+  Effect.flatMap(start(workflow, args, options), ({ id }) => result(workflow, id))
 
 const requirePerson = Effect.gen(function* () {
   const transport = Option.getOrUndefined(yield* Effect.serviceOption(CallContext))?.transport

@@ -46,7 +46,13 @@ describe.each(databases)("on $name", (database) => {
       expect((await ada.get("/workflows")).body.items).toMatchObject([{ name: "reply", args: { required: ["text"] } }])
       expect((await ada.post("/workflows/reply/executions", { txt: "Hi" })).status).toBe(400)
       expect((await ada.post("/workflows/other/executions")).status).toBe(404)
-      const started = await ada.post("/workflows/reply/executions", { text: "Hi" })
+      const keyed = { headers: { "idempotency-key": "k" } }
+      const start = async (text) => {
+        const response = await ada.send("POST", "/workflows/reply/executions", { text }, keyed)
+        return { status: response.status, body: await response.json() }
+      }
+      const started = await start("Hi")
+      expect([(await start("Hi")).body.id, (await start("Ho")).status]).toEqual([started.body.id, 409])
       const path = `/executions/${started.body.id}`
       expect(started.status).toBe(202)
 

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -177,13 +178,25 @@ const atRest = (run: Run, events: RunHandle["events"]): RunHandle => ({
   result: Effect.succeed(run)
 })
 
-/** Follows the worker that holds a run. Should that one stop short of an end or a pause, `retry` takes over. */
+/** A workflow's run, unless its workflow asks, by name. Nobody else has its budget, model and output schema. */
+const isAnothers = Effect.fnUntraced(function* ({ id, conversationId }: RunRecord) {
+  if (conversationId !== id || (yield* CurrentIdentity)?.id === id) return false
+  return "workflowExecutionId" in (yield* (yield* AgentStore).conversations.get(id)).metadata
+})
+
+const changesHands = ({ id, epoch }: RunRecord) =>
+  AgentStore.use(({ runs }) =>
+    Effect.repeat(runs.get(id), { until: (now) => now.epoch !== epoch, schedule: Schedule.spaced("250 millis") })
+  )
+
+/** Follows the worker that holds a run, once it `isHeld`. Should it stop short of an end or a pause, `retry` takes over. */
 const follow = (
   { id: runId, lastEventId }: RunRecord,
-  retry: Effect.Effect<RunHandle, StartError, Services>
+  retry: Effect.Effect<RunHandle, StartError, Services>,
+  isHeld: Effect.Effect<unknown, StartError, Services> = Effect.void
 ): Effect.Effect<RunHandle, never, Services> =>
   Effect.map(Effect.context<Services>(), (services) => {
-    const seen = Stream.provideContext(Runs.events(runId, lastEventId), services)
+    const seen = Stream.provideContext(Stream.unwrap(Effect.as(isHeld, Runs.events(runId, lastEventId))), services)
     const rest = Effect.flatMap(Runs.get(runId), (run) =>
       run.status === "running" ? retry : Effect.succeed(atRest(run, Stream.empty))
     ).pipe(Effect.provideContext(services))
@@ -212,6 +225,7 @@ export const resume: (
   const from: Job["from"] = record.status !== "running" ? "pause" : record.leaseUntil === 0 ? "suspended" : "abandoned"
   const hasWorker = store.local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis)
   if (from !== "pause" && hasWorker) return yield* following
+  if (yield* isAnothers(record)) return yield* follow(record, resume(agent, runId, terms), changesHands(record))
 
   const model = yield* chooseModel(agent)
   const claim = store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease })

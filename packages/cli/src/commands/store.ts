@@ -124,7 +124,7 @@ const pruneAttachments = (session: Session) =>
 const pruneRuns = (session: Session) =>
   Command.make("prune-runs", { dryRun, olderThan: olderThan("Keep runs that began since") }, ({ dryRun, olderThan }) =>
     deleting(session, dryRun, (store, options) => store.pruneRuns({ ...options, olderThan }))
-  ).pipe(Command.withDescription("Delete ended runs with their steps, events and approvals. Messages stay"))
+  ).pipe(Command.withDescription("Delete ended runs, whose messages stay, and ended workflow executions"))
 
 const purgeMemory = (session: Session) =>
   Command.make(

@@ -15,6 +15,7 @@ import { queryFailed } from "./failure.ts"
 import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
+import { pruneExecutions } from "./pruneExecutions.ts"
 import { readTables, shortName } from "./tables.ts"
 
 const asStoreError = <E>(error: E | SqlError): Exclude<E, SqlError> | StoreError =>
@@ -75,8 +76,10 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
     }),
 
     pruneRuns: Effect.fnUntraced(function* (options) {
-      const runs = sql`created_at <= ${yield* cutoff(options.olderThan)} and not ${isOpen(sql)}`
-      return yield* deleting(options, (table) => ({ runs })[table])
+      const before = yield* cutoff(options.olderThan)
+      const runs = sql`created_at <= ${before} and not ${isOpen(sql)}`
+      const counts = yield* deleting(options, (table) => ({ runs })[table])
+      return { ...counts, ...(yield* Effect.mapError(pruneExecutions(sql, before, options), queryFailed)) }
     }),
 
     purgeMemory: Effect.fnUntraced(function* ({ owner, agent, olderThan, ...options }) {

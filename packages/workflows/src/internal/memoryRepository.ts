@@ -8,11 +8,14 @@ interface Row {
   record: ExecutionRecord
   isDue: boolean
   readonly entries: Map<string, Entry>
+  /** The approvals whose end no pass has been woken for, by entry. */
+  readonly watched: Map<string, string>
 }
 
 export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, AgentStore> = AgentStore.useSync(
   ({ approvals }): WorkflowRepository => {
     const rows = new Map<string, Row>()
+    const keyed = new Map<string, Row>()
 
     const own = ({ id, tenantId }: Owner) =>
       Array.from(rows.values(), ({ record }) => record).filter(
@@ -27,22 +30,33 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
         return Boolean(changes)
       })
 
-    const isDue = Effect.fnUntraced(function* ({ record, isDue, entries }: Row) {
+    const isDue = Effect.fnUntraced(function* (row: Row) {
+      const { record, isDue, watched } = row
       if (isDue || record.status !== "waiting") return isDue && isOpen(record)
       const now = yield* Clock.currentTimeMillis
-      for (const { approvalId, status } of entries.values()) {
-        if (approvalId === undefined || status !== "waiting") continue
+      for (const [entryId, approvalId] of watched) {
         const approval = yield* approvals.get(approvalId).pipe(
           Effect.provideService(Principal, { ...record.owner }),
           Effect.catchTag(["NotFound", "NotPermitted"], () => Effect.undefined)
         )
-        if (approval?.status !== "pending" || approval.expiresAt <= now) return true
+        if (approval?.status !== "pending" || approval.expiresAt <= now) {
+          watched.delete(entryId)
+          row.isDue = true
+        }
       }
-      return false
+      return row.isDue
     })
 
     return {
-      create: (record) => Effect.sync(() => void rows.set(record.id, { record, isDue: true, entries: new Map() })),
+      create: (record, key) =>
+        Effect.sync(() => {
+          if (key !== undefined && keyed.has(key)) return false
+          const row: Row = { record, isDue: true, entries: new Map(), watched: new Map() }
+          rows.set(record.id, row)
+          if (key !== undefined) keyed.set(key, row)
+          return true
+        }),
+      byKey: (key) => Effect.sync(() => keyed.get(key)?.record),
       get: (id) => Effect.sync(() => rows.get(id)?.record),
       entries: (id) => Effect.sync(() => [...(rows.get(id)?.entries.values() ?? [])]),
       list: (owner) => ({
@@ -61,8 +75,10 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
           return { status: "running", turn: row.record.turn + 1, tries: row.record.tries + 1 }
         }).pipe(Effect.map((began) => (began ? rows.get(id)!.record : undefined))),
       put: (id, turn, entry) =>
-        change(id, turn, ({ entries }) => {
+        change(id, turn, ({ entries, watched }) => {
           entries.set(entry.id, entry)
+          if (entry.approvalId === undefined) watched.delete(entry.id)
+          else watched.set(entry.id, entry.approvalId)
           return { tries: 0 }
         }),
       answer: (id, entry) =>

@@ -41,8 +41,10 @@ type Stored<A> = Effect.Effect<A, StoreError>
 
 /** Nothing here is scoped to a principal. A write to an execution that has ended changes nothing and gives `false`. */
 export interface WorkflowRepository {
-  /** Adds an execution, which is due. */
-  readonly create: (record: ExecutionRecord) => Stored<void>
+  /** Adds an execution, which is due, unless another has its key. */
+  readonly create: (record: ExecutionRecord, key?: string) => Stored<boolean>
+  /** The execution that was added with this key, which is a digest of its owner and their idempotency key. */
+  readonly byKey: (key: string) => Stored<ExecutionRecord | undefined>
   readonly get: (id: string) => Stored<ExecutionRecord | undefined>
   /** In the order added. */
   readonly entries: (id: string) => Stored<ReadonlyArray<Entry>>
@@ -50,7 +52,7 @@ export interface WorkflowRepository {
   readonly list: (owner: Owner) => PageSource<ExecutionRecord, StoreError>
   /** How many of an owner's are `running`. */
   readonly running: (owner: Owner) => Stored<number>
-  /** Makes an open execution `running` under the next turn, and no longer due. */
+  /** Makes an open execution `running` under the next turn, and no longer due for anything that has happened. */
   readonly begin: (id: string) => Stored<ExecutionRecord | undefined>
   /** Adds or replaces an entry, if the execution is at `turn`. */
   readonly put: (id: string, turn: number, entry: Entry) => Stored<boolean>

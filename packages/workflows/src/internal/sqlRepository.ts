@@ -47,15 +47,24 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
     stored(sql<{ total: number }>`select count(*)::float8 as total from ${executions} where ${where}`).pipe(
       Effect.map(([row]) => row!.total)
     )
+  // The lock makes a decision come either before this read, or after the step is there for the trigger to find.
+  const wakeAt = ({ approvalId }: Entry) =>
+    approvalId === undefined
+      ? sql`null::float8`
+      : sql`coalesce((
+          select expires_at from spec_agents_approvals
+          where id = ${approvalId} and tenant_id = held.tenant_id and status = 'pending' for share), 0)`
 
   return {
-    create: ({ id, owner, workflow, args, createdAt }) =>
-      Effect.asVoid(
-        stored(sql`
-          insert into ${executions} (id, tenant_id, owner_id, status, turn, tries, version, is_due, metadata, body)
-          values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true,
-            ${JSON.stringify({ workflow, args, createdAt })}, '{}')`)
-      ),
+    create: ({ id, owner, workflow, args, createdAt }, key) =>
+      changed(sql`
+        insert into ${executions}
+          (id, tenant_id, owner_id, status, turn, tries, version, is_due, request_key, metadata, body)
+        values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true, ${key ?? null},
+          ${JSON.stringify({ workflow, args, createdAt })}, '{}')
+        on conflict (request_key) do nothing returning 1`),
+
+    byKey: (key) => first(sql<Row>`select * from ${executions} where request_key = ${key}`),
 
     get: (id) => first(sql<Row>`select * from ${executions} where id = ${toText(id)}`),
 
@@ -78,18 +87,27 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
     running: (owner) => count(sql`${own(owner)} and status = 'running'`),
 
     begin: (id) =>
-      first(sql<Row>`
-        update ${executions}
-        set status = 'running', turn = turn + 1, tries = tries + 1, version = version + 1, is_due = false
-        where ${open(id)} returning *`),
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        first(sql<Row>`
+          with begun as (
+            update ${executions}
+            set status = 'running', turn = turn + 1, tries = tries + 1, version = version + 1, is_due = false
+            where ${open(id)} returning *),
+          woken as (
+            update ${steps} set wake_at = null where execution_key = (select key from begun) and wake_at <= ${now})
+          select * from begun`)
+      ),
 
     put: (id, turn, entry) =>
       changed(sql`
-        with held as (update ${executions} set tries = 0, version = version + 1 where ${open(id, turn)} returning key)
-        insert into ${steps} (execution_key, id, status, approval_id, body)
-        select key, ${entry.id}, ${entry.status}, ${entry.approvalId ?? null}::text, ${JSON.stringify(entry)} from held
-        on conflict (execution_key, id)
-          do update set status = excluded.status, approval_id = excluded.approval_id, body = excluded.body
+        with held as (
+          update ${executions} set tries = 0, version = version + 1 where ${open(id, turn)} returning key, tenant_id)
+        insert into ${steps} (execution_key, id, status, run_id, approval_id, wake_at, body)
+        select key, ${entry.id}, ${entry.status}, ${entry.runId ?? null}::text, ${entry.approvalId ?? null}::text,
+          ${wakeAt(entry)}, ${JSON.stringify(entry)}
+        from held
+        on conflict (execution_key, id) do update set status = excluded.status, run_id = excluded.run_id,
+          approval_id = excluded.approval_id, wake_at = excluded.wake_at, body = excluded.body
         returning 1`),
 
     answer: (id, entry) =>
@@ -112,10 +130,11 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
           : sql`
             with ended as (
               update ${executions}
-              set status = ${status}, body = ${JSON.stringify(body)}, is_due = false, version = version + 1
+              set status = ${status}, body = ${JSON.stringify(body)}, is_due = false, version = version + 1,
+                ended_at = ${body.endedAt ?? null}
               where ${open(id, turn)} returning key),
             unwatched as (
-              update ${steps} set approval_id = null
+              update ${steps} set approval_id = null, wake_at = null
               where execution_key = (select key from ended) and approval_id is not null)
             select 1 from ended`
       ),
@@ -124,10 +143,9 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, Sq
       stored(sql<Pick<Row, "id" | "turn">>`
         select id, turn from ${executions} where is_due
         union
-        select e.id, e.turn from ${steps} s join ${executions} e on e.key = s.execution_key
-        where s.approval_id is not null and e.status = 'waiting' and not exists (
-          select from spec_agents_approvals a
-          where a.id = s.approval_id and a.tenant_id = e.tenant_id and a.status = 'pending' and a.expires_at > ${now})`)
+        select e.id, e.turn from ${steps} s, lateral (
+          select id, turn from ${executions} where key = s.execution_key and status = 'waiting' limit 1) e
+        where s.wake_at <= ${now}`)
     )
   }
 })

@@ -65,6 +65,11 @@ const advance = Effect.fnUntraced(function* (
   if (entry.runId === undefined) yield* admit(allowances)
   yield* pass.put(running)
   if (!(yield* exists(conversations.get(runId)))) {
+    // A run that has paused may have done things, which a new one would do again.
+    if (entry.usage) {
+      const message = `The run of the agent "${agent.name}" was deleted with its conversation.`
+      return yield* new AgentFailed({ code: "cancelled", message })
+    }
     yield* conversations.create({ id: runId, agent: agent.name, metadata: { workflowExecutionId: pass.executionId } })
   }
 
@@ -72,7 +77,7 @@ const advance = Effect.fnUntraced(function* (
   const needs = Option.getOrUndefined(registry)?.services ?? Context.empty()
   // If the pass stops, the run is only suspended, and the next pass finds it.
   const work = exists(runs.get(runId)).pipe(
-    Effect.flatMap((found) => (found ? agent.fork({ runId }) : once(agent.fork({ prompt, conversationId: runId })))),
+    Effect.flatMap((found) => once(agent.fork(found ? { runId } : { prompt, conversationId: runId }))),
     // A cancellation may have come before there was a run to cancel.
     Effect.tap(() => pass.put(running)),
     Effect.flatMap(({ result }) => result),
