@@ -51,8 +51,9 @@ export const make = <R, M>(agent: Agent<R, M, unknown>, options: Options): NoInf
   }) as Tool.Tool<unknown> as Tool.Tool<R | M>
   const delegating: Delegating<R> = { subAgent: agent }
   // The agent gets its tools' secrets as plain text, in its prompt.
-  const mask = agent.tools.some(takesSecrets) ? () => ({ prompt: "[secret]" }) : tool.mask
-  return { ...tool, ...delegating, mask }
+  const hasSecrets = agent.tools.some(takesSecrets)
+  const mask = hasSecrets ? () => ({ prompt: "[secret]" }) : tool.mask
+  return { ...tool, ...delegating, mask, hasSecrets }
 }
 
 /**

@@ -14,9 +14,30 @@ import {
 import { AgentStore } from "./AgentStore.ts"
 import { Approvers } from "./Approvers.ts"
 import { approvedArguments, toDecision } from "./internal/approvals.ts"
+import { ownPreview, unsealedPreview } from "./internal/previews.ts"
 import { orInternal, pages } from "./internal/storeSpecs.ts"
 import { isPending } from "./internal/views.ts"
 import type { Approval } from "./Records.ts"
+
+const Preview = Schema.Struct({
+  changes: Schema.Array(
+    Schema.Struct({
+      tool: Schema.String,
+      summary: Schema.String,
+      arguments: Schema.JsonObject,
+      before: Schema.NullOr(Schema.JsonObject),
+      after: Schema.NullOr(Schema.JsonObject)
+    })
+  )
+})
+
+const previewFor = Effect.fnUntraced(function* (approval: Approval, viewer: string) {
+  const { rehearsed, owner } = approval
+  if (!rehearsed) return {}
+  if (owner.id === viewer) return { preview: ownPreview(rehearsed) }
+  const { unseal } = yield* Approvers
+  return { preview: yield* unsealedPreview(rehearsed, (tool, sealed) => unseal({ ...approval, tool }, sealed)) }
+})
 
 const ApprovalOut = Presenter.make(
   Schema.Struct({
@@ -29,18 +50,22 @@ const ApprovalOut = Presenter.make(
     arguments: Schema.JsonObject,
     summary: Schema.String,
     confirm: Schema.optionalKey(Schema.String),
+    // It is presented for people, so it may hold fields that are hidden from models.
+    preview: Schema.optionalKey(FieldMarking.hidden(Preview)),
     status: Schema.Literals(["pending", "approved", "denied", "withdrawn", "used"]),
     createdAt: Schema.Date,
     expiresAt: Schema.Date
   }),
-  (approval: Approval) => ({
-    ...approval,
-    ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
-    ownerId: approval.owner.id,
-    arguments: approvedArguments(approval),
-    createdAt: new Date(approval.createdAt),
-    expiresAt: new Date(approval.expiresAt)
-  })
+  (approval: Approval, { principal }) =>
+    Effect.map(previewFor(approval, principal.id), (preview) => ({
+      ...approval,
+      ...preview,
+      ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
+      ownerId: approval.owner.id,
+      arguments: approvedArguments(approval),
+      createdAt: new Date(approval.createdAt),
+      expiresAt: new Date(approval.expiresAt)
+    }))
 )
 
 const IsPerson = Permission.make(({ call }) => call.transport !== "agent" && call.transport !== "mcp", "is not a model")

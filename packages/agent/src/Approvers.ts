@@ -1,14 +1,16 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type { Change } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
+import { noChange } from "./internal/previews.ts"
 import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/subAgents.ts"
 import type { ApproverRight } from "./Repositories.ts"
 
 export type { ApprovableAgent }
 
-type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "revise">
+type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "revise" | "unseal">
 
 /** What the approval specs know of the app: who may decide a tool's calls, and how to read changed arguments. */
 export class Approvers extends Context.Service<
@@ -18,6 +20,8 @@ export class Approvers extends Context.Service<
     readonly rights: Effect.Effect<ReadonlyArray<ApproverRight>>
     readonly mayApprove: (right: ApproverRight) => Effect.Effect<boolean>
     readonly revise: (right: ApproverRight) => ToolDefinition["revise"] | undefined
+    /** A tool's sealed change, as the current principal may see it. */
+    readonly unseal: (right: ApproverRight, sealed: Change) => Effect.Effect<Change>
   }
 >()("effect-spec-agents/Approvers") {
   /** For the tools of these agents and their sub-agents, and for the specs that are mounted on the store. */
@@ -48,6 +52,7 @@ export class Approvers extends Context.Service<
         return {
           rights: Effect.suspend(() => Effect.filter([...ofAgents, ...ofMounts()], mayApprove)),
           mayApprove,
+          unseal: (right, sealed) => bind(toolsOf(right)[0]?.unseal?.(sealed) ?? Effect.succeed(noChange)),
           revise: (right) => {
             const revise = right.agent === undefined ? toolsOf(right)[0]?.revise : reviserIn(agents, right)
             return revise && ((...args) => bind(revise(...args)))

@@ -2,6 +2,7 @@ import type * as Prompt from "effect/ai/Prompt"
 import type * as Schema from "effect/Schema"
 import type { RequestKey } from "effect-spec-agents"
 import type { Usage } from "effect-spec-agents/tools"
+import type { RehearsedCall } from "./ApprovalPreview.ts"
 import type { Run, RunStatus } from "./Run.ts"
 import type { MessageMarks } from "./MessageMarks.ts"
 
@@ -94,6 +95,10 @@ export interface Approval {
   readonly fixed: ReadonlyArray<string>
   readonly summary: string
   readonly confirm?: string
+  /** What the call or plan must do again when it runs. It holds fields that not everyone may see. */
+  readonly rehearsed?: ReadonlyArray<RehearsedCall>
+  /** It is for a plan. `tool` then names the step whose `approval.by` decides, if one does. */
+  readonly isPlan?: boolean
   /** `owner`: the run's owner. `approver`: whoever passes the spec's `by`. `other_approver`: the same, but not the owner. */
   readonly decider: "owner" | "approver" | "other_approver"
   readonly status: ApprovalStatus

@@ -1,5 +1,6 @@
 import type * as Schema from "effect/Schema"
 import type { Usage } from "effect-spec-agents/tools"
+import type { ApprovalPreview } from "./ApprovalPreview.ts"
 
 /** How a run stops. `awaiting_approval` and `step_limit` can be resumed. */
 export type RunEnding = "completed" | "awaiting_approval" | "step_limit" | "truncated" | "failed" | "cancelled"
@@ -15,6 +16,8 @@ export interface PendingApproval {
   readonly summary: string
   /** The tool's question to its approver. */
   readonly confirm?: string
+  /** What will change, as the run's owner may see it. */
+  readonly preview?: ApprovalPreview
 }
 
 /** One prompt and all that the agent did about it. */

@@ -6,6 +6,7 @@ import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, type KernelError, Principal } from "effect-spec-agents"
 import { type Agent, AgentStore, type PendingApproval, type Run, type RunEvent } from "effect-spec-agents/agent"
+import { difference } from "./internal/difference.ts"
 import { inputLines } from "./internal/input.ts"
 import { plainFormat, toStderr, write, writeJson } from "./internal/output.ts"
 import { transcript } from "./internal/transcript.ts"
@@ -77,6 +78,7 @@ export const converse = <R, M, Own = never>(
     /** Whether the run may be tried again. */
     const decide = Effect.fnUntraced(function* ({ id, summary, confirm: question, ...call }: PendingApproval) {
       yield* say(`  approval ${summary}: ${JSON.stringify(call.arguments)}\n`)
+      if (call.preview) yield* say(difference(call.preview))
       const isOwn = (yield* (yield* AgentStore).approvals.get(id)).decider === "owner"
       const decider = isOwn ? yield* Principal : approver
       if (!decider) return yield* confirm(`Someone else must decide approval ${id}. Have they?`)

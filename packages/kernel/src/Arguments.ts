@@ -42,6 +42,8 @@ export interface Arguments<A, R = never> {
    * that is not where the schema expects it. Arguments past the default limits become `"[too large]"`.
    */
   readonly mask: (raw: unknown) => Schema.Json
+  /** Whether any argument may hold a secret. */
+  readonly hasSecrets: boolean
   /** Takes the secrets of these arguments out of whatever the effect fails with. */
   readonly conceal: <B, E, R2>(
     effect: Effect.Effect<B, E, R2>,
@@ -213,6 +215,7 @@ export const make = <S extends Schema.Constraint>(
     jsonSchema: (server) => viewOf(server).jsonSchema,
     decode,
     mask: secrets.mask,
+    hasSecrets: secrets.exist,
     conceal,
     revise: (asked, fixed, changed) => {
       const values = { ...asked, ...(bulk && (asked.items as Array<Schema.JsonObject>)[0]) }

@@ -45,7 +45,7 @@ export const CallJournal: Context.Reference<CallJournal> = Context.Reference<Cal
 )
 
 /** What it takes to decide the approvals of a spec that a mount serves. */
-export interface ApprovableSpec extends Pick<Dispatcher, "mayApprove" | "revise"> {
+export interface ApprovableSpec extends Pick<Dispatcher, "mayApprove" | "revise" | "unseal"> {
   readonly name: string
 }
 

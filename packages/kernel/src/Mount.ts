@@ -102,7 +102,8 @@ const open = Effect.fnUntraced(function* (
     return {
       name,
       mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
-      revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args))
+      revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
+      unseal: (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
     }
   }
   const approvables = yield* ApprovableSpecs

@@ -23,6 +23,10 @@ export interface Output<A, R = never> {
   readonly marked: Readonly<Record<"handle" | "label", ReadonlyArray<string>>>
   /** The JSON that the current principal, in this audience, may see. A value that does not fit is a defect. */
   readonly encode: (value: A, audience: Audience) => Effect.Effect<Schema.JsonObject, never, R>
+  /** The `client` audience's JSON with every field that anyone may see. Show it only through `unseal`. */
+  readonly seal: (value: A) => Effect.Effect<Schema.JsonObject, never, R>
+  /** The part of that JSON which the current principal may see. */
+  readonly unseal: (sealed: Schema.JsonObject) => Effect.Effect<Schema.JsonObject, never, R>
   /** Reads back the `client` audience's JSON that `encode` gave. */
   readonly decode: (json: Schema.JsonObject) => Effect.Effect<A, never, R>
   /** The same for JSON from another process, which may not fit. */
@@ -105,17 +109,21 @@ export const make = <S extends Schema.Constraint>(
         Effect.flatMap(Schema.encodeUnknownEffect(codec))
       )
 
+  const toJson = (value: unknown) => Effect.catch(encodeJson(value), () => encodeLoosely(value))
+  const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) =>
+    Effect.orDie(
+      Effect.zipWith(encoded, passing, (json, passed) =>
+        projections[audience](json, { passed: new Set(passed), formats: true })
+      )
+    ) as Effect.Effect<Schema.JsonObject>
+
   const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
   return {
     jsonSchema: { client: toJsonSchema(root, "client"), agent: toJsonSchema(root, "agent") },
     marked: { handle: markedAs("handle"), label: markedAs("label") },
-    encode: (value, audience) =>
-      Effect.catch(encodeJson(value), () => encodeLoosely(value)).pipe(
-        Effect.zipWith(passedChecks, (json, passed) =>
-          projections[audience](json, { passed: new Set(passed), formats: true })
-        ),
-        Effect.orDie
-      ) as Effect.Effect<Schema.JsonObject>,
+    encode: (value, audience) => project(toJson(value), audience, passedChecks),
+    seal: (value) => project(toJson(value), "client", Effect.succeed(checks)),
+    unseal: (sealed) => project(Effect.succeed(sealed), "client", passedChecks),
     parse: (json) => decodeJson(json),
     decode: (json) => (isOwnJson ? Effect.succeed(json) : Effect.orDie(decodeJson(json)))
   }

@@ -19,6 +19,16 @@ export interface Preview {
   readonly result: Schema.JsonObject
 }
 
+/** What a call does to one row, in a form that a host can keep for people who are not yet known. */
+export interface KeptChange {
+  /** As the caller sees it, in the `client` audience. */
+  readonly own: Change
+  /** Presented for nobody in particular, with every limited field. Show it only through the dispatcher's `unseal`. */
+  readonly sealed: Change
+  /** The fields of `sealed` that differ on every run. */
+  readonly ignore: ReadonlyArray<string>
+}
+
 export interface Rehearsed {
   readonly preview: Preview
   /** What the real call would put to the gate, which a rehearsal passes without an approval. */

@@ -9,9 +9,10 @@ import type { KernelError } from "./Errors.ts"
 import type { Audience, Output } from "./Output.ts"
 import type { Principal } from "./Principal.ts"
 import type { ErrorClass } from "./Refusal.ts"
-import type { Preview, Rehearsed, RehearseOptions } from "./Rehearsal.ts"
+import type { Change, KeptChange, Preview, Rehearsed, RehearseOptions } from "./Rehearsal.ts"
 import type { Route } from "./Route.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
+import type { Transactions } from "./Transactor.ts"
 
 /** What a spec says about itself, for adapters and catalogs. */
 export interface SpecDefinition {
@@ -46,6 +47,8 @@ export interface SpecDefinition {
   readonly inputToJson: Arguments<unknown>["toJson"]
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
   readonly mask: (args: unknown) => Schema.Json
+  /** Whether any argument may hold a secret. */
+  readonly hasSecrets: boolean
   readonly conceal: Arguments<unknown>["conceal"]
   readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse">
 }
@@ -70,6 +73,10 @@ export interface DispatchHost<A> {
   readonly gate?: ((request: GateRequest) => Effect.Effect<boolean>) | undefined
   /** Writes beside the spec's own write. What it gives is the call's result. */
   readonly beforeCommit?: ((output: Schema.JsonObject) => Effect.Effect<A>) | undefined
+  /** Given what a write did, before it commits. To roll it back, fail. */
+  readonly onChanges?: ((changes: ReadonlyArray<KeptChange>) => Effect.Effect<void, KernelError>) | undefined
+  /** Rolls the write back however it ends, and calls nothing outside. */
+  readonly isRehearsed?: boolean | undefined
 }
 
 export interface DispatchOptions<A = Schema.JsonObject> extends DispatchHost<A> {
@@ -113,6 +120,9 @@ export interface Dispatcher {
   /** Whether the current principal passes the spec's `approval.by`. */
   readonly mayApprove: Effect.Effect<boolean>
   readonly revise: Arguments<unknown>["revise"]
+  /** A sealed change, as the current principal may see it. */
+  readonly unseal: (sealed: Change) => Effect.Effect<Change>
+  readonly transactions: Transactions
   /** The `connection` of its `Transactor`, if a failed call rolls back. */
   readonly connection: object | undefined
 }

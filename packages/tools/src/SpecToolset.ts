@@ -8,6 +8,7 @@ import {
   checkName,
   checkServerArguments,
   DeclarationError,
+  type DispatchOptions,
   type KernelError,
   type OutputPage,
   Seeds,
@@ -109,6 +110,8 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         labels: output.marked.label
       },
       mask: spec.definition.mask,
+      hasSecrets: spec.definition.hasSecrets,
+      unseal: spec.definition.previews ? (sealed) => Effect.flatMap(spec, ({ unseal }) => unseal(sealed)) : undefined,
       conceal: (effect, raw) => spec.definition.conceal(effect, raw, server),
       mayApprove: approval === undefined ? undefined : Effect.flatMap(spec, ({ mayApprove }) => mayApprove),
       revise: (...args) => Effect.flatMap(spec, ({ revise }) => revise(...args))
@@ -127,6 +130,26 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     return yield* (yield* spec).decode(raw, { call: originOf(yield* RunContext), serverArguments })
   })
 
+  const render = (output: Schema.JsonObject, tool: ToolInRun<Record<string, AnySpec>>) => {
+    const isPage = tool.spec.definition.paging?.mode === "page"
+    const shaped = isPage && shapePage ? shapePage(output as unknown as OutputPage<Schema.JsonObject>, tool) : output
+    return renderOutput ? renderOutput(shaped, tool) : shaped
+  }
+
+  const dispatch = Effect.fnUntraced(function* (
+    tool: ToolInRun<Record<string, AnySpec>>,
+    raw: unknown,
+    options: DispatchOptions<Schema.Json>
+  ) {
+    return yield* (yield* tool.spec).dispatch(raw, {
+      audience: "agent",
+      call: originOf(yield* RunContext),
+      maxLimit: maxPageSize,
+      beforeCommit: (output) => Effect.sync(() => render(output, tool)),
+      ...options
+    })
+  })
+
   const call = Effect.fnUntraced(function* (
     tool: ToolInRun<Record<string, AnySpec>>,
     serverArguments: ServerArguments | undefined,
@@ -134,11 +157,9 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     host: ToolHost
   ) {
     const [dispatcher, info] = [yield* tool.spec, yield* RunContext]
-    return yield* dispatcher.dispatch(raw, {
-      audience: "agent",
-      call: originOf(info),
+    return yield* dispatch(tool, raw, {
       serverArguments,
-      maxLimit: maxPageSize,
+      onChanges: host.onChanges,
       gate: (request) => host.gate(request, dispatcher.connection),
       onIntent: host.onIntent,
       aroundRead: (request, read) =>
@@ -149,10 +170,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
           return throughCache({ source, seeds: tool.spec.definition.seeds, request, host }, read)
         }),
       beforeCommit: (output) => {
-        const isPage = tool.spec.definition.paging?.mode === "page"
-        const shaped =
-          isPage && shapePage ? shapePage(output as unknown as OutputPage<Schema.JsonObject>, tool) : output
-        const result = renderOutput ? renderOutput(shaped, tool) : shaped
+        const result = render(output, tool)
         return Effect.as(host.beforeCommit(result), result)
       }
     })
@@ -183,7 +201,11 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
         tools.push({
           ...(server ? define(name, spec, server) : definition),
           decode: (raw) => seeded(decode(spec, server, raw)),
-          call: (raw, host) => seeded(call(tool, server, raw, host))
+          call: (raw, host) => host.instead ?? seeded(call(tool, server, raw, host)),
+          bare: {
+            transactions: Effect.map(spec, ({ transactions }) => transactions),
+            dispatch: (raw, host) => seeded(dispatch(tool, raw, { ...host, serverArguments: server }))
+          }
         })
       }
       return tools

@@ -6,15 +6,18 @@ import type { SqlError } from "effect/sql/SqlError"
 import {
   ApprovalRequired,
   Arguments,
+  type Change,
   checkName,
   type CurrentPrincipal,
   DeclarationError,
+  type DispatchHost,
   Freshness,
   type GateRequest,
   type KernelError,
   Output,
   type Refusal,
-  toJsonValue
+  toJsonValue,
+  type Transactions
 } from "effect-spec-agents"
 import type { AgentDeps } from "./AgentDeps.ts"
 import { CachePolicy } from "./CachePolicy.ts"
@@ -72,6 +75,10 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly callsOutside?: boolean | undefined
   /** Arguments as they arrived, with their secrets masked. For logs, spans and audit records. */
   readonly mask: (args: unknown) => Schema.Json
+  /** Whether any argument may hold a secret. */
+  readonly hasSecrets?: boolean | undefined
+  /** Set where its spec has opted in to previews: a sealed change, as the current principal may see it. */
+  readonly unseal?: ((sealed: Change) => Effect.Effect<Change, never, R>) | undefined
   /** Takes the secrets of these arguments out of whatever the effect fails with. */
   readonly conceal?: (<A, E, R2>(effect: Effect.Effect<A, E, R2>, raw: unknown) => Effect.Effect<A, E, R2>) | undefined
   /** The arguments that a call would use. Set where the server has a say in them, so that `revise` cannot tell. */
@@ -91,10 +98,25 @@ export interface ToolHost {
   readonly beforeCommit: (result: Schema.Json) => Effect.Effect<void>
   /** Told once a call to the outside has committed its intent. From then on, a failure undoes nothing. */
   readonly onIntent?: Effect.Effect<void> | undefined
+  /** Given what a spec's write did, inside its transaction. */
+  readonly onChanges?: DispatchHost<never>["onChanges"]
+  /** Answers in a spec's place, inside the tool's wrappers. */
+  readonly instead?: Effect.Effect<Schema.Json, ToolError | ApprovalRequired> | undefined
+}
+
+/** The spec behind a tool, without the tool's wrappers and cache, which have no place inside a transaction. */
+export interface BareSpec<out R = never> {
+  readonly transactions: Effect.Effect<Transactions, never, R>
+  readonly dispatch: (
+    raw: unknown,
+    host: Pick<DispatchHost<never>, "gate" | "onChanges" | "isRehearsed">
+  ) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
 }
 
 /** Something that a model can call. */
 export interface Tool<out R = never> extends ToolDefinition<R> {
+  /** Set where it serves a spec. */
+  readonly bare?: BareSpec<R> | undefined
   /** Runs it on arguments as the model sent them. `ApprovalRequired` means that the gate stayed shut. */
   readonly call: (
     raw: unknown,
@@ -235,6 +257,7 @@ export const make = <
     outputSchema: output?.jsonSchema.agent,
     traits: { handles: output?.marked.handle ?? [], labels: output?.marked.label ?? [] },
     mask: input.mask,
+    hasSecrets: input.hasSecrets,
     conceal: input.conceal,
     mayApprove: undefined,
     revise: input.revise as Tool["revise"],

@@ -3,14 +3,15 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as String from "effect/String"
-import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
+import { type NotPermitted, ServiceValidationError } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Approval, ApprovalDecision } from "../Records.ts"
 
 const lifetime = Duration.toMillis("7 days")
 
 /** What a call that stopped at the gate needs decided. */
-export type Question = Pick<Approval, "arguments" | "fixed" | "decider">
+export type Question = Pick<Approval, "arguments" | "fixed" | "decider" | "rehearsed" | "isPlan"> &
+  Partial<Pick<Approval, "tool">>
 
 export const approvedArguments = (approval: Approval): Approval["arguments"] =>
   approval.decision?.arguments ?? approval.arguments
@@ -23,6 +24,9 @@ export const answers = (approval: Approval | undefined, question: Question): boo
   strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
   Equal.equals(approvedArguments(approval), question.arguments)
 
+export const summaryOf = ({ name, summary }: Pick<ToolDefinition, "name" | "summary">): string =>
+  summary ?? String.capitalize(name.replace(/[_-]+/g, " "))
+
 export const newApproval = (
   tool: Pick<ToolDefinition, "name" | "summary" | "confirm">,
   call: Pick<Approval, "owner" | "runId" | "rootRunId" | "callId" | "agent">,
@@ -32,8 +36,8 @@ export const newApproval = (
     ...question,
     ...call,
     id: crypto.randomUUID(),
-    tool: tool.name,
-    summary: tool.summary ?? String.capitalize(tool.name.replace(/[_-]+/g, " ")),
+    tool: question.tool ?? tool.name,
+    summary: summaryOf(tool),
     ...(tool.confirm !== undefined && { confirm: tool.confirm }),
     status: "pending",
     createdAt,
@@ -48,6 +52,9 @@ export const toDecision: (
   answer: { readonly reason?: string | undefined; readonly arguments?: unknown }
 ) => Effect.Effect<ApprovalDecision, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
   function* (approval, revise, by, answer) {
+    if (approval.isPlan && answer.arguments !== undefined) {
+      return yield* ServiceValidationError.at([], "A plan cannot be changed. Deny it, and say what should differ.")
+    }
     const revised =
       answer.arguments === undefined
         ? approval.arguments

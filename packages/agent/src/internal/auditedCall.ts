@@ -50,12 +50,14 @@ export const auditedCall: (
       startedAt
     })
 
-  const observed: Dispatch = ({ gate, beforeCommit, answer }) => {
+  const observed: Dispatch = (host) => {
+    if (host.isRehearsed) return dispatch(host)
+    const { gate, beforeCommit, answer } = host
     isReplay = answer !== undefined
     const keep = (output: Schema.JsonObject) =>
       Effect.as(Effect.orDie(Effect.flatMap(record("ok"), store.audit.append)), output)
     return dispatch({
-      answer,
+      ...host,
       gate: Effect.fnUntraced(function* (request) {
         args = yield* request.arguments
         return gate ? yield* gate(request) : request.needs === undefined

@@ -16,9 +16,9 @@ const withKeyAndApproval =
     if (isDirect || !Principal.isSignedIn(principal) || (!key && spec.definition.approval === undefined))
       return dispatch({})
     const asCaller = Effect.provideService(Principal, principal)
-    const hooked: Dispatch = ({ gate, beforeCommit, answer }) =>
+    const hooked: Dispatch = ({ gate, beforeCommit, ...host }) =>
       dispatch({
-        answer,
+        ...host,
         gate: (request) => Effect.orDie(asCaller(gate(request))),
         beforeCommit: beforeCommit && ((output) => Effect.orDie(asCaller(beforeCommit(output))))
       })

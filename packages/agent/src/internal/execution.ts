@@ -1,15 +1,17 @@
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
-import { ApprovalRequired } from "effect-spec-agents"
+import { ApprovalRequired, type GateRequest } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
 import { answers, type Question } from "./approvals.ts"
 import type { Trail } from "./callTrail.ts"
+import { observe, shownOf } from "./previews.ts"
 import { success, unpresented } from "./results.ts"
 import type { Session } from "./session.ts"
 import type { Call } from "./transcript.ts"
@@ -24,6 +26,14 @@ export interface Execution {
   output?: { readonly value: Schema.Json }
   /** Set once a try was broken off where it may have written. */
   isInDoubt: boolean
+}
+
+/** What the agent's own tools may ask of a call. */
+export interface OwnHost extends ToolHost {
+  /** Stops the call for want of this approval. */
+  readonly ask: (question: Question) => Effect.Effect<never, ApprovalRequired>
+  readonly probing: boolean
+  readonly trail: Trail
 }
 
 export const unknown = (why: string): ToolError =>
@@ -55,10 +65,20 @@ export const makeExecution = (
 ): Execution => {
   const { agent, journal } = session
   const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
+  const previewed = tool.unseal && tool.bare
   let useApproval = approval?.status === "approved" ? approval.id : undefined
   let hasIntent = tool.callsOutside === true && call.started
   /** What the last try said when it left its outcome open. */
   let doubt: ToolError | undefined
+
+  /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
+  const rehearse = Effect.gen(function* () {
+    const { question } = execution
+    if (!question || !previewed) return
+    delete execution.question
+    const { call } = yield* observe(tool, (host) => previewed.dispatch(raw, { ...host, isRehearsed: true }))
+    execution.question = { ...question, rehearsed: [call] }
+  })
 
   const once = Effect.suspend(() => {
     let shared = false
@@ -69,7 +89,37 @@ export const makeExecution = (
     let staged: { readonly value: Schema.Json; readonly apply: () => void } | undefined
     let applyIntent: (() => void) | undefined
 
-    const host: ToolHost = {
+    /** Set where the approval holds only if the write does what it showed. */
+    let onTrial: { readonly question: Question; readonly open: Effect.Effect<void> } | undefined
+
+    const ask: OwnHost["ask"] = (question) =>
+      Effect.suspend(() => {
+        execution.question = question
+        return new ApprovalRequired()
+      })
+
+    const open = Effect.fnUntraced(function* (request: GateRequest, connection: object | undefined) {
+      shared = connection !== undefined && connection === journal.connection
+      if (shared && tool.callsOutside) applyIntent = yield* journal.stage({ started: call.id, useApproval })
+      if (shared || (tool.readOnly && !useApproval)) return
+      yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
+      useApproval = undefined
+      exposed = !tool.readOnly && connection === undefined
+      hasWritten = exposed ? request.wasServed : undefined
+    })
+
+    const onChanges: ToolHost["onChanges"] = (changes) => {
+      if (!onTrial) return Effect.void
+      const isAsShown = Equal.equals(shownOf(approval!.rehearsed![0]!.changes), shownOf(changes))
+      return isAsShown ? onTrial.open : ask(onTrial.question)
+    }
+
+    const host: OwnHost = {
+      ask,
+      probing,
+      trail,
+      // Only a call that someone has seen has anything to be compared with.
+      onChanges: previewed && approval?.rehearsed ? onChanges : undefined,
       onIntent: Effect.sync(() => {
         applyIntent?.()
         useApproval = undefined
@@ -80,18 +130,13 @@ export const makeExecution = (
         const decoded = yield* request.arguments
         trail.reachedGate(decoded)
         const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
-        if (question && !answers(approval, question)) {
+        if (question && (!answers(approval, question) || (previewed && !approval?.rehearsed))) {
           execution.question = question
           return false
         }
         if (probing) return false
-        shared = connection !== undefined && connection === journal.connection
-        if (shared && tool.callsOutside) applyIntent = yield* journal.stage({ started: call.id, useApproval })
-        if (shared || (tool.readOnly && !useApproval)) return true
-        yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
-        useApproval = undefined
-        exposed = !tool.readOnly && connection === undefined
-        hasWritten = exposed ? request.wasServed : undefined
+        onTrial = question && previewed && { question, open: open(request, connection) }
+        if (!onTrial) yield* open(request, connection)
         return true
       }),
       beforeCommit: (value) => {
@@ -120,7 +165,9 @@ export const makeExecution = (
       execution.isInDoubt = (saysSo || (exposed && !wasRefused)) && !tool.idempotent
     })
 
-    return (tool.call(raw, host) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>).pipe(
+    return (
+      Effect.tapError(tool.call(raw, host), () => rehearse) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
+    ).pipe(
       Effect.timeoutOption(timeout),
       Effect.onExit(settle),
       Effect.exit,

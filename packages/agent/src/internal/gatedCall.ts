@@ -5,6 +5,7 @@ import type { Approval } from "../Records.ts"
 import { ownerOf, type Repositories } from "../Repositories.ts"
 import { answers, approvedArguments, newApproval, type Question } from "./approvals.ts"
 import { type Answer, type Dispatch, type Hooks, sharesConnection } from "./keyedCall.ts"
+import { observe, shownOf } from "./previews.ts"
 import { visible } from "./results.ts"
 
 const denied = (message: string) => new PreconditionFailed({ status: 403, code: "denied", message })
@@ -35,15 +36,22 @@ export const gatedCall = (
     for (const approval of yield* approvals.usable(definition.name)) {
       if (!answers(approval, question) || !(yield* approvals.use(approval.id))) continue
       onApproval(approval)
-      return true
+      return approval
     }
-    return false
+    return undefined
   })
 
   const ask = Effect.fnUntraced(function* (question: Question) {
     const callId = yield* digestOf(definition.name, question.decider, question.arguments)
+    const rehearsal = definition.previews
+      ? yield* observe(definition, (host) => dispatch({ ...host, isRehearsed: true }))
+      : undefined
     const approval = yield* approvals.ask(
-      yield* newApproval(definition, { owner: ownerOf(call.principal), callId }, question)
+      yield* newApproval(
+        definition,
+        { owner: ownerOf(call.principal), callId },
+        { ...question, ...(rehearsal && { rehearsed: [rehearsal.call] }) }
+      )
     )
     onApproval(approval)
     return approval
@@ -54,12 +62,19 @@ export const gatedCall = (
       let open: Question | undefined
       /** Used up where no rollback gives it back, so it holds when the transaction is tried again. */
       let spent: Question | undefined
+      let passed: { readonly question: Question; readonly approval: Approval } | undefined
+      let stale: Approval | undefined
 
       const gate: Hooks["gate"] = Effect.fnUntraced(function* (request) {
         if (!(yield* hooks.gate(request))) return false
-        if (!request.needs) return true
+        if (!request.needs) {
+          if (!spent) passed = undefined
+          return true
+        }
         const question = { decider: request.needs, arguments: yield* request.arguments, fixed: request.fixed }
-        if (Equal.equals(spent, question) || (yield* useApproval(question))) {
+        const approval = Equal.equals(spent, question) ? passed?.approval : yield* useApproval(question)
+        if (approval) {
+          passed = { question, approval }
           if (!sharesConnection(store, call)) spent = question
           return true
         }
@@ -67,11 +82,21 @@ export const gatedCall = (
         return false
       })
 
+      const onChanges: Hooks["onChanges"] = (changes) => {
+        const shown = passed?.approval.rehearsed?.[0]?.changes
+        if (!passed || (shown && Equal.equals(shownOf(shown), shownOf(changes)))) return Effect.void
+        open = passed.question
+        stale = passed.approval
+        return Effect.fail(new ApprovalRequired())
+      }
+
       // The approval is stored after the rollback. One that came through since the gate lets the call pass after all.
-      return Effect.catch(dispatch({ ...hooks, gate }), (error) => {
+      return Effect.catch(dispatch({ ...hooks, gate, ...(definition.previews && { onChanges }) }), (error) => {
         const question = open
         if (!question) return Effect.fail(error)
-        return Effect.flatMap(ask(question), (approval) =>
+        // The rollback gave a stale approval back. Beside its successor, it could let the call pass twice.
+        const retire = stale ? approvals.use(stale.id) : Effect.void
+        return Effect.flatMap(Effect.andThen(retire, ask(question)), (approval) =>
           answers(approval, question) ? gated(hooks) : Effect.fail(refusalOf(approval, call))
         )
       })

@@ -19,7 +19,7 @@ import { newKey, requireSameRequest } from "./keys.ts"
 export type Answer = Effect.Effect<Schema.JsonObject, unknown, CurrentPrincipal>
 
 /** Hooks that may ask the store. */
-export interface Hooks extends Pick<DispatchHost<Schema.JsonObject>, "answer"> {
+export interface Hooks extends Pick<DispatchHost<Schema.JsonObject>, "answer" | "onChanges" | "isRehearsed"> {
   readonly gate: (
     request: Parameters<NonNullable<DispatchHost<never>["gate"]>>[0]
   ) => Effect.Effect<boolean, unknown, CurrentPrincipal>

@@ -127,12 +127,12 @@ export const advanceCall: (
   session: Session,
   call: Call,
   probing: boolean,
-  mayDecideInline?: boolean
+  decidedInline?: number
 ) => Effect.Effect<Approval | undefined, RunError> = Effect.fnUntraced(function* (
   session,
   call,
   probing,
-  mayDecideInline = true
+  decidedInline = 0
 ) {
   const { agent, journal, tools } = session
   const tool = tools.get(call.name)
@@ -162,9 +162,10 @@ export const advanceCall: (
     agent: agent.name
   }
   const asked = yield* newApproval(tool, place, question)
-  if (agent.approvalHandler && question.decider === "owner" && mayDecideInline) {
+  // Changed arguments or a changed row make for a new preview, which the handler has yet to see.
+  if (agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)) {
     yield* decideInline(session, tool, call, asked, trail)
-    return yield* advanceCall(session, call, probing, false)
+    return yield* advanceCall(session, call, probing, decidedInline + 1)
   }
   return yield* waitFor(asked)
 })

@@ -4,16 +4,25 @@ import type { Approval, RunRecord } from "../Records.ts"
 import type { Repositories, Scoped } from "../Repositories.ts"
 import type { PendingApproval, Run } from "../Run.ts"
 import type { RunEvent } from "../RunEvent.ts"
+import { ownPreview } from "./previews.ts"
 
 export const isPending = (approval: Approval, now: number): boolean =>
   approval.status === "pending" && approval.expiresAt > now
 
-export const toPendingApproval = ({ id, tool, arguments: args, summary, confirm }: Approval): PendingApproval => ({
+export const toPendingApproval = ({
   id,
   tool,
   arguments: args,
   summary,
-  ...(confirm !== undefined && { confirm })
+  confirm,
+  rehearsed
+}: Approval): PendingApproval => ({
+  id,
+  tool,
+  arguments: args,
+  summary,
+  ...(confirm !== undefined && { confirm }),
+  ...(rehearsed && { preview: ownPreview(rehearsed) })
 })
 
 export const toRun = (

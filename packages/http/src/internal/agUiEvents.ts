@@ -1,5 +1,5 @@
 import type { Event, Interrupt, Message, ToolCall } from "effect/ai/AgUiSchema"
-import type { Approval, Run, RunEvent } from "effect-spec-agents/agent"
+import { type Approval, ownPreview, type Run, type RunEvent } from "effect-spec-agents/agent"
 import { type Input, type Posted, responseSchema } from "./agUiInput.ts"
 
 interface Draft {
@@ -131,7 +131,12 @@ const interruptOf = (approval: Approval): Interrupt => ({
   message: approval.confirm ?? approval.summary,
   responseSchema,
   expiresAt: new Date(approval.expiresAt).toISOString(),
-  metadata: { tool: approval.tool, arguments: approval.arguments, decider: approval.decider }
+  metadata: {
+    tool: approval.tool,
+    arguments: approval.arguments,
+    decider: approval.decider,
+    ...(approval.rehearsed && { preview: ownPreview(approval.rehearsed) })
+  }
 })
 
 const cutShort: Partial<Record<Run["status"], string>> = {

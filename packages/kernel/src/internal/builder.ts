@@ -36,6 +36,7 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
   inputToJson: input.toJson,
   mask: input.mask,
+  hasSecrets: input.hasSecrets,
   conceal: input.conceal,
   output
 })

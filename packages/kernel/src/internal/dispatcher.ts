@@ -13,6 +13,7 @@ import type { Draft, Options, Stage } from "./draft.ts"
 import { withoutCall } from "./lifetimes.ts"
 import * as Outside from "./outside.ts"
 import { makePipeline, serverArgumentsOf } from "./pipeline.ts"
+import { unseal } from "./previews.ts"
 import { rolledBack } from "./rehearsing.ts"
 import { Security, securing } from "./security.ts"
 import type { Signature } from "./signature.ts"
@@ -51,17 +52,17 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         )
       })
 
-    const dispatch = (raw: unknown, options: Options = {}) =>
-      Effect.catchCause(
-        enter((caller) => pipeline(raw, caller, options), options.call),
-        undeclaredDies
-      )
+    const dispatch = (raw: unknown, options: Options = {}) => {
+      const entered = enter((caller) => pipeline(raw, caller, options), options.call)
+      const dispatched = Effect.catchCause(entered, undeclaredDies)
+      return options.isRehearsed ? rolledBack(draft.name, transactions, dispatched) : dispatched
+    }
 
     const rehearse: Dispatcher["rehearse"] = Effect.fnUntraced(function* (raw, options) {
       let [request, preview] = [] as [GateRequest?, Preview?]
       const gate = (asked: GateRequest) => Effect.sync(() => Boolean((request = asked)))
       const onPreview = (seen: Preview) => Effect.sync(() => void (preview = seen))
-      yield* rolledBack(draft.name, transactions, dispatch(raw, { ...options, gate, onPreview, isRehearsed: true }))
+      yield* dispatch(raw, { ...options, gate, onPreview, isRehearsed: true })
       return { request: request!, preview: preview! }
     })
 
@@ -93,6 +94,13 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         ) as never,
       mayApprove: approval ? Effect.orDie(mayApprove(approval.by)) : Effect.succeed(false),
       revise: (...args) => Effect.provideContext(signature.input.revise(...args), services),
+      unseal: (sealed) =>
+        Effect.orDie(
+          enter((caller) =>
+            Effect.flatMap(Security, (security) => securing(security, caller)(unseal(draft, signature, sealed)))
+          )
+        ),
+      transactions,
       connection: transactions.connection
     }
   })

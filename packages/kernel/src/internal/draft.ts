@@ -15,10 +15,7 @@ export type Args = Readonly<Record<string, unknown>>
 export type Stage<A> = Effect.Effect<A, unknown>
 export type Subject = RowInput<unknown, Args>
 
-export interface Options extends DispatchOptions<unknown> {
-  /** Stops a spec that calls outside once it has written its intent. */
-  readonly isRehearsed?: boolean
-}
+export type Options = DispatchOptions<unknown>
 
 /** One call on its way. */
 export interface Call extends Options {

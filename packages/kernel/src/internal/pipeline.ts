@@ -132,7 +132,7 @@ export const makePipeline = (
     const admissions = items.map((item, index) => at(admit(call, item), index))
     const subjects = yield* call.secure(Checks.gatherIssues(admissions, (yield* ArgumentLimits).maxIssues))
     const approved = yield* passGate(call, subjects)
-    const watching = call.onPreview && watch(draft, signature, call)
+    const watching = (call.onPreview || call.onChanges) && watch(draft, signature, call)
     const rows: Array<unknown> = []
     for (let index = 0; index < items.length; index++) {
       // An earlier item may have changed a later one's row, so that is checked afresh.
