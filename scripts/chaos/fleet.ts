@@ -39,10 +39,16 @@ export class Fleet {
     return [...this.lives.values()].filter(({ state }) => state === "up")
   }
 
+  /** A node goes on with runs before it listens. */
+  isRunning(name: string): boolean {
+    return ["starting", "up"].includes(this.lives.get(name)!.state)
+  }
+
   #start(place: Record<string, string>): void {
     const { program, model, onResuming, log } = this.#options
     const name = `node-${this.lives.size}`
-    const child = fork(program, { env: { ...place, ...model(name) }, execArgv: [], silent: true })
+    // No life is long enough for optimising the embedded store's WebAssembly to pay.
+    const child = fork(program, { env: { ...place, ...model(name) }, execArgv: ["--liftoff-only"], silent: true })
     const node: Node = { name, child, state: "starting" }
     this.lives.set(name, node)
     for (const output of [child.stdout!, child.stderr!]) output.on("data", (text) => log(`${name} ${text}`))

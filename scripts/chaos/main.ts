@@ -39,7 +39,7 @@ const work = new Workload(seed)
 const fleet: Fleet = new Fleet({
   program: await bundle(new URL("bank.ts", import.meta.url)),
   places: places.map((place) => ({ ...place, UNSHARED: unshared ? "1" : "" })),
-  model: await serveScript((question) => work.script(question, () => fleet.lives.get(question.caller)!.state === "up")),
+  model: await serveScript((question) => work.script(question, () => fleet.isRunning(question.caller))),
   onResuming: (job) => work.resuming(job),
   log: (text) => verbose && process.stderr.write(text)
 })

@@ -64,11 +64,11 @@ export class Workload {
   }
 
   /** Makes each transfer in turn. It asks again after a plain failure, and never after `outcome_unknown`. */
-  async *script({ caller, prompt, results, isGone }: Question, isUp: () => boolean): AsyncIterable<Piece> {
+  async *script({ caller, prompt, results, isGone }: Question, isRunning: () => boolean): AsyncIterable<Piece> {
     const job = this.jobs.get(prompt)!
     const index = results.filter((result) => /"moved"|outcome_unknown/.test(result)).length
     const transfer = transfersOf(this.#seed, prompt)[index]
-    if (isUp()) {
+    if (isRunning()) {
       if (job.holder !== caller) job.orphanedBy?.takeovers.push(performance.now() - job.orphanedBy.at)
       Object.assign(job, { holder: caller, orphanedBy: undefined, isWorking: transfer !== undefined })
     }
@@ -77,7 +77,7 @@ export class Workload {
 
     yield "Next: "
     // A resumed run does not queue, or the wait itself would use up its tries.
-    while ((!isUp() || (this.handedOut >= this.allowance && job.tries === 0)) && !isGone()) await sleep(5)
+    while ((!isRunning() || (this.handedOut >= this.allowance && job.tries === 0)) && !isGone()) await sleep(5)
     if (isGone()) return
     // It has thawed, and nobody took the run from it.
     if (job.holder === caller) job.orphanedBy = undefined
