@@ -1,14 +1,17 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
-import { createServer } from "node:net"
 import { tmpdir } from "node:os"
 import * as Path from "node:path"
 import { createInterface } from "node:readline"
 import { PGlite } from "@electric-sql/pglite"
 import { Effect } from "effect"
-import { expect, it, onTestFinished } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { serverUrl, snapshot, throwawayUrl } from "../../store/test/databases.ts"
+import { freePort } from "./freePort.ts"
+
+// Two processes start in each test, which a busy machine makes many times slower.
+vi.setConfig({ testTimeout: 600_000 })
 
 const launch = (env: Record<string, string>) => {
   const child = spawn(
@@ -31,7 +34,20 @@ const launch = (env: Record<string, string>) => {
     return lines.find((line) => line.startsWith(start))
   }
   const paidFor = () => lines.filter((line) => /^(asked|paid)/.test(line)).toSorted()
-  return { says, kill, paidFor, attend: () => child.stdin.write("\n") }
+  return { says, kill, paidFor, goOn: () => child.stdin.write("\n") }
+}
+
+/** Kills the first process in the middle of a model call. The second has loaded by then, and opens the store after it. */
+const takeOver = async (firstEnv: Record<string, string>, secondEnv: Record<string, string>) => {
+  const first = launch({ ...firstEnv, START: "1", HANG: "b+", ORDER: "abc" })
+  const second = launch({ ...secondEnv, ORDER: "cba" })
+  await first.says("finished 5")
+  await first.says("asked b+")
+  await first.kill()
+  second.goOn()
+  expect(await second.says("result")).toBe(result)
+  await second.kill()
+  expect([first.paidFor(), second.paidFor()]).toEqual([before, after])
 }
 
 const result = `result ${JSON.stringify(["a++", "b++", "c++", "word", "pay+"])}`
@@ -43,53 +59,14 @@ it.runIf(serverUrl)("pays for no finished call again after kill -9 on the embedd
   const DATA_DIR = Fs.mkdtempSync(Path.join(tmpdir(), "workflows-"))
   onTestFinished(() => Fs.rmSync(DATA_DIR, { recursive: true }))
   await (await PGlite.create(DATA_DIR, { loadDataDir: await Effect.runPromise(snapshot) })).close()
-
-  const first = launch({ DATA_DIR, START: "1", HANG: "b+", ORDER: "abc" })
-  await first.says("finished 5")
-  await first.says("asked b+")
-  await first.kill()
-  const second = launch({ DATA_DIR, ORDER: "cba" })
-  second.attend()
-  expect(await second.says("result")).toBe(result)
-  expect([first.paidFor(), second.paidFor()]).toEqual([before, after])
+  await takeOver({ DATA_DIR }, { DATA_DIR })
 })
-
-const freePort = async () => {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const { port } = server.address() as { port: number }
-  await once(server.close(), "close")
-  return String(port)
-}
 
 it.runIf(serverUrl)("goes on at another runner when the one that works on it is killed", () =>
   Effect.flatMap(throwawayUrl, (DATABASE_URL) =>
     Effect.promise(async () => {
-      const first = launch({ DATABASE_URL, CLUSTER: await freePort(), START: "1", HANG: "b+" })
-      await first.says("finished 5")
-      await first.says("asked b+")
-      const second = launch({ DATABASE_URL, CLUSTER: await freePort(), ORDER: "cba" })
-      await second.says("ready")
-      await first.kill()
-      second.attend()
-      expect(await second.says("result")).toBe(result)
-      expect([first.paidFor(), second.paidFor()]).toEqual([before, after])
-      await second.kill()
-    })
-  ).pipe(Effect.scoped, Effect.runPromise)
-)
-
-it.runIf(serverUrl)("takes an answer and an approval at either of two live runners, and works once", () =>
-  Effect.flatMap(throwawayUrl, (DATABASE_URL) =>
-    Effect.promise(async () => {
-      const first = launch({ DATABASE_URL, CLUSTER: await freePort(), START: "1" })
-      const second = launch({ DATABASE_URL, CLUSTER: await freePort() })
-      await first.says("finished 6")
-      second.attend()
-      expect(await second.says("result")).toBe(result)
-      await Promise.all([first.kill(), second.kill()])
-      const finishing = [...first.paidFor(), ...second.paidFor()].toSorted()
-      expect(finishing).toEqual([...before, "asked pay", "asked pay", "paid"])
+      const [first, second] = await Promise.all([freePort(), freePort()])
+      await takeOver({ DATABASE_URL, CLUSTER: first }, { DATABASE_URL, CLUSTER: second })
     })
   ).pipe(Effect.scoped, Effect.runPromise)
 )

@@ -1,4 +1,5 @@
 // One process of an app, for tests that kill it. It prints a line for each call of its scripted model.
+import { once } from "node:events"
 import { Effect, Layer, Result, Schema } from "effect"
 import { Agent, PrincipalResolver } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
@@ -48,13 +49,9 @@ const report = (id: string) =>
     say(`finished ${steps.filter(({ endedAt }) => endedAt).length}`)
   ).pipe(Effect.delay(200), Effect.forever)
 
-const commands = Effect.gen(function* () {
-  yield* say("ready")
-  if (START) return yield* report((yield* Workflows.start(Letters, {})).id)
-  yield* Effect.callback((resume) => void process.stdin.once("data", () => resume(Effect.void)))
-  yield* attend
-})
+const commands = START ? Effect.flatMap(Workflows.start(Letters, {}), ({ id }) => report(id)) : attend
 
+if (!START) await once(process.stdin, "data")
 await commands.pipe(
   Effect.provide(layerPrincipal("ada")),
   Effect.provide(

@@ -1,0 +1,113 @@
+import { Deferred, Effect, Exit, Layer, Queue, References, Schema, Scope, Stream } from "effect"
+import { Agent, PrincipalResolver, Runs } from "effect-spec-agents/agent"
+import { Store } from "effect-spec-agents/store"
+import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
+import { AgentDeps, Tool } from "effect-spec-agents/tools"
+import { agent, Cluster, human, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
+import { afterAll, beforeAll, describe, expect, it } from "vitest"
+import { serverUrl, throwawayUrl } from "../../store/test/databases.ts"
+import { freePort } from "./freePort.ts"
+
+let paid = 0
+const Payer = Agent.make("payer", {
+  tools: [Tool.make("pay", { description: "Pays.", destructive: true, handler: () => Effect.sync(() => ++paid) })]
+})
+const Pay = Workflow.make("pay", { description: "Asks, then pays.", result: Schema.String }, () =>
+  Effect.andThen(human("Pay?", Schema.Boolean), agent("pay", { using: Payer }))
+)
+const Hang = Workflow.make("hang", { description: "Never ends.", result: Schema.String }, () => agent("hang"))
+
+describe.runIf(serverUrl)("on two live nodes", () => {
+  const scope = Scope.makeUnsafe()
+  /** The model calls that wait for the test to give their reply. */
+  const calls = Effect.runSync(Queue.unbounded())
+  const nodes = []
+
+  const modelAt = (node: number) =>
+    scriptedModel(({ prompt, results }) => {
+      if (prompt === "pay") return results.length > 0 ? "Paid." : { calls: [{ name: "pay" }] }
+      const [reply, stopped] = [Deferred.makeUnsafe(), Deferred.makeUnsafe()]
+      return Effect.andThen(Queue.offer(calls, { node, prompt, reply, stopped }), Deferred.await(reply)).pipe(
+        Effect.ensuring(Deferred.succeed(stopped, undefined))
+      )
+    })
+  const asked = (prompt: string) => Effect.repeat(Queue.take(calls), { until: (call) => call.prompt === prompt })
+
+  beforeAll(async () => {
+    const url = await Effect.runPromise(Scope.provide(throwawayUrl, scope))
+    for (const node of [0, 1]) {
+      const layer = Workflows.layer([Pay, Hang]).pipe(
+        Layer.provide(Layer.provide(WorkflowStore.layerSql, Cluster.layer({ address: await freePort() }))),
+        Layer.provideMerge([
+          Store.layerPostgres({ url }),
+          modelAt(node).layer,
+          PrincipalResolver.layer((principal) => Effect.succeed({ principal }))
+        ]),
+        Layer.provide(Layer.succeed(References.MinimumLogLevel, "Error"))
+      )
+      nodes.push(await Effect.runPromise(Layer.buildWithScope(layer, scope)))
+    }
+  })
+  afterAll(() => Effect.runPromise(Scope.close(scope, Exit.void)))
+
+  const at = (node: number, effect) => Effect.provideContext(effect, nodes[node])
+  const test = (body) => () =>
+    Effect.gen(body).pipe(
+      Effect.scoped,
+      Effect.provide([layerPrincipal("ada"), AgentDeps.layer({ user: { id: "ada" } })]),
+      Effect.runPromise
+    )
+
+  it(
+    "an execution is answered, approved and followed from where another node's stream stopped",
+    test(function* () {
+      const { id } = yield* at(0, Workflows.start(Pay, {}))
+      const waits = Stream.takeUntil(Workflows.events(id), ({ execution }) => execution.status === "waiting")
+      const last = (yield* at(0, Stream.runCollect(waits))).at(-1)
+      yield* at(1, Workflows.answer(id, last.execution.questions[0].id, true))
+      const { approvalId } = (yield* at(1, Workflows.settled(id))).steps.at(-1)
+      yield* at(0, Payer.decide(approvalId, { approve: true }))
+      const rest = yield* at(1, Stream.runCollect(Workflows.events(id, last.id)))
+      expect(rest[0].id).toBeGreaterThan(last.id)
+      expect([rest.at(-1).execution.result, paid]).toEqual(["Paid.", 1])
+    })
+  )
+
+  it(
+    "cancelling an execution stops its model call at the other node",
+    test(function* () {
+      const { id } = yield* at(0, Workflows.start(Hang, {}))
+      const { node, stopped } = yield* asked("hang")
+      const { steps } = yield* at(1 - node, Workflows.cancel(id))
+      yield* Deferred.await(stopped)
+      const [execution, run] = yield* at(node, Effect.all([Workflows.get(id), Runs.get(steps[0].runId)]))
+      expect([execution.status, run.status]).toEqual(["cancelled", "cancelled"])
+    })
+  )
+
+  it(
+    "cancelling a run stops its model call at the other node",
+    test(function* () {
+      const { runId, result } = yield* at(0, Payer.fork({ prompt: "stop" }))
+      const { stopped } = yield* asked("stop")
+      yield* at(1, Runs.cancel(runId))
+      yield* Deferred.await(stopped)
+      expect((yield* result).status).toBe("cancelled")
+    })
+  )
+
+  it(
+    "a run's stream goes on at the other node, with nothing repeated",
+    test(function* () {
+      const { runId, events } = yield* at(0, Payer.fork({ prompt: "talk" }))
+      const [first] = yield* Stream.runCollect(Stream.take(events, 1))
+      const { reply } = yield* asked("talk")
+      const [rest] = yield* Effect.all(
+        [at(1, Stream.runCollect(Runs.events(runId, first.id))), Effect.delay(Deferred.succeed(reply, "Hello."), 100)],
+        { concurrency: 2 }
+      )
+      expect(rest[0].id).toBeGreaterThan(first.id)
+      expect(rest.at(-1)).toMatchObject({ type: "run_finished", run: { status: "completed", text: "Hello." } })
+    })
+  )
+})
