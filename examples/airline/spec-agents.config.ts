@@ -4,7 +4,7 @@ import { Store } from "effect-spec-agents/store"
 import { Cluster } from "effect-spec-agents/workflows"
 import { IsStaff, serverArgumentsFor } from "./src/Access.ts"
 import * as Airline from "./src/Airline.ts"
-import { ModelLive } from "./src/Model.ts"
+import { ModelLive, suggestions } from "./src/Model.ts"
 import { AuthenticationLive, ResolverLive } from "./src/SignIn.ts"
 
 // With CLUSTER=host:port, this process is one node of several.
@@ -20,6 +20,7 @@ export default App.make({
   serverArguments: (principal, surface) => (surface === "mcp" ? serverArgumentsFor(principal) : {}),
   http: { title: "The airline desk" },
   mcp: { name: "airline" },
+  console: { prompts: { desk: suggestions } },
   audit: { permission: IsStaff },
   spend: { permission: IsStaff }
 })

@@ -12,3 +12,6 @@ export const ModelLive = Layer.unwrap(
     return Script.layer
   })
 )
+
+/** What the console suggests: the script's requests, unless there is a real model. */
+export const suggestions = Option.isNone(Effect.runSync(modelName)) ? Script.suggestions : []

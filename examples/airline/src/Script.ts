@@ -1,15 +1,22 @@
 import { DateTime, Effect, Schema } from "effect"
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "effect-spec-agents/testing"
-import { Offer, Reservation, User } from "./Records.ts"
+import { Certificate, Offer, Reservation, User } from "./Records.ts"
 import { daysAfter } from "./Sample.ts"
 
-// A stand-in for a model. It knows three requests, and takes every id and price from real tool results.
+// A stand-in for a model. It knows four requests, and takes every id and price from real tool results.
 
 /** What the sample customer says to it. */
 export const prompts: ReadonlyArray<string> = [
   "Please cancel my colleague's reservation TM7730.",
   "Book me the first flight from Boston to Chicago a week from today. Use my gift card, or else my Visa.",
   "Add a paid bag to that trip."
+]
+
+/** What the console offers. The first waits for a member of staff, so it takes a second window. */
+export const suggestions: ReadonlyArray<string> = [
+  "My last flight was four hours late. Can I have a $100 certificate?",
+  "Add a paid bag to my latest trip.",
+  ...prompts.slice(0, 2).toReversed()
 ]
 
 const Profile = Schema.Struct({
@@ -72,16 +79,25 @@ const addBag = ([profile, trip, changed]: ReadonlyArray<unknown>) => {
   })
 }
 
+const compensate = (amount: number, [sent]: ReadonlyArray<unknown>) =>
+  Schema.is(Certificate)(sent)
+    ? say(`I am sorry about the delay. A certificate for **$${sent.amount}** is in your wallet.`)
+    : call("send_certificate", { amount })
+
 const reply = (request: ScriptedRequest, now: DateTime.DateTime): ScriptedReply => {
   const results = resultsSincePrompt(request)
   const last = results.at(-1)
+  if (isRefusal(last) && last.error.code === "invalid_arguments" && last.error.message.includes("user_id"))
+    return say("I know only a customer's requests. Sign in as one, or set MODEL for a real model.")
   if (isRefusal(last) && last.error.code !== "insufficient_balance")
     return say(`I could not do that. ${last.error.message}`)
   const toCancel = /\b[Cc]ancel\b/.test(request.prompt) && request.prompt.match(/\b[A-Z0-9]{6,10}\b/)
   if (toCancel) return cancel(toCancel[0], results)
   if (/\bbook\b/i.test(request.prompt)) return book(daysAfter(now, 7), results)
   if (/\bbag\b/i.test(request.prompt)) return addBag(results)
-  return say(`I am a script, not a model; set MODEL for a real one. I know these requests:\n${prompts.join("\n")}`)
+  if (/\bcertificate\b/i.test(request.prompt))
+    return compensate(Number(/\$(\d+)/.exec(request.prompt)?.[1] ?? 100), results)
+  return say(`I am a script, not a model; set MODEL for a real one. I know these requests:\n${suggestions.join("\n")}`)
 }
 
 export const layer = scriptedModel((request) => Effect.map(DateTime.now, (now) => reply(request, now)), {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto"
 import { Config, Console, Effect, Layer, Option, Redacted } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { PrincipalResolver } from "effect-spec-agents/agent"
+import { SignInLinks } from "effect-spec-agents/console"
 import { Authentication } from "effect-spec-agents/http"
 import { Claims } from "./Access.ts"
 import { staffId } from "./Sample.ts"
@@ -15,6 +16,7 @@ const throwawaySecret = Effect.gen(function* () {
   for (const claims of [...customers.map(({ sub }) => ({ sub, role: "customer" })), { sub: staffId, role: "staff" }]) {
     const token = yield* Authentication.signJwt(secret, claims, { expiresIn: "1 day" })
     yield* Console.log(`  ${claims.sub} (${claims.role}): ${token}`)
+    yield* SignInLinks.offer({ name: `${claims.sub} (${claims.role})`, token })
   }
   return secret
 })

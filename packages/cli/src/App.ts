@@ -16,6 +16,7 @@ import {
   SpecRegistry
 } from "effect-spec-agents"
 import { type Agent, AgentStore, PrincipalResolver, Recovery, RunLimits } from "effect-spec-agents/agent"
+import { ConsoleApp } from "effect-spec-agents/console"
 import {
   AgUiApi,
   AttachmentsApi,
@@ -64,6 +65,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   readonly audit?: AuditApi.Options<NoInfer<R>>
   /** Who may see their tenant's spend, and the agents' own budgets to list. */
   readonly spend?: SpendApi.Options<NoInfer<R>>
+  /** The console's title and suggested prompts. `false` leaves the console out. */
+  readonly console?: ConsoleApp.Appearance | false
 }
 
 /** Stands for all that an app's specs need, once `make` has checked that its `layer` provides it. */
@@ -93,6 +96,7 @@ export interface App<out E, out R> {
   readonly mcp: McpApi.Options
   readonly audit: AuditApi.Options<never> | undefined
   readonly spend: SpendApi.Options<never> | undefined
+  readonly console: ConsoleApp.Appearance | false
   /** The mount options of one surface. */
   readonly mount: (surface: Surface) => MountOptions
 }
@@ -176,6 +180,7 @@ const build = ({
   mcp = {},
   audit,
   spend,
+  console = {},
   serverArguments,
   argumentLimits,
   runLimits,
@@ -206,6 +211,7 @@ const build = ({
     mcp,
     audit,
     spend,
+    console,
     mount
   }
 }
@@ -213,9 +219,9 @@ const build = ({
 const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ status: "ok" }))
 
 /**
- * All that `spec-agents serve` serves, as routes: the specs with their OpenAPI document and docs page, MCP, and where
- * there is an `AgentStore`, the agent host's routes. Where `layer` has a `PrincipalResolver`, runs also go on by
- * themselves. Give it to `Server.layer`, or merge it with routes of your own.
+ * All that `spec-agents serve` serves, as routes: the specs with their OpenAPI document and docs page, MCP, the console,
+ * and where there is an `AgentStore`, the agent host's routes. Where `layer` has a `PrincipalResolver`, runs also go on
+ * by themselves. Give it to `Server.layer`, or merge it with routes of your own.
  */
 export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRouter.HttpRouter> => {
   const recovery = Effect.map(Effect.serviceOption(PrincipalResolver), (resolver) =>
@@ -247,6 +253,9 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
   return Layer.mergeAll(
     SpecsApi.layer(app.specs, { ...app.http, ...app.mount("http") }),
     McpApi.layer(app.specs, { ...app.mcp, ...app.mount("mcp") }),
+    app.console
+      ? ConsoleApp.layer({ ...app.http, ...app.mount("http"), ...app.console, specs: app.specs, agents: app.agents })
+      : Layer.empty,
     Layer.unwrap(host)
   ).pipe(
     // Without one of its own, `R` asks the caller for it.

@@ -1,8 +1,11 @@
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
+import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
+import * as HttpServer from "effect/http/HttpServer"
 import * as Logger from "effect/Logger"
 import * as Option from "effect/Option"
+import { SignInLinks } from "effect-spec-agents/console"
 import { Server } from "effect-spec-agents/http"
 import * as App from "../App.ts"
 import { toStderr } from "../internal/output.ts"
@@ -20,6 +23,15 @@ const flags = {
   )
 }
 
+// Tokens are printed and not logged, so that no log collector keeps one.
+const announce = (signIns: ReadonlyArray<SignInLinks.SignIn>) => (origin: string) =>
+  Effect.andThen(
+    Effect.log(`The console is at ${origin}/console`),
+    Effect.forEach(signIns, ({ name, token }) =>
+      Console.log(`\nOpen it as ${name}:\n${SignInLinks.link(origin, token)}`)
+    )
+  )
+
 /** Every route of the app, until the process is stopped. */
 export const serve = (session: Session): Subcommand<"serve"> =>
   Command.make("serve", flags, ({ host, port }) =>
@@ -27,10 +39,13 @@ export const serve = (session: Session): Subcommand<"serve"> =>
       const app = yield* session.app
       yield* authenticationOf(app, "The server")
       const address = { host: Option.getOrUndefined(host), port: Option.getOrUndefined(port) }
-      yield* start(Server.layer(App.routes(app as App.App<unknown, never>), address))
+      const [server, signIns] = yield* SignInLinks.collect(
+        start(Server.layer(App.routes(app as App.App<unknown, never>), address))
+      )
+      if (app.console) yield* Effect.provideContext(HttpServer.addressFormattedWith(announce(signIns)), server)
       return yield* Effect.never
     }).pipe(
       Effect.scoped,
       Effect.provide(Logger.layer([toStderr(session.json ? Logger.formatJson : Logger.formatLogFmt)]))
     )
-  ).pipe(Command.withDescription("Serve the specs, OpenAPI, docs, MCP, runs and AG-UI over HTTP"))
+  ).pipe(Command.withDescription("Serve the specs, OpenAPI, docs, MCP, runs, AG-UI and the console over HTTP"))

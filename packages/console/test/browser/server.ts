@@ -3,7 +3,6 @@ import { HttpServer } from "effect/http"
 import { SqlClient } from "effect/sql/SqlClient"
 import { BudgetGate } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/cli"
-import { ConsoleApp } from "effect-spec-agents/console"
 import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
 import { Prices } from "effect-spec-agents/models"
 import type { Store } from "effect-spec-agents/store"
@@ -37,6 +36,7 @@ const app = App.make({
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
   http: { title: "The airline desk" },
+  console: { prompts: { desk: Script.suggestions } },
   audit: { permission: IsStaff },
   spend: { permission: IsStaff, budgets: [Daily] }
 })
@@ -45,15 +45,9 @@ const Workflows = WorkflowsApi.layer([PlanTrip]).pipe(
   Layer.provide([WorkflowStore.layerMemory, ResolverLive, app.authentication!, app.model]),
   Layer.provide(Services)
 )
-const TMP = ConsoleApp.layer({
-  specs: app.specs,
-  agents: app.agents,
-  title: "The airline desk",
-  prompts: { desk: Script.prompts }
-}).pipe(Layer.provide([app.authentication!, Services]))
 
 const server = ManagedRuntime.make(
-  Server.layer(Layer.mergeAll(App.routes(app), Workflows, TMP), { port: 0 }).pipe(
+  Server.layer(Layer.mergeAll(App.routes(app), Workflows), { port: 0 }).pipe(
     Layer.provide(Layer.succeed(References.MinimumLogLevel, "Error"))
   )
 )
