@@ -11,7 +11,7 @@ import { RefundInvoice } from "./src/Refunds.ts"
 import { script } from "./src/Script.ts"
 import { StandInProvider } from "./src/StandInProvider.ts"
 
-const { Assistant } = Billing
+const { Assistant, Planner } = Billing
 
 const as = (id: string, tenantId: string, role: string) =>
   Effect.provide(AgentDeps.layer({ user: { id, tenantId, role } }))
@@ -66,6 +66,16 @@ const refund = Effect.gen(function* () {
   }
 })
 
+const plan = Effect.gen(function* () {
+  yield* Console.log("\nSam has three changes planned, and approves them as one.")
+  const steps = "Set the email of customer 1 to pay@harbour.example; void invoice 103; void invoice 104"
+  const asked = yield* Planner.handle(`${steps}; apply the plan`)
+  yield* Planner.decide(yield* showPreview(asked), { approve: true })
+  yield* Planner.resume(asked.runId)
+  const { items } = yield* ListInvoices.dispatch({ status: "void" })
+  yield* say(`Void now: ${items.map(({ id }) => id).join(", ")}`)
+}).pipe(sam)
+
 const services = Layer.provideMerge(Billing.layer, [
   Store.layerEmbedded(),
   CursorKey.layerRandom,
@@ -74,6 +84,6 @@ const services = Layer.provideMerge(Billing.layer, [
 ])
 
 Console.log("The model is scripted, the payment provider is a stand-in, and the database is in memory.").pipe(
-  Effect.andThen(Effect.provide(Effect.all([lists, update, refund]), services)),
+  Effect.andThen(Effect.provide(Effect.all([lists, update, refund, plan]), services)),
   NodeRuntime.runMain
 )

@@ -30,7 +30,7 @@ const claims = Schema.Struct({ tenantId: Schema.NonEmptyString, role: Schema.Lit
 
 export default App.make({
   specs: Billing.specs,
-  agents: [Billing.Assistant],
+  agents: [Billing.Assistant, Billing.Planner],
   layer: PendingRefundsJob.pipe(
     Layer.provideMerge(Billing.layer),
     Layer.provideMerge([Store.layerConfig(), PaymentsLive, CursorsLive])

@@ -1,6 +1,6 @@
 import { Layer } from "effect"
 import { SpecRegistry } from "effect-spec-agents"
-import { Agent, BudgetGate, Memory, SpecCapability } from "effect-spec-agents/agent"
+import { Agent, BudgetGate, Memory, Plan, SpecCapability } from "effect-spec-agents/agent"
 import { ResultCache } from "effect-spec-agents/middleware"
 import { Members, Tenancy } from "./Access.ts"
 import { GetCustomer, UpdateCustomer } from "./Customers.ts"
@@ -15,6 +15,16 @@ export const Allowance = BudgetGate.make({ name: "allowance", tokens: 2_000_000,
 export const Assistant = Agent.make("assistant", {
   systemPrompt: "You help a company's staff with its invoices and customers. Amounts are in cents.",
   capabilities: [SpecCapability.make(specs), Memory.make(), ResultCache.make({ tools: ["get_customer"] }), Allowance]
+})
+
+/** Gathers several changes for one approval. It has no refunds, since a payment cannot be part of a transaction. */
+export const Planner = Agent.make("planner", {
+  systemPrompt: "You tidy a company's invoices and customers. Amounts are in cents.",
+  capabilities: [
+    SpecCapability.make(SpecRegistry.make(ListInvoices, VoidInvoice, GetCustomer, UpdateCustomer)),
+    Plan.make(),
+    Allowance
+  ]
 })
 
 /** It needs a store, `Payments` and a `CursorKey`. */

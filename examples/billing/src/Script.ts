@@ -6,11 +6,12 @@ const phrases: ReadonlyArray<readonly [RegExp, string]> = [
   [/^set the email of customer (?<id>\d+) to (?<email>\S+)/i, "update_customer"],
   [/^void invoice (?<id>\d+)/i, "void_invoice"],
   [/^refund (?<cents>\d+) cents of invoice (?<id>\d+)/i, "refund_invoice"],
-  [/^remember (?<name>\w+): (?<text>.+)/i, "memory_write"]
+  [/^remember (?<name>\w+): (?<text>.+)/i, "memory_write"],
+  [/^apply the plan/i, "apply_plan"]
 ]
 
 const help =
-  'I know "list invoices", "show customer 1", "set the email of customer 1 to a@b.example", "void invoice 103", "refund 500 cents of invoice 101" and "remember tone: brief". Join several with ";".'
+  'I know "list invoices", "show customer 1", "set the email of customer 1 to a@b.example", "void invoice 103", "refund 500 cents of invoice 101", "remember tone: brief" and "apply the plan". Join several with ";".'
 
 const callsIn = (prompt: string) =>
   prompt.split(";").flatMap((part) =>

@@ -5,7 +5,7 @@ import { Mount, SelectorSpec, SpecRegistry } from "effect-spec-agents"
 import { AgentStore, DecideApproval, ListApprovals, Runs, UsageTracker } from "effect-spec-agents/agent"
 import { assertIsolation } from "effect-spec-agents/testing"
 import { IsStaff } from "../src/Access.ts"
-import { Allowance, Assistant, specs } from "../src/Billing.ts"
+import { Allowance, Assistant, Planner, specs } from "../src/Billing.ts"
 import { UpdateCustomer } from "../src/Customers.ts"
 import { ListInvoices } from "../src/Invoices.ts"
 import { completePending } from "../src/PendingRefunds.ts"
@@ -188,6 +188,33 @@ layer(TestApp, { excludeTestServices: true, timeout: "2 minutes" })(
           specs: { ...fixtures.specs, get_member: { arguments: { id: "maya" } } }
         }).pipe(Effect.provide(GetMember.layer), Effect.flip)
         expect(failure.message).toBe("get_member, as otherTenant: it answered; narrow its lookup or its permissions.")
+      })
+    )
+
+    /** Has three writes planned and approved, and gives the way to apply them and to read their rows. */
+    const approvedPlan = Effect.gen(function* () {
+      const [{ id, customer, invoices }, sql] = [yield* newTenant("open"), yield* Owner]
+      const rows = sql`
+      select email, array(select status from invoices where tenant_id = ${id} order by id) as statuses
+      from customers where id = ${customer}`
+      const steps = `Set the email of customer ${customer} to new@shop.example; void invoice ${invoices[0]}; void invoice ${invoices[1]}`
+      const { runId, approvals } = yield* Planner.handle(`${steps}; apply the plan`).pipe(asClerk(id))
+      expect(approvals.map(({ preview }) => preview?.changes.map(({ tool }) => tool))).toEqual([
+        ["update_customer", "void_invoice", "void_invoice"]
+      ])
+      yield* Planner.decide(approvals[0]!.id, { approve: true }).pipe(asClerk(id))
+      expect(yield* rows).toEqual([{ email: "old@shop.example", statuses: ["open", "open", "open"] }])
+      return { apply: Planner.resume(runId).pipe(asClerk(id)), rows, third: invoices[1] }
+    })
+
+    it.effect("a plan whose third write is refused changes nothing, while another tenant's commits whole", () =>
+      Effect.gen(function* () {
+        const [refused, whole] = yield* Effect.all([approvedPlan, approvedPlan], atOnce)
+        yield* Owner.use((sql) => sql`update invoices set status = 'paid' where id = ${refused.third}`)
+        const [{ text }] = yield* Effect.all([refused.apply, whole.apply], atOnce)
+        expect(text).toContain("Only an open invoice can be voided.")
+        expect(yield* refused.rows).toEqual([{ email: "old@shop.example", statuses: ["open", "paid", "open"] }])
+        expect(yield* whole.rows).toEqual([{ email: "new@shop.example", statuses: ["void", "void", "open"] }])
       })
     )
 

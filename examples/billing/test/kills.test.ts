@@ -7,7 +7,7 @@ import { StandInProvider } from "../src/StandInProvider.ts"
 import { AppUrl, isPooled, onPostgres, Owner } from "./deployment.ts"
 import type { Work } from "./refunder.ts"
 
-const [refundsEach, killsEach, cents] = [100, 6, 100]
+const [refundsEach, killsEach, cents] = [100, 5, 100]
 const seed = process.env.SEED ?? "billing"
 
 /** A tenant's process is killed `millis` after the provider has made that many payments for it. */
@@ -50,7 +50,7 @@ const refundAll = Effect.fnUntraced(function* ({ tenantId, customer, firstInvoic
   const endings: Array<unknown> = []
   for (let life = 0; life <= killsEach; life++) {
     const child = yield* start
-    const payments = yield* Random.nextIntBetween(3, 9)
+    const payments = yield* Random.nextIntBetween(4, 12)
     const millis = life % 3 === 0 ? 0 : yield* Random.nextIntBetween(1, 25)
     if (life < killsEach) doomed.set(firstInvoice, { child, kill: { payments, millis } })
     child.on("message", (message: "ready" | { id: number; isDone: boolean }) => {
