@@ -8,6 +8,7 @@ import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
+import { cleanReadingOf, mayMakeObjects } from "./internal/cleanReading.ts"
 import { toJsonSchema } from "./internal/jsonSchema.ts"
 import { exceededLimit } from "./internal/measure.ts"
 import { read, type Reading } from "./internal/reading.ts"
@@ -61,6 +62,7 @@ export interface Arguments<A, R = never> {
 type ObjectShape = ShapeOf<"object">
 
 const parseOptions = { errors: "all", onExcessProperty: "error" } as const
+const nothingBound: Reading["bound"] = {}
 const formatIssues = SchemaIssue.makeFormatterStandardSchemaV1()
 const startsWith = (path: Issue["path"], start: Issue["path"]) => start.every((key, at) => path[at] === key)
 
@@ -93,6 +95,8 @@ export const make = <S extends Schema.Constraint>(
   if (root.kind !== "object") throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct.")
   SchemaJITCompiler.enable(codec.ast)
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
+  // A clean reading has seen every key, so the parser need not look for strays again.
+  const cleanOptions = mayMakeObjects(codec.ast) ? parseOptions : ({ errors: "all" } as const)
   const secrets = secretsOf(root)
   const invalid = (issues: ReadonlyArray<Issue>) =>
     new ServiceValidationError({ issues: issues.map((issue) => ({ ...issue, path: secrets.publicPath(issue.path) })) })
@@ -121,7 +125,7 @@ export const make = <S extends Schema.Constraint>(
     const shape: Shape = apply(root)
     // A withheld default that is computed anew on each call would never match its own approval.
     const unstable = fixed.filter((name) => !bound.includes(name) && !("default" in fieldOf(name)!.shape.keywords))
-    return { shape, bound, fixed, unstable, jsonSchema: toJsonSchema(shape, "input") }
+    return { shape, bound, fixed, unstable, readClean: cleanReadingOf(shape), jsonSchema: toJsonSchema(shape, "input") }
   }
 
   const plain = makeView([], [])
@@ -148,10 +152,29 @@ export const make = <S extends Schema.Constraint>(
   const conceal: Arguments<unknown>["conceal"] = (effect, raw, server) =>
     secrets.exist ? Effect.catchCause(effect, (cause) => scrubbed(cause, raw, server)) : effect
 
+  const refuse = (
+    { bound }: typeof plain,
+    reading: Reading,
+    found?: SchemaIssue.Issue
+  ): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
+    const error = invalid(allIssues(reading, found))
+    const isServers = ({ path }: Issue) => bound.includes(path[bulk && path[0] === "items" ? 2 : 0] as string)
+    return error.issues.some(isServers)
+      ? Effect.die(new DeclarationError(subject, `a bound value does not fit its schema. ${error.message}`))
+      : Effect.fail(error)
+  }
+
+  // A schema that only decodes is shown as it was read.
+  const shown = ({ unstable }: typeof plain, value: S["Type"], asRead: Schema.JsonObject) =>
+    encodeJson(value).pipe(
+      Effect.orElseSucceed(() => asRead),
+      Effect.map((encoded) => without(encoded as Schema.JsonObject, unstable))
+    )
+
   const readAndParse = (raw: unknown, server?: ServerArguments) =>
     Effect.withFiber((fiber) => {
       const view = viewOf(server)
-      const bound = server?.bound ?? {}
+      const bound = server?.bound ?? nothingBound
       if (view.bound.some((name) => bound[name] == null)) {
         return Effect.fail(
           new NotPermitted({ message: "This call needs a value that the server does not have for you." })
@@ -159,34 +182,21 @@ export const make = <S extends Schema.Constraint>(
       }
       const limits = Context.get(fiber.context, ArgumentLimits)
       const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
-      const exceeded = exceededLimit(sent, limits, [])
+      const clean = view.readClean(sent, limits, bound)
+      const exceeded = !clean && exceededLimit(sent, limits, [])
       if (exceeded) return Effect.fail(invalid([exceeded]))
 
       const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
-      const json = read(view.shape, sent, reading) as Schema.JsonObject
-      const refuse = (found?: SchemaIssue.Issue): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
-        const error = invalid(allIssues(reading, found))
-        const isServers = ({ path }: Issue) => view.bound.includes(path[bulk && path[0] === "items" ? 2 : 0] as string)
-        return error.issues.some(isServers)
-          ? Effect.die(new DeclarationError(subject, `a bound value does not fit its schema. ${error.message}`))
-          : Effect.fail(error)
-      }
-      if (reading.issues.length >= limits.maxIssues) return refuse()
-      return Effect.matchEffect(decodeJson(json, parseOptions), {
-        onFailure: refuse,
-        onSuccess: (value) =>
+      const json = (clean ?? read(view.shape, sent, reading)) as Schema.JsonObject
+      if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
+      const parsed = decodeJson(json, clean ? cleanOptions : parseOptions)
+      return Effect.flatMapEager(
+        Effect.catchEager(parsed, (found) => refuse(view, reading, found)),
+        (value) =>
           reading.issues.length > 0
-            ? refuse()
-            : Effect.succeed({
-                value,
-                fixed: view.fixed,
-                // A schema that only decodes is shown as it was read.
-                json: Effect.suspend(() => encodeJson(value)).pipe(
-                  Effect.orElseSucceed(() => json),
-                  Effect.map((encoded) => without(encoded as Schema.JsonObject, view.unstable))
-                )
-              })
-      })
+            ? refuse(view, reading)
+            : Effect.succeed({ value, fixed: view.fixed, json: Effect.suspend(() => shown(view, value, json)) })
+      )
     })
 
   const decode = (raw: unknown, server?: ServerArguments) => conceal(readAndParse(raw, server), raw, server)

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
@@ -9,7 +10,7 @@ import { currentCaller, passes } from "./internal/caller.ts"
 import { toJsonSchema } from "./internal/jsonSchema.ts"
 import { allMarks, type FieldCheck, type Mark } from "./internal/marks.ts"
 import { isPlain } from "./internal/plain.ts"
-import { makeProjection } from "./internal/projection.ts"
+import { keep, makeProjection } from "./internal/projection.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/shape.ts"
 import { shapeOf } from "./internal/shapeOf.ts"
 
@@ -109,13 +110,16 @@ export const make = <S extends Schema.Constraint>(
         Effect.flatMap(Schema.encodeUnknownEffect(codec))
       )
 
-  const toJson = (value: unknown) => Effect.catch(encodeJson(value), () => encodeLoosely(value))
-  const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) =>
-    Effect.orDie(
+  const toJson = (value: unknown) => Effect.catchEager(encodeJson(value), () => encodeLoosely(value))
+  const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) => {
+    const isDone = projections[audience] === keep && Exit.isExit(encoded) && Exit.isSuccess(encoded)
+    if (isDone) return encoded as unknown as Effect.Effect<Schema.JsonObject>
+    return Effect.orDie(
       Effect.zipWith(encoded, passing, (json, passed) =>
         projections[audience](json, { passed: new Set(passed), formats: true })
       )
     ) as Effect.Effect<Schema.JsonObject>
+  }
 
   const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
   return {

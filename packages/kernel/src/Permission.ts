@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "./CallContext.ts"
 import { DeclarationError } from "./Errors.ts"
-import { type Outcome, settle } from "./internal/outcome.ts"
+import { denied, granted, type Outcome, settle } from "./internal/outcome.ts"
 
 /** What a check sees before any lookup. */
 export interface CheckInput<Args = unknown> extends Caller {
@@ -33,8 +33,10 @@ type Composed<Members extends Checks> = [Members[number]] extends [
   ? PermissionCheck<Args, Row, E, R>
   : never
 
-const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Effect.Effect<boolean, E, R> =>
-  Effect.mapEager(settle(outcome), (value) => (negated ? value !== false : value === true))
+const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Effect.Effect<boolean, E, R> => {
+  if (typeof outcome === "boolean") return outcome ? granted : denied
+  return Effect.mapEager(settle(outcome), (value) => (negated ? value !== false : value === true))
+}
 
 /** A check on the principal, the arguments and the call. It is asked before any lookup. Only `true` grants. */
 export const make = <Args = unknown, E = never, R = never>(
@@ -53,7 +55,8 @@ export const row = <Row, Args = unknown, E = never, R = never>(
 ): PermissionCheck<Args, Row, E, R> => ({
   description,
   needsInstance: true,
-  ask: (input, negated) => Effect.succeed((instance: Row) => answer(test({ ...input, instance }), negated))
+  ask: ({ principal, call, args }, negated) =>
+    Effect.succeed((instance: Row) => answer(test({ principal, call, args, instance }), negated))
 })
 
 /** Anyone who has signed in. Dispatch refuses everybody else before it asks a check. */

@@ -99,7 +99,7 @@ export const make: (
         : Effect.flatMap(
             Effect.suspend((): Effect.Effect<Args, BodyError> => argumentsOf(request, name, fromPath)),
             (args) => {
-              const origin = { ...originOf(request), idempotencyKey: request.headers["idempotency-key"] }
+              const origin = { idempotencyKey: request.headers["idempotency-key"], ...originOf(request) }
               return Effect.match(mount.call(name, args, origin), answers)
             }
           )

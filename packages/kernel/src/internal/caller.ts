@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { type CallOrigin, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
+import type { Mutable } from "effect/Types"
+import { type Call, type CallOrigin, CallContext, type Caller, CurrentOrigin } from "../CallContext.ts"
 import { OnCheck } from "../Freshness.ts"
 import type { PermissionCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
@@ -11,16 +12,15 @@ export const newCaller = (
   action: string,
   given?: CallOrigin & { readonly action?: string }
 ): Caller => {
-  const origin = { ...Context.get(context, CurrentOrigin), ...given }
-  return {
-    principal: Context.getOrUndefined(context, Principal) ?? Principal.anonymous,
-    call: {
-      ...origin,
-      action: given?.action ?? action,
-      transport: origin.transport ?? "direct",
-      idempotencyKey: origin.idempotencyKey ?? crypto.randomUUID()
-    }
-  }
+  const origin = given ? { ...Context.get(context, CurrentOrigin), ...given } : Context.get(context, CurrentOrigin)
+  const call = {
+    action: given?.action ?? action,
+    transport: origin.transport ?? "direct",
+    idempotencyKey: origin.idempotencyKey ?? crypto.randomUUID()
+  } as Mutable<Call>
+  if (origin.ipAddress !== undefined) call.ipAddress = origin.ipAddress
+  if (origin.request !== undefined) call.request = origin.request
+  return { principal: Context.getOrUndefined(context, Principal) ?? Principal.anonymous, call }
 }
 
 /** The caller of the call under way, or of a new one where there is none. */

@@ -1,19 +1,19 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Caller } from "../CallContext.ts"
-import { type Issue, NotFound, NotPermitted, PreconditionFailed, ServiceValidationError } from "../Errors.ts"
+import { NotFound, NotPermitted, PreconditionFailed, ServiceValidationError } from "../Errors.ts"
 import type { CheckInput } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
 import type { GateRequest } from "../Spec.ts"
 import { Unrestricted } from "../Unrestricted.ts"
 import { asking, passes } from "./caller.ts"
 import type { Args, Draft, Stage, Subject } from "./draft.ts"
-import { type Outcome, settle } from "./outcome.ts"
+import { granted, type Outcome, settle } from "./outcome.ts"
 
 /** What is left of the permissions once the operation is allowed. */
 export type RowCheck = (instance: unknown) => Stage<boolean>
 
-const granted = Effect.succeed(true)
 export const anyRow: RowCheck = () => granted
 
 export const requireSignIn = ({ permissions }: Draft, { principal }: Caller): Stage<void> =>
@@ -33,13 +33,15 @@ export const authorizeRow = (check: RowCheck, instance: unknown): Stage<void> =>
 export const authorizePage = (draft: Draft, check: RowCheck, rows: ReadonlyArray<unknown>): Stage<void> => {
   if (check === anyRow) return Effect.void
   const leak = () => new Error(`${draft.name}: the selector gave a row that the caller may not see; narrow its query.`)
-  return Effect.forEach(
-    rows,
-    (row) => Effect.flatMapEager(check(row), (allowed) => (allowed ? Effect.void : Effect.die(leak()))),
-    {
-      discard: true
+  const from = (start: number): Stage<void> => {
+    for (let index = start; index < rows.length; index++) {
+      const answer = check(rows[index])
+      if (answer !== granted)
+        return Effect.flatMap(answer, (allowed) => (allowed ? from(index + 1) : Effect.die(leak())))
     }
-  )
+    return Effect.void
+  }
+  return from(0)
 }
 
 /** The row, or `undefined` however the lookup says that there is none. */
@@ -55,9 +57,15 @@ export const found = (outcome: Outcome<unknown, unknown>): Stage<unknown> =>
     return instance == null ? Effect.fail(new NotFound()) : Effect.succeed(instance)
   })
 
+/** The invalid arguments of all these as one error, within the limit. */
+export const asOneError = (errors: ReadonlyArray<ServiceValidationError>): Stage<never> =>
+  ArgumentLimits.use(({ maxIssues }) =>
+    Effect.fail(new ServiceValidationError({ issues: errors.flatMap(({ issues }) => issues).slice(0, maxIssues) }))
+  )
+
 /** Runs every step, and reports the invalid arguments of all of them as one error. */
-export const gatherIssues: <A>(steps: ReadonlyArray<Stage<A>>, maxIssues: number) => Stage<ReadonlyArray<A>> =
-  Effect.fnUntraced(function* <A>(steps: ReadonlyArray<Stage<A>>, maxIssues: number) {
+export const gatherIssues: <A>(steps: ReadonlyArray<Stage<A>>) => Stage<ReadonlyArray<A>> = Effect.fnUntraced(
+  function* <A>(steps: ReadonlyArray<Stage<A>>) {
     const [values, errors] = [[] as Array<A>, [] as Array<ServiceValidationError>]
     for (const step of steps) {
       const result = yield* Effect.result(step)
@@ -65,27 +73,26 @@ export const gatherIssues: <A>(steps: ReadonlyArray<Stage<A>>, maxIssues: number
       else if (result.failure instanceof ServiceValidationError) errors.push(result.failure)
       else if (errors.length === 0) return yield* Effect.fail(result.failure)
     }
-    const issues: ReadonlyArray<Issue> = errors.flatMap((error) => error.issues).slice(0, maxIssues)
-    return errors.length === 0 ? values : yield* new ServiceValidationError({ issues })
-  })
+    return errors.length === 0 ? values : yield* asOneError(errors)
+  }
+)
 
-export const validate = ({ validators }: Draft, subject: Subject, maxIssues: number): Stage<unknown> =>
+export const validate = ({ validators }: Draft, subject: Subject): Stage<unknown> =>
   validators.length === 0
     ? Effect.void
-    : gatherIssues(
-        validators.map((validator) => Effect.suspend(() => settle(validator(subject)))),
-        maxIssues
-      )
+    : gatherIssues(validators.map((validator) => Effect.suspend(() => settle(validator(subject)))))
 
 export const requirePreconditions = ({ preconditions }: Draft, subject: Subject): Stage<void> =>
-  Effect.forEach(
-    preconditions,
-    ({ code, reason, status = 409, holds }) =>
-      Effect.flatMapEager(settle(holds(subject)), (held) =>
-        held === true ? Effect.void : Effect.fail(new PreconditionFailed({ code, message: reason, status }))
-      ),
-    { discard: true }
-  )
+  preconditions.length === 0
+    ? Effect.void
+    : Effect.forEach(
+        preconditions,
+        ({ code, reason, status = 409, holds }) =>
+          Effect.flatMapEager(settle(holds(subject)), (held) =>
+            held === true ? Effect.void : Effect.fail(new PreconditionFailed({ code, message: reason, status }))
+          ),
+        { discard: true }
+      )
 
 /** Whose approval these subjects need before this caller may go on. */
 export const approverNeeded: (

@@ -11,7 +11,7 @@ export const pageAtCursor = (
   { name, readNames }: { readonly name: string; readonly readNames: ReadonlyArray<string> },
   { caller: { principal }, decoded }: Call,
   source: CursorSource<unknown, unknown>,
-  request: PageRequest & { readonly cursor?: string },
+  request: PageRequest & { readonly cursor?: string | undefined },
   maxLimit: number
 ): Stage<CursorPage<unknown>> =>
   Effect.gen(function* () {

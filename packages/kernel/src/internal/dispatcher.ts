@@ -10,7 +10,7 @@ import type { Dispatcher, GateRequest } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
 import { newCaller, passes } from "./caller.ts"
 import type { Draft, Options, Stage } from "./draft.ts"
-import { withoutCall } from "./lifetimes.ts"
+import { overlay, withoutCall } from "./lifetimes.ts"
 import * as Outside from "./outside.ts"
 import { makePipeline, serverArgumentsOf } from "./pipeline.ts"
 import { unseal } from "./previews.ts"
@@ -25,6 +25,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
   Effect.fnUntraced(function* (draft, signature) {
     const transactions = draft.kind === "service" && draft.atomic !== false ? yield* Transactor : noTransaction
     const services = Context.omit(...(draft.seeds ?? []))(withoutCall(yield* Effect.context<never>()))
+    const withServices = overlay(services)
     const pipeline = makePipeline(draft, signature, transactions)
 
     const undeclaredDies = (cause: Cause.Cause<unknown>) =>
@@ -38,18 +39,13 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         )
       )
 
+    /** The stage must do nothing until it is run. */
     const enter = <A>(stage: (caller: Caller) => Stage<A>, call?: Partial<Caller["call"]>): Stage<A> =>
       Effect.withFiber(({ context }) => {
         const caller = newCaller(context, draft.name, call)
-        const inside = Context.merge(context, services).pipe(
-          Context.add(Principal, caller.principal),
-          Context.add(CallContext, caller.call),
-          Context.add(CurrentOrigin, caller.call)
-        )
-        return Effect.setContext(
-          Effect.suspend(() => stage(caller)),
-          inside
-        )
+        const signed = Context.add(withServices(context), Principal, caller.principal)
+        const inside = Context.add(Context.add(signed, CallContext, caller.call), CurrentOrigin, caller.call)
+        return Effect.setContext(stage(caller), inside)
       })
 
     const dispatch = (raw: unknown, options: Options = {}) => {
@@ -87,7 +83,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         enter(
           (caller) =>
             Effect.flatMap(
-              signature.input.decode(raw, serverArgumentsOf(draft, caller, serverArguments)),
+              Effect.suspend(() => signature.input.decode(raw, serverArgumentsOf(draft, caller, serverArguments))),
               ({ json }) => json
             ),
           call

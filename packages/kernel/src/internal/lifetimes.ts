@@ -27,3 +27,25 @@ const perCall: ReadonlyArray<Context.Key<unknown, unknown>> = [
 
 /** The services that may outlive a call. */
 export const withoutCall: (context: Context.Context<never>) => Context.Context<never> = Context.omit(...perCall)
+
+/** Past this many services, one copy of the whole context is cheaper than an addition for each. */
+const few = 4
+
+/**
+ * Lays long-lived services over a call's context, as `Context.merge` does. Most are there already, since a call mostly
+ * runs under the Layer that gave them, and to see that takes no copy.
+ */
+export const overlay = (
+  services: Context.Context<never>
+): ((context: Context.Context<never>) => Context.Context<never>) => {
+  const entries = Array.from(services.mapUnsafe, ([name, service]) => ({ key: Context.Service(name), service }))
+  return (context) => {
+    let [laid, added] = [context, 0]
+    for (const { key, service } of entries) {
+      if (service !== undefined && Context.getOrUndefined(context, key) === service) continue
+      if (++added > few) return Context.merge(context, services)
+      laid = Context.add(laid, key, service)
+    }
+    return laid
+  }
+}

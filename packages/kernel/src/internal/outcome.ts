@@ -7,6 +7,12 @@ export type Work<A, E = never, R = never> = Effect.Effect<A, E, R> | PromiseLike
 /** What a stage may return: a value, or work that gives one. */
 export type Outcome<A, E = never, R = never> = Effect.Effect<A, E, R> | PromiseLike<A> | A
 
+/** Every answer of a check that does not wait is one of these two. */
+export const [granted, denied]: readonly [Effect.Effect<boolean>, Effect.Effect<boolean>] = [
+  Effect.succeed(true),
+  Effect.succeed(false)
+]
+
 export const settle = <A, E, R>(outcome: Outcome<A, E, R>): Effect.Effect<A, E, R> => {
   if (Effect.isEffect(outcome)) return outcome as Effect.Effect<A, E, R>
   if (!Predicate.isPromiseLike(outcome)) return Effect.succeed(outcome)

@@ -58,7 +58,8 @@ const memberFinder = (members: ReadonlyArray<Shape>): ((value: unknown) => Reado
   }
 }
 
-const keep: Projection = (value) => value
+/** The projection of a part that needs none. */
+export const keep: Projection = (value) => value
 
 const finite: Projection = (value) => {
   if (typeof value === "string") throw new RangeError(`The presenter gave ${value}, which JSON cannot hold.`)

@@ -1,0 +1,88 @@
+// Stages start their work as soon as they are called. These are the rules that this must not break.
+import { expect, it } from "@effect/vitest"
+import { Context, Effect, Layer, Random, Schema } from "effect"
+import {
+  dispatch,
+  Paging,
+  Permission,
+  Presenter,
+  Principal,
+  SelectorSpec,
+  ServiceSpec,
+  Transactor
+} from "effect-spec-agents"
+import { overlay } from "../src/internal/lifetimes.ts"
+import { ada, call, defectOf, description, Id } from "./fixtures.ts"
+
+it.effect("every stage from the lookup on runs inside the transaction, and again when that is retried", () =>
+  Effect.gen(function* () {
+    const seen: Array<string> = []
+    const note = <A>(name: string, value: A) => (seen.push(name), value)
+    const presenter = Presenter.make(Id, (row: { id: number }) => note("present", row))
+    const spec = ServiceSpec<unknown>()("touch", { description, reads: Id.fields, presenter })
+      .instance(({ id }) => note("lookup", { id }))
+      .permissions(Permission.row(() => note("row", true)))
+      .validate(() => note("validate", undefined))
+      .precondition({ code: "open", reason: "It is closed.", holds: () => note("precondition", true) })
+      .service(
+        ({ instance }) => note("service", Effect.succeed(instance)),
+        (row) => note("refetch", row)
+      )
+    const twice = Layer.succeed(Transactor, {
+      transact: (effect) => {
+        const once = Effect.suspend(() => note("begin", effect))
+        return Effect.andThen(once, once)
+      }
+    })
+
+    const dispatched = dispatch(spec, { id: 1 })
+    expect(seen).toEqual([])
+    yield* Effect.provide(dispatched, [Layer.provide(spec.layer, twice), Principal.layer(ada)])
+    const attempt = ["begin", "lookup", "row", "validate", "precondition", "service", "refetch", "present"]
+    expect(seen).toEqual([...attempt, ...attempt])
+  })
+)
+
+it.effect("a cache that answers in a selector's place keeps it from running", () =>
+  Effect.gen(function* () {
+    let lookups = 0
+    const spec = SelectorSpec<unknown>()("show", { kind: "one", description, presenter: Id })
+      .selector(() => ({ id: ++lookups }))
+      .permissions(Permission.SignedIn)
+    expect(yield* call(spec, {}, { aroundRead: () => Effect.succeed({ id: 0 }) })).toEqual({ id: 0 })
+    expect(yield* call(spec, {}, { aroundRead: (_, read) => Effect.andThen(read, read) })).toEqual({ id: 2 })
+  })
+)
+
+it.effect("each row of a page is asked once, whether its check waits or not", () =>
+  Effect.gen(function* () {
+    const rows = Array.from({ length: 8 }, (_, id) => ({ id }))
+    const asked: Array<number> = []
+    const check = Permission.row<{ id: number }, { foreign: number }>(({ instance: { id }, args }) => {
+      asked.push(id)
+      const isOwn = id !== args.foreign
+      return [isOwn, isOwn, Effect.succeed(isOwn), Promise.resolve(isOwn)][id % 4]!
+    })
+    const reads = { foreign: Schema.Int }
+    const spec = SelectorSpec<unknown>()("list", { kind: "list", description, reads, presenter: Id })
+      .selector(() => Paging.fromArray(rows))
+      .permissions(check)
+
+    expect((yield* call(spec, { foreign: -1 })).items).toEqual(rows)
+    expect(asked).toEqual(rows.map(({ id }) => id))
+    for (const { id } of rows) expect(yield* defectOf(call(spec, { foreign: id }))).toContain("may not see")
+  })
+)
+
+it("laying services over a context gives what merging them gives", () => {
+  const random = Effect.runSync(Random.withSeed(Random.Random, "overlay"))
+  const below = (end: number) => Math.floor(random.nextDoubleUnsafe() * end)
+  const some = () =>
+    Context.makeUnsafe<never>(
+      new Map(Array.from({ length: below(12) }, () => [`service ${below(10)}`, [undefined, 1, 2][below(3)]]))
+    )
+  for (let round = 0; round < 300; round++) {
+    const [context, services] = [some(), some()]
+    expect(overlay(services)(context).mapUnsafe).toEqual(Context.merge(context, services).mapUnsafe)
+  }
+})
