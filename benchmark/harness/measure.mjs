@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs"
+import { availableParallelism } from "node:os"
 import { join } from "node:path"
 import { cases } from "../cases.mjs"
 import { startChild } from "./child.mjs"
@@ -47,6 +48,15 @@ const start = async ({ module, settings, database, clock = "cpu" }, contender) =
   return { worker, facts, early: await worker.ask("warmUp", clock) }
 }
 
+/** Does the step for each entry, with up to `width` under way at once. */
+const sideBySide = (entries, width, step) => {
+  const waiting = entries.values()
+  const lane = async () => {
+    for (const entry of waiting) await step(entry)
+  }
+  return Promise.all(Array.from({ length: width }, lane))
+}
+
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
 const summarize = ({ samples, ...entry }, clock) => {
@@ -67,16 +77,19 @@ export const measure = (name) =>
         entry.failed = parseInt(process.versions.node) >= (entry.node ?? 0)
       })
 
-    for (const [index, entry] of running.entries()) {
-      await attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[index])))
-    }
+    // Warming up is not measured, and where CPU time steers it, it may share the machine. Samples never do.
+    const width = clock === "cpu" ? availableParallelism() : 1
+    await sideBySide(running, width, (entry) =>
+      attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[running.indexOf(entry)])))
+    )
     // A peer five times slower than the fastest does not decide the ratio, so it is spared the long warm-up.
     const peers = target ? running.slice(1).filter(({ error, aside }) => !error && !aside) : []
     const lead = Math.min(...peers.map(({ early }) => early))
-    for (const entry of running.filter(({ error }) => !error)) {
+    const warm = running.filter(({ error }) => !error)
+    await sideBySide(warm, width, async (entry) => {
       entry.brief = peers.includes(entry) && entry.early > 5 * lead
       if (!entry.brief) await attempt(entry, async () => (entry.unsettled = !(await entry.worker.ask("settle", clock))))
-    }
+    })
     for (let round = 0; round < samples; round++) {
       // Each round starts one contender later, so that none always follows the same one.
       for (const index of running.keys()) {

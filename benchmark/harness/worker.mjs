@@ -11,8 +11,8 @@ import { Session } from "node:inspector/promises"
 import { answer } from "./child.mjs"
 
 // In milliseconds.
-const turnTime = 750
-const sampleTime = 200
+const turnTime = 500
+const sampleTime = 150
 const profileTime = 4000
 
 const steadyTurns = 5
