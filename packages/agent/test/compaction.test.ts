@@ -162,3 +162,24 @@ it.live("what cannot be shortened goes to the fallback", () =>
     )
   })
 )
+
+for (const [second, kept] of [
+  ["Short.", /Short\."/],
+  [{ text: "Still too lo", finish: "length" }, /Still too lo\\n\[This summary was cut off/]
+] as const) {
+  it.effect(
+    `a summary that is cut off is asked for again, and never passes for a whole one (${JSON.stringify(second)})`,
+    scenario(
+      (request) => {
+        if (!isSummary(request)) return "Noted."
+        return request.instructions.includes("cut off") ? second : { text: "Too lo", finish: "length" }
+      },
+      function* ({ requests }) {
+        const Brief = Agent.make("brief", { compaction: { aboveTokens: 1 } })
+        const { handle } = Brief.withConversation((yield* Brief.startConversation()).id)
+        yield* Effect.andThen(handle("One."), handle("Two."))
+        expect(JSON.stringify(requests.at(-1)!.messages)).toMatch(kept)
+      }
+    )
+  )
+}

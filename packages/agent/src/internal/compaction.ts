@@ -43,13 +43,26 @@ const countWithin = (texts: ReadonlyArray<string>, size: number): number => {
 const clip = (text: string, size: number): string =>
   text.length <= size ? text : `${text.slice(0, size / 2)}\n[…]\n${text.slice(-size / 2)}`
 
-const summarize = Effect.fnUntraced(function* (session: Session, model: Model, text: string, through: Turn) {
+const write = Effect.fnUntraced(function* (session: Session, model: Model, instructions: string, text: string) {
   const prompt = Prompt.make([
-    { role: "system", content: brief },
+    { role: "system", content: instructions },
     { role: "user", content: text.toWellFormed() }
   ])
-  const { parts } = yield* askModel(session, model, { purpose: "summary", prompt, tools: [] })
+  const { parts, finishReason } = yield* askModel(session, model, { purpose: "summary", prompt, tools: [] })
   const written = parts.map((part) => (part.type === "text-delta" ? part.delta : "")).join("")
+  return { written, isWhole: finishReason === "stop" }
+})
+
+const cutOff =
+  "[This summary was cut off, and the rest of the earlier conversation is missing from it. Changes that it does not " +
+  "name may have been made: check before you repeat one.]"
+
+// A summary that stays cut off says so. To fail instead would leave the conversation unable to go on.
+const summarize = Effect.fnUntraced(function* (session: Session, model: Model, text: string, through: Turn) {
+  const first = yield* write(session, model, brief, text)
+  const shorter = `${brief} Your last try was cut off. Use at most ${Math.ceil(first.written.length / 2)} characters.`
+  const last = first.isWhole ? first : yield* write(session, model, shorter, text)
+  const written = last.isWhole ? last.written : `${last.written}\n${cutOff}`
   const { seq } = through.stored
   yield* session.journal.commit({
     message: { message: { role: "system", content: written }, summarizes: seq },

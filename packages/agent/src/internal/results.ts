@@ -80,11 +80,14 @@ export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema
     : args
 
 /** Stores a result and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
-export const resultEntry = ({ journal }: Session, call: Call, { value, isFailure }: ToolResult): Entry => {
+export const resultEntry = ({ journal, notes }: Session, call: Call, { value, isFailure }: ToolResult): Entry => {
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
   const last = approvals.at(-1)
   const isChanged = approvals.some(({ decision }) => decision?.arguments)
   const shown = last && isChanged && JSON.stringify(visible(approvedArguments(last), last.fixed))
+  const note = [!isFailure && notes.get(call.id), shown && `The approver changed the arguments to ${shown}.`]
+    .filter(Boolean)
+    .join(" ")
   return {
     message: {
       message: {
@@ -92,7 +95,7 @@ export const resultEntry = ({ journal }: Session, call: Call, { value, isFailure
         content: [{ type: "tool-result", id: call.id, name: call.name, isFailure, result: value }]
       },
       callId: call.id,
-      ...(shown && { note: `The approver changed the arguments to ${shown}.` })
+      ...(note && { note })
     },
     useApproval: last?.status === "approved" ? last.id : undefined,
     events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]

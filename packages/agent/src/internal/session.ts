@@ -8,6 +8,7 @@ import { makeHistory } from "./history.ts"
 import type { Journal } from "./journal.ts"
 import type { LocalHost } from "./localHost.ts"
 import type { Model } from "./model.ts"
+import { inPlanMode } from "./planTools.ts"
 import { visibleParts } from "./prompts.ts"
 import { type Catalog, makeCatalog } from "./toolSearch.ts"
 
@@ -22,6 +23,8 @@ export interface Session {
   readonly history: (provider: string) => ReadonlyArray<Prompt.Message>
   /** The run as tools and capabilities see it. With a call's id, progress is reported as that call's. */
   readonly info: <More extends object>(more: More, callId?: string) => RunInfo & More
+  /** What the model is to be told beside a result, by the call's id. */
+  readonly notes: Map<string, string>
   /** The approvals to store when the run pauses. */
   readonly asking: Array<Approval>
 }
@@ -87,7 +90,7 @@ export const openSession = Effect.fnUntraced(function* (
   })
 
   const run = info({})
-  const offered = yield* offeredTools(local, agent, run)
+  const offered = inPlanMode(agent, yield* offeredTools(local, agent, run), () => session)
 
   const sections = [Effect.isEffect(agent.systemPrompt) ? yield* agent.systemPrompt : agent.systemPrompt]
   for (const { instructions } of agent.capabilities ?? []) {
@@ -97,5 +100,6 @@ export const openSession = Effect.fnUntraced(function* (
   sections.push(searching, agent.output?.instructions)
   const instructions = [...new Set(sections.filter((section) => section?.trim()))].join("\n\n").toWellFormed()
 
-  return { ...given, tools, shown, instructions, history, info }
+  const session: Session = { ...given, tools, shown, instructions, history, info, notes: new Map() }
+  return session
 })
