@@ -156,6 +156,16 @@ describe("approvals", () => {
     expect(await certificatesOf(nora)).toEqual([250, 60])
   })
 
+  it("shows a preview's before and after", async () => {
+    await api(nora, "/specs/upgrade", { user_id: nora })
+    const staff = await open(staffId, "/approvals")
+    await button(staff, "Approve").waitFor()
+    expect(await staff.locator("tbody :is(th, td)").allInnerTexts()).toEqual(["Membership", "silver", "gold"])
+    await button(staff, "Approve").click()
+    await staff.getByText("All caught up").waitFor()
+    expect((await api(nora, "/specs/upgrade", { user_id: nora })).membership).toBe("gold")
+  })
+
   it("shows a plan's changes field by field, and leaves out what stays", async () => {
     await api(nora, "/specs/send_certificate", { user_id: nora, amount: 40 })
     const inbox = await api(staffId, "/approvals")

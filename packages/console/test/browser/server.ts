@@ -1,6 +1,7 @@
 import { Effect, Layer, ManagedRuntime, Redacted, References } from "effect"
 import { HttpServer } from "effect/http"
 import { SqlClient } from "effect/sql/SqlClient"
+import { SpecRegistry } from "effect-spec-agents"
 import { BudgetGate } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/cli"
 import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
@@ -13,6 +14,7 @@ import * as Script from "../../../../examples/airline/src/Script.ts"
 import { ResolverLive } from "../../../../examples/airline/src/SignIn.ts"
 import { databases } from "../../../store/test/databases.ts"
 import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
+import { Upgrade } from "./upgrade.ts"
 
 const secret = Redacted.make(crypto.randomUUID())
 const Daily = BudgetGate.make({ name: "daily", usd: 1, per: "principal", period: "day" })
@@ -30,9 +32,9 @@ const Services = Layer.succeedContext(
 
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
-  specs: Airline.specs,
+  specs: SpecRegistry.make(...Airline.specs.specs, Upgrade),
   agents: [Airline.Desk, Concierge],
-  layer: Services,
+  layer: Layer.provideMerge(Upgrade.layer, Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
   http: { title: "The airline desk" },
