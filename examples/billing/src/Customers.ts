@@ -36,8 +36,10 @@ export class UpdateCustomer extends ServiceSpec<UpdateCustomer>()("update_custom
     Db.use(async (db) => (await db.select().from(customers).where(eq(customers.id, id)).for("update"))[0])
   )
   .permissions(IsStaff)
-  .validate(({ args: { id: _, ...changes } }) =>
-    Object.keys(changes).length === 0 ? ServiceValidationError.at([], "Give a name, an email or a phone.") : undefined
+  .validate(({ args }) =>
+    Object.keys(args).every((key) => key === "id")
+      ? ServiceValidationError.at([], "Give a name, an email or a phone.")
+      : undefined
   )
   .preview()
   .service(({ args: { id, ...changes } }) =>
