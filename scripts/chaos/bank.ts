@@ -52,15 +52,9 @@ const Teller = Agent.make("teller", {
   maxToolIterations: 100
 })
 
-// Still a transaction, but the store no longer knows it for its own, and commits the tool's result apart from it.
-const Unshared = Layer.effect(
-  Transactor,
-  Transactor.useSync(({ transact }) => ({ transact, connection: {} }))
-)
-
 const Routes = Layer.merge(RunsApi.layer([Teller]), Recovery.layer([Teller])).pipe(
   Layer.provide([
-    process.env["UNSHARED"] ? Layer.provide(specs.layer, Unshared) : specs.layer,
+    process.env["UNSHARED"] ? Layer.provide(specs.layer, Transactor.layerNone) : specs.layer,
     process.env["CLUSTER"] ? Cluster.layerConfig : Layer.empty,
     Models.layerConfig,
     Authentication.layer(({ headers }) => ({ id: headers["x-user"] ?? "" })),
