@@ -52,9 +52,11 @@ export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> 
 export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
 
 export interface ConversationRepository {
-  readonly create: (conversation: Pick<Conversation, "id" | "agent" | "metadata">) => Scoped<Conversation>
+  readonly create: (
+    conversation: Pick<Conversation, "id" | "agent" | "metadata"> & { readonly isListed?: boolean }
+  ) => Scoped<Conversation>
   readonly get: (id: string) => Scoped<Conversation, NotFound>
-  /** Most recently used first, then by id. Those of sub-runs are left out. */
+  /** Most recently used first, then by id. Those of sub-runs are left out, and those made with `isListed: false`. */
   readonly list: Scoped<PageSource<Conversation, StoreError>>
   /** By sequence number. */
   readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>

@@ -8,6 +8,7 @@ import { TestClock } from "effect/testing"
 import { AgentStore, Attachments, Blobs, currentOwner } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { databases } from "./databases.ts"
+import { makeSqlRepository } from "../../workflows/src/internal/sqlRepository.ts"
 import { all, approval, as, begin, event, forever, message, outcome, started, state, step } from "./fixtures.ts"
 
 const ada = { id: 'ada"\0', tenantId: "acme" }
@@ -29,6 +30,9 @@ const fill = Effect.gen(function* () {
   yield* audit.append({ ...attempt, id, owner, createdAt: 1 })
   const call = { ...step(1), id, runId: "run", agent: "desk", step: 2, status: "reserved", usd: null } as const
   yield* spend.reserve(call, [{ account: { id: JSON.stringify([id]), owner }, amount: 1, limit: 9 }])
+  const { create, put } = yield* makeSqlRepository
+  yield* create({ id, owner, workflow: "w", args: { text }, createdAt: 1 })
+  yield* put(id, 0, { id: "step", status: "completed", value: text })
 })
 
 const rows = Maintenance.use(({ status }) => Effect.map(status, ({ rows }) => Record.remove(rows, "migrations")))

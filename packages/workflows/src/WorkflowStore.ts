@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import * as WorkflowEngine from "effect/workflow/WorkflowEngine"
-import type { AgentStore, StoreError } from "effect-spec-agents/agent"
+import type { AgentStore } from "effect-spec-agents/agent"
 import { type Engine, makeEngine } from "./internal/engine.ts"
 import { makeMemoryRepository } from "./internal/memoryRepository.ts"
 import type { WorkflowRepository } from "./internal/records.ts"
@@ -26,7 +26,7 @@ export class WorkflowStore extends Context.Service<
     WorkflowEngine.layerMemory
   )
 
-  /** In the SQL store's database, on `Cluster.layerSingle` for one process or `Cluster.layer` for many. */
-  static readonly layerSql: Layer.Layer<WorkflowStore, StoreError, SqlClient | Sharding | MessageStorage> =
+  /** In the SQL store's tables, on `Cluster.layerSingle` for one process or `Cluster.layer` for many. */
+  static readonly layerSql: Layer.Layer<WorkflowStore, never, AgentStore | SqlClient | Sharding | MessageStorage> =
     Layer.provide(Layer.effect(WorkflowStore, withEngine(makeSqlRepository)), ClusterWorkflowEngine.layer)
 }

@@ -6,6 +6,7 @@ import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, Tool } from "effect-spec-agents/tools"
 import { agent, Cluster, human, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
+import { makeSqlRepository } from "../src/internal/sqlRepository.ts"
 import { databases } from "../../store/test/databases.ts"
 
 const Billing = Agent.make("billing", {
@@ -88,6 +89,15 @@ describe.each(stores)("on $name", ({ name, layer }) => {
     })
   )
 
+  it(
+    "a sub-agent's conversation can be read, but is not listed",
+    test(function* () {
+      const [{ runId }, { conversations }] = [yield* paused, yield* AgentStore]
+      expect(yield* (yield* conversations.messages(runId)).count).toBeGreaterThan(0)
+      expect(yield* (yield* conversations.list).count).toBe(0)
+    })
+  )
+
   if (name === "memory") return
 
   it(
@@ -124,4 +134,11 @@ describe.each(stores)("on $name", ({ name, layer }) => {
       expect(yield* Workflows.result(Refund, open.id)).toEqual({ sum: 5 })
     })
   )
+})
+
+it("the workflows' repository sends no statement at start-up, since its tables are the store's to migrate", () => {
+  const sent: Array<string> = []
+  const sql = (text) => Effect.sync(() => sent.push(String(text)))
+  Effect.runSync(Effect.provideService(makeSqlRepository, SqlClient, { withoutTransforms: () => sql }))
+  expect(sent).toEqual([])
 })

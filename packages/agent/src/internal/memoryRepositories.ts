@@ -32,6 +32,7 @@ interface ConversationEntry {
   readonly results: Map<string, StoredMessage>
   readonly started: Set<string>
   readonly runs: Array<RunEntry>
+  readonly isListed: boolean
   /** The run that branched it. */
   readonly parent?: RunEntry
 }
@@ -134,10 +135,11 @@ const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Arr
 }
 
 const newConversation = (
-  { id, agent, metadata }: Pick<Conversation, "id" | "agent" | "metadata">,
+  { id, agent, metadata, isListed = true }: Parameters<ConversationRepository["create"]>[0],
   now: number
 ): ConversationEntry => ({
   record: { id, agent, metadata: copy(metadata), createdAt: now, updatedAt: now },
+  isListed,
   messages: new Map(),
   results: new Map(),
   started: new Set(),
@@ -223,7 +225,7 @@ export const makeMemoryRepositories = (): Repositories => {
     list: scoped((view) =>
       Effect.succeed(
         page(
-          records([...view.conversations.values()].filter(({ parent }) => !parent)).sort(
+          records([...view.conversations.values()].filter(({ parent, isListed }) => isListed && !parent)).sort(
             (a, b) => b.updatedAt - a.updatedAt || (a.id < b.id ? -1 : 1)
           )
         )

@@ -8,11 +8,13 @@ import { type ConversationRow, conversationRows, type Keyed, messageRows } from 
 import { found, own, page, scoped, transaction } from "./statements.ts"
 
 export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRepository => ({
-  create: ({ id, agent, metadata }) =>
+  create: ({ id, agent, metadata, isListed = true }) =>
     scoped(({ tenant, owner, now }) =>
       sql<ConversationRow>`
-        insert into spec_agents_conversations (tenant_id, owner_id, id, agent, metadata, created_at, updated_at)
-        values (${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${now}, ${now})
+        insert into spec_agents_conversations
+          (tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
+        values (${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${isListed},
+          ${now}, ${now})
         returning ${conversationRows.columns}`.pipe(Effect.map(([row]) => conversationRows.decode(row!)))
     ),
 
@@ -30,7 +32,8 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
       page(
         sql,
         conversationRows,
-        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner} and parent_key is null`,
+        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner}
+          and parent_key is null and is_listed`,
         sql`updated_at desc, id`
       )
     )

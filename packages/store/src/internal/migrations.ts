@@ -2,6 +2,7 @@ import { attachmentsTables } from "./attachmentsTables.ts"
 import { auditTables } from "./auditTables.ts"
 import { notesTables } from "./notesTables.ts"
 import { spendTables } from "./spendTables.ts"
+import { workflowTables } from "./workflowTables.ts"
 export interface Migration {
   readonly id: number
   readonly name: string
@@ -32,6 +33,7 @@ export const migrations: ReadonlyArray<Migration> = [
         id text collate "C" not null,
         agent text not null,
         metadata text not null,
+        is_listed boolean not null default true,
         created_at float8 not null,
         updated_at float8 not null,
         unique (id, tenant_id, owner_id)
@@ -147,7 +149,8 @@ export const migrations: ReadonlyArray<Migration> = [
       ...auditTables,
       ...spendTables,
       ...attachmentsTables,
-      ...notesTables
+      ...notesTables,
+      ...workflowTables
     ]
   }
 ]

@@ -16,7 +16,6 @@ export const pruneExecutions: (
   { dryRun = false, batchSize = 500, onProgress = () => Effect.void }
 ) {
   const tables = new Set((yield* readTables(sql)).map(({ name }) => name))
-  if (!tables.has("spec_agents_workflow_executions")) return {}
   const ended = sql`spec_agents_workflow_executions where ended_at <= ${endedBy}`
   const { total } = (yield* sql<{ total: number }>`select count(*)::float8 as total from ${ended}`)[0]!
   if (total === 0) return {}

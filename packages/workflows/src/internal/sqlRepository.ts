@@ -4,7 +4,6 @@ import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { type Owner, StoreError } from "effect-spec-agents/agent"
 import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
-import { migrate } from "./sqlTables.ts"
 
 interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
   readonly tenant_id: string
@@ -35,10 +34,8 @@ const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) =>
 const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
   Effect.map(stored(query), ({ length }) => length > 0)
 
-export const makeSqlRepository: Effect.Effect<WorkflowRepository, StoreError, SqlClient> = Effect.gen(function* () {
+export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClient> = Effect.gen(function* () {
   const sql = (yield* SqlClient).withoutTransforms()
-  yield* stored(migrate)
-
   const [executions, steps] = [sql("spec_agents_workflow_executions"), sql("spec_agents_workflow_steps")]
   const open = (id: string, turn?: number) =>
     sql`id = ${toText(id)} and status in ('running', 'waiting') and ${turn === undefined ? sql`true` : sql`turn = ${turn}`}`

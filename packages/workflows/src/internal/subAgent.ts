@@ -70,7 +70,8 @@ const advance = Effect.fnUntraced(function* (
       const message = `The run of the agent "${agent.name}" was deleted with its conversation.`
       return yield* new AgentFailed({ code: "cancelled", message })
     }
-    yield* conversations.create({ id: runId, agent: agent.name, metadata: { workflowExecutionId: pass.executionId } })
+    const metadata = { workflowExecutionId: pass.executionId }
+    yield* conversations.create({ id: runId, agent: agent.name, metadata, isListed: false })
   }
 
   const registry = Option.filter(yield* Effect.serviceOption(AgentRegistry), () => typeof using === "string")

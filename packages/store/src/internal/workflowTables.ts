@@ -1,11 +1,5 @@
-import * as Effect from "effect/Effect"
-import * as Migrator from "effect/sql/Migrator"
-import { SqlClient } from "effect/sql/SqlClient"
-import type { SqlError } from "effect/sql/SqlError"
-
-// They follow the store's conventions (the prefix, the owner's columns, JSON in `body`), which is how its export and
-// erasure find them.
-const tables = [
+/** What `WorkflowStore.layerSql` reads and writes. */
+export const workflowTables: ReadonlyArray<string> = [
   `create table spec_agents_workflow_executions (
     key bigint generated always as identity primary key,
     id text collate "C" not null unique,
@@ -50,10 +44,3 @@ const tables = [
   `create trigger spec_agents_workflow_wake after update of status or delete on spec_agents_approvals
     for each row when (old.status = 'pending' and old.run_key is not null) execute function spec_agents_workflow_wake()`
 ]
-
-export const migrate: Effect.Effect<unknown, Migrator.MigrationError | SqlError, SqlClient> = Migrator.make({})({
-  table: "spec_agents_workflow_migrations",
-  loader: Migrator.fromRecord({
-    "1_executions": SqlClient.use((sql) => Effect.forEach(tables, (table) => sql.unsafe(table), { discard: true }))
-  })
-})
