@@ -42,7 +42,8 @@ const timing = {
   shardLockRefreshInterval: 1000,
   shardLockExpiration: 4000,
   refreshAssignmentsInterval: 500,
-  entityMessagePollInterval: 500
+  entityMessagePollInterval: 500,
+  entityTerminationTimeout: 1000
 }
 
 const messages = Layer.provide(SqlMessageStorage.layerWith({ prefix }), NodeCrypto.layerDigest)
