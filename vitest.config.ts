@@ -4,10 +4,18 @@ import "core-js/es/object/group-by.js"
 import "core-js/es/promise/with-resolvers.js"
 import { defineConfig } from "vitest/config"
 
+const all = ["packages/*/test/**/*.test.ts", "examples/*/test/**/*.test.ts", "docs/test/*.test.ts"]
+const mockingModules = ["packages/agent/test/mcpServers.test.ts", "packages/models/test/configuration.test.ts"]
+
 export default defineConfig({
   ssr: { resolve: { conditions: ["spec-agents-source"] } },
   test: {
-    include: ["packages/*/test/**/*.test.ts", "examples/*/test/**/*.test.ts", "docs/test/*.test.ts"],
+    maxWorkers: "100%",
+    // Loading Effect afresh for each file would take longer than the tests do.
+    projects: [
+      { extends: true, test: { name: "shared", include: all, exclude: mockingModules, isolate: false } },
+      { extends: true, test: { name: "isolated", include: mockingModules } }
+    ],
     // The first start of the embedded database is slow on a small machine.
     testTimeout: 120_000,
     hookTimeout: 120_000

@@ -177,6 +177,16 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect(yield* outcome(conversations.get(subRun.conversationId))).toBe("NotFound")
     })
 
+    rule("a sub-run goes on only through its parent", function* () {
+      const { runId, approvals } = yield* Desk.handle(doing(ask("billing", refund(5))))
+      yield* Desk.decide(approvals[0].id, { approve: true })
+      const [subRunId] = yield* subRunsOf(runId)
+      expect(yield* Effect.flip(Billing.resume(subRunId))).toMatchObject({ _tag: "Conflict" })
+      expect(refunds).toEqual([])
+      expect((yield* Desk.resume(runId)).status).toBe("completed")
+      expect(refunds).toHaveLength(1)
+    })
+
     rule("a sub-run's conversation is not listed", function* () {
       const { conversationId } = yield* Desk.handle(doing(ask("billing")))
       expect(yield* all((yield* AgentStore).conversations.list)).toMatchObject([{ id: conversationId }])

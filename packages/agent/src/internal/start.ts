@@ -178,10 +178,11 @@ const atRest = (run: Run, events: RunHandle["events"]): RunHandle => ({
   result: Effect.succeed(run)
 })
 
-/** A workflow's run, unless its workflow asks, by name. Nobody else has its budget, model and output schema. */
-const isAnothers = Effect.fnUntraced(function* ({ id, conversationId }: RunRecord) {
-  if (conversationId !== id || (yield* CurrentIdentity)?.id === id) return false
-  return "workflowExecutionId" in (yield* (yield* AgentStore).conversations.get(id)).metadata
+/** The workflow or parent that a run belongs to, unless that asks, by name. Nobody else has its budget and settings. */
+const masterOf = Effect.fnUntraced(function* ({ id, conversationId }: RunRecord) {
+  if (conversationId !== id || (yield* CurrentIdentity)?.id === id) return {}
+  const { workflowExecutionId, parentRunId } = (yield* (yield* AgentStore).conversations.get(id)).metadata
+  return { workflowExecutionId, parentRunId }
 })
 
 const changesHands = ({ id, epoch }: RunRecord) =>
@@ -225,7 +226,9 @@ export const resume: (
   const from: Job["from"] = record.status !== "running" ? "pause" : record.leaseUntil === 0 ? "suspended" : "abandoned"
   const hasWorker = store.local.active.has(runId) || record.leaseUntil > (yield* Clock.currentTimeMillis)
   if (from !== "pause" && hasWorker) return yield* following
-  if (yield* isAnothers(record)) return yield* follow(record, resume(agent, runId, terms), changesHands(record))
+  const { workflowExecutionId, parentRunId } = yield* masterOf(record)
+  if (parentRunId) return yield* new Conflict({ message: `This is a sub-run; resume its parent, ${parentRunId}.` })
+  if (workflowExecutionId) return yield* follow(record, resume(agent, runId, terms), changesHands(record))
 
   const model = yield* chooseModel(agent)
   const claim = store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease })

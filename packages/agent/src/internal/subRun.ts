@@ -62,7 +62,7 @@ export const advanceSubRun: (
 
     // If the parent stops, the sub-run is only suspended. Cancelling the parent in the store then cancels it too.
     const advance = stored.pipe(
-      Effect.flatMap((found) => (found ? agent.fork({ runId }) : once(agent.fork({ prompt, conversationId: runId })))),
+      Effect.flatMap((found) => once(agent.fork(found ? { runId } : { prompt, conversationId: runId }))),
       Effect.flatMap(({ result }) => result),
       Effect.scoped,
       Effect.provideService(CurrentLineage, { runId, rootRunId, room }),
