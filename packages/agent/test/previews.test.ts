@@ -1,5 +1,5 @@
 import { describe, expect, layer } from "@effect/vitest"
-import { Effect, Layer, Logger, Schema } from "effect"
+import { Effect, Layer, Logger, Schema, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import {
@@ -10,13 +10,25 @@ import {
   Permission,
   Presenter,
   Principal,
+  RowSecurity,
   SelectorSpec,
   ServiceSpec,
   SpecRegistry
 } from "effect-spec-agents"
-import { Agent, AgentStore, Approvers, DecideApproval, ListApprovals, Plan, type Run } from "effect-spec-agents/agent"
+import {
+  Agent,
+  AgentStore,
+  Approvers,
+  DecideApproval,
+  ListApprovals,
+  Plan,
+  type Run,
+  Runs
+} from "effect-spec-agents/agent"
 import { layerPrincipal, type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
+import { difference } from "../../cli/src/internal/difference.ts"
+import { ending } from "../../http/src/internal/agUiEvents.ts"
 import { databases } from "../../store/test/databases.ts"
 import { allResults, call, calls, tool } from "./shop.ts"
 
@@ -190,6 +202,12 @@ describe.each(databases)("$name", (database) => {
         })
         expect(asked!.preview).toEqual({ changes: [change({ commission: 3, memo: "mine" })] })
         expect((yield* listed("manager", asked!.id))!.preview).toEqual({ changes: [change({ margin: 7 })] })
+        const events = yield* Stream.runCollect(Runs.events(runId))
+        expect(events.find(({ type }) => type === "approval_requested")).toMatchObject({ approval: asked })
+        const stored = yield* (yield* AgentStore).approvals.ofRun(runId)
+        const agUi = JSON.stringify(ending({ threadId: "t", runId } as never, yield* Runs.get(runId), stored))
+        expect([agUi.includes(JSON.stringify(asked!.preview)), agUi.includes("margin")]).toEqual([true, false])
+        expect(difference(asked!.preview!)).toBe(`    Credit: {"id":${id},"cents":30}\n      "cents": 100 -> 70\n`)
         const overMcp = yield* Effect.scoped(
           Effect.flatMap(Mount.make(SpecRegistry.make(ListApprovals), "mcp"), (mount) =>
             as("manager")(mount.call("list_approvals", {}))
@@ -310,6 +328,20 @@ describe.each(databases)("$name", (database) => {
           "charge ok",
           "apply_plan ok"
         ])
+      })
+    )
+
+    scenario(
+      "a plan commits with its records under a role that cannot touch the store's tables",
+      (id) => [call("charge", { id, cents: 1 }), call("get", { id }), call("charge", { id, cents: 2 }), applying],
+      Effect.fnUntraced(function* (id) {
+        const sql = yield* SqlClient
+        // A role that every server has, since roles outlive a test's database.
+        yield* sql`grant all on invoices to pg_monitor`
+        const secured = Effect.provide(RowSecurity.layer(() => sql`set local role pg_monitor`))
+        const { runId, approvals } = yield* secured(Planner.handle("Plan."))
+        yield* decide("clerk", approvals[0]!.id)
+        expect([(yield* secured(Planner.resume(runId))).status, yield* centsOf(id)]).toEqual(["completed", 103])
       })
     )
 

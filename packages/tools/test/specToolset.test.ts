@@ -214,6 +214,7 @@ layer(Layer.merge(books.layer, Where.layer))((it) => {
   it("each convention is present only where a tool needs it, and can be replaced or dropped", () => {
     const [list, shelve] = SpecToolset.make(books).definitions
     const { render, defaults } = AgentConventions
+    expect(render([{ traits: { paged: true, cursor: true } } as never])).toBe(defaults.cursor)
     expect([render([]), render([shelve!])]).toEqual(["", defaults.refusals])
     expect(render([list!, list!], { refusals: false, paging: "Turn pages." }).split("\n")).toEqual([
       "Turn pages.",
