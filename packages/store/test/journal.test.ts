@@ -198,10 +198,10 @@ describe.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])
     rule("after a crash outside the store's transaction, only an idempotent spec runs again", function* () {
       const key = yield* requestKey(yield* Principal, "k", { name: "pay", audience: "client", arguments: five })
       yield* (yield* AgentStore).keys.claim({ ...key, leaseUntil: 0, expiresAt: 9e12 })
-      const once = yield* bank({ atomic: false })
-      expect(yield* once.call("pay", five, "k")).toMatchObject({ status: 409, code: "outcome_unknown" })
-      const again = yield* bank({ atomic: false, idempotent: true })
-      expect(yield* again.call("pay", five, "k")).toMatchObject({ receipt: 1 })
+      const repeat = (idempotent: boolean) =>
+        Effect.scoped(Effect.flatMap(bank({ atomic: false, idempotent }), ({ call }) => call("pay", five, "k")))
+      expect(yield* repeat(false)).toMatchObject({ status: 409, code: "outcome_unknown" })
+      expect(yield* repeat(true)).toMatchObject({ receipt: 1 })
     })
 
     rule("a slow call outside the store's transaction keeps its key, and its own timeouts still work", function* () {
