@@ -1,5 +1,5 @@
 import { execFile, execFileSync } from "node:child_process"
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { promisify } from "node:util"
 import { atExit, freePort, temporaryFolder } from "./workspace.ts"
 
@@ -24,7 +24,10 @@ export const startPostgres = async (settings = ""): Promise<Postgres> => {
   const [cwd, port] = [temporaryFolder(), await freePort()]
   const run = (name: string, ...args: Array<string>) => promisify(execFile)(...command(name, args), { cwd })
   const options = `-h 127.0.0.1 -p ${port} -k ${cwd} ${settings}`
-  const start = () => run("pg_ctl", "start", "-D", "data", "--log", "log", "--wait", "-t", "300", "-o", options)
+  const start = () =>
+    run("pg_ctl", "start", "-D", "data", "--log", "log", "--wait", "-t", "300", "-o", options).catch(() => {
+      throw new Error(`PostgreSQL did not start.\n${readFileSync(`${cwd}/log`, "utf8")}`)
+    })
   const stop = ["stop", "-D", "data", "--mode", "immediate", "--silent"]
 
   if (isRoot) execFileSync("chown", ["postgres", cwd])

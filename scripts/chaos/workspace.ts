@@ -1,5 +1,6 @@
+import { randomInt } from "node:crypto"
 import { mkdtempSync, rmSync, symlinkSync } from "node:fs"
-import { createServer, type AddressInfo } from "node:net"
+import { createServer } from "node:net"
 import { cpus, loadavg, tmpdir, totalmem } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -19,12 +20,12 @@ export const temporaryFolder = (): string => {
   return folder
 }
 
+/** Below the range that the system gives to outgoing connections, one of which could take it while its server is down. */
 export const freePort = (): Promise<number> =>
   new Promise((resolve) => {
-    const server = createServer().listen(0, "127.0.0.1", () => {
-      const { port } = server.address() as AddressInfo
-      server.close(() => resolve(port))
-    })
+    const port = randomInt(10_000, 30_000)
+    const server = createServer().listen(port, "127.0.0.1", () => server.close(() => resolve(port)))
+    server.on("error", () => resolve(freePort()))
   })
 
 /** Builds a program and the library's source into plain JavaScript, which starts much sooner than through tsx. */
