@@ -158,6 +158,11 @@ describe("an Rpc as a spec", () => {
     expect(() => fromRpc(GetUser, row, { readOnly: true, destructive: true })).toThrow(/remove readOnly/)
   })
 
+  it("refuses a second check from JavaScript, and does not drop it", () => {
+    const { permissions } = RpcSpec<unknown>()(GetUser, { description })
+    expect(() => Reflect.apply(permissions, undefined, [IsStaff, IsStaff])).toThrow(/GetUser.*Permission\.allOf/)
+  })
+
   it("says what is missing when JavaScript extends an unfinished one", () => {
     const start = RpcSpec<unknown>()(GetUser, { description })
     for (const stage of [start, start.permissions(IsStaff)]) {

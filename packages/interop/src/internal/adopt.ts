@@ -84,7 +84,10 @@ export const adopt = (source: Source, options: AnyOptions): object => {
   }
 
   return unfinished(name, {
-    permissions: (check: PermissionCheck) => {
+    permissions: (check: PermissionCheck, ...more: ReadonlyArray<unknown>) => {
+      if (more.length > 0) {
+        throw new DeclarationError(name, ".permissions() takes one check; join several with Permission.allOf or anyOf.")
+      }
       if (check?.needsInstance) {
         throw new DeclarationError(name, "a check looks at the row, but none is looked up; use Permission.make.")
       }
