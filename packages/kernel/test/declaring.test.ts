@@ -181,3 +181,11 @@ describe("a registry", () => {
     })
   )
 })
+
+it("a second check or lookup is refused, never dropped", () => {
+  const selector = SelectorSpec()("one", { description, kind: "one", presenter: Schema.Struct({}) }).selector(findOrder)
+  expect(() => selector.permissions(IsOwner, IsStaff)).toThrow("one: it has two checks; join them")
+  expect(() => start().permissions(IsStaff, IsOwner)).toThrow("two checks")
+  expect(() => start().permissions(IsStaff).permissions(Unrestricted)).toThrow("two checks")
+  expect(() => start().instance(findOrder).instance(findOrder)).toThrow("two lookups")
+})

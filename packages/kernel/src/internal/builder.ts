@@ -75,24 +75,27 @@ const unfinished = (draft: Draft, methods: object): object =>
 
 const stages = (draft: Draft): object => {
   const next = (change: Partial<Draft>) => stages({ ...draft, ...change })
+  // Code that is run unchecked could give a second, and dropping a check would let people in.
+  const sole = <A>(stage: "lookup" | "permissions" | "approval", given: ReadonlyArray<A>): A => {
+    if (given.length <= 1 && draft[stage] === undefined) return given[0]!
+    const cure = stage === "permissions" ? "join them with Permission.allOf or anyOf" : "combine them into one"
+    throw new DeclarationError(draft.name, `it has two ${stage === "permissions" ? "checks" : `${stage}s`}; ${cure}.`)
+  }
   if (draft.kind !== "service") {
     return unfinished(draft, {
       selector: (lookup: NonNullable<Draft["lookup"]>) =>
         unfinished(draft, {
-          permissions: (permissions: Draft["permissions"]) => build({ ...draft, lookup, permissions })
+          permissions: (...checks: Array<Draft["permissions"]>) =>
+            build({ ...draft, lookup, permissions: sole("permissions", checks) })
         })
     })
   }
   return unfinished(draft, {
-    instance: (lookup: NonNullable<Draft["lookup"]>) => next({ lookup }),
-    permissions: (permissions: Draft["permissions"]) => next({ permissions }),
-    validate: (validator: Draft["validators"][number]) => next({ validators: [...draft.validators, validator] }),
-    precondition: (precondition: Draft["preconditions"][number]) =>
-      next({ preconditions: [...draft.preconditions, precondition] }),
-    approval: (approval: NonNullable<Draft["approval"]>) => {
-      if (draft.approval) throw new DeclarationError(draft.name, "it has two approvals; combine them into one.")
-      return next({ approval })
-    },
+    instance: (...lookups: Array<NonNullable<Draft["lookup"]>>) => next({ lookup: sole("lookup", lookups) }),
+    permissions: (...checks: Array<Draft["permissions"]>) => next({ permissions: sole("permissions", checks) }),
+    validate: (...more: Draft["validators"]) => next({ validators: [...draft.validators, ...more] }),
+    precondition: (...more: Draft["preconditions"]) => next({ preconditions: [...draft.preconditions, ...more] }),
+    approval: (...approvals: Array<NonNullable<Draft["approval"]>>) => next({ approval: sole("approval", approvals) }),
     preview: (preview: Draft["preview"] = {}) => next({ preview }),
     outside: ({ intent, ...outside }: NonNullable<Draft["outside"]> & { intent: NonNullable<Draft["service"]> }) =>
       build({ ...draft, service: intent, outside }),
