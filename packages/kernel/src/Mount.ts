@@ -6,10 +6,17 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
-import { type ApprovableSpec, ApprovableSpecs, CallJournal, type RequestKey, requestKey } from "./CallJournal.ts"
+import {
+  type ApprovableSpec,
+  ApprovableSpecs,
+  CallJournal,
+  type JournalledCall,
+  type RequestKey,
+  requestKey
+} from "./CallJournal.ts"
 import { DeclarationError, type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
-import { withoutCall } from "./internal/lifetimes.ts"
+import { overlay, withoutCall } from "./internal/lifetimes.ts"
 import { exceededLimit } from "./internal/measure.ts"
 import { claimNames } from "./internal/servedNames.ts"
 import { nearestNames } from "./Nearest.ts"
@@ -115,8 +122,7 @@ const open = Effect.fnUntraced(function* (
   }
 
   // The audience counts, or a repeat on another surface would be shown the fields that its own hides.
-  const keyOf = Effect.fnUntraced(function* ({ name, spec, principal }: Served, raw: unknown, key: string | undefined) {
-    if (key === undefined || spec.definition.kind !== "service") return undefined
+  const keyOf = Effect.fnUntraced(function* ({ name, principal }: Served, raw: unknown, key: string) {
     const exceeded = exceededLimit(raw, yield* ArgumentLimits, [])
     if (exceeded) return yield* new ServiceValidationError({ issues: [exceeded] })
     return yield* requestKey(principal, key, { name, audience, arguments: raw ?? {} })
@@ -155,54 +161,58 @@ const open = Effect.fnUntraced(function* (
     return yield* new NotFound({ message: `There is no "${name.slice(0, 64)}".${hint}` })
   })
 
-  const call = Effect.fnUntraced(function* (name: string, raw: unknown, origin: CallOrigin = {}) {
+  const call = (context: Context.Context<never>, name: string, raw: unknown, origin: CallOrigin = {}) => {
     const spec = registry.get(name)
-    if (!spec) return yield* unknown(name)
-    const context = yield* Effect.context<never>()
+    if (!spec) return unknown(name)
     const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
-    const dispatcher = yield* spec
-    // The spec hands the key on to outside systems, where two principals' keys must not meet.
-    const callerWith = (key: RequestKey | undefined) => {
-      const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
-      return newCaller(context, name, { ...origin, transport, idempotencyKey })
-    }
+    const [served, dispatcher] = [{ name, spec, principal }, Context.getUnsafe(context, spec)]
     let isJournalled = false
 
-    const serve = Effect.gen(function* () {
-      if (!(yield* offers({ name, spec, principal }))) return yield* unknown(name)
-      const key = yield* keyOf({ name, spec, principal }, raw, origin.idempotencyKey)
-      const caller = callerWith(key)
+    // The spec hands the key on to outside systems, where two principals' keys must not meet.
+    const entryWith = (key: RequestKey | undefined): JournalledCall => {
+      const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
+      const { call } = newCaller(context, name, Object.assign({}, origin, { transport, idempotencyKey }))
+      return { principal, call, spec, dispatcher, arguments: raw, key }
+    }
+
+    const serveWith = (key: RequestKey | undefined) => {
+      const entry = entryWith(key)
       const options = {
         audience,
-        call: caller.call,
-        serverArguments: serverArgumentsOf(principal).get(name),
+        call: entry.call,
+        serverArguments: serverArguments && serverArgumentsOf(principal).get(name),
         maxLimit: maxPageSize
       } as const
       const dispatched = Effect.suspend(() => {
         isJournalled = true
-        return journal({ ...caller, spec, dispatcher, arguments: raw, key }, (host) =>
-          dispatcher.dispatch(raw, { ...host, ...options })
-        )
+        return journal(entry, (host) => dispatcher.dispatch(raw, Object.assign({}, host, options)))
       })
-      return yield* withSeeds(dispatched, { name, spec }, callSeeds && (() => callSeeds({ ...caller, name, spec })))
-    })
+      return withSeeds(dispatched, served, callSeeds && (() => callSeeds({ ...served, call: entry.call })))
+    }
+
+    const sentKey = spec.definition.kind === "service" ? origin.idempotencyKey : undefined
+    const serve = Effect.suspend(() =>
+      Effect.flatMapEager(offers(served), (isOffered) => {
+        if (!isOffered) return unknown(name)
+        return sentKey === undefined ? serveWith(undefined) : Effect.flatMap(keyOf(served, raw, sentKey), serveWith)
+      })
+    )
 
     // An attempt that the listing, the key or a seed refused is an attempt all the same.
-    return yield* Effect.catchCause(serve, (cause) =>
-      isJournalled
-        ? Effect.failCause(cause)
-        : journal({ ...callerWith(undefined), spec, dispatcher, arguments: raw, key: undefined }, () =>
-            Effect.failCause(cause)
-          )
+    return Effect.catchCause(serve, (cause) =>
+      isJournalled ? Effect.failCause(cause) : journal(entryWith(undefined), () => Effect.failCause(cause))
     )
-  })
+  }
 
+  const withServices = overlay(services) as (context: Context.Context<never>) => Context.Context<unknown>
   const mount: Mount = {
     list: Effect.provideContext(list, services),
-    call: (name, raw, origin) =>
-      Effect.catchCause(Effect.provideContext(call(name, raw, origin), services), (cause) =>
+    call: (name, raw, origin) => {
+      const called = Effect.withFiber(({ context }) => call(context, name, raw, origin))
+      return Effect.catchCause(Effect.updateContext(called, withServices), (cause) =>
         Effect.flatMap(Refusal.fromCause(cause, registry.get(name)?.definition.errors), Effect.fail)
       )
+    }
   }
   return mount
 })

@@ -174,7 +174,7 @@ export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
   Effect.flatMap(spec, (dispatcher) =>
     dispatcher.dispatch(
       raw,
-      spec.definition.kind === "service" ? { ...options, recordAs: { spec, dispatcher } } : options
+      spec.definition.kind === "service" ? Object.assign({}, options, { recordAs: { spec, dispatcher } }) : options
     )
   )
 

@@ -1,6 +1,8 @@
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { expect, it } from "@effect/vitest"
+import * as Sql from "effect/sql/SqlClient"
+import { SqlClient } from "../src/internal/sqlClient.ts"
 
 const hooks = `
   import { writeSync } from "node:fs"
@@ -10,8 +12,8 @@ const hooks = `
     return resolved
   }`
 
-/** The modules that a fresh Node process loads for this import, other than the kernel's and Effect's own. */
-const foreignModules = async (specifier: string) => {
+/** The modules that a fresh Node process loads for this import. */
+const modulesOf = async (specifier: string) => {
   const script = `
     import { register } from "node:module"
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hooks)}`)})
@@ -21,12 +23,16 @@ const foreignModules = async (specifier: string) => {
     ["--import", "tsx", "-C", "spec-agents-source", "--input-type=module", "-e", script],
     { cwd: import.meta.dirname, maxBuffer: 2 ** 24 }
   )
-  const urls = new Set(stdout.trim().split("\n"))
-  return [...urls].filter((url) => !/\/packages\/kernel\/src\/|\/node_modules\/effect\//.test(url))
+  return [...new Set(stdout.trim().split("\n"))]
 }
 
-it("importing the kernel loads no Node module, driver or provider", async () => {
-  const [kernel, driver] = await Promise.all([foreignModules("effect-spec-agents"), foreignModules("@effect/sql-pg")])
-  expect(kernel).toEqual([])
+const isForeign = (url: string) => !/\/packages\/kernel\/src\/|\/node_modules\/effect\//.test(url)
+
+it("importing the kernel loads no Node module, driver or provider, and no Stream", async () => {
+  const [kernel, driver] = await Promise.all([modulesOf("effect-spec-agents"), modulesOf("@effect/sql-pg")])
+  expect(kernel.filter(isForeign)).toEqual([])
+  expect([kernel, driver].map((urls) => urls.some((url) => url.endsWith("/dist/Stream.js")))).toEqual([false, true])
   expect(driver).toContain("node:net")
 })
+
+it("the kernel asks for the SqlClient under Effect's own key", () => expect(SqlClient.key).toBe(Sql.SqlClient.key))

@@ -12,7 +12,9 @@ export const newCaller = (
   action: string,
   given?: CallOrigin & { readonly action?: string }
 ): Caller => {
-  const origin = given ? { ...Context.get(context, CurrentOrigin), ...given } : Context.get(context, CurrentOrigin)
+  const inherited = Context.get(context, CurrentOrigin)
+  // Here and in the mount, a spread with more after it would take Node 20 several times as long.
+  const origin: CallOrigin = given ? Object.assign({}, inherited, given) : inherited
   const call = {
     action: given?.action ?? action,
     transport: origin.transport ?? "direct",
