@@ -1,6 +1,7 @@
 import { describe, expect, layer } from "@effect/vitest"
 import { Cause, Context, Deferred, Effect, Fiber, Layer, Logger, Option } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
+import { ConnectionError, SqlError } from "effect/sql/SqlError"
 import { TestClock } from "effect/testing"
 import { Permission, ServiceSpec, Transactor } from "effect-spec-agents"
 import { Agent, AgentStore, ListMessages, Runs, StoreError } from "effect-spec-agents/agent"
@@ -116,6 +117,28 @@ describe.each(databases)("$name", (database) => {
           expect([codes(model), yield* payments(runId)]).toEqual([[code], count])
         })
       )
+    }
+
+    // PGlite has no connection to break, so there the driver's error stands in.
+    const breakConnection =
+      database.name === "PostgreSQL"
+        ? Effect.orDie(SqlClient.use((sql) => sql`select pg_terminate_backend(pg_backend_pid())`))
+        : Effect.die(new SqlError({ reason: new ConnectionError({ cause: "reset" }) }))
+
+    for (const [rule, breaks, expected] of [
+      ["a write whose connection breaks runs again, and is applied once", 1, [["ok"], 1, 2]],
+      ["a write whose connection breaks every time is given up after three tries", 9, [["internal"], 0, 3]]
+    ] as const) {
+      it.effect(rule, () => {
+        const model = toolCallingModel(call("pay"))
+        return Effect.gen(function* () {
+          const [sql, runId] = [yield* SqlClient, yield* approved]
+          let tries = 0
+          const unlucky = Effect.suspend(() => (++tries <= breaks ? breakConnection : Effect.void))
+          yield* Effect.provideService(Asking.resume(runId), Afterwards, Effect.provideService(unlucky, SqlClient, sql))
+          expect([codes(model), yield* payments(runId), tries]).toEqual(expected)
+        }).pipe(Effect.provide(model.layer))
+      })
     }
 
     it.effect("a shutdown inside the transaction undoes the write, and the resumed run applies it once", () =>

@@ -11,6 +11,7 @@ import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
 import { answers, type Question } from "./approvals.ts"
 import type { Trail } from "./callTrail.ts"
+import { lostConnection } from "./lostConnection.ts"
 import { observe, shownOf } from "./previews.ts"
 import { success, unpresented } from "./results.ts"
 import type { Session } from "./session.ts"
@@ -42,6 +43,9 @@ export const unknown = (why: string): ToolError =>
     message: `${why} It may or may not have taken effect. Check before you repeat it.`
   })
 
+/** How often a write runs again after its connection broke. A database that stays away ends the call as `internal`. */
+const mostReruns = 2
+
 const isUnknown = (error: unknown): error is ToolError => error instanceof ToolError && error.code === "outcome_unknown"
 
 const codeOf = (cause: Cause.Cause<unknown>): string => {
@@ -70,6 +74,8 @@ export const makeExecution = (
   let hasIntent = tool.callsOutside === true && call.started
   /** What the last try said when it left its outcome open. */
   let doubt: ToolError | undefined
+  /** Whether the last try is known to have left nothing behind, if it failed. */
+  let isUndone = false
 
   /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
   const rehearse = Effect.gen(function* () {
@@ -82,6 +88,8 @@ export const makeExecution = (
 
   const once = Effect.suspend(() => {
     let shared = false
+    // A spec does nothing before its gate.
+    isUndone = tool.bare !== undefined
     /** From here on, a failure may leave the write in place. */
     let exposed = hasIntent
     /** Whether a write that nothing rolls back has finished. */
@@ -126,6 +134,7 @@ export const makeExecution = (
         exposed = hasIntent = true
       }),
       gate: Effect.fnUntraced(function* (request, connection) {
+        isUndone = connection !== undefined && connection === journal.connection
         const decider = request.needs ?? (agent.isGated(tool) ? "owner" : undefined)
         const decoded = yield* request.arguments
         trail.reachedGate(decoded)
@@ -184,10 +193,18 @@ export const makeExecution = (
     )
   })
 
+  /** A write on the store's connection commits only with its result, and the store takes one result for a call. */
+  const tryUpTo = (reruns: number): Execution["run"] =>
+    Effect.catchCause(Effect.andThen(trail.begin, once), (cause) =>
+      reruns > 0 && isUndone && !tool.readOnly && !tool.callsOutside && lostConnection(cause)
+        ? Effect.andThen(Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`), tryUpTo(reruns - 1))
+        : Effect.failCause(cause)
+    )
+
   const unlessDone = Effect.suspend(() => {
     if (execution.output) return Effect.succeed(execution.output.value)
     if (execution.isInDoubt && !tool.callsOutside) return Effect.fail(doubt ?? unknown("The call was broken off."))
-    return Effect.andThen(trail.begin, once)
+    return tryUpTo(mostReruns)
   })
   const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone), isInDoubt: false }
   return execution
