@@ -1,4 +1,5 @@
 export * from "./ContextFull.ts"
+export * as DirectModel from "./DirectModel.ts"
 export * from "./ModelConfigError.ts"
 export * from "./ModelSettings.ts"
 export * as Models from "./Models.ts"

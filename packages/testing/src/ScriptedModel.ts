@@ -10,7 +10,7 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import { ModelResolver } from "effect-spec-agents/agent"
-import { type Models, ModelSettings } from "effect-spec-agents/models"
+import { DirectModel, type Models, ModelSettings } from "effect-spec-agents/models"
 
 export interface ScriptedCall {
   readonly name: string
@@ -73,7 +73,8 @@ const requestOf = ({ prompt, tools }: LanguageModel.ProviderOptions, settings: M
   const asked = messages.findLast((message) => message.role === "user")?.content ?? []
   return {
     instructions: prompt.content
-      .flatMap((message) => (message.role === "system" ? [message.content] : []))
+      .filter((message) => message.role === "system")
+      .map((message) => message.content)
       .join("\n\n"),
     messages,
     prompt: asked.map((part) => (part.type === "text" ? part.text : "")).join(""),
@@ -93,7 +94,12 @@ const block = (
   type: "text" | "reasoning",
   content: string | ReadonlyArray<string> = []
 ): ReadonlyArray<Response.StreamPartEncoded> => {
-  const deltas = [content].flat().map((delta) => ({ type: `${type}-delta` as const, id: type, delta }))
+  const deltaType = `${type}-delta` as const
+  const deltas = (typeof content === "string" ? [content] : content).map((delta) => ({
+    type: deltaType,
+    id: type,
+    delta
+  }))
   return deltas.length === 0 ? [] : [{ type: `${type}-start`, id: type }, ...deltas, { type: `${type}-end`, id: type }]
 }
 
@@ -106,7 +112,7 @@ const streamOf = (reply: ScriptedReply, index: number): Stream.Stream<Response.S
     usage = {},
     error
   } = typeof reply === "string" ? { text: reply } : reply
-  const content = Stream.fromArray([
+  const content: Array<Response.StreamPartEncoded> = [
     ...block("reasoning", reasoning),
     ...block("text", text),
     ...calls.map(({ name, arguments: params = {}, id }, at) => ({
@@ -115,11 +121,11 @@ const streamOf = (reply: ScriptedReply, index: number): Stream.Stream<Response.S
       name,
       params
     }))
-  ])
-  if (error) return Stream.concat(content, Stream.fail(error))
-  if (finish === "none") return content
+  ]
+  if (error) return Stream.concat(Stream.fromArray(content), Stream.fail(error))
+  if (finish === "none") return Stream.fromArray(content)
   const tokens = { inputTokens: { total: usage.inputTokens ?? 0 }, outputTokens: { total: usage.outputTokens ?? 0 } }
-  return Stream.concat(content, Stream.succeed({ type: "finish" as const, reason: finish, usage: tokens }))
+  return Stream.fromArrays(content, [{ type: "finish" as const, reason: finish, usage: tokens }])
 }
 
 /** Folds a stream's parts into those of a whole reply. */
@@ -142,20 +148,24 @@ export const scriptedModel = (script: Script, { keep = Infinity }: { readonly ke
   let asked = 0
   const requests: Array<ScriptedRequest> = []
 
-  const reply = Effect.fnUntraced(function* (options: LanguageModel.ProviderOptions) {
-    const request = requestOf(options, yield* ModelSettings)
-    const index = asked++
-    if (requests.push(request) > keep) requests.shift()
-    const turn = typeof script === "function" ? script : script[index]
-    if (turn === undefined)
-      return yield* Effect.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))
-    const given = typeof turn === "function" ? turn(request, index) : turn
-    return streamOf(Effect.isEffect(given) ? yield* given : given, index)
-  }, Stream.unwrap)
+  const reply = (options: LanguageModel.ProviderOptions, settings: ModelSettings) =>
+    Stream.suspend(() => {
+      const request = requestOf(options, settings)
+      const index = asked++
+      if (requests.push(request) > keep) requests.shift()
+      const turn = typeof script === "function" ? script : script[index]
+      if (turn === undefined)
+        return Stream.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))
+      const given = typeof turn === "function" ? turn(request, index) : turn
+      return Effect.isEffect(given)
+        ? Stream.unwrap(Effect.map(given, (reply) => streamOf(reply, index)))
+        : streamOf(given, index)
+    })
 
-  const services = LanguageModel.make({
+  const services = DirectModel.make({
     streamText: reply,
-    generateText: (options) => Effect.map(Stream.runCollect(reply(options)), whole)
+    generateText: (options) =>
+      ModelSettings.use((settings) => Effect.map(Stream.runCollect(reply(options, settings)), whole))
   }).pipe(
     Effect.map((model) => {
       const context = Context.make(LanguageModel.LanguageModel, model).pipe(

@@ -43,9 +43,9 @@ const run = <A, E, R>(
   { times = 3, baseDelay = "1 second", maxDelay = "2 minutes" }: RetryPolicy,
   judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration
 ): Effect.Effect<A, E, R> => {
-  const longest = Duration.toMillis(maxDelay)
   const attempt = (retries: number): Effect.Effect<A, E, R> =>
     Effect.catchCause(effect, (cause) => {
+      const longest = Duration.toMillis(maxDelay)
       const verdict = retries < times && !Cause.hasInterrupts(cause) && judge(cause)
       const asked = Duration.isDuration(verdict) ? Duration.toMillis(verdict) : 0
       if (verdict === false || asked > longest) return Effect.failCause(cause)

@@ -111,7 +111,8 @@ const remember = (key: string, ids: Ids): void => {
 const capability: Capability<Services> = {
   wrapModelCall: (next, request, run) => {
     const messages = request.prompt.content
-    const ids = [...new Set(messages.toReversed().flatMap(idsIn))]
+    const prompts = messages.filter(({ role }) => role === "user")
+    const ids = [...new Set(prompts.reverse().flatMap(idsIn))]
     if (ids.length === 0) return next(request)
 
     const current = idsIn(messages.findLast(({ role }) => role === "user"))

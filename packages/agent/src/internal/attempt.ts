@@ -5,9 +5,9 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { TracerEnabled } from "effect/References"
 import * as Stream from "effect/Stream"
-import { ModelSettings } from "effect-spec-agents/models"
+import type { Mutable } from "effect/Types"
+import { DirectModel } from "effect-spec-agents/models"
 import { type ToolDefinition, Usage } from "effect-spec-agents/tools"
 import type { ModelPart, ModelReply, ModelRequest } from "../Capability.ts"
 import type { RunError } from "../RunError.ts"
@@ -34,21 +34,12 @@ const declare = ({ name, description, inputSchema }: ToolDefinition<unknown>): A
 }
 
 const send = (model: Model, { prompt, tools, settings }: ModelRequest): ModelReply =>
-  model.service
-    .streamText({
-      prompt,
-      toolkit: {
-        tools: Object.fromEntries(tools.map((tool) => [tool.name, declare(tool)])),
-        handle: () => Effect.die("The loop runs the tools.")
-      },
-      disableToolCallResolution: true,
-      toolCallValidation: "deferred"
-    })
-    .pipe(
-      Stream.provideService(ModelSettings, settings),
-      // Effect's own span would export the provider's error, which may quote the request.
-      Stream.provideService(TracerEnabled, false)
-    ) as ModelReply
+  DirectModel.stream(model.service, { prompt, tools: tools.map(declare), settings }) as ModelReply
+
+const isEmpty = (metadata: object): boolean => {
+  for (const _ in metadata) return false
+  return true
+}
 
 const brokenOff = (description: string) =>
   AiError.make({ module: "Agent", method: "step", reason: new AiError.InternalProviderError({ description }) })
@@ -81,7 +72,8 @@ export const attempt: (
   const counted = (request: ModelRequest) =>
     Stream.mapArray(send(model, request), (parts) => {
       for (const part of parts) {
-        if (part.type.endsWith("-delta") || part.type === "tool-call") firstOutputAt ??= clock.currentTimeMillisUnsafe()
+        if (firstOutputAt === undefined && (part.type.endsWith("-delta") || part.type === "tool-call"))
+          firstOutputAt = clock.currentTimeMillisUnsafe()
         if (part.type !== "finish") continue
         usage = Usage.sum(usage, usageOf(part.usage))
         journal.spend(usageOf(part.usage))
@@ -89,17 +81,24 @@ export const attempt: (
       return parts
     })
   const wrapped = (agent.capabilities ?? []).reduceRight<(request: ModelRequest) => ModelReply>(
-    (next, { wrapModelCall }) => (wrapModelCall ? (request) => wrapModelCall(next, request, session.info({})) : next),
+    (next, { wrapModelCall }) => (wrapModelCall ? (request) => wrapModelCall(next, request, session.run) : next),
     counted
   )
 
   const parts: Array<ModelPart> = []
+  /** The last of the parts, while deltas that add only text can be joined to it. */
+  let joined: Mutable<Response.TextDeltaPart | Response.ReasoningDeltaPart> | undefined
   const receive = (chunk: ReadonlyArray<ModelPart>) => {
     for (const part of chunk) {
       if (part.type === "error") return Effect.fail(brokenOff(String(part.error)))
-      parts.push(part)
-      if ((part.type !== "text-delta" && part.type !== "reasoning-delta") || part.delta === "") continue
-      if (purpose !== "step") continue
+      if (part.type !== "text-delta" && part.type !== "reasoning-delta") {
+        parts.push(part)
+        joined = undefined
+        continue
+      }
+      if (joined?.type === part.type && joined.id === part.id && isEmpty(part.metadata)) joined.delta += part.delta
+      else parts.push((joined = { ...part }))
+      if (purpose !== "step" || part.delta === "") continue
       streamed = true
       journal.emit({ type: part.type === "text-delta" ? "text_delta" : "reasoning_delta", step, delta: part.delta })
     }

@@ -45,7 +45,7 @@ export const makeTrail = (
   tool: ToolDefinition | undefined,
   approval: Approval | undefined
 ): Trail => {
-  const { runId, agent, deps } = session.info({})
+  const { runId, agent, deps } = session.run
   const earlier: Array<AuditRecord> = []
   let [id, args] = [crypto.randomUUID(), approval ? approvedArguments(approval) : call.params]
   let startedAt: number | undefined

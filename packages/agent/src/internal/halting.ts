@@ -45,10 +45,14 @@ const halting: Capability = {
 
 const haltables = new WeakMap<Blueprint, Blueprint>()
 
-/** The agent, asking before each model call whether to go on. */
-export const haltable = (agent: Blueprint): Blueprint =>
-  haltables.get(agent) ??
-  haltables.set(agent, { ...agent, capabilities: [halting, ...(agent.capabilities ?? [])] }).get(agent)!
+/** The agent, asking before each model call whether to go on, where anything could tell it not to. */
+export const haltable = (agent: Blueprint): Effect.Effect<Blueprint> =>
+  CurrentHalt.useSync((halt) => {
+    if (!halt) return agent
+    if (!haltables.has(agent))
+      haltables.set(agent, { ...agent, capabilities: [halting, ...(agent.capabilities ?? [])] })
+    return haltables.get(agent)!
+  })
 
 /** Interrupts the work at its deadline. If interrupted itself, it first lets the step finish, unless `isCancelled`. */
 export const untilHalted = Effect.fnUntraced(function* <A, E, R>(

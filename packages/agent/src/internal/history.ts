@@ -22,7 +22,12 @@ const wellFormed = (value: unknown): unknown => {
   if (typeof value === "string") return value.toWellFormed()
   if (Array.isArray(value)) return value.map(wellFormed)
   if (!Predicate.isObject(value)) return value
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)]))
+  const keys = Object.keys(value)
+  if (keys.includes("__proto__"))
+    return Object.fromEntries(keys.map((key) => [key.toWellFormed(), wellFormed(value[key])]))
+  const fields: Record<string, unknown> = {}
+  for (const key of keys) fields[key.toWellFormed()] = wellFormed(value[key])
+  return fields
 }
 
 const portableName = (name: string): string =>

@@ -2,11 +2,12 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Semaphore from "effect/Semaphore"
+import type { Mutable } from "effect/Types"
 import { Principal } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval, RunRecord, RunState, Step, StoredMessage } from "../Records.ts"
-import type { Repositories, RunSnapshot, Scoped } from "../Repositories.ts"
+import type { Repositories, RunChange, RunSnapshot, Scoped } from "../Repositories.ts"
 import type { RunEvent, RunEventBody } from "../RunEvent.ts"
 import { appendOrLog } from "./auditRecords.ts"
 import type { Feed } from "./feed.ts"
@@ -31,6 +32,15 @@ export interface Entry {
   readonly audit?: ReadonlyArray<AuditRecord>
   /** Gives the run up, for any worker to resume. */
   readonly release?: boolean
+}
+
+const stateOf = ({ status, text, output, usage, subRuns, error, crashes }: RunState): RunState => {
+  const state: Mutable<RunState> = { status, text, usage }
+  if (output !== undefined) state.output = output
+  if (subRuns) state.subRuns = subRuns
+  if (error) state.error = error
+  if (crashes) state.crashes = crashes
+  return state
 }
 
 /**
@@ -73,9 +83,13 @@ export class Journal {
     return Effect.orDie(Effect.provideService(operation, Principal, this.#user))
   }
 
+  #numbered(body: RunEventBody): RunEvent {
+    return Object.assign({ id: ++this.#lastId }, body)
+  }
+
   emit(body: RunEventBody): void {
     if (this.#held) return void this.#held.push(body)
-    const event = { id: ++this.#lastId, ...body }
+    const event = this.#numbered(body)
     this.#unsaved.push(event)
     this.#feed.publish(event)
   }
@@ -107,32 +121,25 @@ export class Journal {
   #write(entry: Entry, withState: boolean): Effect.Effect<() => void> {
     return Effect.flatMap(Clock.currentTimeMillis, (createdAt) => {
       const { started, useApproval, approvals, audit } = entry
-      const { status, text, output, usage, subRuns, error, crashes } = { ...this.run, ...entry.state }
-      const state = {
-        status,
-        text,
-        usage,
-        ...(output !== undefined && { output }),
-        ...(subRuns && { subRuns }),
-        ...(error && { error }),
-        ...(crashes && { crashes })
-      }
-      const message = entry.message && { ...entry.message, seq: this.transcript.nextSeq, runId: this.run.id, createdAt }
-      const step = entry.step && { ...entry.step, index: (this.lastStep?.index ?? 0) + 1, createdAt }
-      const own = (entry.events ?? []).map((body) => ({ id: ++this.#lastId, ...body }))
+      // This runs twice a round, and V8 assigns many times faster than it spreads.
+      const message =
+        entry.message && Object.assign({ seq: this.transcript.nextSeq, runId: this.run.id, createdAt }, entry.message)
+      const step = entry.step && Object.assign({ index: (this.lastStep?.index ?? 0) + 1, createdAt }, entry.step)
+      const own = (entry.events ?? []).map((body) => this.#numbered(body))
       const saved = this.#unsaved.length
-      const change = {
-        ...(withState && { leaseUntil: entry.release ? 0 : createdAt + leaseMillis, state }),
-        events: [...this.#unsaved, ...own],
-        ...(message && { message }),
-        ...(step && { step }),
-        ...(started && { started }),
-        ...(approvals && { approvals }),
-        ...(audit && { audit }),
-        ...(useApproval && { useApproval })
+      const change: Mutable<RunChange> = { events: this.#unsaved.concat(own) }
+      if (withState) {
+        change.leaseUntil = entry.release ? 0 : createdAt + leaseMillis
+        change.state = stateOf(entry.state ? Object.assign({}, this.run, entry.state) : this.run)
       }
+      if (message) change.message = message
+      if (step) change.step = step
+      if (started) change.started = started
+      if (approvals) change.approvals = approvals
+      if (audit) change.audit = audit
+      if (useApproval) change.useApproval = useApproval
       return Effect.as(this.asOwner(this.#store.runs.commit(this.run, change)), () => {
-        this.run = { ...this.run, ...entry.state }
+        if (entry.state) this.run = Object.assign({}, this.run, entry.state)
         this.lastStep = step ?? this.lastStep
         if (message) this.transcript.append(message)
         const used = this.approvals.findIndex(({ id }) => id === useApproval)
@@ -150,13 +157,11 @@ export class Journal {
       this.#held = undefined
       for (const body of held) this.emit(body)
     })
-    return Effect.sync(() => (this.#held = [])).pipe(
-      Effect.andThen(this.#write(entry, true)),
-      Effect.map((apply) => apply()),
-      Effect.ensuring(release),
-      Effect.uninterruptible,
-      (write) => this.#lock.withPermit(write)
-    )
+    const write = Effect.suspend(() => {
+      this.#held = []
+      return Effect.map(this.#write(entry, true), (apply) => apply())
+    })
+    return this.#lock.withPermit(Effect.uninterruptible(Effect.ensuring(write, release)))
   }
 
   /** Keeps the run this worker's. It dies with `LeaseLost` once the run is not. */

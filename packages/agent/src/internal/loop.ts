@@ -56,11 +56,11 @@ const runRound = Effect.fnUntraced(function* (
   for (const batch of batches(session, calls)) {
     const probing = asked.length > 0
     const advanced = yield* Effect.forEach(batch, (call) => advanceTimed(session, call, probing), {
-      concurrency: mostReadsAtOnce
+      concurrency: Math.min(batch.length, mostReadsAtOnce)
     })
-    for (const { call, approval, ...times } of advanced) {
+    for (const { call, approval, startedAt, endedAt } of advanced) {
       if (approval) asked.push(approval)
-      if (call.result) session.journal.emit({ type: "tool_span", callId: call.id, tool: call.name, ...times })
+      if (call.result) session.journal.emit({ type: "tool_span", callId: call.id, tool: call.name, startedAt, endedAt })
     }
     yield* stopIfStuck(session)
   }
@@ -98,6 +98,6 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
 
 export const runLoop = (session: Session): Effect.Effect<RunOutcome, RunError> =>
   (session.agent.capabilities ?? []).reduceRight(
-    (next, { wrapRun }) => (wrapRun ? Effect.suspend(() => wrapRun(next, session.info({}))) : next),
+    (next, { wrapRun }) => (wrapRun ? Effect.suspend(() => wrapRun(next, session.run)) : next),
     loop(session)
   )

@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { Paging } from "effect-spec-agents"
 import type { AuditFilter, AuditRecord, AuditRepository } from "../AuditRepository.ts"
 import { currentOwner } from "../Repositories.ts"
+import { copy } from "./jsonCopy.ts"
 
 const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infinity, ...fields }: AuditFilter) =>
   (ownerId === undefined || ownerId === record.owner.id) &&
@@ -16,7 +17,7 @@ export const makeMemoryAudit = (): {
 } => {
   const records = new Map<string, AuditRecord>()
   const add = (record: AuditRecord) => {
-    if (!records.has(record.id)) records.set(record.id, JSON.parse(JSON.stringify(record)))
+    if (!records.has(record.id)) records.set(record.id, copy(record))
   }
   return {
     add,

@@ -17,8 +17,9 @@ import {
   type Scoped,
   StoreError
 } from "../Repositories.ts"
-import type { RunEvent } from "../RunEvent.ts"
 import { conversationIsBusy as busy } from "./heldHere.ts"
+import { copy } from "./jsonCopy.ts"
+import { MemoryEvents } from "./memoryEvents.ts"
 import { makeMemoryKeys } from "./memoryKeys.ts"
 import { makeMemoryAudit } from "./memoryAudit.ts"
 import { makeMemorySpend } from "./memorySpend.ts"
@@ -43,7 +44,7 @@ interface RunEntry {
   readonly steps: Map<number, Step>
   /** `place` orders them among those of other runs. */
   readonly approvals: Array<ApprovalEntry & { readonly place: number }>
-  readonly events: Array<RunEvent>
+  readonly events: MemoryEvents
   readonly branches: Array<ConversationEntry>
   readonly isAttended: boolean
 }
@@ -71,15 +72,12 @@ interface View {
   readonly approvals: Map<string, ApprovalEntry>
 }
 
-/** Through JSON, as in SQL, so that a test on this store cannot pass on a value that a database would change. */
-const copy = <A>(value: A): A => JSON.parse(JSON.stringify(value))
-
 const ensure = <V>(map: Map<string, V>, key: string, make: () => V): V => map.get(key) ?? map.set(key, make()).get(key)!
 
 const find = <V>(map: Map<string, V>, id: string, what: string): Effect.Effect<V, NotFound> =>
   map.has(id) ? Effect.succeed(map.get(id)!) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
 
-const inOrder = <V>(map: Map<number, V>): Array<V> => [...map].sort(([a], [b]) => a - b).map(([, value]) => value)
+const inOrder = <V>(map: Map<number, V>): Array<V> => [...map.keys()].sort((a, b) => a - b).map((key) => map.get(key)!)
 
 const records = <A>(entries: Iterable<{ readonly record: A }>): Array<A> => Array.from(entries, ({ record }) => record)
 
@@ -175,11 +173,14 @@ const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: 
 let added = 0
 
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
-  const { state, step, message, started, approvals = [], events = [] } = change
+  const { started, events = [] } = change
+  const [state, step, message] = [copy(change.state), copy(change.step), copy(change.message)]
+  const approvals = copy(change.approvals ?? [])
   const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
-  const { error: _, ...withoutError } = run.record
   const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
-  run.record = { ...(state ? { ...withoutError, ...state } : run.record), leaseUntil, lastEventId }
+  const record = Object.assign({}, run.record, state, { leaseUntil, lastEventId })
+  if (state && !state.error && record.error) delete (record as { error?: unknown }).error
+  run.record = record
   if (step) run.steps.set(step.index, step)
   if (message) run.conversation.messages.set(message.seq, message)
   if (message?.callId !== undefined) run.conversation.results.set(message.callId, message)
@@ -189,7 +190,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
     run.approvals.push(entry)
     view.approvals.set(approval.id, entry)
   }
-  for (const event of events) run.events.push(event)
+  for (const event of events) run.events.add(event)
 }
 
 /** Repositories that keep everything in this process. */
@@ -211,7 +212,7 @@ export const makeMemoryRepositories = (): Repositories => {
           runs: new Map(),
           asked: new Set<ApprovalEntry>()
         }))
-        return operation({ owner, now, approvals, ...own })
+        return operation({ owner, now, approvals, conversations: own.conversations, runs: own.runs, asked: own.asked })
       })
     )
 
@@ -260,7 +261,7 @@ export const makeMemoryRepositories = (): Repositories => {
             if (runs.has(id)) return Effect.fail(duplicate("run"))
             if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
             conversation.runs.forEach(cancel)
-            const seq = (inOrder(conversation.messages).at(-1)?.seq ?? 0) + 1
+            const seq = [...conversation.messages.keys()].reduce((last, seq) => Math.max(last, seq), 0) + 1
             conversation.messages.set(seq, { seq, runId: id, message: copy(prompt), createdAt: now })
             conversation.record = { ...conversation.record, updatedAt: now }
             const state = { status: "running", text: "", usage: Usage.zero } as const
@@ -270,7 +271,7 @@ export const makeMemoryRepositories = (): Repositories => {
               conversation,
               steps: new Map(),
               approvals: [],
-              events: [],
+              events: new MemoryEvents(),
               branches: [],
               isAttended
             }
@@ -297,7 +298,7 @@ export const makeMemoryRepositories = (): Repositories => {
             return Effect.fail(new LeaseLost())
           const what = repeated(view, run, change)
           if (what !== undefined) return Effect.fail(duplicate(what))
-          apply(view, run, copy(change))
+          apply(view, run, change)
           if (used) used.record = { ...used.record, status: "used" }
           if (!isOpen(run.record)) wrapUp(run)
           change.audit?.forEach(audit.add)
@@ -321,8 +322,7 @@ export const makeMemoryRepositories = (): Repositories => {
     get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
     hasResult: (id, callId) =>
       scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
-    events: (id, after) =>
-      scoped((view) => Effect.succeed(view.runs.get(id)?.events.filter((event) => event.id > after) ?? [])),
+    events: (id, after) => scoped((view) => Effect.succeed(view.runs.get(id)?.events.after(after) ?? [])),
     due: ({ agents, decidedBy, limit }) =>
       Effect.map(Clock.currentTimeMillis, (now) =>
         [...tenants]

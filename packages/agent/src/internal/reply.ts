@@ -18,7 +18,7 @@ const paramsOf = (sent: unknown): Schema.Json => {
   const text =
     typeof sent === "string"
       ? sent
-      : (JSON.stringify(sent, (_, item) => (isStorable(item, 0) || typeof item === "object" ? item : String(item))) ??
+      : (JSON.stringify(sent, (_, item) => (typeof item === "object" || isStorable(item, 0) ? item : String(item))) ??
         "")
   const parsed: unknown = Result.getOrUndefined(Result.try(() => JSON.parse(text.trim() || "{}") ?? {}))
   // Some models encode their arguments twice.

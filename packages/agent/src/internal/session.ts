@@ -21,7 +21,9 @@ export interface Session {
   readonly shown: Catalog["shown"]
   readonly instructions: string
   readonly history: (provider: string) => ReadonlyArray<Prompt.Message>
-  /** The run as tools and capabilities see it. With a call's id, progress is reported as that call's. */
+  /** The run as tools and capabilities see it. */
+  readonly run: RunInfo
+  /** The same, with more. With a call's id, progress is reported as that call's. */
   readonly info: <More extends object>(more: More, callId?: string) => RunInfo & More
   /** What the model is to be told beside a result, by the call's id. */
   readonly notes: Map<string, string>
@@ -100,6 +102,6 @@ export const openSession = Effect.fnUntraced(function* (
   sections.push(searching, agent.output?.instructions)
   const instructions = [...new Set(sections.filter((section) => section?.trim()))].join("\n\n").toWellFormed()
 
-  const session: Session = { ...given, tools, shown, instructions, history, info, notes: new Map() }
+  const session: Session = { ...given, tools, shown, instructions, history, run, info, notes: new Map() }
   return session
 })

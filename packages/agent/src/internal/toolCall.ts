@@ -155,7 +155,7 @@ export const advanceCall: (
   if (!question) return waitsFor && (yield* waitFor({ ...waitsFor, callId: call.id }))
   const lineage = yield* CurrentLineage
   const place = {
-    owner: ownerOf(session.info({}).deps.user),
+    owner: ownerOf(session.run.deps.user),
     runId: journal.run.id,
     ...(lineage?.runId === journal.run.id && { rootRunId: lineage.rootRunId }),
     callId: call.id,

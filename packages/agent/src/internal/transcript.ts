@@ -1,5 +1,4 @@
 import type * as Prompt from "effect/ai/Prompt"
-import * as Equal from "effect/Equal"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { StoredMessage } from "../Records.ts"
@@ -55,13 +54,24 @@ export interface Summary {
 
 const outline = ({ name, params, result }: Call) => [name, params, result?.value]
 
+/** Equality of JSON that stops at the first difference. `Equal` would hash every result whole. */
+const isSame = (one: unknown, other: unknown): boolean => {
+  if (typeof one !== "object" || typeof other !== "object" || !one || !other) return one === other
+  const keys = Object.keys(one) as Array<keyof typeof one>
+  return (
+    Array.isArray(one) === Array.isArray(other) &&
+    keys.length === Object.keys(other).length &&
+    keys.every((key) => Object.hasOwn(other, key) && isSame(one[key], other[key]))
+  )
+}
+
 /** Counts how many equal values came in a row. */
 class Streak {
   #last: unknown
   #length = 0
 
   add(value: unknown): number {
-    this.#length = Equal.equals(value, this.#last) ? this.#length + 1 : 1
+    this.#length = isSame(value, this.#last) ? this.#length + 1 : 1
     this.#last = value
     return this.#length
   }
@@ -76,6 +86,8 @@ export class Transcript {
   /** How many prompts were refused. */
   refusals = 0
   readonly #calls = new Map<string, Call>()
+  /** The calls of the newest run that failed. */
+  #failed: Array<Call> = []
   #seq = 0
   #streaks = { calls: new Streak(), rounds: new Streak() }
   /** How many of the last turn's calls the streaks have seen. */
@@ -119,21 +131,22 @@ export class Transcript {
     const parts = partsOf(stored.message)
     const [first] = parts
     if (first?.type === "tool-result") {
-      this.#calls.get(first.id)!.result = {
+      const call = this.#calls.get(first.id)!
+      call.result = {
         value: first.result as Schema.Json,
         isFailure: first.isFailure,
         note: stored.note
       }
+      if (first.isFailure) this.#failed.push(call)
       return this.#countRepeats()
     }
-    const calls = parts.flatMap((part) =>
-      part.type === "tool-call"
-        ? [{ id: part.id, name: part.name, params: part.params as Schema.Json, started: false }]
-        : []
-    )
+    const calls = parts
+      .filter((part) => part.type === "tool-call")
+      .map(({ id, name, params }): Call => ({ id, name, params: params as Schema.Json, started: false }))
     for (const call of calls) this.#calls.set(call.id, call)
     this.turns.push({ stored, calls, repeats: 1 })
     this.#counted = 0
+    if (stored.message.role === "user") this.#failed = []
     if (calls.length === 0 || textOf(stored.message).trim() !== "")
       this.#streaks = { calls: new Streak(), rounds: new Streak() }
   }
@@ -156,16 +169,15 @@ export class Transcript {
 
   /** How many calls of the newest run failed with this code. */
   failures(code: string): number {
-    return this.#answered().filter(
+    return this.#failed.filter(
       ({ result }) =>
-        result!.isFailure &&
-        Predicate.hasProperty(result!.value, "error") &&
-        (result!.value.error as { code?: string }).code === code
+        Predicate.hasProperty(result!.value, "error") && (result!.value.error as { code?: string }).code === code
     ).length
   }
 
   /** How many of the newest run's latest calls of this tool failed in a row. */
   failuresInARow(name: string): number {
+    if (!this.#failed.some((call) => call.name === name)) return 0
     const calls = this.#answered().filter((call) => call.name === name)
     return calls.length - 1 - calls.findLastIndex((call) => !call.result!.isFailure)
   }

@@ -94,7 +94,8 @@ export const launch: (
     if (journal.approvals.some((approval) => isPending(approval, now)))
       return { status: "awaiting_approval", text: journal.run.text }
     if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
-    return yield* runLoop(yield* openSession(store.local, { agent: haltable(agent), model, journal, asking }, deps))
+    const given = { agent: yield* haltable(agent), model, journal, asking }
+    return yield* runLoop(yield* openSession(store.local, given, deps))
   })
 
   /** A call that waits for a sub-run waits for all that is pending there. */

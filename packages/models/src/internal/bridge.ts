@@ -7,6 +7,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import * as DirectModel from "../DirectModel.ts"
 import { ModelSettings } from "../ModelSettings.ts"
 import { toReason } from "./failure.ts"
 import { codecTransformer, toCallOptions } from "./request.ts"
@@ -41,8 +42,7 @@ export const bridge: (
       )
 
     /** The request is aborted when the scope closes. */
-    const prepare = Effect.fnUntraced(function* (options: Options) {
-      const settings = yield* ModelSettings
+    const prepare = Effect.fnUntraced(function* (options: Options, settings: ModelSettings) {
       Telemetry.addGenAIAnnotations(options.span, {
         provider: { name: provider },
         operation: { name: "chat" },
@@ -57,7 +57,7 @@ export const bridge: (
 
     const generateText = Effect.fnUntraced(
       function* (options: Options) {
-        const call = yield* prepare(options)
+        const call = yield* prepare(options, yield* ModelSettings)
         const result = yield* Effect.tryPromise({ try: () => model.doGenerate(call), catch: thrown })
         yield* logWarnings(result.warnings)
         yield* ensureFinished(result.finishReason)
@@ -68,8 +68,8 @@ export const bridge: (
     )
 
     const streamText = Effect.fnUntraced(
-      function* (options: Options) {
-        const call = yield* prepare(options)
+      function* (options: Options, settings: ModelSettings) {
+        const call = yield* prepare(options, settings)
         const { stream } = yield* Effect.tryPromise({ try: () => model.doStream(call), catch: thrown })
         let finishReason: Sdk.LanguageModelV4FinishReason | undefined
         return Stream.fromReadableStream({ evaluate: () => stream, onError: thrown }).pipe(
@@ -83,11 +83,11 @@ export const bridge: (
           Stream.onEnd(Effect.suspend(() => ensureFinished(finishReason)))
         )
       },
-      Stream.unwrap,
+      (opened) => Stream.unwrap(opened),
       Stream.catch((error) => Stream.fromEffect(fail("streamText")(error)))
     )
 
-    const service = yield* LanguageModel.make({ generateText, streamText, codecTransformer })
+    const service = yield* DirectModel.make({ generateText, streamText, codecTransformer })
     return Context.make(LanguageModel.LanguageModel, service).pipe(
       Context.add(ProviderName, provider),
       Context.add(ModelName, model.modelId)
