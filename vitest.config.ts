@@ -11,6 +11,8 @@ export default defineConfig({
   ssr: { resolve: { conditions: ["spec-agents-source"] } },
   test: {
     maxWorkers: "100%",
+    // Optimizing PGlite's WebAssembly costs more than it saves in a test.
+    execArgv: ["--liftoff-only"],
     // Loading Effect afresh for each file would take longer than the tests do.
     projects: [
       { extends: true, test: { name: "shared", include: all, exclude: mockingModules, isolate: false } },

@@ -40,11 +40,15 @@ describe("the code of", () => {
 
   it.each(programs)("$name compiles, runs and prints what it says", async ({ name, outputs }) => {
     expect(typeErrors.filter((error) => error.startsWith(name))).toEqual([])
-    const { stdout } = await run(process.execPath, ["--import=tsx", "-C", "spec-agents-source", `${name}.ts`], {
-      cwd: folder,
-      env: { PATH: process.env.PATH, NO_COLOR: "1" },
-      timeout: 100_000
-    })
+    const { stdout } = await run(
+      process.execPath,
+      ["--liftoff-only", "--import=tsx", "-C", "spec-agents-source", `${name}.ts`],
+      {
+        cwd: folder,
+        env: { PATH: process.env.PATH, NO_COLOR: "1" },
+        timeout: 100_000
+      }
+    )
     for (const output of outputs) expect(stdout).toContain(output.trimEnd())
   })
 })

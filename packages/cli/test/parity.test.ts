@@ -131,6 +131,7 @@ it("every surface gives the payload, code and issues that dispatch gives, but fo
   }
 
   const observe = async (surface, call) => {
+    writes.length = 0
     const answer = await surface(call)
     // What it says of an approval depends on where that is kept.
     const isHeld = answer.error?.code === "approval_required"

@@ -25,7 +25,7 @@ const quiet = Effect.provideService(References.MinimumLogLevel, "Warn")
 const writer = Effect.fnUntraced(function* (DATA_DIR = "") {
   const child = spawn(
     process.execPath,
-    ["--import", tsx, "-C", "spec-agents-source", Path.join(import.meta.dirname, "writer.ts")],
+    ["--liftoff-only", "--import", tsx, "-C", "spec-agents-source", Path.join(import.meta.dirname, "writer.ts")],
     { cwd: root, env: { DATABASE_URL: "", DATA_DIR }, stdio: ["ignore", "pipe", "inherit"] }
   )
   const lines: Array<string> = []
