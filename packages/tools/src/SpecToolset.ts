@@ -199,13 +199,14 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
             asToolFailure(spec.definition.errors)
           )
         tools.push({
-          ...(server ? define(name, spec, server) : definition),
           decode: (raw) => seeded(decode(spec, server, raw)),
           call: (raw, host) => host.instead ?? seeded(call(tool, server, raw, host)),
           bare: {
             transactions: Effect.map(spec, ({ transactions }) => transactions),
             dispatch: (raw, host) => seeded(dispatch(tool, raw, { ...host, serverArguments: server }))
-          }
+          },
+          // Last, since V8 is slow to add fields to an object that begins with a spread.
+          ...(server ? define(name, spec, server) : definition)
         })
       }
       return tools

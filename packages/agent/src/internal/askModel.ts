@@ -17,7 +17,9 @@ export const askModel: (
 ) => Effect.Effect<Reply, AiError | RunError> = Effect.fnUntraced(function* (session, model, question) {
   const [{ agent }, ambient] = [session, yield* ModelSettings]
   const request: ModelRequest = {
-    ...question,
+    purpose: question.purpose,
+    prompt: question.prompt,
+    tools: question.tools,
     step: (session.journal.lastStep?.index ?? 0) + 1,
     isStructured: question.purpose === "step" && agent.output !== undefined,
     model: { provider: model.provider, name: model.name },

@@ -97,7 +97,7 @@ export const attempt: (
         continue
       }
       if (joined?.type === part.type && joined.id === part.id && isEmpty(part.metadata)) joined.delta += part.delta
-      else parts.push((joined = { ...part }))
+      else parts.push((joined = Object.assign({}, part)))
       if (purpose !== "step" || part.delta === "") continue
       streamed = true
       journal.emit({ type: part.type === "text-delta" ? "text_delta" : "reasoning_delta", step, delta: part.delta })

@@ -36,6 +36,7 @@ export const auditRecord = ({
   ...attempt
 }: Attempt): Effect.Effect<AuditRecord> =>
   Effect.map(Clock.currentTimeMillis, (createdAt) => ({
+    createdAt,
     ...attempt,
     ...place,
     ...fitted(attempt.arguments),
@@ -44,8 +45,7 @@ export const auditRecord = ({
     ...(ipAddress !== undefined && { ipAddress }),
     ...(approval && { approvalId: approval.id }),
     ...(approval?.decision && { approver: approval.decision.by }),
-    durationMillis: Math.max(0, createdAt - (startedAt ?? createdAt)),
-    createdAt
+    durationMillis: Math.max(0, createdAt - (startedAt ?? createdAt))
   }))
 
 /** For a record that no commit carries. The attempt is over, so a store that fails cannot change its outcome. */

@@ -87,6 +87,6 @@ export const makeTrail = (
     failed: (code) => Effect.map(record(code), (failure) => void (lastFailure = failure)),
     close,
     entry: (result) =>
-      Effect.map(close(outcomeOf(result)), (audit) => ({ ...resultEntry(session, call, result), audit }))
+      Effect.map(close(outcomeOf(result)), (audit) => ({ audit, ...resultEntry(session, call, result) }))
   }
 }

@@ -1,5 +1,6 @@
-import * as Prompt from "effect/ai/Prompt"
+import type * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
+import { makeMessage, makePart } from "./promptParts.ts"
 import {
   type Call,
   failure,
@@ -46,11 +47,11 @@ const withNotes = ({ value }: ToolResult, notes: ReadonlyArray<string | undefine
 export const resultOf = (call: Call): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
 
 const said = (text: string): Prompt.Message =>
-  Prompt.makeMessage("user", { content: [Prompt.makePart("text", { text: text.toWellFormed() })] })
+  makeMessage("user", { content: [makePart("text", { text: text.toWellFormed() })] })
 
 const resultPart = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
   const result = resultOf(call)
-  return Prompt.makePart("tool-result", {
+  return makePart("tool-result", {
     id: call.id,
     name: portableName(call.name),
     isFailure: result.isFailure,
@@ -71,15 +72,15 @@ const messagesOf = (turn: Turn, provider: string, visible: Visible): ReadonlyArr
         // Blank text stays only where it carries a signature.
         return part.text.trim() === "" && Object.keys(options).length === 0
           ? []
-          : [Prompt.makePart("text", { text: part.text.toWellFormed(), options })]
+          : [makePart("text", { text: part.text.toWellFormed(), options })]
       case "file":
-        return stored.message.role === "user" ? [Prompt.makePart("file", part as Prompt.FilePart)] : []
+        return stored.message.role === "user" ? [makePart("file", part as Prompt.FilePart)] : []
       case "reasoning":
-        return isOwn ? [Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
+        return isOwn ? [makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
       case "tool-call": {
         const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
         return [
-          Prompt.makePart("tool-call", {
+          makePart("tool-call", {
             id: part.id,
             name: portableName(part.name),
             params,
@@ -93,18 +94,13 @@ const messagesOf = (turn: Turn, provider: string, visible: Visible): ReadonlyArr
     }
   })
   if (stored.message.role === "user")
-    return [
-      Prompt.makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })
-    ]
+    return [makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })]
   if (calls.length === 0) {
     const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
-    return [
-      ...(hasText ? [Prompt.makeMessage("assistant", { content })] : []),
-      ...(stored.note ? [said(stored.note)] : [])
-    ]
+    return [...(hasText ? [makeMessage("assistant", { content })] : []), ...(stored.note ? [said(stored.note)] : [])]
   }
   const results = calls.map((call) => resultPart(call, repeats >= repeatsToNudge && call === calls.at(-1)))
-  return [Prompt.makeMessage("assistant", { content }), Prompt.makeMessage("tool", { content: results })]
+  return [makeMessage("assistant", { content }), makeMessage("tool", { content: results })]
 }
 
 // It is made of what users and tools said, so it does not get the authority of the instructions.
@@ -128,8 +124,9 @@ export const makeHistory = (
     if (known.get(provider)?.version !== version)
       known.set(provider, { version, to: summarized, messages: openingOf(transcript, provider, visible) })
     const settled = known.get(provider)!
-    while (settled.to < turns.length - 1) settled.messages.push(...messagesOf(turns[settled.to++]!, provider, visible))
     const isOpen = last.calls.some((call) => !call.result)
-    return settled.messages.concat(messagesOf(last, provider, visible).slice(0, isOpen ? 1 : 2))
+    const end = turns.length - (isOpen ? 1 : 0)
+    while (settled.to < end) settled.messages.push(...messagesOf(turns[settled.to++]!, provider, visible))
+    return settled.messages.concat(isOpen ? messagesOf(last, provider, visible).slice(0, 1) : [])
   }
 }

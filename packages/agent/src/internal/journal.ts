@@ -95,7 +95,7 @@ export class Journal {
   }
 
   spend(usage: Usage): void {
-    this.run = { ...this.run, usage: Usage.sum(this.run.usage, usage) }
+    this.run = Object.assign({}, this.run, { usage: Usage.sum(this.run.usage, usage) })
   }
 
   /** Counts what a sub-run has spent since it was last counted. */

@@ -17,7 +17,7 @@ export const usageOf = ({ inputTokens, outputTokens }: Response.Usage): Usage =>
 /** Watches one reply, to tell what it took however it ends. */
 export class Meter {
   #reported: Usage | undefined
-  readonly #output: Array<string> = []
+  readonly #output: Array<string | Response.ToolCallPart<string, unknown>> = []
   readonly #request: ModelRequest
 
   constructor(request: ModelRequest) {
@@ -26,7 +26,7 @@ export class Meter {
 
   see(part: ModelPart): void {
     if ("delta" in part) this.#output.push(part.delta)
-    else if (part.type === "tool-call") this.#output.push(JSON.stringify([part.name, part.params]))
+    else if (part.type === "tool-call") this.#output.push(part)
     else if (part.type === "finish") {
       const { inputTokens, outputTokens } = part.usage
       const isReported = (inputTokens.total ?? inputTokens.uncached) !== undefined && outputTokens.total !== undefined
@@ -38,11 +38,12 @@ export class Meter {
   read(wasInterrupted: boolean): Pick<Spend, "status" | "usage"> {
     if (this.#reported) return { status: "reported", usage: this.#reported }
     if (this.#output.length === 0 && !wasInterrupted) return { status: "estimated", usage: Usage.zero }
+    const output = this.#output.map((it) => (typeof it === "string" ? it : JSON.stringify([it.name, it.params])))
     // The estimates are about twice what ordinary text takes.
     const usage = {
       ...Usage.zero,
       inputTokens: Math.ceil(inputTokens(this.#request) / 2),
-      outputTokens: Math.ceil(textTokens(this.#output.join("")) / 2)
+      outputTokens: Math.ceil(textTokens(output.join("")) / 2)
     }
     return { status: "estimated", usage }
   }

@@ -50,7 +50,7 @@ const metered = Effect.fnUntraced(function* (
     write = undefined
     const { status, usage } = meter.read(Exit.isFailure(exit) && Cause.hasInterrupts(exit.cause))
     const usd = Object.values(usage).some(Boolean) ? ((yield* Prices.tariffOf(model))?.(usage) ?? null) : 0
-    yield* Effect.orDie(asOwner(run, once({ ...call, status, usage, usd })))
+    yield* Effect.orDie(asOwner(run, once({ status, usage, usd, ...call })))
   })
   // The stream's own end comes first, so that a wrapper's next attempt finds this one settled. The Scope covers a
   // stream that is stopped before it starts.

@@ -11,6 +11,7 @@ import { compact, isOverdue } from "./compaction.ts"
 import { correctionOf } from "./conclusion.ts"
 import type { Model } from "./model.ts"
 import { loggable, mayFallBack, toRunError } from "./modelFailure.ts"
+import { makeMessage } from "./promptParts.ts"
 import { toMessage } from "./reply.ts"
 import type { Session } from "./session.ts"
 import { partsOf, textOf } from "./transcript.ts"
@@ -23,7 +24,7 @@ const askToFit = (session: Session, model: Model): Effect.Effect<Reply, AiError 
     return askModel(session, model, {
       purpose: "step",
       prompt: Prompt.fromMessages(
-        instructions ? [Prompt.makeMessage("system", { content: instructions }), ...history] : history
+        instructions ? [makeMessage("system", { content: instructions }), ...history] : history
       ),
       tools: agent.output ? [...session.shown(), agent.output.tool] : session.shown()
     })
@@ -42,7 +43,7 @@ const askInTurn = (
   [model, next, ...rest]: ReadonlyArray<Model>
 ): Effect.Effect<Reply & { readonly model: Model }, RunError> =>
   askToFit(session, model!).pipe(
-    Effect.map((reply) => ({ ...reply, model: model! })),
+    Effect.map((reply) => ({ model: model!, ...reply })),
     Effect.catch((error) => {
       const isSecretive = [...session.agent.definitions.values(), ...session.tools.values()].some(takesSecrets)
       if (!next || !mayFallBack(error)) return Effect.fail(isAiError(error) ? toRunError(error, isSecretive) : error)

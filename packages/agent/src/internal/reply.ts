@@ -39,7 +39,8 @@ export const toMessage = (
     taken.add(id)
     return id
   }
-  const reply = Prompt.fromResponseParts(parts).content.find((message) => message.role === "assistant")
+  const said = parts.filter(({ type }) => type !== "finish")
+  const reply = Prompt.fromResponseParts(said).content.find((message) => message.role === "assistant")
   const content = (reply?.content ?? []).flatMap((part): ReadonlyArray<Prompt.AssistantMessagePartEncoded> => {
     const options = Object.keys(part.options).length > 0 && { options: part.options }
     if (part.type === "text" || part.type === "reasoning") return [{ type: part.type, text: part.text, ...options }]

@@ -71,18 +71,17 @@ export const openSession = Effect.fnUntraced(function* (
   const { agent, journal, model } = given
   const history = makeHistory(journal.transcript, (turn) => visibleParts(agent, turn))
   const info: Session["info"] = (more, callId) => ({
-    ...more,
     runId: journal.run.id,
+    ...more,
     conversationId: journal.run.conversationId,
     agent: agent.name,
-    deps: {
-      ...deps,
-      progress: (report) =>
+    deps: Object.assign({}, deps, {
+      progress: (report: Parameters<typeof deps.progress>[0]) =>
         Effect.suspend(() => {
           journal.emit({ type: "progress", ...(callId && { callId }), report })
           return deps.progress(report)
         })
-    },
+    }),
     get usage() {
       return journal.run.usage
     },
@@ -102,6 +101,6 @@ export const openSession = Effect.fnUntraced(function* (
   sections.push(searching, agent.output?.instructions)
   const instructions = [...new Set(sections.filter((section) => section?.trim()))].join("\n\n").toWellFormed()
 
-  const session: Session = { ...given, tools, shown, instructions, history, run, info, notes: new Map() }
+  const session: Session = { tools, shown, instructions, history, run, info, notes: new Map(), ...given }
   return session
 })
