@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto"
 import { readFileSync } from "node:fs"
 import { describe, expect, it, layer } from "@effect/vitest"
 import { Array, Effect, Layer } from "effect"
@@ -28,6 +29,11 @@ const refusal = <A, R>(starting: Effect.Effect<A, Error, R>) =>
     expect(yield* tables).toEqual(before)
     return message
   })
+
+it("a released migration never changes", () => {
+  const digests = migrations.map((migration) => createHash("sha256").update(JSON.stringify(migration)).digest("hex"))
+  expect(digests.slice(0, 1)).toEqual(["cd5b0a125fa40a9360792e4ec9b879820aae6bf7a09bbade2d14ac09cf4bed23"])
+})
 
 describe.each(databases)("$name", (database) => {
   layer(database.client)((it) => {
