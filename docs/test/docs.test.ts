@@ -23,18 +23,22 @@ const programs = pages.filter(({ code }) => code !== "")
 
 describe("the code of", () => {
   let folder: string
-  let typeErrors: Array<string>
+  const typeErrors: Array<string> = []
 
   beforeAll(async () => {
     // Inside the package, so that it can be imported by name.
     folder = mkdtempSync(join(root, "scratchpad/docs-"))
     for (const { name, code } of programs) writeFileSync(join(folder, `${name}.ts`), code)
     writeFileSync(join(folder, "wrong.ts"), "export const wrong: number = ''")
-    const config = { extends: "../../tsconfig.json", include: ["*.ts", "../../packages/*/src/**/*.d.ts"] }
-    writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
-    const { stdout } = await run(join(root, "node_modules/.bin/tsc"), [], { cwd: folder }).catch((failure) => failure)
-    typeErrors = stdout.split(/\n(?=\S)/)
-    expect(stdout).toContain("wrong.ts")
+    // A page that augments a module would change the others' types.
+    const apart = programs.filter(({ code }) => code.includes("declare module"))
+    for (const group of [programs.filter((page) => !apart.includes(page)), ...apart.map((page) => [page])]) {
+      const include = ["wrong.ts", ...group.map(({ name }) => `${name}.ts`), "../../packages/*/src/**/*.d.ts"]
+      writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ extends: "../../tsconfig.json", include }))
+      const { stdout } = await run(join(root, "node_modules/.bin/tsc"), [], { cwd: folder }).catch((failure) => failure)
+      expect(stdout).toContain("wrong.ts")
+      typeErrors.push(...stdout.split(/\n(?=\S)/))
+    }
   })
   afterAll(() => rmSync(folder, { recursive: true }))
 
