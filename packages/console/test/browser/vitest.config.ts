@@ -1,7 +1,9 @@
 import { defineConfig } from "vitest/config"
 import base from "../../../../vitest.config.ts"
 
+const { projects: _unitTests, ...shared } = base.test!
+
 export default defineConfig({
   ...base,
-  test: { ...base.test, include: ["packages/console/test/browser/*.browser.ts"], expect: { poll: { timeout: 20_000 } } }
+  test: { ...shared, include: ["packages/console/test/browser/*.browser.ts"], expect: { poll: { timeout: 20_000 } } }
 })
