@@ -11,6 +11,7 @@ export default defineConfig({
   ssr: { resolve: { conditions: ["spec-agents-source"] } },
   test: {
     maxWorkers: "100%",
+    maxConcurrency: 2,
     // Optimizing PGlite's WebAssembly costs more than it saves in a test.
     execArgv: ["--liftoff-only"],
     // Loading Effect afresh for each file would take longer than the tests do.

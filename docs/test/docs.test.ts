@@ -42,7 +42,7 @@ describe("the code of", () => {
   })
   afterAll(() => rmSync(folder, { recursive: true }))
 
-  it.each(programs)("$name compiles, runs and prints what it says", async ({ name, outputs }) => {
+  it.concurrent.each(programs)("$name compiles, runs and prints what it says", async ({ name, outputs }) => {
     expect(typeErrors.filter((error) => error.startsWith(name))).toEqual([])
     const { stdout } = await run(
       process.execPath,
