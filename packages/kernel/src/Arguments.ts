@@ -1,9 +1,9 @@
 import type * as Cause from "effect/Cause"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
+import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
@@ -11,6 +11,7 @@ import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } fr
 import { cleanReadingOf, mayMakeObjects } from "./internal/cleanReading.ts"
 import { toJsonSchema } from "./internal/jsonSchema.ts"
 import { exceededLimit } from "./internal/measure.ts"
+import { after, isReady, settle, type Soon } from "./internal/outcome.ts"
 import { read, type Reading } from "./internal/reading.ts"
 import { scrubCause } from "./internal/scrub.ts"
 import { secretsOf } from "./internal/secrets.ts"
@@ -36,6 +37,12 @@ export interface Arguments<A, R = never> {
     raw: unknown,
     server?: ServerArguments
   ) => Effect.Effect<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
+  /** As `decode`, but at once where nothing has to wait, and without `conceal`. */
+  readonly read: (
+    raw: unknown,
+    limits: ArgumentLimits,
+    server?: ServerArguments
+  ) => Soon<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
   /** Arguments from Effect code, as the JSON that a client sends. Whether they are complete is the server's to say. */
   readonly toJson: (args: unknown) => Effect.Effect<Schema.JsonObject, ServiceValidationError>
   /**
@@ -97,6 +104,8 @@ export const make = <S extends Schema.Constraint>(
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
   // A clean reading has seen every key, so the parser need not look for strays again.
   const cleanOptions = mayMakeObjects(codec.ast) ? parseOptions : ({ errors: "all" } as const)
+  // Where nothing is transformed, a clean reading that passes the schema's checks is the value itself.
+  const isOwnJson = SchemaAST.toType(codec.ast) === codec.ast ? SchemaParser.is(codec) : undefined
   const secrets = secretsOf(root)
   const invalid = (issues: ReadonlyArray<Issue>) =>
     new ServiceValidationError({ issues: issues.map((issue) => ({ ...issue, path: secrets.publicPath(issue.path) })) })
@@ -171,35 +180,41 @@ export const make = <S extends Schema.Constraint>(
       Effect.map((encoded) => without(encoded as Schema.JsonObject, unstable))
     )
 
-  const readAndParse = (raw: unknown, server?: ServerArguments) =>
-    Effect.withFiber((fiber) => {
-      const view = viewOf(server)
-      const bound = server?.bound ?? nothingBound
-      if (view.bound.some((name) => bound[name] == null)) {
-        return Effect.fail(
-          new NotPermitted({ message: "This call needs a value that the server does not have for you." })
-        )
-      }
-      const limits = Context.get(fiber.context, ArgumentLimits)
-      const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
-      const clean = view.readClean(sent, limits, bound)
-      const exceeded = !clean && exceededLimit(sent, limits, [])
-      if (exceeded) return Effect.fail(invalid([exceeded]))
+  const decoded = (view: typeof plain, value: S["Type"], json: Schema.JsonObject) => ({
+    value,
+    fixed: view.fixed,
+    json: Effect.suspend(() => shown(view, value, json))
+  })
 
-      const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
-      const json = (clean ?? read(view.shape, sent, reading)) as Schema.JsonObject
-      if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
-      const parsed = decodeJson(json, clean ? cleanOptions : parseOptions)
-      return Effect.flatMapEager(
-        Effect.catchEager(parsed, (found) => refuse(view, reading, found)),
-        (value) =>
-          reading.issues.length > 0
-            ? refuse(view, reading)
-            : Effect.succeed({ value, fixed: view.fixed, json: Effect.suspend(() => shown(view, value, json)) })
+  const readAndParse = (raw: unknown, limits: ArgumentLimits, server?: ServerArguments) => {
+    const view = viewOf(server)
+    const bound = server?.bound ?? nothingBound
+    if (server && view.bound.some((name) => bound[name] == null)) {
+      return Effect.fail(
+        new NotPermitted({ message: "This call needs a value that the server does not have for you." })
       )
-    })
+    }
+    const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
+    const clean = view.readClean(sent, limits, bound) as Schema.JsonObject | undefined
+    if (clean && isOwnJson?.(clean)) return decoded(view, clean, clean)
+    const exceeded = !clean && exceededLimit(sent, limits, [])
+    if (exceeded) return Effect.fail(invalid([exceeded]))
 
-  const decode = (raw: unknown, server?: ServerArguments) => conceal(readAndParse(raw, server), raw, server)
+    const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
+    const json = clean ?? (read(view.shape, sent, reading) as Schema.JsonObject)
+    if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
+    const parsed = decodeJson(json, clean ? cleanOptions : parseOptions)
+    return after(isReady(parsed) ? parsed : Effect.catch(parsed, (found) => refuse(view, reading, found)), (value) =>
+      reading.issues.length > 0 ? refuse(view, reading) : decoded(view, value, json)
+    )
+  }
+
+  const decode = (raw: unknown, server?: ServerArguments) =>
+    conceal(
+      ArgumentLimits.use((limits) => settle(readAndParse(raw, limits, server))),
+      raw,
+      server
+    )
 
   const mayBeBound = ({ code, path }: Issue) =>
     code === "missing" && path.length === (bulk && path[0] === "items" ? 3 : 1)
@@ -224,6 +239,7 @@ export const make = <S extends Schema.Constraint>(
     toJson,
     jsonSchema: (server) => viewOf(server).jsonSchema,
     decode,
+    read: readAndParse,
     mask: secrets.mask,
     hasSecrets: secrets.exist,
     conceal,

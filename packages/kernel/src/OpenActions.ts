@@ -2,8 +2,9 @@ import * as Effect from "effect/Effect"
 import { CallContext } from "./CallContext.ts"
 import { NotPermitted, PreconditionFailed } from "./Errors.ts"
 import { draftOf } from "./internal/builder.ts"
-import { currentCaller } from "./internal/caller.ts"
-import { authorize, authorizeRow, requirePreconditions } from "./internal/checks.ts"
+import { asking, currentCaller } from "./internal/caller.ts"
+import { authorize, authorizeInstance, Item, requirePreconditions } from "./internal/checks.ts"
+import { inOrder, later } from "./internal/stage.ts"
 import type { AnySpec } from "./Spec.ts"
 import type { Transactor } from "./Transactor.ts"
 
@@ -24,17 +25,16 @@ export const openActions = <S extends AnySpec>(
 ): Effect.Effect<ReadonlyArray<string>, never, Exclude<S["~types"]["services" | "perCall"], Transactor>> =>
   Effect.flatMap(currentCaller("openActions"), ({ principal, call: outer }) =>
     Effect.filter(specs.map(draftOf), (draft) => {
-      const subject = { principal, call: { ...outer, action: draft.name }, args, instance }
-      return authorize(draft, subject).pipe(
-        Effect.flatMap((rowCheck) => authorizeRow(rowCheck, instance)),
-        Effect.flatMap(() => requirePreconditions(draft, subject)),
+      const item = new Item({ principal, call: { ...outer, action: draft.name } }, args)
+      item.instance = instance
+      return asking(later(inOrder(authorize(draft), authorizeInstance, ...requirePreconditions(draft)), item)).pipe(
         Effect.as(true),
         Effect.catch((error) =>
           error instanceof NotPermitted || error instanceof PreconditionFailed
             ? Effect.succeed(false)
             : Effect.die(error)
         ),
-        Effect.provideService(CallContext, subject.call)
+        Effect.provideService(CallContext, item.caller.call)
       )
     })
   ).pipe(Effect.map((open) => open.map(({ name }) => name)))

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
@@ -9,6 +8,7 @@ import { DeclarationError } from "./Errors.ts"
 import { currentCaller, passes } from "./internal/caller.ts"
 import { toJsonSchema } from "./internal/jsonSchema.ts"
 import { allMarks, type FieldCheck, type Mark } from "./internal/marks.ts"
+import { isReady } from "./internal/outcome.ts"
 import { isPlain } from "./internal/plain.ts"
 import { keep, makeProjection } from "./internal/projection.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/shape.ts"
@@ -110,10 +110,12 @@ export const make = <S extends Schema.Constraint>(
         Effect.flatMap(Schema.encodeUnknownEffect(codec))
       )
 
-  const toJson = (value: unknown) => Effect.catchEager(encodeJson(value), () => encodeLoosely(value))
+  const toJson = (value: unknown) => {
+    const encoded = encodeJson(value)
+    return isReady(encoded) ? encoded : Effect.catch(encoded, () => encodeLoosely(value))
+  }
   const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) => {
-    const isDone = projections[audience] === keep && Exit.isExit(encoded) && Exit.isSuccess(encoded)
-    if (isDone) return encoded as unknown as Effect.Effect<Schema.JsonObject>
+    if (projections[audience] === keep && isReady(encoded)) return encoded as Effect.Effect<Schema.JsonObject>
     return Effect.orDie(
       Effect.zipWith(encoded, passing, (json, passed) =>
         projections[audience](json, { passed: new Set(passed), formats: true })

@@ -1,7 +1,6 @@
-import * as Effect from "effect/Effect"
 import type { Caller } from "./CallContext.ts"
 import { DeclarationError } from "./Errors.ts"
-import { denied, granted, type Outcome, settle } from "./internal/outcome.ts"
+import { after, anyAnswers, type Outcome, type Soon } from "./internal/outcome.ts"
 
 /** What a check sees before any lookup. */
 export interface CheckInput<Args = unknown> extends Caller {
@@ -14,7 +13,7 @@ export interface RowInput<Row, Args = unknown> extends CheckInput<Args> {
 }
 
 /** A check's answer before the lookup: yes, no, or what remains to be asked about the row. */
-export type Verdict<Row, E, R> = boolean | ((instance: Row) => Effect.Effect<boolean, E, R>)
+export type Verdict<Row, E, R> = boolean | ((instance: Row) => Soon<boolean, E, R>)
 
 /** Who may make a call. Build one with `Permission.make` or `Permission.row`. */
 export interface PermissionCheck<in Args = unknown, in Row = unknown, out E = never, out R = never> {
@@ -22,7 +21,7 @@ export interface PermissionCheck<in Args = unknown, in Row = unknown, out E = ne
   readonly description: string
   readonly needsInstance: boolean
   /** `negated` is set under `noneOf`, where an answer that is no boolean must count against the caller too. */
-  readonly ask: (input: CheckInput<Args>, negated: boolean) => Effect.Effect<Verdict<Row, E, R>, E, R>
+  readonly ask: (input: CheckInput<Args>, negated: boolean) => Soon<Verdict<Row, E, R>, E, R>
 }
 
 type AnyCheck = PermissionCheck<never, never, unknown, unknown>
@@ -33,10 +32,8 @@ type Composed<Members extends Checks> = [Members[number]] extends [
   ? PermissionCheck<Args, Row, E, R>
   : never
 
-const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Effect.Effect<boolean, E, R> => {
-  if (typeof outcome === "boolean") return outcome ? granted : denied
-  return Effect.mapEager(settle(outcome), (value) => (negated ? value !== false : value === true))
-}
+const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Soon<boolean, E, R> =>
+  typeof outcome === "boolean" ? outcome : after(outcome, (value) => (negated ? value !== false : value === true))
 
 /** A check on the principal, the arguments and the call. It is asked before any lookup. Only `true` grants. */
 export const make = <Args = unknown, E = never, R = never>(
@@ -55,8 +52,10 @@ export const row = <Row, Args = unknown, E = never, R = never>(
 ): PermissionCheck<Args, Row, E, R> => ({
   description,
   needsInstance: true,
-  ask: ({ principal, call, args }, negated) =>
-    Effect.succeed((instance: Row) => answer(test({ principal, call, args, instance }), negated))
+  ask:
+    ({ principal, call, args }, negated) =>
+    (instance: Row) =>
+      answer(test({ principal, call, args, instance }), negated)
 })
 
 /** Anyone who has signed in. Dispatch refuses everybody else before it asks a check. */
@@ -70,23 +69,27 @@ const compose =
     if (!members.every(isCheck)) {
       throw new DeclarationError(name, "every member must be a check; Unrestricted stands alone.")
     }
-    const [settled, exhausted] = [decisive !== negates, decisive === negates]
+    const conclude = (isDecided: boolean) => (isDecided === decisive) !== negates
     const composed: AnyCheck = {
       description: `${name}(${members.map((member) => member.description).join(", ")})`,
       needsInstance: members.some((member) => member.needsInstance),
-      ask: Effect.fnUntraced(function* (input, negated) {
-        const remaining: Array<(instance: never) => Effect.Effect<boolean, unknown, unknown>> = []
-        for (const member of members) {
-          const verdict = yield* member.ask(input, negated !== negates)
-          if (verdict === decisive) return settled
-          if (typeof verdict === "function") remaining.push(verdict)
-        }
-        if (remaining.length === 0) return exhausted
-        return Effect.fnUntraced(function* (instance: never) {
-          for (const ask of remaining) if ((yield* ask(instance)) === decisive) return settled
-          return exhausted
-        })
-      })
+      ask: (input, negated) => {
+        const remaining: Array<(instance: never) => Soon<boolean, unknown, unknown>> = []
+        const askMember = (member: AnyCheck) =>
+          after(member.ask(input, negated !== negates), (verdict) => {
+            if (typeof verdict === "boolean") return verdict
+            remaining.push(verdict)
+            return !decisive
+          })
+        const askRow = (instance: never) =>
+          after(
+            anyAnswers(decisive, remaining, (ask) => ask(instance)),
+            conclude
+          )
+        return after(anyAnswers(decisive, members, askMember), (isDecided) =>
+          isDecided || remaining.length === 0 ? conclude(isDecided) : askRow
+        )
+      }
     }
     return composed as Composed<Members>
   }

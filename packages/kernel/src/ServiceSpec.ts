@@ -106,7 +106,7 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
   /** The write, and an output selector that fetches the row to present from what it gives. */
   service<A, R2 = never, R3 = never>(
     service: (input: RowInput<Instance, T["args"]>) => Work<A, D.Failure<T>, R2>,
-    refetch: D.Lookup<A, D.Maybe<T["row"]>, D.Failure<T>, R3>
+    refetch: (result: A, input: RowInput<Instance, T["args"]>) => Outcome<D.Maybe<T["row"]>, D.Failure<T>, R3>
   ): D.Built<T, Instance, R | R2 | R3, Who>
 }
 

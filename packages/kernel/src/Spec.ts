@@ -1,4 +1,4 @@
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Layer from "effect/Layer"
@@ -171,12 +171,13 @@ export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
   raw: unknown,
   options?: DispatchOptions<A>
 ): Effect.Effect<A, KernelError | S["~types"]["error"], CallServices<S>> =>
-  Effect.flatMap(spec, (dispatcher) =>
-    dispatcher.dispatch(
+  Effect.withFiber(({ context }) => {
+    const dispatcher = Context.getUnsafe(context, spec)
+    return dispatcher.dispatch(
       raw,
       spec.definition.kind === "service" ? Object.assign({}, options, { recordAs: { spec, dispatcher } }) : options
     )
-  )
+  })
 
 /** The JSON Schema (draft 2020-12) of what a caller sends, under a mount's server arguments and largest page. */
 export const specInputSchema = (spec: AnySpec, serverArguments?: ServerArguments, maxLimit?: number): JsonSchema => {

@@ -5,6 +5,13 @@ import { type Call, type CallOrigin, CallContext, type Caller, CurrentOrigin } f
 import { OnCheck } from "../Freshness.ts"
 import type { PermissionCheck } from "../Permission.ts"
 import { Principal } from "../Principal.ts"
+import { settle } from "./outcome.ts"
+
+let prefix: string | undefined
+let count = 0
+
+/** A key that no other call has, in any process. A UUID for each would cost a third of a dispatch. */
+const newKey = () => `${(prefix ??= crypto.randomUUID())}-${count++}`
 
 /** The caller of a new call, served under `action`. */
 export const newCaller = (
@@ -18,7 +25,7 @@ export const newCaller = (
   const call = {
     action: given?.action ?? action,
     transport: origin.transport ?? "direct",
-    idempotencyKey: origin.idempotencyKey ?? crypto.randomUUID()
+    idempotencyKey: origin.idempotencyKey ?? newKey()
   } as Mutable<Call>
   if (origin.ipAddress !== undefined) call.ipAddress = origin.ipAddress
   if (origin.request !== undefined) call.request = origin.request
@@ -42,5 +49,8 @@ export const passes = <E, R>(
   caller: Caller
 ): Effect.Effect<boolean, E, R> =>
   Principal.isSignedIn(caller.principal)
-    ? Effect.map(asking(check.ask({ ...caller, args: {} }, false)), (verdict) => verdict === true)
+    ? Effect.map(
+        asking(Effect.suspend(() => settle(check.ask({ ...caller, args: {} }, false)))),
+        (verdict) => verdict === true
+      )
     : Effect.succeed(false)

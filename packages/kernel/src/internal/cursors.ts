@@ -4,7 +4,8 @@ import { digestOf } from "../CallJournal.ts"
 import { CursorKey } from "../CursorKey.ts"
 import type { CursorPage, CursorSource } from "../CursorPage.ts"
 import { defaultLimit, type PageRequest, sortsOf } from "../OutputPage.ts"
-import type { Call, Stage } from "./draft.ts"
+import type { Call } from "./call.ts"
+import type { Task } from "./stage.ts"
 
 /** Takes one page from a source. Its cursor opens only for this list, principal, ordering and these reads. */
 export const pageAtCursor = (
@@ -13,7 +14,7 @@ export const pageAtCursor = (
   source: CursorSource<unknown, unknown>,
   request: PageRequest & { readonly cursor?: string | undefined },
   maxLimit: number
-): Stage<CursorPage<unknown>> =>
+): Task<CursorPage<unknown>> =>
   Effect.gen(function* () {
     const [key, ordering] = [yield* CursorKey, sortsOf(request.ordering)]
     const reads = Struct.pick(yield* decoded.json, readNames)
@@ -24,4 +25,4 @@ export const pageAtCursor = (
     const items = found.slice(0, limit).map(({ row }) => row)
     if (found.length <= limit) return { items, hasNext: false }
     return { items, hasNext: true, nextCursor: yield* key.seal(found[limit - 1]!.position, query) }
-  }) as Effect.Effect<CursorPage<unknown>, unknown, unknown> as Stage<CursorPage<unknown>>
+  }) as Effect.Effect<CursorPage<unknown>, unknown, unknown> as Task<CursorPage<unknown>>

@@ -8,17 +8,21 @@ import * as Refusal from "../Refusal.ts"
 import type { Preview } from "../Rehearsal.ts"
 import type { Dispatcher, GateRequest } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
+import { Call, type Options } from "./call.ts"
 import { newCaller, passes } from "./caller.ts"
-import type { Draft, Options, Stage } from "./draft.ts"
+import { type Draft, serverArgumentsOf } from "./draft.ts"
+import { journalled } from "./journalled.ts"
 import { overlay, withoutCall } from "./lifetimes.ts"
 import * as Outside from "./outside.ts"
-import { makePipeline, serverArgumentsOf } from "./pipeline.ts"
+import { makePipeline } from "./pipeline.ts"
 import { unseal } from "./previews.ts"
 import { rolledBack } from "./rehearsing.ts"
 import { Security, securing } from "./security.ts"
 import type { Signature } from "./signature.ts"
+import type { Task } from "./stage.ts"
 
 const noTransaction: Transactions = { transact: (effect) => effect }
+const noOptions: Options = {}
 
 /** Binds a spec to the services that its Layer was given. */
 export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effect<Dispatcher, never, Transactor> =
@@ -26,7 +30,8 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
     const transactions = draft.kind === "service" && draft.atomic !== false ? yield* Transactor : noTransaction
     const services = Context.omit(...(draft.seeds ?? []))(withoutCall(yield* Effect.context<never>()))
     const withServices = overlay(services)
-    const pipeline = makePipeline(draft, signature, transactions)
+    const stages = makePipeline(draft, signature, transactions)
+    const pipeline = draft.kind === "service" ? journalled(draft, transactions, stages) : stages
 
     const undeclaredDies = (cause: Cause.Cause<unknown>) =>
       Effect.failCause(
@@ -39,18 +44,28 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
         )
       )
 
-    /** The stage must do nothing until it is run. */
-    const enter = <A>(stage: (caller: Caller) => Stage<A>, call?: Partial<Caller["call"]>): Stage<A> =>
+    /** Runs a task with the spec's services, and with its caller's. */
+    const inside = <A>(context: Context.Context<never>, { principal, call }: Caller, task: Task<A>) => {
+      const signed = Context.add(Context.add(context, Principal, principal), CallContext, call)
+      return Effect.setContext(task, Context.add(signed, CurrentOrigin, call))
+    }
+
+    /** The task must do nothing until it is run. */
+    const enter = <A>(task: (caller: Caller) => Task<A>, call?: Partial<Caller["call"]>): Task<A> =>
       Effect.withFiber(({ context }) => {
         const caller = newCaller(context, draft.name, call)
-        const signed = Context.add(withServices(context), Principal, caller.principal)
-        const inside = Context.add(Context.add(signed, CallContext, caller.call), CurrentOrigin, caller.call)
-        return Effect.setContext(stage(caller), inside)
+        return inside(withServices(context), caller, task(caller))
       })
 
-    const dispatch = (raw: unknown, options: Options = {}) => {
-      const entered = enter((caller) => pipeline(raw, caller, options), options.call)
-      const dispatched = Effect.catchCause(entered, undeclaredDies)
+    const dispatch = (raw: unknown, options: Options = noOptions) => {
+      const dispatched = Effect.withFiber(({ context }) => {
+        const call = new Call(withServices(context), newCaller(context, draft.name, options.call), raw, options)
+        const rest = pipeline(call)
+        // Only an Effect can see services, so a call that never had to wait is spared providing them.
+        if (!rest) return Effect.succeed(call.output)
+        const finished = Effect.map(rest, () => call.output)
+        return Effect.catchCause(inside(call.context, call.caller, finished), undeclaredDies)
+      })
       return options.isRehearsed ? rolledBack(draft.name, transactions, dispatched) : dispatched
     }
 

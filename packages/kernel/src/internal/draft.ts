@@ -1,31 +1,16 @@
-import type * as Effect from "effect/Effect"
-import type { Decoded } from "../Arguments.ts"
+import * as Record from "effect/Record"
 import type { Caller } from "../CallContext.ts"
 import type { Fields, Seeds, SpecOptions } from "../Declaration.ts"
 import type { IntentState } from "../Intent.ts"
 import type { PermissionCheck, RowInput } from "../Permission.ts"
 import type * as Presenter from "../Presenter.ts"
 import type { ErrorClass } from "../Refusal.ts"
-import type { DispatchOptions } from "../Spec.ts"
+import type { ServerArguments } from "../ServerArguments.ts"
 import type { Unrestricted } from "../Unrestricted.ts"
 import type { Outcome, Work } from "./outcome.ts"
-import type { Around } from "./security.ts"
 
 export type Args = Readonly<Record<string, unknown>>
-export type Stage<A> = Effect.Effect<A, unknown>
 export type Subject = RowInput<unknown, Args>
-
-export type Options = DispatchOptions<unknown>
-
-/** One call on its way. */
-export interface Call extends Options {
-  readonly caller: Caller
-  readonly decoded: Decoded<Args>
-  /** Stands around each stage that may query. It opens a transaction where `RowSecurity` needs one and none is open. */
-  readonly secure: Around
-  /** How many of its items the service has finished. */
-  served: number
-}
 
 /** A declaration as the builder has gathered it. Its types were checked stage by stage, and are erased here. */
 export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorClass>, Seeds, string, string> {
@@ -66,5 +51,19 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
     readonly settle: (intent: unknown, answer: unknown, caller: Caller) => Work<unknown, unknown>
     readonly refused: (intent: unknown, error: unknown, caller: Caller) => Work<unknown, unknown>
   }
-  readonly refetch?: (result: unknown, caller: Caller) => Outcome<unknown, unknown>
+  readonly refetch?: (result: unknown, subject: Subject) => Outcome<unknown, unknown>
+}
+
+/** A mount's server arguments, with the spec's own on top. */
+export const serverArgumentsOf = (
+  draft: Draft,
+  caller?: Caller,
+  mount?: ServerArguments
+): ServerArguments | undefined => {
+  if (!draft.serverArguments) return mount
+  const { bound = {}, withheld = [] } = draft.serverArguments
+  return {
+    bound: { ...mount?.bound, ...Record.map(bound, (value) => caller && value(caller)) },
+    withheld: [...(mount?.withheld ?? []), ...withheld]
+  }
 }

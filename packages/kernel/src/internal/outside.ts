@@ -7,10 +7,12 @@ import { DeclarationError, NotFound, PreconditionFailed } from "../Errors.ts"
 import { toJsonValue } from "../JsonValue.ts"
 import { isExpected } from "../Refusal.ts"
 import type { Transactions } from "../Transactor.ts"
+import { type Call, transacted } from "./call.ts"
 import * as Checks from "./checks.ts"
-import type { Draft, Stage } from "./draft.ts"
+import type { Draft } from "./draft.ts"
 import { settle } from "./outcome.ts"
 import type { Around } from "./security.ts"
+import { inOrder, later, type Stage, type Task } from "./stage.ts"
 
 const outcomeUnknown = () =>
   new PreconditionFailed({
@@ -27,24 +29,27 @@ const refusedEarlier = () =>
  * Runs a call under the key of its intent. Nested calls inherit one key and direct callers choose theirs, so the key
  * is tied to the caller and the request: nobody can take up another's intent.
  */
-export const underIntentKey = <A>(
-  { name }: Draft,
-  { principal, call: given }: Caller,
-  raw: unknown,
-  stage: (caller: Caller) => Stage<A>
-): Stage<A> =>
-  Effect.flatMap(
-    digestOf(principal.tenantId ?? "", principal.id, name, given.idempotencyKey, toJsonValue(raw ?? {})),
-    (idempotencyKey) => {
-      const call = { ...given, idempotencyKey }
-      return stage({ principal, call }).pipe(
-        Effect.provideService(CallContext, call),
-        Effect.provideService(CurrentOrigin, call)
-      )
-    }
-  )
+export const underIntentKey = ({ name, outside }: Draft, stage: Stage<Call>): Stage<Call> =>
+  outside
+    ? Effect.fnUntraced(function* (call) {
+        const { principal, call: given } = call.caller
+        const request = toJsonValue(call.raw ?? {})
+        const idempotencyKey = yield* digestOf(
+          principal.tenantId ?? "",
+          principal.id,
+          name,
+          given.idempotencyKey,
+          request
+        )
+        call.caller = { principal, call: { ...given, idempotencyKey } }
+        return yield* later(stage, call).pipe(
+          Effect.provideService(CallContext, call.caller.call),
+          Effect.provideService(CurrentOrigin, call.caller.call)
+        )
+      })
+    : stage
 
-export const requireNoTransaction = ({ name }: Draft, { connection, isOpen }: Transactions): Stage<void> => {
+export const requireNoTransaction = ({ name }: Draft, { connection, isOpen }: Transactions): Task<void> => {
   const refuse = (problem: string) => Effect.die(new DeclarationError(name, problem))
   if (connection === undefined) return Effect.void
   if (!isOpen) return refuse("it calls outside, and its Transactor cannot tell if a transaction is open; add isOpen.")
@@ -55,11 +60,11 @@ export const requireNoTransaction = ({ name }: Draft, { connection, isOpen }: Tr
   )
 }
 
-export const findIntent = ({ outside }: Draft, caller: Caller): Stage<unknown> =>
+export const findIntent = ({ outside }: Draft, caller: Caller): Task<unknown> =>
   Effect.suspend(() => Checks.maybe(outside!.find(caller.call.idempotencyKey, caller)))
 
 /** The intent, which must be there. */
-export const storedIntent = (draft: Draft, caller: Caller): Stage<unknown> =>
+export const storedIntent = (draft: Draft, caller: Caller): Task<unknown> =>
   Effect.filterOrElse(
     findIntent(draft, caller),
     (intent) => intent !== undefined,
@@ -72,8 +77,8 @@ export const complete: <A>(
   caller: Caller,
   transact: Around,
   intent: unknown,
-  finish: (settled: unknown) => Stage<A>
-) => Stage<A> = Effect.fnUntraced(function* (draft, caller, transact, intent, finish) {
+  finish: (settled: unknown) => Task<A>
+) => Task<A> = Effect.fnUntraced(function* (draft, caller, transact, intent, finish) {
   const { name, errors = [] } = draft
   const outside = draft.outside!
   if (intent === undefined) return yield* new NotFound()
@@ -88,7 +93,7 @@ export const complete: <A>(
     const current = yield* storedIntent(draft, caller)
     const concluded =
       outside.state(current) === "pending"
-        ? yield* Effect.andThen(settle(write(current)) as Stage<unknown>, storedIntent(draft, caller))
+        ? yield* Effect.andThen(settle(write(current)) as Task<unknown>, storedIntent(draft, caller))
         : current
     if (outside.state(concluded) === state) return concluded
     return yield* Effect.die(new DeclarationError(name, `the intent should now be ${state}; have state say so.`))
@@ -106,4 +111,33 @@ export const complete: <A>(
   const refused = conclude("refused", (current) => outside.refused(current, Cause.squash(exit.cause), caller))
   yield* Effect.catchCause(transact(refused), inDoubt)
   return yield* Effect.failCause(exit.cause)
+})
+
+/** Commits an intent, unless an earlier try has: that one passed the checks and used up the approval. */
+export const callOutside: (
+  draft: Draft,
+  transactions: Transactions,
+  call: Call,
+  stages: Readonly<Record<"authorize" | "work" | "present" | "beforeCommit", Stage<Call>>>
+) => Task<unknown> = Effect.fnUntraced(function* (
+  draft,
+  transactions,
+  call,
+  { authorize, work, present, beforeCommit }
+) {
+  yield* requireNoTransaction(draft, transactions)
+  const transact: Around = (effect) => transacted(call, transactions, effect)
+  const intend = Effect.gen(function* () {
+    yield* later(authorize, call)
+    return (yield* findIntent(draft, call.caller)) ?? (yield* Effect.map(later(work, call), () => call.rows[0]))
+  })
+  const intent = yield* Effect.uninterruptibleMask((restore) =>
+    Effect.tap(transact(restore(intend)), call.options.onIntent ?? Effect.void)
+  )
+  return yield* complete(draft, call.caller, transact, intent, (row) =>
+    later(
+      inOrder<Call>(() => void (call.rows = [row]), present, beforeCommit),
+      call
+    )
+  )
 })

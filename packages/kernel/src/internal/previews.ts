@@ -5,15 +5,17 @@ import * as Struct from "effect/Struct"
 import { Principal } from "../Principal.ts"
 import type { Change, KeptChange } from "../Rehearsal.ts"
 import { withLoginRole } from "../RowSecurity.ts"
+import type { Call } from "./call.ts"
 import * as Checks from "./checks.ts"
-import type { Call, Draft, Stage, Subject } from "./draft.ts"
+import type { Draft, Subject } from "./draft.ts"
 import type { Signature, View } from "./signature.ts"
+import type { Task } from "./stage.ts"
 
 /** Takes down what one try of a call does, for its `onPreview` and `onChanges`. */
 export interface Watch {
   /** Stands around the service of one item. */
-  readonly item: (subject: Subject, serve: Stage<unknown>) => Stage<unknown>
-  readonly finish: (rows: ReadonlyArray<unknown>) => Stage<void>
+  readonly item: (subject: Subject, serve: Task<unknown>) => Task<unknown>
+  readonly finish: (rows: ReadonlyArray<unknown>) => Task<void>
 }
 
 const without = (json: Schema.Json, names: ReadonlyArray<string>): Schema.Json => {
@@ -23,7 +25,7 @@ const without = (json: Schema.Json, names: ReadonlyArray<string>): Schema.Json =
   return Object.fromEntries(kept.map(([name, value]) => [name, without(value, names)]))
 }
 
-export const unseal = ({ preview }: Draft, signature: Signature, { before, after }: Change): Stage<Change> => {
+export const unseal = ({ preview }: Draft, signature: Signature, { before, after }: Change): Task<Change> => {
   const open = (row: Change["before"]) =>
     row && signature.preview
       ? Effect.map(signature.preview.output.unseal(row), (json) => without(json, preview?.ignore ?? []) as typeof json)
@@ -32,7 +34,8 @@ export const unseal = ({ preview }: Draft, signature: Signature, { before, after
 }
 
 export const watch = ({ preview, lookup, bulk }: Draft, signature: Signature, call: Call): Watch => {
-  const { caller, onPreview, onChanges, viewer = caller.principal, audience = "client" } = call
+  const { caller } = call
+  const { onPreview, onChanges, viewer = caller.principal, audience = "client" } = call.options
   const [changes, kept, ignore] = [[] as Array<Change>, [] as Array<KeptChange>, preview?.ignore ?? []]
   const shapes = Struct.pick(call.decoded.value, signature.shapeNames)
   const nobody = { ...Principal.anonymous, tenantId: caller.principal.tenantId }
