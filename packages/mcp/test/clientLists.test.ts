@@ -6,7 +6,7 @@ import { checkName } from "effect-spec-agents"
 import { Agent } from "effect-spec-agents/agent"
 import { McpToolset } from "effect-spec-agents/mcp"
 import { Tool } from "effect-spec-agents/tools"
-import { host, listed, listen, serveList } from "./clientServers.ts"
+import { host, listed, listen, prompt, serveList } from "./clientServers.ts"
 
 const agentOf = (url: string) => Agent.make("a", { mcpServers: { s: { url } } })
 
@@ -38,17 +38,32 @@ it.live("names fit providers, stay apart, and reach the tool that they stand for
   })
 )
 
-it.live("a server's tool never takes the place of the agent's own, and a policy that it does not match is logged", () =>
+it.live("a server's tool never takes the place of the agent's own", () =>
   Effect.gen(function* () {
     const { url } = yield* serveList(() => ({ tools: [listed("own"), listed("read")] }))
     const { results, offered, warnings } = yield* host
     const own = Tool.make("s__own", { description: "Ours.", handler: () => Effect.succeed({ ours: true }) })
-    const agent = Agent.make("a", { tools: [own], mcpServers: { s: { url } }, requireApproval: ["s__raed"] })
+    const agent = Agent.make("a", { tools: [own], mcpServers: { s: { url } } })
     expect(yield* results(agent, ["s__own"])).toEqual([{ ours: true }])
     expect(yield* offered(agent)).toEqual(["s__own", "s__read"])
+    expect(warnings).toEqual([expect.stringContaining('"s__own" is left out')])
+  })
+)
+
+it.live("a misspelt name in requireApproval makes all of its server's tools ask, and the log has the nearest", () =>
+  Effect.gen(function* () {
+    const { url } = yield* serveList(() => ({ tools: [listed("read"), listed("count")] }))
+    const { run, results, warnings } = yield* host
+    const mcpServers = { s: { url }, t: { url } }
+    const agent = Agent.make("a", { mcpServers, requireApproval: ["s__raed"], exempt: ["s__count", "t__cuont"] })
+    const paused = yield* run(agent.handle(prompt(["s__read"])))
+    expect(paused).toMatchObject({ status: "awaiting_approval", approvals: [{ tool: "s__read" }] })
+    yield* run(agent.decide(paused.approvals[0]!.id, { approve: true }))
+    expect((yield* run(agent.resume(paused.runId))).status).toBe("completed")
+    expect(yield* results(agent, ["s__count"], ["t__read"])).toMatchObject([{ name: "count" }, { name: "read" }])
     expect(warnings).toEqual([
-      expect.stringContaining('"s__own" is left out'),
-      expect.stringContaining('is it "s__read"?')
+      expect.stringMatching(/is it "s__read"\? .*need approval/),
+      expect.stringMatching(/is it "t__count"\?$/)
     ])
   })
 )

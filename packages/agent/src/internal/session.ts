@@ -38,6 +38,24 @@ const warnOnce = (agent: Blueprint, message: string) => {
   return said.has(message) ? Effect.void : Effect.as(Effect.logWarning(message), said.add(message))
 }
 
+/** An entry of `requireApproval` that its server does not list may mean any of that server's tools, so all of them ask. */
+const withPolicyChecked = Effect.fnUntraced(function* (agent: Blueprint, offered: ReadonlyArray<Tool.Tool>) {
+  const { requireApproval = [], exempt = [] } = agent
+  const doubted = new Set<string>()
+  for (const entry of [...requireApproval, ...exempt]) {
+    const namespace = agent.definitions.has(entry) ? undefined : agent.namespaces.find((it) => entry.startsWith(it))
+    if (!namespace) continue
+    const listed = offered.map(({ name }) => name).filter((name) => name.startsWith(namespace))
+    if (listed.length === 0 || listed.includes(entry)) continue
+    const [nearest] = nearestNames(entry, listed, 1)
+    const problem = `The approval policy names "${entry}", which its server does not list; is it "${nearest}"?`
+    const isRequired = requireApproval.includes(entry)
+    if (isRequired) for (const name of listed) doubted.add(name)
+    yield* warnOnce(agent, isRequired ? `${problem} Meanwhile all of that server's tools need approval.` : problem)
+  }
+  return offered.map((tool) => (doubted.has(tool.name) ? { ...tool, destructive: true } : tool))
+})
+
 /** The tools of one run. What could not be checked when the agent was built is checked here. */
 const offeredTools = Effect.fnUntraced(function* (local: LocalHost, agent: Blueprint, run: RunInfo) {
   const offered: Array<Tool.Tool> = []
@@ -53,14 +71,7 @@ const offeredTools = Effect.fnUntraced(function* (local: LocalHost, agent: Bluep
       else offered.push(tool)
     }
   }
-  for (const entry of [...(agent.requireApproval ?? []), ...(agent.exempt ?? [])]) {
-    const namespace = agent.definitions.has(entry) ? undefined : agent.namespaces.find((it) => entry.startsWith(it))
-    const listed = namespace ? offered.map(({ name }) => name).filter((name) => name.startsWith(namespace)) : []
-    if (listed.length === 0 || listed.includes(entry)) continue
-    const [nearest] = nearestNames(entry, listed, 1)
-    yield* warnOnce(agent, `The approval policy names "${entry}", which its server does not list; is it "${nearest}"?`)
-  }
-  return offered
+  return yield* withPolicyChecked(agent, offered)
 })
 
 export const openSession = Effect.fnUntraced(function* (
