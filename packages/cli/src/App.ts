@@ -27,12 +27,10 @@ import {
   RunsApi,
   SpecsApi,
   SpendApi,
+  type Surface,
   WorkflowsApi
 } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
-
-/** The surfaces that an app's mount options apply to. An agent has its own, in its `SpecCapability`. */
-export type Surface = "http" | "mcp" | "cli"
 
 type AnyAgent = Agent.Agent<unknown, LanguageModel>
 type AgentNeeds<A> = A extends Agent.Agent<infer R, LanguageModel> ? R | AgentStore : never

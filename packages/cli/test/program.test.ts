@@ -69,7 +69,7 @@ it("an app's imports follow its own tsconfig, wherever the program is started", 
 
 it("a file whose name starts as JSON does is read as a file", async () => {
   writeFileSync(join(cwd, "[id].txt"), '{"id":1}')
-  expect((await finish("call get_note [id].txt --as me".split(" "))).out).toContain("Buy milk")
+  expect((await finish("call get_note [id].txt --token cli-demo".split(" "))).out).toContain("Buy milk")
 })
 
 it("serve answers until it is stopped", async () => {
@@ -78,7 +78,7 @@ it("serve answers until it is stopped", async () => {
   const [line] = await once(createInterface(child.stderr), "line")
   const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(line)!
   const post = async (path: string, body: string) =>
-    (await fetch(url + path, { method: "POST", headers: { authorization: "Bearer demo" }, body })).json()
+    (await fetch(url + path, { method: "POST", headers: { authorization: "Bearer http-demo" }, body })).json()
   expect(await post("/specs/get_note", '{"id":1}')).toMatchObject({ text: "Buy milk" })
   expect(await post("/agents/helper/runs", '{"prompt":"Buy eggs"}')).toMatchObject({ status: "awaiting_approval" })
   child.kill()
@@ -88,7 +88,7 @@ it("serve answers until it is stopped", async () => {
 it("mcp serves the official client, whatever the app prints", async () => {
   const [client, faults] = [new Client({ name: "test", version: "1" }), []]
   client.onerror = (error) => faults.push(error)
-  const args = [...program, "mcp", "--token", "demo"]
+  const args = [...program, "mcp", "--token", "mcp-demo"]
   await client.connect(new StdioClientTransport({ command: process.execPath, args, cwd, stderr: "ignore" }))
   onTestFinished(() => client.close())
   const { structuredContent } = await client.callTool({ name: "add_note", arguments: { text: "Hi" } })

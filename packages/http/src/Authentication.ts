@@ -10,7 +10,7 @@ import * as KeySet from "./internal/keySet.ts"
 import * as Tokens from "./internal/tokens.ts"
 
 export type { KeySetOptions } from "./internal/keySet.ts"
-export { AuthenticationSetupError, type TokenOptions } from "./internal/tokens.ts"
+export { AuthenticationSetupError, type Surface, type TokenOptions } from "./internal/tokens.ts"
 
 type Found = Principal | null | undefined
 
@@ -19,26 +19,32 @@ export class Authentication extends Context.Service<
   Authentication,
   {
     /** A request without credentials is `Principal.anonymous`, and one with bad ones fails. */
-    readonly authenticate: (request: HttpServerRequest) => Effect.Effect<Principal, NotPermitted>
+    readonly authenticate: (
+      request: HttpServerRequest,
+      surface: Tokens.Surface
+    ) => Effect.Effect<Principal, NotPermitted>
     /** Who issues the tokens. MCP clients are sent there to sign in. */
     readonly issuer?: string | undefined
   }
 >()("effect-spec-agents/Authentication") {
   /**
    * The app's own function from a request to its principal, or to nothing for a stranger. If it throws or fails with
-   * anything but `NotPermitted`, the answer is a 500.
+   * anything but `NotPermitted`, the answer is a 500. Accept what you gave an MCP client only where `surface` is "mcp".
    */
   static layer<E = never, R = never>(
-    find: (request: HttpServerRequest) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>,
+    find: (
+      request: HttpServerRequest,
+      surface: Tokens.Surface
+    ) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>,
     options?: { readonly issuer?: string | undefined }
   ): Layer.Layer<Authentication, never, R> {
     return Layer.effect(
       Authentication,
       Effect.map(Effect.context<R>(), (services) => ({
         issuer: options?.issuer,
-        authenticate: (request) =>
+        authenticate: (request, surface) =>
           Effect.suspend(() => {
-            const found = find(request)
+            const found = find(request, surface)
             return Effect.isEffect(found) ? found : Effect.promise(async () => found)
           }).pipe(
             Effect.map((principal) => principal ?? Principal.anonymous),
@@ -67,7 +73,7 @@ export class Authentication extends Context.Service<
     return Layer.effect(Authentication, KeySet.withKeySet(options))
   }
 
-  /** A token that `layerJwt` accepts. It lasts an hour unless you say otherwise. */
+  /** A token that `layerJwt` accepts, for an hour unless you say otherwise. With `aud: "mcp"` it opens only MCP. */
   static signJwt(
     secret: Redacted<string>,
     claims: { readonly sub: string } & Schema.JsonObject,

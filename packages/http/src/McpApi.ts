@@ -51,7 +51,7 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
     if (page !== undefined && !allowed.includes(page) && !address.isOwn(page, request)) {
       return yield* new NotPermitted({ message: "Pages of this origin may not call; add it to allowedOrigins." })
     }
-    return yield* signedIn(Effect.provide(endpoint, CallContext.layer(yield* origin)))
+    return yield* signedIn(Effect.provide(endpoint, CallContext.layer(yield* origin)), "mcp")
   })
 
   yield* router.add("*", path, (request) =>

@@ -1,5 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
+import { HttpMiddleware, HttpRouter } from "effect/http"
+import { IpNetwork } from "effect/net"
 import { Permission, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import { AuditApi, SpecsApi } from "effect-spec-agents/http"
@@ -14,9 +16,9 @@ const permission = Permission.make(
     principal.role === "staff" || args.ownerId === principal.id
 )
 
-const app = () =>
+const app = (more = Layer.empty) =>
   serve(
-    Layer.merge(SpecsApi.layer(SpecRegistry.make(Pay)), AuditApi.layer({ permission })).pipe(
+    Layer.mergeAll(SpecsApi.layer(SpecRegistry.make(Pay)), AuditApi.layer({ permission }), more).pipe(
       Layer.provide([AgentStore.layerMemory, bearer, Layer.provide(Pay.layer, Transactor.layerNone)])
     )
   )
@@ -56,4 +58,24 @@ it(
     ]
     expect((await Promise.all(refusals)).map(({ status }) => status)).toEqual([403, 401, 400, 400])
   })
+)
+
+const behind = (network: string) =>
+  HttpRouter.middleware(HttpMiddleware.xForwardedHeaders({ trustedProxies: [IpNetwork.fromStringUnsafe(network)] }), {
+    global: true
+  })
+
+it.for([
+  ["127.0.0.0/8", behind("127.0.0.0/8"), "198.51.100.7"],
+  ["10.0.0.0/8", behind("10.0.0.0/8"), "127.0.0.1"],
+  ["none", Layer.empty, "127.0.0.1"]
+])("the recorded address is the forwarded one only behind a trusted proxy (%s)", ([, proxy, ipAddress]) =>
+  using(
+    () => app(proxy),
+    async ({ as }) => {
+      const staff = as("sam", { role: "staff" })
+      await staff.call("POST", "/specs/pay", { amount: 1 }, { headers: { "x-forwarded-for": "198.51.100.7" } })
+      expect((await staff.get("/audit")).body.items).toMatchObject([{ ipAddress }])
+    }
+  )()
 )

@@ -14,7 +14,7 @@ const exp = 2 ** 33
 
 const principalOf = (authorization, options = {}) =>
   Authentication.use(({ authenticate }) =>
-    authenticate(HttpServerRequest.fromWeb(new Request("http://localhost/", { headers: { authorization } })))
+    authenticate(HttpServerRequest.fromWeb(new Request("http://localhost/", { headers: { authorization } })), "http")
   ).pipe(Effect.provide(Authentication.layerJwt({ secret, ...options })))
 
 describe("bearer tokens", () => {

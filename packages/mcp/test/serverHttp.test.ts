@@ -3,10 +3,10 @@ import { Effect, Layer } from "effect"
 import { HttpRouter } from "effect/http"
 import { ArgumentLimits, Principal } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
-import { Authentication, RunsApi } from "effect-spec-agents/http"
+import { Authentication, RunsApi, SpecsApi } from "effect-spec-agents/http"
 import { describe, expect, onTestFinished, test } from "vitest"
-import { allEvents, bearer, tokenOf } from "../../http/test/app.ts"
-import { services } from "./serverApp.ts"
+import { allEvents, bearer, secret, tokenOf } from "../../http/test/app.ts"
+import { options, services, specs } from "./serverApp.ts"
 import { errorOf, initialize, listen, nested, shop, toolCall, withArguments } from "./serverClients.ts"
 
 const accept = "application/json, text/event-stream"
@@ -51,6 +51,46 @@ describe("signing in", () => {
     expect([response.status, response.headers.get("www-authenticate")]).toEqual([401, "Bearer"])
     expect(await as(undefined, {}, session).status(ping)).toBe(401)
     expect(await as("ada", {}, session).status(ping, { authorization: "Bearer forged" })).toBe(401)
+  })
+
+  /** Every surface on one `Authentication`, and what each answers to a token with these claims. */
+  const surfaces = async (authentication) => {
+    const others = Layer.merge(SpecsApi.layer(specs, options), RunsApi.layer([]))
+    const routes = Layer.provide(others, [services, authentication, AgentStore.layerMemory])
+    const server = await listen(Layer.merge(shop({}, authentication), routes))
+    onTestFinished(server.close)
+    return async (claims: object) => {
+      const { send, post } = server.as("ada", claims)
+      const mcp = await send("POST", "/mcp", initialize, { headers: { accept } })
+      const [spec, decision] = [await post("/specs/who_am_i"), await post("/approvals/a", { approve: true })]
+      return [mcp.status, spec.status, decision.status]
+    }
+  }
+  const [everywhere, mcpAlone, notMcp] = [
+    [200, 200, 404],
+    [200, 401, 401],
+    [401, 200, 404]
+  ]
+
+  test("a token that was issued for MCP opens no other route", async () => {
+    const statuses = await surfaces(bearer)
+    for (const aud of ["mcp", "https://shop.example.com/mcp", ["shop", "http://localhost:3000/api/mcp/"]]) {
+      expect(await statuses({ aud })).toEqual(mcpAlone)
+    }
+    for (const claims of [{}, { aud: "https://acmemcp" }]) expect(await statuses(claims)).toEqual(everywhere)
+  })
+
+  test("with mcpAudience, no token opens both MCP and the other routes", async () => {
+    const statuses = await surfaces(Authentication.layerJwt({ secret, audience: "shop", mcpAudience: "tools" }))
+    expect(await statuses({ aud: "tools" })).toEqual(mcpAlone)
+    expect(await statuses({ aud: ["shop", "tools"] })).toEqual(mcpAlone)
+    expect(await statuses({ aud: "shop" })).toEqual(notMcp)
+  })
+
+  test("the app's own function is told which surface asks", async () => {
+    const only = (wanted: string) => Authentication.layer((_, surface) => (surface === wanted ? { id: "ada" } : null))
+    expect(await (await surfaces(only("mcp")))({})).toEqual(mcpAlone)
+    expect(await (await surfaces(only("http")))({})).toEqual(notMcp)
   })
 
   test("with an issuer, 401 leads to metadata that the official client reads", async () => {

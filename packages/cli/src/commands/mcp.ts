@@ -12,7 +12,7 @@ export const mcp = (session: Session): Subcommand<"mcp"> =>
     Effect.fnUntraced(function* (identity) {
       const app = yield* session.app
       yield* SpecMcp.reserveStdout
-      const services = yield* startAs(app, app.layer, identity, "refused")
+      const services = yield* startAs(app, app.layer, identity, "refused", "mcp")
       yield* Effect.provideContext(start(SpecMcp.layerStdio(app.specs, { ...app.mcp, ...app.mount("mcp") })), services)
       return yield* Effect.never
     }, Effect.scoped)

@@ -9,7 +9,7 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { type CurrentPrincipal, NotPermitted, Principal } from "effect-spec-agents"
-import { Authentication } from "effect-spec-agents/http"
+import { Authentication, type Surface } from "effect-spec-agents/http"
 import type * as App from "../App.ts"
 import { type Failure, kernelFailure, usageFailure } from "./failure.ts"
 import { authenticationOf, start } from "./session.ts"
@@ -48,12 +48,16 @@ export const identityFlags: { readonly [Name in keyof Identity]: Flag.Flag<Ident
 
 const environmentToken = Effect.orDie(Config.option(Config.Redacted("SPEC_AGENTS_TOKEN")))
 
-const holderOf = Effect.fnUntraced(function* ({ authenticate }: Authentication["Service"], token: string) {
+const holderOf = Effect.fnUntraced(function* (
+  { authenticate }: Authentication["Service"],
+  token: string,
+  surface: Surface
+) {
   const request = yield* Effect.try({
     try: () => new Request("http://localhost/", { headers: { authorization: `Bearer ${token.trim()}` } }),
     catch: () => usageFailure("The token holds characters that no bearer token has; copy it again.")
   })
-  const principal = yield* Effect.mapError(authenticate(HttpServerRequest.fromWeb(request)), kernelFailure)
+  const principal = yield* Effect.mapError(authenticate(HttpServerRequest.fromWeb(request), surface), kernelFailure)
   if (Principal.isSignedIn(principal)) return principal
   return yield* kernelFailure(new NotPermitted({ message: "The app does not know this token.", unauthenticated: true }))
 })
@@ -66,12 +70,14 @@ export const startAs: (
   app: App.Any,
   services: Layer.Layer<App.Services, unknown>,
   identity: Identity,
-  anonymous: "allowed" | "refused"
+  anonymous: "allowed" | "refused",
+  surface?: Surface
 ) => Effect.Effect<Context.Context<App.Services | CurrentPrincipal>, Failure, Scope> = Effect.fnUntraced(function* (
   app,
   services,
   { as, token: flagged },
-  anonymous
+  anonymous,
+  surface = "cli"
 ) {
   if (Option.isSome(as) && Option.isSome(flagged)) return yield* usageFailure("Give --as or --token, not both.")
   const token = Option.isSome(as) || Option.isSome(flagged) ? flagged : yield* environmentToken
@@ -83,6 +89,6 @@ export const startAs: (
   return Context.add(
     context,
     Principal,
-    yield* holderOf(Context.get(context, Authentication), Redacted.value(token.value))
+    yield* holderOf(Context.get(context, Authentication), Redacted.value(token.value), surface)
   )
 })

@@ -15,5 +15,7 @@ export default App.make({
       ? `(scripted) ${JSON.stringify(first.result)}`
       : { calls: [{ name: "add_note", arguments: { text: prompt } }] }
   ).layer,
-  authentication: Authentication.layer(({ headers }) => (headers.authorization === "Bearer demo" ? { id: "me" } : null))
+  authentication: Authentication.layer(({ headers }, surface) =>
+    headers.authorization === `Bearer ${surface}-demo` ? { id: "me" } : null
+  )
 })

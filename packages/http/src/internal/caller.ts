@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import { Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import { type Call, type CurrentPrincipal, NotPermitted, Principal } from "effect-spec-agents"
-import { Authentication } from "../Authentication.ts"
+import { Authentication, type Surface } from "../Authentication.ts"
 
 /** The services that a Layer of routes was built with, less those that belong to a request. */
 export const mountServices = <R>(): Effect.Effect<Context.Context<R>, never, R> =>
@@ -21,10 +21,11 @@ export const origin: Effect.Effect<Partial<Call>, never, HttpServerRequest> = Ht
 
 /** Runs as the request's principal. A stranger is refused before the body is read. */
 export const signedIn = <A, E, R>(
-  effect: Effect.Effect<A, E, R>
+  effect: Effect.Effect<A, E, R>,
+  surface: Surface = "http"
 ): Effect.Effect<A, E | NotPermitted, Exclude<R, CurrentPrincipal> | Authentication | HttpServerRequest> =>
   Effect.gen(function* () {
-    const principal = yield* (yield* Authentication).authenticate(yield* HttpServerRequest)
+    const principal = yield* (yield* Authentication).authenticate(yield* HttpServerRequest, surface)
     if (!Principal.isSignedIn(principal)) return yield* NotPermitted.signIn()
     return yield* Effect.provideService(effect, Principal, principal)
   })

@@ -9,7 +9,7 @@ import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { AuthenticationSetupError, type Authenticator, bearer, type TokenOptions } from "./tokens.ts"
 
-export interface KeySetOptions extends Pick<TokenOptions, "claims"> {
+export interface KeySetOptions extends Pick<TokenOptions, "claims" | "mcpAudience"> {
   /** Where the key set is: `https`, or `http` on loopback. */
   readonly url: string | URL
   /** A token's `iss` must be this. */

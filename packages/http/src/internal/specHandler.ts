@@ -79,7 +79,7 @@ export const make: (
 
   const asCaller: SpecHandler["asCaller"] = (request, answer) =>
     Effect.catchCause(
-      Effect.flatMap(authenticate(request), (principal) => Effect.provideService(answer, Principal, principal)),
+      Effect.flatMap(authenticate(request, "http"), (principal) => Effect.provideService(answer, Principal, principal)),
       refuse
     )
 

@@ -12,6 +12,9 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { NotPermitted, Principal } from "effect-spec-agents"
 
+/** Where a caller arrives. Every route but the MCP endpoint is "http". */
+export type Surface = "http" | "mcp" | "cli"
+
 export interface TokenOptions {
   /** The claims that become attributes of the principal. A token that does not fit is refused. */
   readonly claims?: Schema.Codec<object, unknown> | undefined
@@ -19,6 +22,11 @@ export interface TokenOptions {
   readonly issuer?: string | undefined
   /** If set, a token's `aud` must include this. */
   readonly audience?: string | undefined
+  /**
+   * If set, MCP asks for this `aud` in place of `audience`. A token that has it opens nothing else, and neither does one
+   * whose `aud` is "mcp" or ends in "/mcp".
+   */
+  readonly mcpAudience?: string | undefined
 }
 
 /** A secret, URL, issuer or audience cannot be used. The message says which, and the cure. */
@@ -35,7 +43,7 @@ type Verify = (
 
 export interface Authenticator {
   readonly issuer: string | undefined
-  readonly authenticate: (request: HttpServerRequest) => Effect.Effect<Principal, NotPermitted>
+  readonly authenticate: (request: HttpServerRequest, surface: Surface) => Effect.Effect<Principal, NotPermitted>
 }
 
 const refuse = (message: string) => Effect.fail(new NotPermitted({ message, unauthenticated: true }))
@@ -54,21 +62,27 @@ const explain = (error: Jwt.JwtError) => {
 }
 
 export const bearer = (
-  { claims = Schema.Struct({}), issuer, audience }: TokenOptions,
+  { claims = Schema.Struct({}), issuer, audience, mcpAudience }: TokenOptions,
   verify: Verify
 ): Authenticator => {
   const policy: Jwt.VerifyOptions = { issuer, audience, requiredClaims: ["sub", "exp"] }
+  const mcpPolicy = { ...policy, audience: mcpAudience ?? audience }
+  const isForMcp = (aud: string) => aud === mcpAudience || /(^|\/)mcp\/?$/.test(aud)
   // An empty Struct keeps every key, and no claim may reach the principal unnamed.
   const named = "fields" in claims && Object.keys(claims.fields as object).length === 0 ? undefined : claims
   return {
     issuer,
-    authenticate: ({ headers: { authorization } }) => {
+    authenticate: ({ headers: { authorization } }, surface) => {
       if (authorization === undefined) return Effect.succeed(Principal.anonymous)
       const token = /^bearer +(\S+)$/i.exec(authorization)?.[1]
       if (token === undefined) return refuse('The Authorization header must be "Bearer" and a token.')
-      return Effect.matchEffect(verify(claims, token, policy), {
+      return Effect.matchEffect(verify(claims, token, surface === "mcp" ? mcpPolicy : policy), {
         onFailure: explain,
-        onSuccess: (verified) => Effect.succeed({ ...(named && verified.claims), id: verified.registeredClaims.sub! })
+        onSuccess: ({ claims, registeredClaims: { sub, aud = [] } }) =>
+          // A model holds such a token. Elsewhere it would decide its user's approvals, and read hidden fields.
+          surface !== "mcp" && [aud].flat().some(isForMcp)
+            ? refuse('The token is for MCP alone, as its "aud" says. Use one with another audience here.')
+            : Effect.succeed({ ...(named && claims), id: sub! })
       })
     }
   }
