@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { ServiceValidationError } from "./Errors.ts"
+import { after, settle, type Soon } from "./internal/outcome.ts"
 
 /** What a list returns. */
 export interface OutputPage<Item> {
@@ -43,27 +44,43 @@ export const sortsOf = (ordering: PageRequest["ordering"] = []): ReadonlyArray<S
     name.startsWith("-") ? { name: name.slice(1), descending: true } : { name, descending: false }
   )
 
-/** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
-export const paginateOutput: <Row, E, R>(
+/** As `paginateOutput`, for a request that has been checked, and at once where the source need not wait. */
+export const pageOf = <Row, E, R>(
   source: PageSource<Row, E, R>,
-  request?: PageRequest,
-  maxLimit?: number
-) => Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> = Effect.fnUntraced(function* <Row, E, R>(
+  { page: asked = 1, limit: wanted = defaultLimit, ordering }: PageRequest,
+  maxLimit: number
+): Soon<OutputPage<Row>, E, R> => {
+  const limit = Math.min(wanted, maxLimit)
+  const slice = (page: number) => source.slice({ offset: (page - 1) * limit, limit, ordering: sortsOf(ordering) })
+  const pagesIn = (count: number) => Math.max(1, Math.ceil(count / limit))
+  const served = (items: ReadonlyArray<Row>, page: number, totalPages: number) => ({
+    items,
+    page,
+    totalPages,
+    hasNext: page < totalPages
+  })
+  // A first page that is not full is the only one, so nothing needs counting.
+  if (asked === 1) {
+    return after(slice(1), (items) =>
+      items.length < limit ? served(items, 1, 1) : after(source.count, (count) => served(items, 1, pagesIn(count)))
+    )
+  }
+  return after(source.count, (count) => {
+    const page = Math.min(asked, pagesIn(count))
+    return after(slice(page), (items) => served(items, page, pagesIn(count)))
+  })
+}
+
+/** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
+export const paginateOutput = <Row, E, R>(
   source: PageSource<Row, E, R>,
   request: PageRequest = {},
   maxLimit: number = defaultMaxLimit
-) {
-  for (const name of ["page", "limit"] as const) {
-    const value = request[name] ?? 1
-    if (!Number.isSafeInteger(value) || value < 1) {
-      return yield* ServiceValidationError.at([name], "Expected an integer of at least 1.")
-    }
-  }
-  const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
-  const count = yield* source.count
-  const totalPages = Math.max(1, Math.ceil(count / limit))
-  const page = Math.min(request.page ?? 1, totalPages)
-  const ordering = sortsOf(request.ordering)
-  const items = count === 0 ? [] : yield* source.slice({ offset: (page - 1) * limit, limit, ordering })
-  return { items, page, totalPages, hasNext: page < totalPages }
-})
+): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> =>
+  Effect.suspend((): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> => {
+    const isPositive = (value = 1) => Number.isSafeInteger(value) && value >= 1
+    const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
+    return wrong
+      ? Effect.fail(ServiceValidationError.at([wrong], "Expected an integer of at least 1."))
+      : settle(pageOf(source, request, maxLimit))
+  })

@@ -35,7 +35,7 @@ export const fromArray = <Row>(rows: ReadonlyArray<Row>, sorts: Readers<Row> = {
   return {
     count: Effect.succeed(rows.length),
     slice: ({ offset, limit, ordering }) =>
-      Effect.sync(() => (ordering.length === 0 ? rows : sorted(ordering)).slice(offset, offset + limit))
+      Effect.succeed((ordering.length === 0 ? rows : sorted(ordering)).slice(offset, offset + limit))
   }
 }
 

@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Caller } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
-import { type Outcome, settle } from "./internal/outcome.ts"
+import { mapInTurn, type Outcome, settle } from "./internal/outcome.ts"
 
 /** What a presenter sees beside the row. */
 export interface PresenterInput<Shapes = unknown> extends Caller {
@@ -61,7 +61,7 @@ export const make = <S extends Schema.Constraint, Row, Shapes = unknown, R = nev
   map: (row: Row, input: PresenterInput<Shapes>) => Outcome<NoInfer<S>["Type"], KernelError | SqlError, R>
 ): Presenter<Row, S, Shapes, R> => ({
   output,
-  mapRows: (rows, input) => Effect.forEach(rows, (row) => settle(map(row, input)))
+  mapRows: (rows, input) => mapInTurn(rows, (row) => map(row, input))
 })
 
 /** The presenter that a bare Schema stands for. */

@@ -110,6 +110,12 @@ export interface DispatchOptions<A = Schema.JsonObject> extends DispatchHost<A> 
 /** A spec with its long-lived services in place. */
 export interface Dispatcher {
   readonly dispatch: <A = Schema.JsonObject>(raw: unknown, options?: DispatchOptions<A>) => Effect.Effect<A, unknown>
+  /** As `dispatch`, but it starts at once. Call it on the fiber that has this context, and run what it gives once. */
+  readonly startUnsafe: <A = Schema.JsonObject>(
+    context: Context.Context<never>,
+    raw: unknown,
+    options?: DispatchOptions<A>
+  ) => Effect.Effect<A, unknown>
   /** The arguments that `dispatch` would use, as JSON. Nothing else is checked or run. */
   readonly decode: (
     raw: unknown,
@@ -173,7 +179,8 @@ export const dispatch = <S extends AnySpec, A = Schema.JsonObject>(
 ): Effect.Effect<A, KernelError | S["~types"]["error"], CallServices<S>> =>
   Effect.withFiber(({ context }) => {
     const dispatcher = Context.getUnsafe(context, spec)
-    return dispatcher.dispatch(
+    return dispatcher.startUnsafe(
+      context,
       raw,
       spec.definition.kind === "service" ? Object.assign({}, options, { recordAs: { spec, dispatcher } }) : options
     )

@@ -1,7 +1,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Decoded } from "../Arguments.ts"
 import type { Caller } from "../CallContext.ts"
+import { OnCheck } from "../Freshness.ts"
 import type { DispatchOptions } from "../Spec.ts"
 import type { Transactions } from "../Transactor.ts"
 import type { Item } from "./checks.ts"
@@ -11,9 +13,26 @@ import { later, type Stage, type Task } from "./stage.ts"
 
 export type Options = DispatchOptions<unknown>
 
+/** What the stages need of the services around a call. */
+export interface Settings {
+  readonly limits: ArgumentLimits
+  readonly onCheck: () => void
+  readonly security: Security | undefined
+}
+
+/** Reads them from a call's context, as if the spec's own services were laid over it. */
+export const settingsUnder = (services: Context.Context<never>): ((context: Context.Context<never>) => Settings) => {
+  const reader = <A>(reference: Context.Reference<A>) => {
+    const isOwn = services.mapUnsafe.has(reference.key)
+    return (context: Context.Context<never>) => Context.get(isOwn ? services : context, reference)
+  }
+  const [limits, onCheck, security] = [reader(ArgumentLimits), reader(OnCheck), reader(Security)]
+  return (context) => ({ limits: limits(context), onCheck: onCheck(context), security: security(context) })
+}
+
 /** One call on its way. Each stage fills in its own part, and does so afresh if the transaction is tried again. */
 export class Call {
-  readonly context: Context.Context<never>
+  readonly settings: Settings
   readonly raw: unknown
   readonly options: Options
   caller: Caller
@@ -28,16 +47,16 @@ export class Call {
   served = 0
   /** What there is to present. */
   rows!: ReadonlyArray<unknown>
-  /** The fields that stand beside the rows of a list. */
-  page: object | undefined
+  /** A list's rows, with the fields that stand beside them. */
+  page: { readonly items: ReadonlyArray<unknown> } | undefined
   output: unknown
 
-  constructor(context: Context.Context<never>, caller: Caller, raw: unknown, options: Options) {
-    this.context = context
+  constructor(settings: Settings, caller: Caller, raw: unknown, options: Options) {
+    this.settings = settings
     this.caller = caller
     this.raw = raw
     this.options = options
-    this.security = Context.get(context, Security)
+    this.security = settings.security
   }
 }
 

@@ -8,7 +8,7 @@ import * as Refusal from "../Refusal.ts"
 import type { Preview } from "../Rehearsal.ts"
 import type { Dispatcher, GateRequest } from "../Spec.ts"
 import { type Transactions, Transactor } from "../Transactor.ts"
-import { Call, type Options } from "./call.ts"
+import { Call, type Options, settingsUnder } from "./call.ts"
 import { newCaller, passes } from "./caller.ts"
 import { type Draft, serverArgumentsOf } from "./draft.ts"
 import { journalled } from "./journalled.ts"
@@ -29,7 +29,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
   Effect.fnUntraced(function* (draft, signature) {
     const transactions = draft.kind === "service" && draft.atomic !== false ? yield* Transactor : noTransaction
     const services = Context.omit(...(draft.seeds ?? []))(withoutCall(yield* Effect.context<never>()))
-    const withServices = overlay(services)
+    const [withServices, settingsOf] = [overlay(services), settingsUnder(services)]
     const stages = makePipeline(draft, signature, transactions)
     const pipeline = draft.kind === "service" ? journalled(draft, transactions, stages) : stages
 
@@ -46,7 +46,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
 
     /** Runs a task with the spec's services, and with its caller's. */
     const inside = <A>(context: Context.Context<never>, { principal, call }: Caller, task: Task<A>) => {
-      const signed = Context.add(Context.add(context, Principal, principal), CallContext, call)
+      const signed = Context.add(Context.add(withServices(context), Principal, principal), CallContext, call)
       return Effect.setContext(task, Context.add(signed, CurrentOrigin, call))
     }
 
@@ -54,20 +54,26 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
     const enter = <A>(task: (caller: Caller) => Task<A>, call?: Partial<Caller["call"]>): Task<A> =>
       Effect.withFiber(({ context }) => {
         const caller = newCaller(context, draft.name, call)
-        return inside(withServices(context), caller, task(caller))
+        return inside(context, caller, task(caller))
       })
 
-    const dispatch = (raw: unknown, options: Options = noOptions) => {
-      const dispatched = Effect.withFiber(({ context }) => {
-        const call = new Call(withServices(context), newCaller(context, draft.name, options.call), raw, options)
-        const rest = pipeline(call)
-        // Only an Effect can see services, so a call that never had to wait is spared providing them.
-        if (!rest) return Effect.succeed(call.output)
-        const finished = Effect.map(rest, () => call.output)
-        return Effect.catchCause(inside(call.context, call.caller, finished), undeclaredDies)
-      })
-      return options.isRehearsed ? rolledBack(draft.name, transactions, dispatched) : dispatched
+    const run = (context: Context.Context<never>, raw: unknown, options: Options): Task<unknown> => {
+      const call = new Call(settingsOf(context), newCaller(context, draft.name, options.call), raw, options)
+      const rest = pipeline(call)
+      // Only an Effect can see services, so a call that never had to wait is spared providing them.
+      if (!rest) return Effect.succeed(call.output)
+      const finished = Effect.map(rest, () => call.output)
+      return Effect.catchCause(inside(context, call.caller, finished), undeclaredDies)
     }
+
+    const start = (context: Context.Context<never>, raw: unknown, options: Options = noOptions) => {
+      if (!options.isRehearsed) return run(context, raw, options)
+      const rehearsed = Effect.withFiber((fiber) => run(fiber.context, raw, options))
+      return rolledBack(draft.name, transactions, rehearsed)
+    }
+
+    const dispatch = (raw: unknown, options?: Options) =>
+      Effect.withFiber(({ context }) => start(context, raw, options))
 
     const rehearse: Dispatcher["rehearse"] = Effect.fnUntraced(function* (raw, options) {
       let [request, preview] = [] as [GateRequest?, Preview?]
@@ -92,6 +98,7 @@ export const makeDispatcher: (draft: Draft, signature: Signature) => Effect.Effe
     const { approval } = draft
     return {
       dispatch: dispatch as never,
+      startUnsafe: start as never,
       rehearse,
       completeIntent: (idempotencyKey) => Effect.catchCause(enter(completeIntent, { idempotencyKey }), undeclaredDies),
       decode: (raw, { call, serverArguments } = {}) =>

@@ -1,4 +1,3 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { CallJournal } from "../CallJournal.ts"
@@ -22,16 +21,15 @@ const joined = (journal: DispatchHost<Schema.JsonObject>, options: Options): Opt
 /** Has the `CallJournal` record a write that no host records. A rehearsal leaves no record, and must roll it back. */
 export const journalled =
   ({ name }: Draft, { connection }: Transactions, pipeline: Stage<Call>): Stage<Call> =>
-  (call) => {
-    const { context, caller, raw, options } = call
-    const rehearsing = Context.get(context, Rehearsing)
-    if (rehearsing && rehearsing !== connection) return cannotRehearse(name)
-    if (rehearsing || !options.recordAs) return pipeline(call)
-    const dispatch = (host: DispatchHost<Schema.JsonObject>) =>
-      Effect.withFiber(({ context }) => outputOf(pipeline, new Call(context, caller, raw, joined(host, options))))
-    const entry = { arguments: raw, key: undefined, isDirect: true, ...caller, ...options.recordAs }
-    return Effect.map(
-      Effect.suspend(() => Context.get(context, CallJournal)(entry, dispatch as () => Task<Schema.JsonObject>)),
-      (output) => (call.output = output)
-    )
-  }
+  (call) =>
+    Effect.withFiber((fiber) => {
+      const { settings, caller, raw, options } = call
+      const rehearsing = fiber.getRef(Rehearsing)
+      if (rehearsing && rehearsing !== connection) return cannotRehearse(name)
+      if (rehearsing || !options.recordAs) return pipeline(call) ?? Effect.void
+      const recorded = fiber.getRef(CallJournal)(
+        { arguments: raw, key: undefined, isDirect: true, ...caller, ...options.recordAs },
+        (host) => outputOf(pipeline, new Call(settings, caller, raw, joined(host, options))) as Task<Schema.JsonObject>
+      )
+      return Effect.map(recorded, (output) => (call.output = output))
+    })

@@ -21,33 +21,39 @@ export const settle = <A, E, R>(outcome: Outcome<A, E, R>): Effect.Effect<A, E, 
   return Effect.tryPromise({ try: () => promise, catch: (error) => error as E })
 }
 
-// Effect's own guards serve every caller in the process, which makes them several times slower than this one.
-const isWork = (outcome: unknown): boolean => {
-  const probe = outcome as { readonly [Effect.TypeId]?: unknown; readonly then?: unknown } | null | undefined
-  return probe?.[Effect.TypeId] !== undefined || typeof probe?.then === "function"
+// Effect's own guards serve every caller in the process, which makes them several times slower than these two.
+interface Probe {
+  readonly "~effect/Effect"?: unknown
+  readonly then?: unknown
 }
+
+const isWork = (outcome: unknown): boolean =>
+  Predicate.isObjectKeyword(outcome) &&
+  ((outcome as Probe)["~effect/Effect" satisfies Effect.TypeId] !== undefined ||
+    typeof (outcome as Probe).then === "function")
+
+const successPrototype: unknown = Object.getPrototypeOf(Exit.void)
 
 /** Whether an Effect has its value already. */
 export const isReady = <A, E, R>(effect: Effect.Effect<A, E, R>): effect is Exit.Success<A> =>
-  (effect as Exit.Exit<A, E>)._tag === "Success" && Exit.isExit(effect)
+  Object.getPrototypeOf(effect) === successPrototype
+
+type AnyEffect = Effect.Effect<unknown, unknown, unknown>
+type Later<B, E, R> = Effect.Effect<
+  Exclude<B, AnyEffect> | Effect.Success<B>,
+  E | Effect.Error<B>,
+  R | Effect.Services<B>
+>
 
 /** Goes on at once if the value is there, and else gives an Effect that goes on later. */
-export const after = <A, E, R, B>(
-  outcome: Outcome<A, E, R>,
-  next: (value: A) => B
-):
-  | B
-  | Effect.Effect<
-      Exclude<B, Effect.Effect<unknown, unknown, unknown>> | Effect.Success<B>,
-      E | Effect.Error<B>,
-      R | Effect.Services<B>
-    > => {
+export const after = <A, E, R, B>(outcome: Outcome<A, E, R>, next: (value: A) => B): B | Later<B, E, R> => {
   if (!isWork(outcome)) return next(outcome as A)
   const effect = outcome as Effect.Effect<A, E, R>
-  return isReady(effect)
-    ? next(effect.value)
-    : (Effect.flatMap(settle(outcome), (value) => settle(next(value))) as never)
+  return isReady(effect) ? next(effect.value) : (afterWaiting(outcome, next) as Later<B, E, R>)
 }
+
+const afterWaiting = <A, E, R>(work: Outcome<A, E, R>, next: (value: A) => unknown): AnyEffect =>
+  Effect.flatMap(settle(work), (value) => settle(next(value)))
 
 /** Whether any item gets the `wanted` answer. They are asked in turn, and none after that one. */
 export const anyAnswers = <A, E, R>(
@@ -63,4 +69,21 @@ export const anyAnswers = <A, E, R>(
     return Effect.flatMap(answer, (later) => settle(later === wanted || anyAnswers(wanted, items, ask, index + 1)))
   }
   return false
+}
+
+/** Maps items in turn, at once for as long as none has to wait. */
+export const mapInTurn = <A, B, E, R>(
+  items: ReadonlyArray<A>,
+  map: (item: A) => Outcome<B, E, R>
+): Effect.Effect<ReadonlyArray<B>, E, R> => {
+  const ready: Array<B> = []
+  for (const item of items) {
+    const outcome = map(item)
+    if (isWork(outcome)) {
+      const others = Effect.forEach(items.slice(ready.length + 1), (other) => settle(map(other)))
+      return Effect.zipWith(settle(outcome), others, (value, values) => [...ready, value, ...values])
+    }
+    ready.push(outcome as B)
+  }
+  return Effect.succeed(ready)
 }

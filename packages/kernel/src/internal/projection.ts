@@ -1,5 +1,6 @@
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as SchemaParser from "effect/SchemaParser"
 import type { FieldCheck } from "./marks.ts"
@@ -92,13 +93,13 @@ export const makeProjection = (root: Shape, forAgent: boolean): Projection => {
     const all = rest ? [...rules.values(), rest] : [...rules.values()]
     if (all.length > 0 && all.every((rule) => rule.project === keep && !rule.visible && !rule.dropsNull)) return keep
     return (value, view) => {
-      const entries: Array<[string, unknown]> = []
-      for (const [name, item] of Object.entries(value as object)) {
-        const rule = rules.get(name) ?? rest
+      const projected: Record<string, unknown> = {}
+      for (const name of Object.keys(value as object)) {
+        const [item, rule] = [(value as typeof projected)[name], rules.get(name) ?? rest]
         if (!rule || rule.visible?.(view) === false || (item === null && rule.dropsNull)) continue
-        entries.push([name, rule.project(item, view)])
+        Record.assignProperty(projected, name, rule.project(item, view))
       }
-      return Object.fromEntries(entries)
+      return projected
     }
   }
 

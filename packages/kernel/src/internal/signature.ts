@@ -1,4 +1,3 @@
-import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
@@ -27,29 +26,22 @@ export interface Signature extends View {
 
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
 
+/** Their defaults are only advertised. Paging applies them, which spares each call a transformation. */
 const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Fields => {
   // The maximum is advertised, and a larger limit is clamped rather than refused.
   const Limit = Positive.check(Schema.makeFilter(() => true, { toJsonSchema: () => ({ maximum }) }))
   const Ordering = Schema.Array(Schema.Literals(sorts.flatMap((name) => [name, `-${name}`]))).annotate({
-    description: 'Sort names, most significant first. A leading "-" sorts descending.'
+    description: 'Sort names, most significant first. A leading "-" sorts descending.',
+    default: defaultOrdering
   })
-  return {
+  const fields = {
     ...(paging === "cursor"
-      ? { cursor: Schema.optionalKey(Schema.String.annotate({ description: 'The "nextCursor" of the page before.' })) }
-      : {
-          page: Positive.annotate({ description: "Which page, from 1." }).pipe(
-            Schema.withDecodingDefaultKey(Effect.succeed(1))
-          )
-        }),
-    limit: Limit.annotate({ description: "Items per page." }).pipe(
-      Schema.withDecodingDefaultKey(Effect.succeed(Math.min(defaultLimit, maximum)))
-    ),
-    ...(sorts.length > 0 && {
-      ordering: defaultOrdering
-        ? Ordering.pipe(Schema.withDecodingDefaultKey(Effect.succeed(defaultOrdering)))
-        : Schema.optionalKey(Ordering)
-    })
+      ? { cursor: Schema.String.annotate({ description: 'The "nextCursor" of the page before.' }) }
+      : { page: Positive.annotate({ description: "Which page, from 1.", default: 1 }) }),
+    limit: Limit.annotate({ description: "Items per page.", default: Math.min(defaultLimit, maximum) }),
+    ...(sorts.length > 0 && { ordering: Ordering })
   }
+  return Record.map<string, Schema.Constraint, Schema.Constraint>(fields, Schema.optionalKey)
 }
 
 const asOptional = (schema: Schema.Constraint): Schema.Constraint =>

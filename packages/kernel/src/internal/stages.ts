@@ -1,10 +1,7 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { CursorSource } from "../CursorPage.ts"
 import { ApprovalRequired, ServiceValidationError } from "../Errors.ts"
-import { OnCheck } from "../Freshness.ts"
-import { type PageRequest, type PageSource, paginateOutput } from "../OutputPage.ts"
+import { type PageRequest, type PageSource, pageOf } from "../OutputPage.ts"
 import { isExpected } from "../Refusal.ts"
 import { withLoginRole } from "../RowSecurity.ts"
 import type * as Schema from "effect/Schema"
@@ -13,11 +10,11 @@ import { type Call, secure, secured } from "./call.ts"
 import * as Checks from "./checks.ts"
 import { pageAtCursor } from "./cursors.ts"
 import { type Args, type Draft, serverArgumentsOf } from "./draft.ts"
-import { after, type Outcome } from "./outcome.ts"
+import { after, type Outcome, type Soon } from "./outcome.ts"
 import { storedIntent } from "./outside.ts"
 import { watch } from "./previews.ts"
 import type { Signature } from "./signature.ts"
-import { inOrder, later, type Rest, type Stage, type Task } from "./stage.ts"
+import { later, type Rest, type Stage, type Task } from "./stage.ts"
 
 // The stages of a whole call. Each is compiled once for its spec, and pipeline.ts puts them in order.
 
@@ -39,23 +36,20 @@ export const decodeArguments =
   (draft: Draft, { input }: Signature): Stage<Call> =>
   (call) => {
     const server = serverArgumentsOf(draft, call.caller, call.options.serverArguments)
-    const limits = Context.get(call.context, ArgumentLimits)
-    return after(input.read(call.raw, limits, server), (decoded) => void (call.decoded = decoded))
+    return after(input.read(call.raw, call.settings.limits, server), (decoded) => void (call.decoded = decoded))
   }
 
 export const authorize = (draft: Draft, { readNames, shapeNames }: Signature): Stage<Call> => {
   const ask = Checks.authorize(draft)
   const hasOnlyReads = draft.kind !== "list" && shapeNames.length === 0
   return secured((call) => {
-    const {
-      caller,
-      decoded: { value }
-    } = call
+    const { caller } = call
+    const { value } = call.decoded
     call.items = draft.bulk
       ? (value.items as ReadonlyArray<Args>).map((args) => new Checks.Item(caller, args))
-      : [new Checks.Item(caller, hasOnlyReads ? { ...value } : pick(value, readNames))]
+      : [new Checks.Item(caller, hasOnlyReads ? value : pick(value, readNames))]
     if (!ask) return
-    Context.get(call.context, OnCheck)()
+    call.settings.onCheck()
     return draft.bulk ? Effect.all(forEachItem(draft, call, ask), { discard: true }) : ask(call.items[0]!)
   })
 }
@@ -77,11 +71,8 @@ export const forAll = (draft: Draft, admit: Stage<Checks.Item>): Stage<Call> =>
 
 export const passGate = (draft: Draft): Stage<Call> => {
   const ask = Effect.fnUntraced(function* (call: Call) {
-    const {
-      caller,
-      decoded,
-      options: { gate }
-    } = call
+    const { caller, decoded } = call
+    const { gate } = call.options
     const items = draft.kind === "list" ? [] : call.items
     const wasServed = () => call.served === items.length
     call.served = 0
@@ -144,12 +135,12 @@ export const takePage = (draft: Draft, { readNames, maxLimit }: Signature): Stag
     const ordering = asked.ordering?.length ? asked.ordering : draft.defaultOrdering
     const request = { page: asked.page, cursor: asked.cursor, limit: asked.limit, ordering }
     const largest = Math.min(maxLimit, call.options.maxLimit ?? maxLimit)
-    const pageOf = (source: Source): Task<{ readonly items: ReadonlyArray<unknown> }> =>
+    const take = (source: Source): Soon<{ readonly items: ReadonlyArray<unknown> }, unknown> =>
       draft.paging === "cursor"
         ? pageAtCursor({ name: draft.name, readNames }, call, source, request, largest)
-        : paginateOutput(source, request, largest)
+        : pageOf(source, request, largest)
     return after(draft.lookup!(item.args, call.caller) as Outcome<Source, unknown>, (source) =>
-      after(pageOf(source), (page) => {
+      after(take(source), (page) => {
         call.page = page
         call.rows = page.items
         return Checks.authorizePage(draft, item, page.items)
@@ -157,9 +148,12 @@ export const takePage = (draft: Draft, { readNames, maxLimit }: Signature): Stag
     )
   })
 
+const around = ({ page }: Call, items: ReadonlyArray<unknown>) =>
+  page?.items === items ? page : Object.assign({}, page, { items })
+
 export const present = ({ kind, bulk }: Draft, { presenter, output, shapeNames }: Signature): Stage<Call> => {
   const encode = (call: Call, items: ReadonlyArray<unknown>) => {
-    const value = kind === "list" || bulk ? Object.assign({}, call.page, { items }) : items[0]
+    const value = kind === "list" || bulk ? around(call, items) : items[0]
     return after(output.encode(value, call.options.audience ?? "client"), (json) => void (call.output = json))
   }
   return secured((call) => {
