@@ -27,7 +27,7 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly outputRetries?: number
   /** Older turns are summarized when the provider says that the context is full, and past `aboveTokens` if set. */
   readonly compaction?: false | { readonly aboveTokens: number }
-  /** With more tools than `above` (128 at most), the model searches for them. It is shown those in `always` unasked. */
+  /** With more tools than `above` (128 unless set), the model searches for them. It is shown those in `always` unasked. */
   readonly toolSearch?: { readonly above?: number; readonly always?: ReadonlyArray<string> }
   readonly tools?: ReadonlyArray<Tool.Tool<R>>
   readonly toolsets?: ReadonlyArray<Toolset.Toolset<R>>
@@ -36,6 +36,8 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly mcpServers?: ServerSettings.Servers<R>
   /** How many rounds of tool calls run before the run pauses as `step_limit`. 10 unless set. */
   readonly maxToolIterations?: number
+  /** How long a model may send nothing before the attempt fails and is tried again. 5 minutes unless set. */
+  readonly modelTimeout?: Duration.Input
   /** 60 seconds unless set. */
   readonly toolTimeout?: Duration.Input
   /** The size of the largest result that a model is given, as JSON. 100,000 bytes unless set. */

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "effect-spec-agents"
 import type { Capability } from "./Capability.ts"
-import { ambientContext, type Budget, drawingOn, subjects } from "./internal/budgets.ts"
+import { ambientBudgets, ambientContext, type Budget, drawingOn, subjects } from "./internal/budgets.ts"
 
 export type { Budget }
 
@@ -51,6 +51,9 @@ export const make = ({ name, usd, tokens, per, period = "forever" }: Options): B
 /** Puts budgets on every run under the Layer. Such Layers add up. */
 export const layer = (...budgets: ReadonlyArray<Budget>): Layer.Layer<never> =>
   Layer.succeedContext(Context.mergeAll(...budgets.map(ambientContext)))
+
+/** The budgets that `layer` and `within` have put in force. */
+export const current: Effect.Effect<ReadonlyArray<Budget>> = Effect.map(Effect.context<never>(), ambientBudgets)
 
 /**
  * Puts a budget on every run that an Effect starts or resumes, beside those that it has already.

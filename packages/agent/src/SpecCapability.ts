@@ -15,7 +15,14 @@ export const make = <
   options: SpecToolset.SpecToolsetOptions<From, Pool, PoolNeeds, Call, CallNeeds, R> & {
     readonly conventions?: Partial<AgentConventions>
   } = {}
-): NoInfer<Capability<SpecToolset.Needs<From, Pool, PoolNeeds, Call, CallNeeds, R>>> => ({
-  toolsets: [SpecToolset.make(specs, options)],
-  instructions: (tools) => Effect.succeed(AgentConventions.render(tools, options.conventions))
-})
+): NoInfer<Capability<SpecToolset.Needs<From, Pool, PoolNeeds, Call, CallNeeds, R>>> => {
+  // Most runs are offered the very same list.
+  const rendered = new WeakMap<object, string>()
+  return {
+    toolsets: [SpecToolset.make(specs, options)],
+    instructions: (tools) => {
+      if (!rendered.has(tools)) rendered.set(tools, AgentConventions.render(tools, options.conventions))
+      return Effect.succeed(rendered.get(tools)!)
+    }
+  }
+}

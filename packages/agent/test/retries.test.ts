@@ -1,7 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Clock, Duration, Effect, Layer, Logger, Stream } from "effect"
-import { AiError } from "effect/ai"
+import { AiError, LanguageModel } from "effect/ai"
+import { TestClock } from "effect/testing"
 import { Agent, AgentStore } from "effect-spec-agents/agent"
+import { DirectModel } from "effect-spec-agents/models"
 import { layerPrincipal, type ScriptedReply } from "effect-spec-agents/testing"
 import { type Reply, serve, type Vendor, vendors } from "../../models/test/vendors.ts"
 import { aiError, calls, Clerk, during, note, overloaded, scenario, writes } from "./shop.ts"
@@ -134,6 +136,69 @@ describe.each(vendors)("against a scripted %s server", (vendor) => {
         cacheWriteTokens,
         outputTokens: 10
       })
+    })
+  )
+})
+
+describe("a model that goes silent", () => {
+  const Wrapped = Agent.make("a", { capabilities: [{ wrapModelCall: (next, request) => next(request) }] })
+  for (const [name, agent] of Object.entries({ alone: Agent.make("a", {}), "inside a capability": Wrapped })) {
+    it.effect(
+      `is stopped after five minutes, paid for and asked again, ${name}`,
+      scenario([() => Effect.never, "Hi."], function* ({ requests }) {
+        const { runId, result } = yield* agent.fork({ prompt: "Hello." })
+        yield* during("299 seconds", Effect.void)
+        expect(requests).toHaveLength(1)
+        expect((yield* during("2 seconds", result)).text).toBe("Hi.")
+        const { spend, runs } = yield* AgentStore
+        expect((yield* spend.ofRun(runId)).map(({ status, usage }) => [status, usage.inputTokens > 0])).toEqual([
+          ["estimated", true],
+          ["reported", false]
+        ])
+        const spans = (yield* runs.events(runId, 0)).filter((event) => event.type === "model_span")
+        expect(spans).toMatchObject([{ error: { code: "timeout" }, endedAt: 300_000 }, { finishReason: "stop" }])
+      })
+    )
+  }
+
+  it.effect("is timed from its last output, so a slow reply may take longer than the limit", () =>
+    Effect.gen(function* () {
+      const slow = yield* DirectModel.make({
+        generateText: () => Effect.succeed([]),
+        streamText: (_options, _settings, emit) => {
+          const say = Effect.sync(() => emit({ type: "text-delta", id: "t", delta: "." }))
+          return Effect.andThen(Effect.replicateEffect(Effect.delay(say, "9 seconds"), 3), Effect.never)
+        }
+      })
+      const failed = Agent.make("a", { modelTimeout: "10 seconds", retry: { times: 0 } })
+        .handle("Hello.")
+        .pipe(
+          Effect.flip,
+          Effect.zip(Clock.currentTimeMillis),
+          Effect.provideService(LanguageModel.LanguageModel, slow)
+        )
+      expect(yield* during("1 minute", failed)).toMatchObject([
+        { message: "The model went silent for too long." },
+        37_000
+      ])
+    }).pipe(Effect.provide([AgentStore.layerMemory, layerPrincipal("ada"), Logger.layer([])]))
+  )
+
+  it.live.each(vendors)("has its request to a scripted %s server closed", (vendor) =>
+    Effect.gen(function* () {
+      const { layer, requests } = yield* serve(vendor, [{ text: "Half", breakOff: "hang" }])
+      const agent = Agent.make("a", { modelTimeout: "1 minute", retry: { times: 0 } })
+      const events = yield* agent.stream("Hello.").pipe(
+        Stream.tap(({ type }) => (type === "text_delta" ? TestClock.adjust("2 minutes") : Effect.void)),
+        Stream.runCollect,
+        Effect.provide([layer, AgentStore.layerMemory, layerPrincipal("ada"), Logger.layer([]), TestClock.layer()])
+      )
+      expect(events.slice(-3)).toMatchObject([
+        { type: "step_discarded" },
+        { error: { code: "timeout" } },
+        { run: { status: "failed" } }
+      ])
+      yield* Effect.promise(() => requests[0]!.closed)
     })
   )
 })

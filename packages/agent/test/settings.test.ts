@@ -23,6 +23,7 @@ describe("building an agent", () => {
     ],
     [{ exempt: ["refund"], requireApproval: ["refund"] }, "in both requireApproval and exempt"],
     [{ maxToolIterations: 0 }, "maxToolIterations must be an integer of at least 1"],
+    [{ modelTimeout: 0 }, "modelTimeout must be a duration above zero"],
     [{ maxTokens: 1.5 }, "maxTokens must be an integer"],
     [{ retry: { times: Number.NaN } }, "retry.times must be an integer"]
   ])("refuses a mistake, and names it (%#)", (settings, message) => {

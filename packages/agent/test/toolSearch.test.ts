@@ -67,6 +67,14 @@ it.effect(
 )
 
 it.effect(
+  "a limit above 128 shows that many tools",
+  scenario(["Hi."], function* ({ requests }) {
+    yield* Agent.make("a", { tools: plain(200), toolSearch: { above: 200 } }).handle("Hi.")
+    expect(requests[0]!.tools).toHaveLength(200)
+  })
+)
+
+it.effect(
   "however much is found, a request holds 128 tools: those always shown, and the newest finds",
   scenario(
     [
@@ -93,6 +101,6 @@ it.effect(
 )
 
 it("settings that could not hold are refused when the agent is built", () => {
-  expect(() => Agent.make("a", { toolSearch: { above: 129 } })).toThrow("from 0 to 128")
+  expect(() => Agent.make("a", { toolSearch: { above: -1 } })).toThrow("at least 0")
   expect(() => Agent.make("a", { toolSearch: { always: ["nope"] } })).toThrow('"nope", which is no tool')
 })

@@ -14,7 +14,7 @@ import {
   SelectorSpec,
   SpecRegistry
 } from "effect-spec-agents"
-import { AgentStore, ambientBudgets, type BudgetGate, type SpendTotal, UsageTracker } from "effect-spec-agents/agent"
+import { AgentStore, BudgetGate, type SpendTotal, UsageTracker } from "effect-spec-agents/agent"
 import type { Authentication } from "./Authentication.ts"
 import { mountServices } from "./internal/caller.ts"
 import * as SpecHandler from "./internal/specHandler.ts"
@@ -120,12 +120,9 @@ export const layer = <R = never>({ permission = Nobody, budgets = [] }: Options<
     }
   })
   return Layer.unwrap(
-    Effect.map(Effect.context<never>(), (services) => {
+    Effect.map(BudgetGate.current, (ambient) => {
       // The permission's needs are in the signature, and reach it with the specs' Layer.
-      const registry = spendSpecs(
-        [...new Set([...ambientBudgets(services), ...budgets])],
-        permission as PermissionCheck
-      )
+      const registry = spendSpecs([...new Set([...ambient, ...budgets])], permission as PermissionCheck)
       return Layer.provide(Layer.effectDiscard(routes(registry)), registry.layer)
     })
   )

@@ -4,13 +4,13 @@ import type * as Prompt from "effect/ai/Prompt"
 import type * as Response from "effect/ai/Response"
 import { CurrentSpanTransformer } from "effect/ai/Telemetry"
 import type * as Tool from "effect/ai/Tool"
-import * as Channel from "effect/Channel"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Queue from "effect/Queue"
 import { TracerEnabled } from "effect/References"
 import * as Stream from "effect/Stream"
-import { decodeParts } from "./internal/parts.ts"
+import { decodePart } from "./internal/parts.ts"
 import { ModelSettings } from "./ModelSettings.ts"
 
 /** A request whose caller reads and runs the tool calls itself. */
@@ -20,29 +20,37 @@ export interface Request {
   readonly settings: ModelSettings
 }
 
-export type Reply = Stream.Stream<Response.StreamPart<Record<string, Tool.Any>>, AiError.AiError>
+export type Part = Response.StreamPart<Record<string, Tool.Any>>
 
-/** What `LanguageModel.make` takes, but that `streamText` is handed its settings. */
+/** What `LanguageModel.make` takes, but that `streamText` is handed its settings and gives each part to `emit`. */
 export interface Provider extends Omit<Parameters<typeof LanguageModel.make>[0], "streamText"> {
   readonly streamText: (
     options: LanguageModel.ProviderOptions,
-    settings: ModelSettings
-  ) => Stream.Stream<Response.StreamPartEncoded, AiError.AiError>
+    settings: ModelSettings,
+    emit: (part: Response.StreamPartEncoded) => void
+  ) => Effect.Effect<void, AiError.AiError>
 }
 
-// By identity, so that a copy of a model with another `streamText` is asked through that.
-const direct = new WeakMap<LanguageModel.LanguageModel, (request: Request) => Reply>()
+type Ask = (request: Request, receive: (part: Part) => void) => Effect.Effect<void, AiError.AiError>
 
-/** A `LanguageModel` like any other, which `stream` can also ask without Effect's handling of toolkits. */
+// By identity, so that a copy of a model with another `streamText` is asked through that.
+const direct = new WeakMap<LanguageModel.LanguageModel, Ask>()
+
+/** A `LanguageModel` like any other, which `ask` can also reach without a Stream or Effect's handling of toolkits. */
 export const make: (provider: Provider) => Effect.Effect<LanguageModel.LanguageModel> = Effect.fnUntraced(
   function* (provider) {
     const model = yield* LanguageModel.make({
       ...provider,
-      streamText: (options) => Stream.unwrap(ModelSettings.useSync((given) => provider.streamText(options, given)))
+      streamText: (options) =>
+        Stream.callback((queue) =>
+          ModelSettings.use((settings) =>
+            provider.streamText(options, settings, (part) => Queue.offerUnsafe(queue, part))
+          ).pipe(Effect.andThen(Queue.end(queue)))
+        )
     })
     if (Option.isSome(yield* Effect.serviceOption(CurrentSpanTransformer))) return model
     const span = yield* Effect.provideService(Effect.makeSpan("LanguageModel.streamText"), TracerEnabled, false)
-    direct.set(model, ({ prompt, tools, settings }) => {
+    direct.set(model, ({ prompt, tools, settings }, receive) => {
       const options: LanguageModel.ProviderOptions = {
         prompt,
         tools,
@@ -53,13 +61,19 @@ export const make: (provider: Provider) => Effect.Effect<LanguageModel.LanguageM
         previousResponseId: undefined,
         incrementalPrompt: undefined
       }
-      return Stream.mapArrayEffect(provider.streamText(options, settings), decodeParts)
+      let malformed: AiError.AiError | undefined
+      const refuse = (error: AiError.AiError) => void (malformed = error)
+      const replied = provider.streamText(options, settings, (encoded) => {
+        const part = malformed ? undefined : decodePart(encoded, refuse)
+        if (part) receive(part)
+      })
+      return Effect.flatMapEager(replied, () => malformed ?? Effect.void)
     })
     return model
   }
 )
 
-const throughEffect = (model: LanguageModel.LanguageModel, { prompt, tools, settings }: Request): Reply =>
+const throughEffect = (model: LanguageModel.LanguageModel, { prompt, tools, settings }: Request) =>
   model
     .streamText({
       prompt,
@@ -71,24 +85,27 @@ const throughEffect = (model: LanguageModel.LanguageModel, { prompt, tools, sett
       toolCallValidation: "deferred"
     })
     .pipe(
+      Stream.takeUntil(({ type }) => type === "error"),
       Stream.provideService(ModelSettings, settings),
       // Effect's own span would export the provider's error, which may quote the request.
       Stream.provideService(TracerEnabled, false)
-    ) as Reply
+    ) as Stream.Stream<Part, AiError.AiError>
 
-/** Streams any model's reply. One from `make` is asked directly, unless one of Effect's transformers is to see it. */
-export const stream = (model: LanguageModel.LanguageModel, request: Request): Reply => {
-  const ask = direct.get(model)
-  if (!ask) return throughEffect(model, request)
-  return Stream.fromChannel(
-    Channel.fromTransform((upstream, scope) =>
-      Effect.contextWith((context: Context.Context<never>) => {
-        const isWatched =
-          Context.getOrUndefined(context, LanguageModel.CurrentProviderTransformer) ??
-          Context.getOrUndefined(context, CurrentSpanTransformer)
-        const reply = isWatched ? throughEffect(model, request) : ask(request)
-        return Channel.toTransform(reply.channel)(upstream, scope)
-      })
+/**
+ * Gives `receive` each part of any model's reply as it arrives. One from `make` is asked directly, unless one of
+ * Effect's transformers is to see it.
+ */
+export const ask = (
+  model: LanguageModel.LanguageModel,
+  request: Request,
+  receive: (part: Part) => void
+): Effect.Effect<void, AiError.AiError> =>
+  Effect.withFiber(({ context }) => {
+    const isWatched =
+      Context.getOrUndefined(context, LanguageModel.CurrentProviderTransformer) ??
+      Context.getOrUndefined(context, CurrentSpanTransformer)
+    return (
+      (isWatched ? undefined : direct.get(model))?.(request, receive) ??
+      Stream.runForEachArray(throughEffect(model, request), (parts) => Effect.sync(() => parts.forEach(receive)))
     )
-  )
-}
+  })

@@ -8,7 +8,6 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Layer from "effect/Layer"
-import * as Stream from "effect/Stream"
 import { ModelResolver } from "effect-spec-agents/agent"
 import { DirectModel, type Models, ModelSettings } from "effect-spec-agents/models"
 
@@ -67,43 +66,49 @@ export interface ScriptedModel {
   readonly requests: ReadonlyArray<ScriptedRequest>
 }
 
+// An agent sends the same list at each step.
+const described = new WeakMap<LanguageModel.ProviderOptions["tools"], ScriptedRequest["tools"]>()
+
+const describe = (tool: AiTool.Any) => ({
+  name: tool.name,
+  description: tool.description,
+  parameters: AiTool.getJsonSchema(tool)
+})
+
 const requestOf = ({ prompt, tools }: LanguageModel.ProviderOptions, settings: ModelSettings): ScriptedRequest => {
-  const messages = prompt.content.filter((message) => message.role !== "system")
+  const messages: Array<Prompt.Message> = []
+  let instructions: string | undefined
+  let asked: Prompt.UserMessage | undefined
+  for (const message of prompt.content) {
+    if (message.role !== "system") messages.push(message)
+    else instructions = instructions === undefined ? message.content : `${instructions}\n\n${message.content}`
+    if (message.role === "user") asked = message
+  }
   const last = messages.at(-1)
-  const asked = messages.findLast((message) => message.role === "user")?.content ?? []
   return {
-    instructions: prompt.content
-      .filter((message) => message.role === "system")
-      .map((message) => message.content)
-      .join("\n\n"),
+    instructions: instructions ?? "",
     messages,
-    prompt: asked.map((part) => (part.type === "text" ? part.text : "")).join(""),
-    results: (last?.role === "tool" ? last.content : []).flatMap((part) =>
-      part.type === "tool-result" ? [{ name: part.name, result: part.result, isFailure: part.isFailure }] : []
-    ),
-    tools: tools.map((tool) => ({
-      name: tool.name,
-      description: tool.description,
-      parameters: AiTool.getJsonSchema(tool)
-    })),
+    prompt: asked?.content.reduce((text, part) => (part.type === "text" ? text + part.text : text), "") ?? "",
+    results: (last?.role === "tool" ? last.content : [])
+      .filter((part) => part.type === "tool-result")
+      .map(({ name, result, isFailure }) => ({ name, result, isFailure })),
+    tools: described.get(tools) ?? described.set(tools, tools.map(describe)).get(tools)!,
     settings
   }
 }
 
-const block = (
-  type: "text" | "reasoning",
-  content: string | ReadonlyArray<string> = []
-): ReadonlyArray<Response.StreamPartEncoded> => {
-  const deltaType = `${type}-delta` as const
-  const deltas = (typeof content === "string" ? [content] : content).map((delta) => ({
-    type: deltaType,
-    id: type,
-    delta
-  }))
-  return deltas.length === 0 ? [] : [{ type: `${type}-start`, id: type }, ...deltas, { type: `${type}-end`, id: type }]
+type Emit = (part: Response.StreamPartEncoded) => void
+
+const sayBlock = (id: "text" | "reasoning", content: string | ReadonlyArray<string> | undefined, emit: Emit) => {
+  const deltas = typeof content === "string" ? [content] : content
+  if (!deltas?.length) return
+  const type = id === "text" ? "text-delta" : "reasoning-delta"
+  emit({ type: id === "text" ? "text-start" : "reasoning-start", id })
+  for (const delta of deltas) emit({ type, id, delta })
+  emit({ type: id === "text" ? "text-end" : "reasoning-end", id })
 }
 
-const streamOf = (reply: ScriptedReply, index: number): Stream.Stream<Response.StreamPartEncoded, AiError> => {
+const say = (reply: ScriptedReply, index: number, emit: Emit): Effect.Effect<void, AiError> => {
   const {
     text,
     reasoning,
@@ -112,20 +117,15 @@ const streamOf = (reply: ScriptedReply, index: number): Stream.Stream<Response.S
     usage = {},
     error
   } = typeof reply === "string" ? { text: reply } : reply
-  const content: Array<Response.StreamPartEncoded> = [
-    ...block("reasoning", reasoning),
-    ...block("text", text),
-    ...calls.map(({ name, arguments: params = {}, id }, at) => ({
-      type: "tool-call" as const,
-      id: id ?? `call_${index}_${at}`,
-      name,
-      params
-    }))
-  ]
-  if (error) return Stream.concat(Stream.fromArray(content), Stream.fail(error))
-  if (finish === "none") return Stream.fromArray(content)
+  sayBlock("reasoning", reasoning, emit)
+  sayBlock("text", text, emit)
+  calls.forEach(({ name, arguments: params = {}, id }, at) =>
+    emit({ type: "tool-call", id: id ?? `call_${index}_${at}`, name, params })
+  )
+  if (error) return Effect.fail(error)
   const tokens = { inputTokens: { total: usage.inputTokens ?? 0 }, outputTokens: { total: usage.outputTokens ?? 0 } }
-  return Stream.fromArrays(content, [{ type: "finish" as const, reason: finish, usage: tokens }])
+  if (finish !== "none") emit({ type: "finish", reason: finish, usage: tokens })
+  return Effect.void
 }
 
 /** Folds a stream's parts into those of a whole reply. */
@@ -148,24 +148,30 @@ export const scriptedModel = (script: Script, { keep = Infinity }: { readonly ke
   let asked = 0
   const requests: Array<ScriptedRequest> = []
 
-  const reply = (options: LanguageModel.ProviderOptions, settings: ModelSettings) =>
-    Stream.suspend(() => {
+  const reply: DirectModel.Provider["streamText"] = (options, settings, emit) =>
+    Effect.suspend(() => {
       const request = requestOf(options, settings)
       const index = asked++
-      if (requests.push(request) > keep) requests.shift()
+      if (keep > 0 && requests.push(request) > keep) requests.shift()
       const turn = typeof script === "function" ? script : script[index]
       if (turn === undefined)
-        return Stream.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))
+        return Effect.die(new RangeError(`The scripted model has no turn ${index + 1}; add one to its script.`))
       const given = typeof turn === "function" ? turn(request, index) : turn
       return Effect.isEffect(given)
-        ? Stream.unwrap(Effect.map(given, (reply) => streamOf(reply, index)))
-        : streamOf(given, index)
+        ? Effect.flatMap(given, (reply) => say(reply, index, emit))
+        : say(given, index, emit)
     })
 
   const services = DirectModel.make({
     streamText: reply,
     generateText: (options) =>
-      ModelSettings.use((settings) => Effect.map(Stream.runCollect(reply(options, settings)), whole))
+      ModelSettings.use((settings) => {
+        const parts: Array<Response.StreamPartEncoded> = []
+        return Effect.map(
+          reply(options, settings, (part) => parts.push(part)),
+          () => whole(parts)
+        )
+      })
   }).pipe(
     Effect.map((model) => {
       const context = Context.make(LanguageModel.LanguageModel, model).pipe(

@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
@@ -8,6 +9,7 @@ import {
   checkName,
   checkServerArguments,
   DeclarationError,
+  type Dispatcher,
   type DispatchOptions,
   type KernelError,
   type OutputPage,
@@ -17,7 +19,7 @@ import {
   specOutputSchema,
   SpecRegistry
 } from "effect-spec-agents"
-import { throughCache } from "./internal/caching.ts"
+import { CurrentCache, throughCache } from "./internal/caching.ts"
 import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHost, UserServices } from "./Tool.ts"
 import { asToolFailure } from "./ToolError.ts"
@@ -67,6 +69,8 @@ export type Needs<From extends Specs, Pool, PoolNeeds, Call, CallNeeds, R> =
   | PoolNeeds
   | Exclude<Exclude<CallServices<SpecOf<From>>, Call> | CallNeeds, Pool | RunServices>
   | Exclude<R, UserServices>
+
+type Served = ToolInRun<Record<string, AnySpec>> & { readonly run: CallInfo }
 
 const id = "spec-tools"
 
@@ -122,62 +126,83 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
   const originOf = ({ deps, toolName, idempotencyKey }: CallInfo) =>
     ({ action: toolName, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey }) as const
 
-  const decode = Effect.fnUntraced(function* (
-    spec: AnySpec,
-    serverArguments: ServerArguments | undefined,
-    raw: unknown
-  ) {
-    return yield* (yield* spec).decode(raw, { call: originOf(yield* RunContext), serverArguments })
-  })
-
-  const render = (output: Schema.JsonObject, tool: ToolInRun<Record<string, AnySpec>>) => {
+  const render = (output: Schema.JsonObject, tool: Served) => {
     const isPage = tool.spec.definition.paging?.mode === "page"
     const shaped = isPage && shapePage ? shapePage(output as unknown as OutputPage<Schema.JsonObject>, tool) : output
     return renderOutput ? renderOutput(shaped, tool) : shaped
   }
 
-  const dispatch = Effect.fnUntraced(function* (
-    tool: ToolInRun<Record<string, AnySpec>>,
-    raw: unknown,
-    options: DispatchOptions<Schema.Json>
-  ) {
-    return yield* (yield* tool.spec).dispatch(raw, {
-      audience: "agent",
-      call: originOf(yield* RunContext),
-      maxLimit: maxPageSize,
-      beforeCommit: (output) => Effect.sync(() => render(output, tool)),
-      ...options
-    })
-  })
+  const cachedRead =
+    ({ spec, run }: Served, dispatcher: Dispatcher, host: ToolHost): DispatchOptions<Schema.Json>["aroundRead"] =>
+    (request, read) =>
+      CallContext.use((call) => {
+        // A request that `callSeeds` put in place of the run's is a seed like any other.
+        const seeded = call.request === run.deps.callContext?.request ? undefined : call.request
+        const source = [dispatcher.dispatch, maxPageSize, seeded]
+        return throughCache({ source, seeds: spec.definition.seeds, request, host }, read)
+      })
 
-  const call = Effect.fnUntraced(function* (
-    tool: ToolInRun<Record<string, AnySpec>>,
-    serverArguments: ServerArguments | undefined,
-    raw: unknown,
-    host: ToolHost
-  ) {
-    const [dispatcher, info] = [yield* tool.spec, yield* RunContext]
-    return yield* dispatch(tool, raw, {
-      serverArguments,
-      onChanges: host.onChanges,
-      gate: (request) => host.gate(request, dispatcher.connection),
-      onIntent: host.onIntent,
-      aroundRead: (request, read) =>
-        CallContext.use((call) => {
-          // A request that `callSeeds` put in place of the run's is a seed like any other.
-          const seeded = call.request === info.deps.callContext?.request ? undefined : call.request
-          const source = [dispatcher.dispatch, maxPageSize, seeded]
-          return throughCache({ source, seeds: tool.spec.definition.seeds, request, host }, read)
-        }),
-      beforeCommit: (output) => {
-        const result = render(output, tool)
-        return Effect.as(host.beforeCommit(result), result)
+  /** A spec's tool knows nothing of a run until it is called, so runs share it. */
+  const toolOf = (
+    withSeeds: Seeds.WithSeeds,
+    spec: AnySpec,
+    definition: ToolDefinition<unknown>,
+    serverArguments?: ServerArguments
+  ): Tool<unknown> => {
+    const asFailure = asToolFailure(spec.definition.errors)
+    const seeded = <A>(
+      use: (dispatcher: Dispatcher, tool: Served, context: Context.Context<never>) => Effect.Effect<A, unknown, unknown>
+    ) => {
+      const inRun = Effect.withFiber(({ context }) => {
+        const tool = { name: definition.name, spec, run: Context.getUnsafe(context, RunContext) }
+        const used = Effect.withFiber(({ context }) => use(Context.getUnsafe(context, spec), tool, context))
+        return withSeeds(used, tool, callSeeds && (() => callSeeds(tool)))
+      })
+      return Effect.catch(inRun, asFailure)
+    }
+    return {
+      ...definition,
+      decode: (raw) =>
+        seeded((dispatcher, { run }) => dispatcher.decode(raw, { call: originOf(run), serverArguments })),
+      call: (raw, host) =>
+        host.instead ??
+        seeded((dispatcher, tool, context) =>
+          dispatcher.dispatch(raw, {
+            audience: "agent",
+            call: originOf(tool.run),
+            maxLimit: maxPageSize,
+            serverArguments,
+            onChanges: host.onChanges,
+            gate: (request) => host.gate(request, dispatcher.connection),
+            onIntent: host.onIntent,
+            aroundRead: Context.get(context, CurrentCache) && cachedRead(tool, dispatcher, host),
+            beforeCommit: (output) => {
+              const result = render(output, tool)
+              return Effect.mapEager(host.beforeCommit(result), () => result)
+            }
+          })
+        ),
+      bare: {
+        transactions: Effect.map(spec, ({ transactions }) => transactions),
+        dispatch: (raw, host) =>
+          seeded((dispatcher, tool) =>
+            dispatcher.dispatch(raw, {
+              audience: "agent",
+              call: originOf(tool.run),
+              maxLimit: maxPageSize,
+              serverArguments,
+              beforeCommit: (output) => Effect.sync(() => render(output, tool)),
+              ...host
+            })
+          )
       }
-    })
-  })
+    }
+  }
 
   const mount = Effect.gen(function* () {
     const withSeeds = yield* Seeds.mount(entries, poolSeeds, [RunContext])
+    const all = entries.map(({ spec, definition }) => toolOf(withSeeds, spec, definition))
+    if (!isToolListed && !toolServerArguments) return () => Effect.succeed(all)
 
     return Effect.fnUntraced(function* (run: RunInfo) {
       const servers = new Map(Object.entries(toolServerArguments?.(run) ?? {}))
@@ -188,26 +213,11 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
           "toolServerArguments names it, but the toolset has no such tool; correct the name."
         )
       const tools: Array<Tool<unknown>> = []
-      for (const { name, spec, definition } of entries) {
-        const tool = { name, spec, run }
-        const listed = isToolListed ? isToolListed(tool) : true
+      for (const [index, { name, spec }] of entries.entries()) {
+        const listed = isToolListed ? isToolListed({ name, spec, run }) : true
         if ((Effect.isEffect(listed) ? yield* listed : listed) !== true) continue
         const server = servers.get(name)
-        const seeded = <A>(effect: Effect.Effect<A, unknown, unknown>) =>
-          Effect.catch(
-            withSeeds(effect, tool, callSeeds && (() => callSeeds(tool))),
-            asToolFailure(spec.definition.errors)
-          )
-        tools.push({
-          decode: (raw) => seeded(decode(spec, server, raw)),
-          call: (raw, host) => host.instead ?? seeded(call(tool, server, raw, host)),
-          bare: {
-            transactions: Effect.map(spec, ({ transactions }) => transactions),
-            dispatch: (raw, host) => seeded(dispatch(tool, raw, { ...host, serverArguments: server }))
-          },
-          // Last, since V8 is slow to add fields to an object that begins with a spread.
-          ...(server ? define(name, spec, server) : definition)
-        })
+        tools.push(server ? toolOf(withSeeds, spec, define(name, spec, server), server) : all[index]!)
       }
       return tools
     })

@@ -1,6 +1,6 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
+import type { Mutable } from "effect/Types"
 import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval } from "../Records.ts"
 import type { Repositories } from "../Repositories.ts"
@@ -9,15 +9,11 @@ import type { Repositories } from "../Repositories.ts"
 const longestArguments = 16_384
 const longestText = 1000
 
-const fitted = (args: Schema.Json): Pick<AuditRecord, "arguments" | "truncated"> => {
-  if (JSON.stringify(args).length <= longestArguments) return { arguments: args }
+const shortened = (args: Schema.Json): Schema.Json => {
   const text = JSON.stringify(args, (_, value) =>
     typeof value === "string" && value.length > longestText ? `${value.slice(0, longestText)}…` : value
   )
-  return {
-    arguments: text.length <= longestArguments ? JSON.parse(text) : text.slice(0, longestArguments),
-    truncated: true
-  }
+  return text.length <= longestArguments ? JSON.parse(text) : text.slice(0, longestArguments)
 }
 
 /** What is known of an attempt as it ends. `arguments` are masked already. */
@@ -28,25 +24,26 @@ export interface Attempt extends Pick<AuditRecord, "id" | "owner" | "transport" 
   readonly startedAt: number | undefined
 }
 
-export const auditRecord = ({
-  ipAddress,
-  place,
-  approval,
-  startedAt,
-  ...attempt
-}: Attempt): Effect.Effect<AuditRecord> =>
-  Effect.map(Clock.currentTimeMillis, (createdAt) => ({
-    createdAt,
-    ...attempt,
-    ...place,
-    ...fitted(attempt.arguments),
+export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord => {
+  const { place, ipAddress, approval, startedAt = createdAt } = attempt
+  const fits = JSON.stringify(attempt.arguments).length <= longestArguments
+  const record: Mutable<AuditRecord> = {
+    id: attempt.id,
+    owner: attempt.owner,
+    transport: attempt.transport,
     name: attempt.name.slice(0, 100),
+    arguments: fits ? attempt.arguments : shortened(attempt.arguments),
     outcome: attempt.outcome.slice(0, 100),
-    ...(ipAddress !== undefined && { ipAddress }),
-    ...(approval && { approvalId: approval.id }),
-    ...(approval?.decision && { approver: approval.decision.by }),
-    durationMillis: Math.max(0, createdAt - (startedAt ?? createdAt))
-  }))
+    durationMillis: Math.max(0, createdAt - startedAt),
+    createdAt
+  }
+  Object.assign(record, place)
+  if (!fits) record.truncated = true
+  if (ipAddress !== undefined) record.ipAddress = ipAddress
+  if (approval) record.approvalId = approval.id
+  if (approval?.decision) record.approver = approval.decision.by
+  return record
+}
 
 /** For a record that no commit carries. The attempt is over, so a store that fails cannot change its outcome. */
 export const appendOrLog = ({ audit }: Repositories, record: AuditRecord): Effect.Effect<void> =>

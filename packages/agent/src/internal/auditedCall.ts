@@ -37,18 +37,23 @@ export const auditedCall: (
   let [args, approval, isReplay] = [call.arguments, undefined as Approval | undefined, false]
 
   const record = (outcome: string) =>
-    auditRecord({
-      id,
-      owner: ownerOf(call.principal),
-      ipAddress: call.call.ipAddress,
-      transport: call.call.transport,
-      place: run ? { runId: run.runId, agent: run.agent } : {},
-      name: call.call.action,
-      arguments: call.spec.definition.mask(args),
-      outcome,
-      approval,
-      startedAt
-    })
+    Effect.map(Clock.currentTimeMillis, (now) =>
+      auditRecord(
+        {
+          id,
+          owner: ownerOf(call.principal),
+          ipAddress: call.call.ipAddress,
+          transport: call.call.transport,
+          place: run ? { runId: run.runId, agent: run.agent } : {},
+          name: call.call.action,
+          arguments: call.spec.definition.mask(args),
+          outcome,
+          approval,
+          startedAt
+        },
+        now
+      )
+    )
 
   const observed: Dispatch = (host) => {
     if (host.isRehearsed) return dispatch(host)

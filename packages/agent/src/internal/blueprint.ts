@@ -1,16 +1,18 @@
+import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
 import { checkName, DeclarationError, nearestNames } from "effect-spec-agents"
 import { RetryPolicy, type ToolDefinition, Toolset } from "effect-spec-agents/tools"
 import type { AgentSettings, Overrides } from "../AgentSettings.ts"
+import type { Capability } from "../Capability.ts"
 import { makeSignals, type Signals } from "../Signals.ts"
 import { mcpToolsets } from "./mcpServers.ts"
 import { answering, answerTool, makeOutput, type Output } from "./output.ts"
 import { mostFound, mostTools } from "./toolSearch.ts"
-import { attachedFiles } from "./attachedFiles.ts"
-import { metering } from "./metering.ts"
 
 /** An agent's settings, checked. What they need was settled by `Agent.make`'s types, and is erased here. */
 export interface Blueprint extends AgentSettings {
   readonly name: string
+  readonly capabilities: ReadonlyArray<Capability>
   readonly toolsets: ReadonlyArray<Toolset.Toolset>
   readonly definitions: ReadonlyMap<string, ToolDefinition>
   /** What the names begin with of the tools that are known only in a run. */
@@ -19,6 +21,7 @@ export interface Blueprint extends AgentSettings {
   readonly isGated: (tool: ToolDefinition) => boolean
   readonly signals: Signals
   readonly output: Output | undefined
+  readonly modelTimeoutMillis: number
 }
 
 const checkNumbers = (name: string, settings: AgentSettings): void => {
@@ -31,13 +34,17 @@ const checkNumbers = (name: string, settings: AgentSettings): void => {
     outputRetries: [settings.outputRetries, 0],
     "reasoning.budgetTokens": [typeof reasoning === "object" ? reasoning.budgetTokens : undefined, 1],
     "compaction.aboveTokens": [compaction ? compaction.aboveTokens : undefined, 1],
-    "toolSearch.above": [toolSearch?.above, 0, mostTools],
+    "toolSearch.above": [toolSearch?.above, 0],
     "toolSearch.always.length": [toolSearch?.always?.length, 0, mostTools - mostFound - 2]
   }
   for (const [setting, [value, least, most]] of Object.entries(ranges)) {
     if (value === undefined || (Number.isSafeInteger(value) && value >= least && value <= (most ?? value))) continue
     const range = most ? `from ${least} to ${most}` : `of at least ${least}`
     throw new DeclarationError(name, `${setting} must be an integer ${range}.`)
+  }
+  for (const setting of ["modelTimeout", "toolTimeout"] as const) {
+    if (!Option.exists(Duration.fromInput(settings[setting] ?? 1), Duration.isPositive))
+      throw new DeclarationError(name, `${setting} must be a duration above zero, such as "60 seconds".`)
   }
 }
 
@@ -55,17 +62,14 @@ export const override = (agent: Blueprint, overrides: Overrides): Blueprint => {
   const { provider: _, ...withoutProvider } = changed
   return {
     ...(model?.includes(":") ? withoutProvider : changed),
-    // It holds output back, so it goes outside the metering, which must see what a broken reply had cost.
-    ...(outputSchema &&
-      !agent.output && {
-        capabilities: agent.capabilities!.toSpliced(agent.capabilities!.indexOf(attachedFiles), 0, answering)
-      }),
+    ...(outputSchema && !agent.output && { capabilities: [...agent.capabilities, answering] }),
     output: outputSchema ? makeOutput(outputSchema) : agent.output
   }
 }
 
 export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint => {
   checkName(name)
+  checkNumbers(name, settings)
   const { capabilities = [], requireApproval = [], exempt = [] } = settings
   const refuse = (problem: string) => new DeclarationError(name, problem)
 
@@ -107,13 +111,14 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
   const agent: Blueprint = {
     ...settings,
     name,
-    capabilities: [...capabilities, attachedFiles, metering],
+    capabilities: capabilities,
     toolsets,
     definitions,
     namespaces,
     isGated: (tool) => requireApproval.includes(tool.name) || (tool.destructive && !exempt.includes(tool.name)),
     signals: makeSignals(),
-    output: undefined
+    output: undefined,
+    modelTimeoutMillis: Duration.toMillis(settings.modelTimeout ?? "5 minutes")
   }
-  return override(agent, settings.outputSchema ? { outputSchema: settings.outputSchema } : {})
+  return settings.outputSchema ? override(agent, { outputSchema: settings.outputSchema }) : agent
 }

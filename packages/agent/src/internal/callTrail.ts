@@ -1,12 +1,10 @@
-import * as Clock from "effect/Clock"
-import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval } from "../Records.ts"
 import { ownerOf } from "../Repositories.ts"
 import { approvedArguments } from "./approvals.ts"
-import { auditRecord } from "./auditRecords.ts"
+import { type Attempt, auditRecord } from "./auditRecords.ts"
 import type { Entry } from "./journal.ts"
 import { isStepNote } from "./planSteps.ts"
 import { resultEntry } from "./results.ts"
@@ -22,71 +20,72 @@ export interface AppliedStep {
 }
 
 /** The audit records of one call of a tool: one for each time that a wrapper tries it. */
-export interface Trail {
-  /** Marks the start of a try. */
-  readonly begin: Effect.Effect<void>
-  readonly reachedGate: (decoded: Schema.JsonObject) => void
-  /** Gives each of these a record too, if the call succeeds. */
-  readonly standsFor: (steps: ReadonlyArray<AppliedStep>) => void
-  /** Marks a try as failed. That makes a record of its own only if another try follows. */
-  readonly failed: (code: string) => Effect.Effect<void>
-  /** All the records, the last with this outcome. Its id stays the same, so it is stored at most once. */
-  readonly close: (outcome: string, asked?: Approval) => Effect.Effect<ReadonlyArray<AuditRecord>>
-  /** What stores a result together with the records. */
-  readonly entry: (result: ToolResult) => Effect.Effect<Entry>
-}
+export class Trail {
+  /** Each of these gets a record too, if the call succeeds. */
+  steps: ReadonlyArray<AppliedStep> = []
+  /** As they were sent, and decoded once the call has reached its gate. */
+  arguments: Schema.Json
+  readonly #session: Session
+  readonly #call: Call
+  readonly #tool: ToolDefinition | undefined
+  readonly #approval: Approval | undefined
+  readonly #earlier: Array<AuditRecord> = []
+  #id: string = crypto.randomUUID()
+  #startedAt: number | undefined
+  #lastFailure: AuditRecord | undefined
 
-const outcomeOf = ({ value, isFailure }: ToolResult) =>
-  isFailure ? (value as { error: { code: string } }).error.code : "ok"
-
-export const makeTrail = (
-  session: Session,
-  call: Call,
-  tool: ToolDefinition | undefined,
-  approval: Approval | undefined
-): Trail => {
-  const { runId, agent, deps } = session.run
-  const earlier: Array<AuditRecord> = []
-  let [id, args] = [crypto.randomUUID(), approval ? approvedArguments(approval) : call.params]
-  let startedAt: number | undefined
-  let steps: ReadonlyArray<AppliedStep> = []
-  let lastFailure: AuditRecord | undefined
-
-  const record = (outcome: string, asked?: Approval, step?: AppliedStep) =>
-    Effect.suspend(() =>
-      auditRecord({
-        id: step ? crypto.randomUUID() : id,
-        owner: ownerOf(deps.user),
-        ipAddress: deps.ipAddress,
-        transport: "agent",
-        place: { runId, agent, callId: step?.callId ?? call.id },
-        name: step?.tool.name ?? call.name,
-        // Without a tool, nothing says which of them are secret.
-        arguments: step ? step.tool.mask(step.arguments) : tool ? tool.mask(args) : null,
-        outcome,
-        approval: asked ?? approval,
-        startedAt
-      })
-    )
-  const close: Trail["close"] = (outcome, asked) => {
-    const applied = outcome === "ok" ? steps.map((step) => record(outcome, step.approval, step)) : []
-    const own = record(outcome === "ok" && isStepNote(session.notes.get(call.id)) ? "planned" : outcome, asked)
-    return Effect.map(Effect.all([...applied, own]), (last) => [...earlier, ...last])
+  constructor(session: Session, call: Call, tool: ToolDefinition | undefined, approval: Approval | undefined) {
+    this.arguments = approval ? approvedArguments(approval) : call.params
+    this.#session = session
+    this.#call = call
+    this.#tool = tool
+    this.#approval = approval
   }
 
-  return {
-    begin: Effect.map(Clock.currentTimeMillis, (now) => {
-      startedAt = now
-      if (!lastFailure) return
-      earlier.push(lastFailure)
-      id = crypto.randomUUID()
-      lastFailure = undefined
-    }),
-    reachedGate: (decoded) => (args = decoded),
-    standsFor: (applied) => (steps = applied),
-    failed: (code) => Effect.map(record(code), (failure) => void (lastFailure = failure)),
-    close,
-    entry: (result) =>
-      Effect.map(close(outcomeOf(result)), (audit) => ({ audit, ...resultEntry(session, call, result) }))
+  #record(outcome: string, asked?: Approval, step?: AppliedStep): AuditRecord {
+    const { run, journal } = this.#session
+    const attempt: Attempt = {
+      id: step ? crypto.randomUUID() : this.#id,
+      owner: ownerOf(run.deps.user),
+      ipAddress: run.deps.ipAddress,
+      transport: "agent",
+      place: { runId: run.runId, agent: run.agent, callId: step?.callId ?? this.#call.id },
+      name: step?.tool.name ?? this.#call.name,
+      // Without a tool, nothing says which of them are secret.
+      arguments: step ? step.tool.mask(step.arguments) : this.#tool ? this.#tool.mask(this.arguments) : null,
+      outcome,
+      approval: asked ?? this.#approval,
+      startedAt: this.#startedAt
+    }
+    return auditRecord(attempt, journal.now())
+  }
+
+  /** Marks the start of a try. */
+  begin(): void {
+    this.#startedAt = this.#session.journal.now()
+    if (!this.#lastFailure) return
+    this.#earlier.push(this.#lastFailure)
+    this.#id = crypto.randomUUID()
+    this.#lastFailure = undefined
+  }
+
+  /** Marks a try as failed. That makes a record of its own only if another try follows. */
+  failed(code: string): void {
+    this.#lastFailure = this.#record(code)
+  }
+
+  /** All the records, the last with this outcome. Its id stays the same, so it is stored at most once. */
+  close(outcome: string, asked?: Approval): ReadonlyArray<AuditRecord> {
+    const records = this.#earlier.slice()
+    const isOk = outcome === "ok"
+    if (isOk) for (const step of this.steps) records.push(this.#record(outcome, step.approval, step))
+    records.push(this.#record(isOk && isStepNote(this.#session.notes.get(this.#call.id)) ? "planned" : outcome, asked))
+    return records
+  }
+
+  /** What stores a result together with the records. */
+  entry(result: ToolResult): Entry {
+    const outcome = result.isFailure ? (result.value as { error: { code: string } }).error.code : "ok"
+    return resultEntry(this.#session, this.#call, result, this.close(outcome))
   }
 }

@@ -48,8 +48,8 @@ const write = Effect.fnUntraced(function* (session: Session, model: Model, instr
     { role: "system", content: instructions },
     { role: "user", content: text.toWellFormed() }
   ])
-  const { parts, finishReason } = yield* askModel(session, model, { purpose: "summary", prompt, tools: [] })
-  const written = parts.map((part) => (part.type === "text-delta" ? part.delta : "")).join("")
+  const { content, finishReason } = yield* askModel(session, model, { purpose: "summary", prompt, tools: [] })
+  const written = content.map((part) => (part.type === "text" ? part.text : "")).join("")
   return { written, isWhole: finishReason === "stop" }
 })
 

@@ -5,29 +5,16 @@ import * as Equal from "effect/Equal"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
-import * as Semaphore from "effect/Semaphore"
 import { ApprovalRequired, type GateRequest } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
 import type { Approval } from "../Records.ts"
-import { answers, type Question } from "./approvals.ts"
+import { answers, approvedArguments, type Question } from "./approvals.ts"
 import type { Trail } from "./callTrail.ts"
 import { lostConnection } from "./lostConnection.ts"
 import { observe, shownOf } from "./previews.ts"
 import { success, unpresented } from "./results.ts"
 import type { Session } from "./session.ts"
 import type { Call } from "./transcript.ts"
-
-/** One call of a tool, joined to the run's store. */
-export interface Execution {
-  /** Runs the tool, unless it has already given a result or may already have written. */
-  readonly run: Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
-  /** Set once the gate has stopped the call for want of an approval. */
-  question?: Question
-  /** Set once the tool has given its result. */
-  output?: { readonly value: Schema.Json }
-  /** Set once a try was broken off where it may have written. */
-  isInDoubt: boolean
-}
 
 /** What the agent's own tools may ask of a call. */
 export interface OwnHost extends ToolHost {
@@ -54,158 +41,230 @@ const codeOf = (cause: Cause.Cause<unknown>): string => {
   return error instanceof ToolError ? error.code : error instanceof ApprovalRequired ? "approval_required" : "internal"
 }
 
+type Outcome = Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
+
+/** What is known of one try at a call. */
+interface Try {
+  /** Its transaction is on the store's connection. */
+  shared: boolean
+  /** Whether it is known to have left nothing behind, if it fails. */
+  isUndone: boolean
+  /** From here on, a failure may leave the write in place. */
+  exposed: boolean
+  /** Whether a write that nothing rolls back has finished. */
+  hasWritten?: (() => boolean) | undefined
+  staged?: { readonly value: Schema.Json; readonly apply: () => void }
+  applyIntent?: () => void
+  /** Set where the approval holds only if the write does what it showed. */
+  onTrial?: { readonly question: Question; readonly open: Effect.Effect<void> } | undefined
+}
+
+const [opened, shut] = [Effect.succeed(true), Effect.succeed(false)]
+const defaultTimeout = Duration.seconds(60)
+
 /**
- * Where the tool's transaction is on the store's connection, the result and the use of the approval commit with the
- * write. Any other write is recorded as started first. With `probing`, the gate stays shut either way.
+ * One call of a tool, joined to the run's store. Where the tool's transaction is on the store's connection, the result
+ * and the use of the approval commit with the write. Any other write is recorded as started first. With `probing`, the
+ * gate stays shut either way.
  */
-export const makeExecution = (
-  session: Session,
-  tool: Tool.Tool,
-  call: Call,
-  raw: Schema.Json,
-  approval: Approval | undefined,
-  probing: boolean,
-  trail: Trail
-): Execution => {
-  const { agent, journal } = session
-  const timeout = tool.timeout ?? agent.toolTimeout ?? "60 seconds"
-  const previewed = tool.unseal && tool.bare
-  let useApproval = approval?.status === "approved" ? approval.id : undefined
-  let hasIntent = tool.callsOutside === true && call.started
+export class Execution {
+  /** Set once the gate has stopped the call for want of an approval. */
+  question: Question | undefined
+  /** Set once the tool has given its result. */
+  output: { readonly value: Schema.Json } | undefined
+  /** Set once a try was broken off where it may have written. */
+  isInDoubt = false
+  /** As the model sent them, or as they were approved. */
+  readonly arguments: Schema.Json
+  readonly session: Session
+  readonly tool: Tool.Tool
+  readonly call: Call
+  readonly probing: boolean
+  readonly trail: Trail
+  readonly #approval: Approval | undefined
+  #useApproval: string | undefined
+  #hasIntent: boolean
   /** What the last try said when it left its outcome open. */
-  let doubt: ToolError | undefined
-  /** Whether the last try is known to have left nothing behind, if it failed. */
-  let isUndone = false
+  #doubt: ToolError | undefined
 
-  /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
-  const rehearse = Effect.gen(function* () {
-    const { question } = execution
-    if (!question || !previewed) return
-    delete execution.question
-    const { call } = yield* observe(tool, (host) => previewed.dispatch(raw, { ...host, isRehearsed: true }))
-    execution.question = { ...question, rehearsed: [call] }
-  })
+  constructor(
+    session: Session,
+    tool: Tool.Tool,
+    call: Call,
+    approval: Approval | undefined,
+    probing: boolean,
+    trail: Trail
+  ) {
+    this.arguments = approval ? approvedArguments(approval) : call.params
+    this.session = session
+    this.tool = tool
+    this.call = call
+    this.probing = probing
+    this.trail = trail
+    this.#approval = approval
+    this.#useApproval = approval?.status === "approved" ? approval.id : undefined
+    this.#hasIntent = tool.callsOutside === true && call.started
+  }
 
-  const once = Effect.suspend(() => {
-    let shared = false
+  /** Runs the tool, unless it has already given a result or may already have written. One at a time. */
+  run(): Outcome {
+    if (this.output) return Effect.succeed(this.output.value)
+    if (this.isInDoubt && !this.tool.callsOutside)
+      return Effect.fail(this.#doubt ?? unknown("The call was broken off."))
+    return this.#try(mostReruns)
+  }
+
+  get #previewed() {
+    return this.tool.unseal && this.tool.bare
+  }
+
+  #try(reruns: number): Outcome {
+    const { tool } = this
     // A spec does nothing before its gate.
-    isUndone = tool.bare !== undefined
-    /** From here on, a failure may leave the write in place. */
-    let exposed = hasIntent
-    /** Whether a write that nothing rolls back has finished. */
-    let hasWritten: (() => boolean) | undefined
-    let staged: { readonly value: Schema.Json; readonly apply: () => void } | undefined
-    let applyIntent: (() => void) | undefined
-
-    /** Set where the approval holds only if the write does what it showed. */
-    let onTrial: { readonly question: Question; readonly open: Effect.Effect<void> } | undefined
-
-    const ask: OwnHost["ask"] = (question) =>
-      Effect.suspend(() => {
-        execution.question = question
-        return new ApprovalRequired()
-      })
-
-    const open = Effect.fnUntraced(function* (request: GateRequest, connection: object | undefined) {
-      shared = connection !== undefined && connection === journal.connection
-      if (shared && tool.callsOutside) applyIntent = yield* journal.stage({ started: call.id, useApproval })
-      if (shared || (tool.readOnly && !useApproval)) return
-      yield* journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval })
-      useApproval = undefined
-      exposed = !tool.readOnly && connection === undefined
-      hasWritten = exposed ? request.wasServed : undefined
-    })
-
-    const onChanges: ToolHost["onChanges"] = (changes) => {
-      if (!onTrial) return Effect.void
-      const isAsShown = Equal.equals(shownOf(approval!.rehearsed![0]!.changes), shownOf(changes))
-      return isAsShown ? onTrial.open : ask(onTrial.question)
-    }
-
-    const host: OwnHost = {
-      ask,
-      probing,
-      trail,
-      // Only a call that someone has seen has anything to be compared with.
-      onChanges: previewed && approval?.rehearsed ? onChanges : undefined,
-      onIntent: Effect.sync(() => {
-        applyIntent?.()
-        useApproval = undefined
-        exposed = hasIntent = true
-      }),
-      gate: Effect.fnUntraced(function* (request, connection) {
-        isUndone = connection !== undefined && connection === journal.connection
-        const decider = request.needs ?? (agent.isGated(tool) ? "owner" : undefined)
-        const decoded = yield* request.arguments
-        trail.reachedGate(decoded)
-        const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
-        if (question && (!answers(approval, question) || (previewed && !approval?.rehearsed))) {
-          execution.question = question
-          return false
-        }
-        if (probing) return false
-        onTrial = question && previewed && { question, open: open(request, connection) }
-        if (!onTrial) yield* open(request, connection)
-        return true
-      }),
-      beforeCommit: (value) => {
-        exposed = hasIntent || (!shared && !tool.readOnly)
-        if (!shared) return Effect.void
-        return trail.entry(success(session, tool, value)).pipe(
-          Effect.flatMap((entry) => journal.stage(entry)),
-          Effect.map((apply) => void (staged = { value, apply }))
-        )
-      }
-    }
-
-    // An interruption or a lost connection can hide a commit that went through. The store knows.
-    const settle = Effect.fnUntraced(function* (exit: Exit.Exit<Option.Option<Schema.Json>, unknown>) {
-      if (Exit.isSuccess(exit) && Option.isSome(exit.value)) execution.output = exit.value
-      else if (staged && (yield* journal.hasResult(call.id))) execution.output = staged
-      else if (hasWritten?.()) {
-        execution.output = { value: unpresented }
-        if (Exit.isFailure(exit) && !Cause.hasInterruptsOnly(exit.cause)) {
-          yield* Effect.logError(`The result of "${tool.name}" could not be presented. Its write stands`, exit.cause)
-        }
-      }
-      if (execution.output) return staged?.apply()
-      const wasRefused = Exit.isFailure(exit) && exit.cause.reasons.every(Cause.isFailReason)
-      const saysSo = Exit.isFailure(exit) && codeOf(exit.cause) === "outcome_unknown"
-      execution.isInDoubt = (saysSo || (exposed && !wasRefused)) && !tool.idempotent
-    })
-
-    return (
-      Effect.tapError(tool.call(raw, host), () => rehearse) as Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
-    ).pipe(
-      Effect.timeoutOption(timeout),
-      Effect.onExit(settle),
-      Effect.exit,
-      Effect.flatMap((exit) => {
-        if (execution.output) return Effect.succeed(execution.output.value)
-        if (Exit.isFailure(exit)) return Effect.failCause(exit.cause as Cause.Cause<ToolError | ApprovalRequired>)
-        const why = `The call was stopped after ${Duration.format(Duration.fromInputUnsafe(timeout))}.`
-        return Effect.fail(
-          exposed ? unknown(why) : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
-        )
-      }),
-      Effect.tapError((error) => Effect.sync(() => (doubt = isUnknown(error) ? error : undefined))),
-      Effect.onError((cause) => trail.failed(codeOf(cause)))
+    const state: Try = { shared: false, isUndone: tool.bare !== undefined, exposed: this.#hasIntent }
+    const timeout = tool.timeout ?? this.session.agent.toolTimeout ?? defaultTimeout
+    this.trail.begin()
+    const called = tool.call(this.arguments, this.#hostOf(state)) as Outcome
+    const timed = Effect.timeoutOption(
+      this.#previewed ? Effect.tapError(called, () => this.#rehearse()) : called,
+      timeout
     )
-  })
+    const settled = Effect.onExitPrimitive(timed, (exit) => this.#settle(state, exit))
+    return Effect.matchCauseEffect(settled, {
+      onSuccess: () => {
+        if (this.output) return Effect.succeed(this.output.value)
+        const why = `The call was stopped after ${Duration.format(Duration.fromInputUnsafe(timeout))}.`
+        const late = state.exposed
+          ? unknown(why)
+          : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
+        return this.#failed(state, Cause.fail(late), reruns)
+      },
+      onFailure: (cause) => (this.output ? Effect.succeed(this.output.value) : this.#failed(state, cause, reruns))
+    })
+  }
 
   /** A write on the store's connection commits only with its result, and the store takes one result for a call. */
-  const tryUpTo = (reruns: number): Execution["run"] =>
-    Effect.catchCause(Effect.andThen(trail.begin, once), (cause) =>
-      reruns > 0 && isUndone && !tool.readOnly && !tool.callsOutside && lostConnection(cause)
-        ? Effect.andThen(Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`), tryUpTo(reruns - 1))
-        : Effect.failCause(cause)
-    )
+  #failed({ isUndone }: Try, cause: Cause.Cause<ToolError | ApprovalRequired>, reruns: number): Outcome {
+    const { tool } = this
+    const error = cause.reasons.find(Cause.isFailReason)?.error
+    if (error) this.#doubt = isUnknown(error) ? error : undefined
+    this.trail.failed(codeOf(cause))
+    return reruns > 0 && isUndone && !tool.readOnly && !tool.callsOutside && lostConnection(cause)
+      ? Effect.flatMap(Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`), () =>
+          this.#try(reruns - 1)
+        )
+      : Effect.failCause(cause)
+  }
 
-  const unlessDone = Effect.suspend(() => {
-    if (execution.output) return Effect.succeed(execution.output.value)
-    if (execution.isInDoubt && !tool.callsOutside) return Effect.fail(doubt ?? unknown("The call was broken off."))
-    return tryUpTo(mostReruns)
-  })
-  const execution: Execution = { run: Semaphore.makeUnsafe(1).withPermit(unlessDone), isInDoubt: false }
-  return execution
+  #hostOf(state: Try): OwnHost {
+    const shown = this.#previewed && this.#approval?.rehearsed
+    return {
+      ask: (question) => this.#ask(question),
+      probing: this.probing,
+      trail: this.trail,
+      // Only a call that someone has seen has anything to be compared with.
+      onChanges:
+        shown &&
+        ((changes) => {
+          if (!state.onTrial) return Effect.void
+          const isAsShown = Equal.equals(shownOf(shown[0]!.changes), shownOf(changes))
+          return isAsShown ? state.onTrial.open : this.#ask(state.onTrial.question)
+        }),
+      onIntent: Effect.sync(() => {
+        state.applyIntent?.()
+        this.#useApproval = undefined
+        state.exposed = this.#hasIntent = true
+      }),
+      gate: (request, connection) => {
+        state.isUndone = connection !== undefined && connection === this.session.journal.connection
+        return Effect.flatMap(request.arguments, (decoded) => this.#gate(state, request, decoded, connection))
+      },
+      beforeCommit: (value) => {
+        const { session, tool, trail } = this
+        state.exposed = this.#hasIntent || (!state.shared && !tool.readOnly)
+        if (!state.shared) return Effect.void
+        const staging = session.journal.stage(trail.entry(success(session, tool, value)))
+        return Effect.map(staging, (apply) => void (state.staged = { value, apply }))
+      }
+    }
+  }
+
+  #ask(question: Question): Effect.Effect<never, ApprovalRequired> {
+    return Effect.suspend(() => {
+      this.question = question
+      return new ApprovalRequired()
+    })
+  }
+
+  #gate(
+    state: Try,
+    request: GateRequest,
+    decoded: Schema.JsonObject,
+    connection: object | undefined
+  ): Effect.Effect<boolean> {
+    const decider = request.needs ?? (this.session.agent.isGated(this.tool) ? "owner" : undefined)
+    this.trail.arguments = decoded
+    const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
+    if (question && (!answers(this.#approval, question) || (this.#previewed && !this.#approval?.rehearsed))) {
+      this.question = question
+      return shut
+    }
+    if (this.probing) return shut
+    state.onTrial = question &&
+      this.#previewed && { question, open: Effect.suspend(() => this.#open(state, request, connection)) }
+    return state.onTrial ? opened : Effect.flatMapEager(this.#open(state, request, connection), () => opened)
+  }
+
+  #open(state: Try, request: GateRequest, connection: object | undefined): Effect.Effect<void> {
+    const { tool, call, session } = this
+    const useApproval = this.#useApproval
+    state.shared = connection !== undefined && connection === session.journal.connection
+    if (state.shared && tool.callsOutside) {
+      const staging = session.journal.stage({ started: call.id, useApproval })
+      return Effect.map(staging, (apply) => void (state.applyIntent = apply))
+    }
+    if (state.shared || (tool.readOnly && !useApproval)) return Effect.void
+    return Effect.map(session.journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval }), () => {
+      this.#useApproval = undefined
+      state.exposed = !tool.readOnly && connection === undefined
+      state.hasWritten = state.exposed ? request.wasServed : undefined
+    })
+  }
+
+  /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
+  #rehearse(): Effect.Effect<void, ToolError | ApprovalRequired> {
+    const { question, tool } = this
+    if (!question) return Effect.void
+    this.question = undefined
+    const rehearsal = observe(tool, (host) => tool.bare!.dispatch(this.arguments, { ...host, isRehearsed: true }))
+    return Effect.map(
+      rehearsal,
+      ({ call }) => void (this.question = { ...question, rehearsed: [call] })
+    ) as Effect.Effect<void>
+  }
+
+  #settle(state: Try, exit: Exit.Exit<Option.Option<Schema.Json>, unknown>): Effect.Effect<void> | undefined {
+    if (Exit.isSuccess(exit) && Option.isSome(exit.value)) {
+      this.output = exit.value
+      return void state.staged?.apply()
+    }
+    // An interruption or a lost connection can hide a commit that went through. The store knows.
+    const isStored = state.staged ? this.session.journal.hasResult(this.call.id) : shut
+    return Effect.flatMap(isStored, (isStored) => {
+      const cause = Exit.isFailure(exit) ? exit.cause : undefined
+      this.output = isStored ? state.staged : state.hasWritten?.() ? { value: unpresented } : undefined
+      if (this.output) {
+        state.staged?.apply()
+        return isStored || !cause || Cause.hasInterruptsOnly(cause)
+          ? Effect.void
+          : Effect.logError(`The result of "${this.tool.name}" could not be presented. Its write stands`, cause)
+      }
+      const wasRefused = cause?.reasons.every(Cause.isFailReason)
+      const saysSo = cause !== undefined && codeOf(cause) === "outcome_unknown"
+      this.isInDoubt = (saysSo || (state.exposed && !wasRefused)) && !this.tool.idempotent
+      // No handler of errors sees an interruption.
+      if (cause && Cause.hasInterrupts(cause)) this.trail.failed(codeOf(cause))
+      return Effect.void
+    })
+  }
 }

@@ -5,16 +5,13 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Stream from "effect/Stream"
-import type { Capability } from "../Capability.ts"
 import type { RunLimits } from "../RunLimits.ts"
-import type { Blueprint } from "./blueprint.ts"
 import type { Journal } from "./journal.ts"
 import { CurrentLineage } from "./lineage.ts"
 
 // A served run stops between two steps, where nothing is lost or in doubt: at its deadline, or when its server stops.
 
-interface Halt {
+export interface Halt {
   readonly runId: string
   /** No model call begins from this time on. */
   at: number
@@ -25,34 +22,22 @@ interface Halt {
 
 const CurrentHalt = Context.Reference<Halt | undefined>("effect-spec-agents/Halt", { defaultValue: () => undefined })
 
-// A sub-run stops with its outermost run. A run that a tool has started by hand is part of that tool's call.
-const halting: Capability = {
-  wrapModelCall: (next, request, { runId }) =>
-    Stream.unwrap(
-      Effect.gen(function* () {
-        const [halt, lineage] = [yield* CurrentHalt, yield* CurrentLineage]
-        if (halt?.runId !== (lineage?.runId === runId ? lineage.rootRunId : runId)) return next(request)
-        if (halt.hasWorked && (yield* Clock.currentTimeMillis) >= halt.at) {
-          return yield* Effect.andThen(Deferred.succeed(halt.reached, undefined), Effect.never)
-        }
-        return Stream.onEnd(
-          next(request),
-          Effect.sync(() => (halt.hasWorked ||= request.purpose === "step"))
-        )
-      })
-    )
+/** A sub-run stops with its outermost run. A run that a tool has started by hand is part of that tool's call. */
+export const haltOf = (runId: string, context: Context.Context<never>): Halt | undefined => {
+  const [halt, lineage] = [Context.get(context, CurrentHalt), Context.get(context, CurrentLineage)]
+  return halt?.runId === (lineage?.runId === runId ? lineage.rootRunId : runId) ? halt : undefined
 }
 
-const haltables = new WeakMap<Blueprint, Blueprint>()
-
-/** The agent, asking before each model call whether to go on, where anything could tell it not to. */
-export const haltable = (agent: Blueprint): Effect.Effect<Blueprint> =>
-  CurrentHalt.useSync((halt) => {
-    if (!halt) return agent
-    if (!haltables.has(agent))
-      haltables.set(agent, { ...agent, capabilities: [halting, ...(agent.capabilities ?? [])] })
-    return haltables.get(agent)!
-  })
+/** Makes a model call, unless it is time to stop. */
+export const unlessHalted = <A, E>(halt: Halt, isStep: boolean, call: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    halt.hasWorked && now >= halt.at
+      ? Effect.andThen(Deferred.succeed(halt.reached, undefined), Effect.never)
+      : Effect.tap(
+          call,
+          Effect.sync(() => (halt.hasWorked ||= isStep))
+        )
+  )
 
 /** Interrupts the work at its deadline. If interrupted itself, it first lets the step finish, unless `isCancelled`. */
 export const untilHalted = Effect.fnUntraced(function* <A, E, R>(

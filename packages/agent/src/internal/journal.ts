@@ -1,7 +1,8 @@
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import * as Record from "effect/Record"
-import * as Semaphore from "effect/Semaphore"
 import type { Mutable } from "effect/Types"
 import { Principal } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
@@ -49,7 +50,7 @@ const stateOf = ({ status, text, output, usage, subRuns, error, crashes }: RunSt
  * `LeaseLost` and `StoreError` leave as defects, so that no capability can swallow them by accident.
  */
 export class Journal {
-  run: RunRecord
+  readonly run: Mutable<RunRecord>
   lastStep: Step | undefined
   readonly transcript: Transcript
   readonly approvals: Array<Approval>
@@ -58,20 +59,30 @@ export class Journal {
   readonly #store: Repositories
   readonly #user: Principal
   readonly #feed: Feed
-  readonly #lock = Semaphore.makeUnsafe(1)
+  readonly #clock: Clock.Clock
+  /** Closed by whoever waits for the commit under way. */
+  readonly #idle = Latch.makeUnsafe(true)
   #lastId: number
   #unsaved: Array<RunEvent> = []
   /** Events that arrive during a commit, and must not overtake its own. */
   #held: Array<RunEventBody> | undefined
 
-  constructor(store: Repositories, user: Principal, snapshot: RunSnapshot, feed: Feed, lastId: number) {
-    this.run = snapshot.run
+  constructor(
+    store: Repositories,
+    user: Principal,
+    clock: Clock.Clock,
+    snapshot: RunSnapshot,
+    feed: Feed,
+    lastId: number
+  ) {
+    this.run = Object.assign({}, snapshot.run)
     this.lastStep = snapshot.steps.at(-1)
     this.transcript = new Transcript(snapshot.messages, snapshot.started)
     this.approvals = [...snapshot.approvals]
     this.#store = store
     this.#user = user
     this.#feed = feed
+    this.#clock = clock
     this.#lastId = lastId
   }
 
@@ -79,12 +90,30 @@ export class Journal {
     return this.#store.connection
   }
 
-  asOwner<A, E>(operation: Scoped<A, E>): Effect.Effect<A> {
-    return Effect.orDie(Effect.provideService(operation, Principal, this.#user))
+  /** The number of the step that comes next. */
+  get nextStep(): number {
+    return (this.lastStep?.index ?? 0) + 1
   }
 
+  now(): number {
+    return this.#clock.currentTimeMillisUnsafe()
+  }
+
+  asOwner<A, E>(operation: Scoped<A, E>): Effect.Effect<A> {
+    return Effect.orDie(Effect.withFiber(({ context }) => this.#scoped(operation, context)))
+  }
+
+  #scoped<A, E>(operation: Scoped<A, E>, context: Context.Context<never>): Effect.Effect<A, unknown> {
+    return Context.getOrUndefined(context, Principal) === this.#user
+      ? (operation as Effect.Effect<A, unknown>)
+      : Effect.provideService(operation, Principal, this.#user)
+  }
+
+  /** A body is made for one event, so it takes its number in place. */
   #numbered(body: RunEventBody): RunEvent {
-    return Object.assign({ id: ++this.#lastId }, body)
+    const event = body as Mutable<RunEvent>
+    event.id = ++this.#lastId
+    return event
   }
 
   emit(body: RunEventBody): void {
@@ -95,7 +124,7 @@ export class Journal {
   }
 
   spend(usage: Usage): void {
-    this.run = Object.assign({}, this.run, { usage: Usage.sum(this.run.usage, usage) })
+    this.run.usage = Usage.sum(this.run.usage, usage)
   }
 
   /** Counts what a sub-run has spent since it was last counted. */
@@ -107,7 +136,7 @@ export class Journal {
         Record.map({ ...counted }, (tokens) => -tokens)
       )
     )
-    this.run = { ...this.run, subRuns: { ...others, [runId]: total } }
+    this.run.subRuns = { ...others, [runId]: total }
   }
 
   /**
@@ -115,53 +144,62 @@ export class Journal {
    * and lease alone, since the heartbeat changes them from outside that transaction.
    */
   stage(entry: Omit<Entry, "state" | "release">): Effect.Effect<() => void> {
-    return this.#write(entry, false)
-  }
-
-  #write(entry: Entry, withState: boolean): Effect.Effect<() => void> {
-    return Effect.flatMap(Clock.currentTimeMillis, (createdAt) => {
-      const { started, useApproval, approvals, audit } = entry
-      // This runs twice a round, and V8 assigns many times faster than it spreads.
-      const message =
-        entry.message && Object.assign({ seq: this.transcript.nextSeq, runId: this.run.id, createdAt }, entry.message)
-      const step = entry.step && Object.assign({ index: (this.lastStep?.index ?? 0) + 1, createdAt }, entry.step)
-      const own = (entry.events ?? []).map((body) => this.#numbered(body))
-      const saved = this.#unsaved.length
-      const change: Mutable<RunChange> = { events: this.#unsaved.concat(own) }
-      if (withState) {
-        change.leaseUntil = entry.release ? 0 : createdAt + leaseMillis
-        change.state = stateOf(entry.state ? Object.assign({}, this.run, entry.state) : this.run)
-      }
-      if (message) change.message = message
-      if (step) change.step = step
-      if (started) change.started = started
-      if (approvals) change.approvals = approvals
-      if (audit) change.audit = audit
-      if (useApproval) change.useApproval = useApproval
-      return Effect.as(this.asOwner(this.#store.runs.commit(this.run, change)), () => {
-        if (entry.state) this.run = Object.assign({}, this.run, entry.state)
-        this.lastStep = step ?? this.lastStep
-        if (message) this.transcript.append(message)
-        const used = this.approvals.findIndex(({ id }) => id === useApproval)
-        if (used >= 0) this.approvals[used] = { ...this.approvals[used]!, status: "used" }
-        this.approvals.push(...(approvals ?? []))
-        this.#unsaved = this.#unsaved.slice(saved)
-        for (const event of own) this.#feed.publish(event)
-      })
+    return Effect.suspend(() => {
+      const [change, apply] = this.#prepare(entry, this.now())
+      return Effect.as(this.asOwner(this.#store.runs.commit(this.run, change)), apply)
     })
   }
 
+  /** The change that stores an entry, and what brings this copy up to date afterwards. */
+  #prepare(entry: Entry, createdAt: number): readonly [change: Mutable<RunChange>, apply: () => void] {
+    const { started, useApproval, approvals, audit } = entry
+    const [saved, events] = [this.#unsaved.length, this.#unsaved.slice()]
+    for (const body of entry.events ?? []) events.push(this.#numbered(body))
+    const change: Mutable<RunChange> = { events }
+    // This runs twice a round, and V8 assigns many times faster than it spreads.
+    if (entry.message)
+      change.message = Object.assign({ seq: this.transcript.nextSeq, runId: this.run.id, createdAt }, entry.message)
+    if (entry.step) change.step = Object.assign({ index: this.nextStep, createdAt }, entry.step)
+    if (started) change.started = started
+    if (approvals) change.approvals = approvals
+    if (audit) change.audit = audit
+    if (useApproval) change.useApproval = useApproval
+    const apply = () => {
+      if (entry.state) Object.assign(this.run, entry.state)
+      if (change.step) this.lastStep = change.step
+      if (change.message) this.transcript.append(change.message)
+      const used = useApproval ? this.approvals.findIndex(({ id }) => id === useApproval) : -1
+      if (used >= 0) this.approvals[used] = { ...this.approvals[used]!, status: "used" }
+      if (approvals) this.approvals.push(...approvals)
+      this.#unsaved = this.#unsaved.slice(saved)
+      for (let at = saved; at < events.length; at++) this.#feed.publish(events[at]!)
+    }
+    return [change, apply]
+  }
+
+  /** One at a time, and to the end once it has begun. */
   commit(entry: Entry): Effect.Effect<void> {
-    const release = Effect.sync(() => {
-      const held = this.#held ?? []
-      this.#held = undefined
-      for (const body of held) this.emit(body)
+    return Effect.uninterruptibleMask((restore) => {
+      if (this.#held) {
+        this.#idle.closeUnsafe()
+        return Effect.andThen(restore(this.#idle.await), restore(this.commit(entry)))
+      }
+      const now = this.now()
+      const [change, apply] = this.#prepare(entry, now)
+      change.leaseUntil = entry.release ? 0 : now + leaseMillis
+      change.state = entry.state ? Object.assign(stateOf(this.run), entry.state) : stateOf(this.run)
+      const held: Array<RunEventBody> = (this.#held = [])
+      const written = Effect.withFiber(({ context }) =>
+        this.#scoped(this.#store.runs.commit(this.run, change), context)
+      )
+      return Effect.onExitPrimitive(written, (exit) => {
+        this.#held = undefined
+        if (exit._tag === "Success") apply()
+        for (const body of held) this.emit(body)
+        this.#idle.openUnsafe()
+        return undefined
+      }).pipe(Effect.orDie)
     })
-    const write = Effect.suspend(() => {
-      this.#held = []
-      return Effect.map(this.#write(entry, true), (apply) => apply())
-    })
-    return this.#lock.withPermit(Effect.uninterruptible(Effect.ensuring(write, release)))
   }
 
   /** Keeps the run this worker's. It dies with `LeaseLost` once the run is not. */

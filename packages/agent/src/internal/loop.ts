@@ -1,9 +1,8 @@
-import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { RunOutcome } from "../Capability.ts"
-import type { Approval } from "../Records.ts"
 import { RunError } from "../RunError.ts"
 import { conclude } from "./conclusion.ts"
+import { underBudgets } from "./metering.ts"
 import { callModel } from "./modelCall.ts"
 import { judgePrompts } from "./prompts.ts"
 import type { Session } from "./session.ts"
@@ -41,30 +40,34 @@ const stopIfStuck = ({ journal: { transcript } }: Session): Effect.Effect<void, 
   return Effect.void
 }
 
-const advanceTimed = Effect.fnUntraced(function* (session: Session, call: Call, probing: boolean) {
-  const startedAt = yield* Clock.currentTimeMillis
-  const approval = yield* advanceCall(session, call, probing)
-  return { call, approval, startedAt, endedAt: yield* Clock.currentTimeMillis }
-})
-
-/** Runs a reply's calls, and gives the approvals that some of them wait for, in the order asked. */
+/** Runs a reply's calls, and notes the approvals that some of them wait for, in the order asked. */
 const runRound = Effect.fnUntraced(function* (
   session: Session,
   calls: ReadonlyArray<Call>
-): Effect.fn.Return<ReadonlyArray<Approval>, RunError> {
-  const asked: Array<Approval> = []
+): Effect.fn.Return<void, RunError> {
+  const { journal, asking } = session
+  asking.length = 0
   for (const batch of batches(session, calls)) {
-    const probing = asked.length > 0
-    const advanced = yield* Effect.forEach(batch, (call) => advanceTimed(session, call, probing), {
-      concurrency: Math.min(batch.length, mostReadsAtOnce)
-    })
+    const probing = asking.length > 0
+    const advance = (call: Call) => {
+      const startedAt = journal.now()
+      return Effect.map(advanceCall(session, call, probing), (approval) => ({
+        call,
+        approval,
+        startedAt,
+        endedAt: journal.now()
+      }))
+    }
+    const advanced =
+      batch.length === 1
+        ? [yield* advance(batch[0]!)]
+        : yield* Effect.forEach(batch, advance, { concurrency: mostReadsAtOnce })
     for (const { call, approval, startedAt, endedAt } of advanced) {
-      if (approval) asked.push(approval)
-      if (call.result) session.journal.emit({ type: "tool_span", callId: call.id, tool: call.name, startedAt, endedAt })
+      if (approval) asking.push(approval)
+      if (call.result) journal.emit({ type: "tool_span", callId: call.id, tool: call.name, startedAt, endedAt })
     }
     yield* stopIfStuck(session)
   }
-  return asked
 })
 
 /** Reads where the stored run stands, takes a step and commits it. To resume a run is to call this again. */
@@ -78,7 +81,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
     const open = journal.transcript.last.calls.filter((call) => !call.result)
     if (open.length > 0) {
       if (rounds++ === (agent.maxToolIterations ?? 10)) return end("step_limit")
-      asking.splice(0, asking.length, ...(yield* runRound(session, open)))
+      yield* runRound(session, open)
       if (asking.length > 0) return end("awaiting_approval")
       continue
     }
@@ -97,7 +100,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
 })
 
 export const runLoop = (session: Session): Effect.Effect<RunOutcome, RunError> =>
-  (session.agent.capabilities ?? []).reduceRight(
+  session.agent.capabilities.reduceRight(
     (next, { wrapRun }) => (wrapRun ? Effect.suspend(() => wrapRun(next, session.run)) : next),
-    loop(session)
+    underBudgets(session, loop(session))
   )

@@ -25,7 +25,8 @@ export class Meter {
   }
 
   see(part: ModelPart): void {
-    if ("delta" in part) this.#output.push(part.delta)
+    if (part.type === "text-delta" || part.type === "reasoning-delta" || part.type === "tool-params-delta")
+      this.#output.push(part.delta)
     else if (part.type === "tool-call") this.#output.push(part)
     else if (part.type === "finish") {
       const { inputTokens, outputTokens } = part.usage

@@ -1,79 +1,71 @@
 import * as Cause from "effect/Cause"
-import { Clock } from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type { Scope } from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { Principal } from "effect-spec-agents"
 import { Prices } from "effect-spec-agents/models"
-import type { RunInfo } from "effect-spec-agents/tools"
-import { AgentStore } from "../AgentStore.ts"
-import type { Capability, ModelReply, ModelRequest } from "../Capability.ts"
+import type { Usage } from "effect-spec-agents/tools"
+import type { ModelRequest } from "../Capability.ts"
 import type { Scoped } from "../Repositories.ts"
 import { RunError } from "../RunError.ts"
 import type { Spend } from "../SpendRepository.ts"
 import { ambientBudgets, drawingOn, Drawings } from "./budgets.ts"
-import { Meter } from "./meter.ts"
+import type { Meter } from "./meter.ts"
+import { isSilence } from "./modelFailure.ts"
 import { type Call, reserve } from "./reservation.ts"
+import type { Session } from "./session.ts"
 
-/** As in the journal, a store that fails is a defect, which leaves the run resumable. */
-const asOwner = <A>({ deps }: RunInfo, operation: Scoped<A, RunError>): Effect.Effect<A, RunError> =>
-  Effect.catch(Effect.provideService(operation, Principal, deps.user), (error) =>
-    error instanceof RunError ? Effect.fail(error) : Effect.die(error)
-  )
-
-const metered = Effect.fnUntraced(function* (
-  next: (request: ModelRequest) => ModelReply,
-  request: ModelRequest,
-  run: RunInfo
-): Effect.fn.Return<ModelReply, RunError, Scope> {
-  const context = yield* Effect.context<never>()
-  const [repository, drawings] = [Context.getUnsafe(context, AgentStore).spend, Context.get(context, Drawings)]
-  const { model } = request
-  const call: Call = {
-    id: crypto.randomUUID(),
-    runId: run.runId,
-    agent: run.agent,
-    step: request.step,
-    provider: model.provider,
-    model: model.name,
-    createdAt: Context.get(context, Clock).currentTimeMillisUnsafe()
-  }
-  const meter = new Meter(request)
-  let write: ((spend: Spend) => Scoped<void>) | undefined =
-    drawings.length > 0 ? yield* asOwner(run, reserve(repository, drawings, call, request)) : repository.record
-
-  const settle = Effect.fnUntraced(function* (exit: Exit.Exit<unknown, unknown>) {
-    const once = write
-    if (!once) return
-    write = undefined
-    const { status, usage } = meter.read(Exit.isFailure(exit) && Cause.hasInterrupts(exit.cause))
-    const usd = Object.values(usage).some(Boolean) ? ((yield* Prices.tariffOf(model))?.(usage) ?? null) : 0
-    yield* Effect.orDie(asOwner(run, once({ status, usage, usd, ...call })))
+/** Puts the run under the budgets that are in force around it. */
+export const underBudgets = <A, E>(session: Session, next: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.withFiber(({ context }) => {
+    const outer = Context.get(context, Drawings)
+    const added = ambientBudgets(context).filter((budget) => !outer.some((drawing) => drawing.budget === budget))
+    if (outer.length + added.length === 0) return next
+    const { store, journal, run } = session
+    // The run is this worker's alone, so whatever it has reserved was left by a worker that died.
+    return Effect.andThen(journal.asOwner(store.spend.recover(run.runId)), drawingOn(added, run, next))
   })
-  // The stream's own end comes first, so that a wrapper's next attempt finds this one settled. The Scope covers a
-  // stream that is stopped before it starts.
-  yield* Effect.addFinalizer(settle)
-  return Stream.suspend(() => next(request)).pipe(
-    Stream.mapArray((parts) => {
-      for (const part of parts) meter.see(part)
-      return parts
-    }),
-    Stream.onExit((exit) => settle(exit))
-  )
-})
 
-/** Every agent's innermost capability. It records what each model call cost, and charges the budgets in force. */
-export const metering: Capability = {
-  wrapRun: (next, run) =>
-    Effect.contextWith((context: Context.Context<never>) => {
-      const outer = Context.get(context, Drawings)
-      const added = ambientBudgets(context).filter((budget) => !outer.some((drawing) => drawing.budget === budget))
-      if (outer.length + added.length === 0) return next
-      // The run is this worker's alone, so whatever it has reserved was left by a worker that died.
-      const recover = asOwner(run, Context.getUnsafe(context, AgentStore).spend.recover(run.runId))
-      return Effect.andThen(recover, drawingOn(added, run, next))
-    }),
-  wrapModelCall: (next, request, run) => Stream.unwrap(Effect.uninterruptible(metered(next, request, run)))
-}
+const wasStopped = (exit: Exit.Exit<unknown, unknown>) =>
+  Exit.isFailure(exit) && (Cause.hasInterrupts(exit.cause) || isSilence(Cause.squash(exit.cause)))
+
+const isFree = (usage: Usage) =>
+  usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens + usage.outputTokens === 0
+
+/** Records what a model call cost, however it ends, and charges the budgets in force. */
+export const metered = <E>(
+  { store, journal, run }: Session,
+  request: ModelRequest,
+  meter: Meter,
+  send: Effect.Effect<void, E>
+): Effect.Effect<void, E | RunError> =>
+  Effect.withFiber(({ context }) => {
+    const { runId, agent } = run
+    const {
+      step,
+      model: { provider, name: model }
+    } = request
+    const [id, createdAt] = [crypto.randomUUID(), journal.now()]
+
+    const settleBy = (write: (spend: Spend) => Scoped<void>) => (exit: Exit.Exit<unknown, unknown>) => {
+      const { status, usage } = meter.read(wasStopped(exit))
+      const keep = (usd: number | null) =>
+        journal.asOwner(write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd }))
+      if (isFree(usage)) return keep(0)
+      return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null))
+    }
+
+    const drawings = Context.get(context, Drawings)
+    if (drawings.length === 0) return Effect.onExit(send, settleBy(store.spend.record))
+    const call: Call = { id, runId, agent, step, provider, model, createdAt }
+    // As in the journal, a store that fails is a defect, which leaves the run resumable.
+    const reserved = reserve(store.spend, drawings, call, request).pipe(
+      Effect.provideService(Principal, run.deps.user),
+      Effect.catch((error) => (error instanceof RunError ? Effect.fail(error) : Effect.die(error)))
+    )
+    return Effect.acquireUseRelease(
+      reserved,
+      () => send,
+      (write, exit) => settleBy(write)(exit)
+    )
+  })

@@ -1,6 +1,6 @@
-import { AiError, isAiError, UnknownError } from "effect/ai/AiError"
+import { AiError, InternalProviderError, isAiError, UnknownError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import { Refusal } from "effect-spec-agents"
 import { isContextFull } from "effect-spec-agents/models"
 import { RunError } from "../RunError.ts"
@@ -15,12 +15,24 @@ const explanations: Partial<Record<AiError["reason"]["_tag"], readonly [code: st
   InvalidRequestError: ["request_refused", "The model provider refused the request."]
 }
 
+const providerFault = (method: string, description: string): AiError =>
+  new AiError({ module: "Agent", method, reason: new InternalProviderError({ description }) })
+
+export const brokenOff = (description: string): AiError => providerFault("step", description)
+
+export const fellSilent = (millis: number): AiError =>
+  providerFault("wait", `The model sent nothing for ${Duration.format(Duration.millis(millis))}`)
+
+export const isSilence = (error: unknown): boolean =>
+  isAiError(error) && error.module === "Agent" && error.method === "wait"
+
 /** Why an attempt failed, in words that the run's owner may read. */
 export const describeFailure = (error: unknown): { readonly code: string; readonly message: string } => {
   if (!isAiError(error)) {
     const { code, message } = error instanceof RunError ? error : Refusal.internal.error
     return { code, message }
   }
+  if (isSilence(error)) return { code: "timeout", message: "The model went silent for too long." }
   const [code, message] = isContextFull(error)
     ? ["context_full", "The request is too long for the model. Send less, or use a model with a larger context."]
     : (explanations[error.reason._tag] ?? ["broken_reply", "The model did not give a whole reply."])

@@ -64,14 +64,12 @@ export const apply: (session: Session, callId: string, host: OwnHost) => Planned
       if (!isAsRehearsed(approved, done)) return yield* Effect.fail(new Stale())
       const request = { arguments: Effect.succeed({}), fixed: [], needs: undefined }
       if (!(yield* host.gate(request, transactions.connection))) return yield* new ApprovalRequired()
-      host.trail.standsFor(
-        done.map((call, index) => ({
-          callId: steps[index]!.id,
-          tool: session.tools.get(call.tool)!,
-          arguments: call.arguments,
-          approval: (call.needs ? approvalBy(call.tool) : approvalBy(applyPlan)) ?? granted.at(-1)
-        }))
-      )
+      host.trail.steps = done.map((call, index) => ({
+        callId: steps[index]!.id,
+        tool: session.tools.get(call.tool)!,
+        arguments: call.arguments,
+        approval: (call.needs ? approvalBy(call.tool) : approvalBy(applyPlan)) ?? granted.at(-1)
+      }))
       const result = { applied: steps.length, message: "Every step is applied. Look up any ids that were generated." }
       return yield* Effect.as(host.beforeCommit(result), result)
     })

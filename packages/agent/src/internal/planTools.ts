@@ -93,7 +93,7 @@ const planned = (session: () => Session, tool: Tool.Tool, most: number): Tool.To
 
 /** The tools of a run, which gather a plan if the agent has the capability. */
 export const inPlanMode = (
-  { capabilities = [] }: Blueprint,
+  { capabilities }: Blueprint,
   tools: ReadonlyArray<Tool.Tool>,
   session: () => Session
 ): ReadonlyArray<Tool.Tool> => {

@@ -11,7 +11,7 @@ const leftOut = "[This message was refused, and is left out.]"
 
 /** A turn's parts, as a model may see them. */
 export const visibleParts = (
-  { capabilities = [] }: Blueprint,
+  { capabilities }: Blueprint,
   { stored: { message }, isRefused }: Turn
 ): ReadonlyArray<Prompt.PartEncoded> => {
   if (message.role !== "user") return partsOf(message)
@@ -24,7 +24,7 @@ const judge = Effect.fnUntraced(function* ({ agent, journal, info }: Session, { 
   const text = partsOf(stored.message)
     .flatMap((part) => (part.type === "text" ? part.text : []))
     .join("\n")
-  for (const { judgePrompt } of agent.capabilities ?? []) {
+  for (const { judgePrompt } of agent.capabilities) {
     const reason = judgePrompt && (yield* judgePrompt(text, info({})))
     if (reason === undefined) continue
     yield* journal.commit({ message: { message: { role: "system", content: leftOut }, refuses: stored.seq } })

@@ -1,17 +1,19 @@
-import * as Prompt from "effect/ai/Prompt"
+import type * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
-import type { ModelPart } from "../Capability.ts"
+import type { ReplyPart } from "./draft.ts"
 import type { Transcript } from "./transcript.ts"
 
 const portableId = /^[A-Za-z0-9_-]{1,40}$/
 const deepest = 64
 
-const isStorable = (value: unknown, depth: number): boolean =>
-  typeof value === "object" && value !== null
-    ? depth < deepest && Object.values(value).every((item) => isStorable(item, depth + 1))
-    : typeof value !== "number" || Number.isFinite(value)
+const isStorable = (value: unknown, depth: number): boolean => {
+  if (typeof value !== "object" || value === null) return typeof value !== "number" || Number.isFinite(value)
+  if (depth >= deepest) return false
+  for (const item of Array.isArray(value) ? value : Object.values(value)) if (!isStorable(item, depth + 1)) return false
+  return true
+}
 
 /** The arguments as an object. Anything that storing would alter stays text, for dispatch to refuse in its own words. */
 const paramsOf = (sent: unknown): Schema.Json => {
@@ -28,24 +30,18 @@ const paramsOf = (sent: unknown): Schema.Json => {
 
 /** A reply as it is stored, or nothing if it is empty. Each call gets an id that is its own in the conversation. */
 export const toMessage = (
-  parts: ReadonlyArray<ModelPart>,
+  said: ReadonlyArray<ReplyPart>,
   transcript: Transcript,
   keepsCalls: boolean
-): Prompt.AssistantMessageEncoded | undefined => {
+): (Prompt.AssistantMessageEncoded & { readonly content: ReadonlyArray<ReplyPart> }) | undefined => {
   const taken = new Set<string>()
-  const idFor = (given: string) => {
-    const isFit = portableId.test(given) && !taken.has(given) && !transcript.hasCall(given)
-    const id = isFit ? given : `call_${crypto.randomUUID().replaceAll("-", "")}`
-    taken.add(id)
-    return id
+  const content = keepsCalls ? said : said.filter(({ type }) => type !== "tool-call")
+  for (const part of content) {
+    if (part.type !== "tool-call") continue
+    const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.hasCall(part.id)
+    if (!isFit) part.id = `call_${crypto.randomUUID().replaceAll("-", "")}`
+    taken.add(part.id)
+    part.params = paramsOf(part.params)
   }
-  const said = parts.filter(({ type }) => type !== "finish")
-  const reply = Prompt.fromResponseParts(said).content.find((message) => message.role === "assistant")
-  const content = (reply?.content ?? []).flatMap((part): ReadonlyArray<Prompt.AssistantMessagePartEncoded> => {
-    const options = Object.keys(part.options).length > 0 && { options: part.options }
-    if (part.type === "text" || part.type === "reasoning") return [{ type: part.type, text: part.text, ...options }]
-    if (part.type !== "tool-call" || part.providerExecuted || !keepsCalls) return []
-    return [{ type: "tool-call", id: idFor(part.id), name: part.name, params: paramsOf(part.params), ...options }]
-  })
   return content.length === 0 ? undefined : { role: "assistant", content }
 }

@@ -1,7 +1,9 @@
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
+import type { Mutable } from "effect/Types"
 import { nearestNames } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
+import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval } from "../Records.ts"
 import { approvedArguments } from "./approvals.ts"
 import type { Entry } from "./journal.ts"
@@ -80,23 +82,30 @@ export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema
     : args
 
 /** Stores a result and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
-export const resultEntry = ({ journal, notes }: Session, call: Call, { value, isFailure }: ToolResult): Entry => {
+export const resultEntry = (
+  { journal, notes }: Session,
+  call: Call,
+  { value, isFailure }: ToolResult,
+  audit: ReadonlyArray<AuditRecord>
+): Entry => {
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
   const last = approvals.at(-1)
-  const isChanged = approvals.some(({ decision }) => decision?.arguments)
-  const shown = last && isChanged && JSON.stringify(visible(approvedArguments(last), last.fixed))
-  const note = [!isFailure && notes.get(call.id), shown && `The approver changed the arguments to ${shown}.`]
-    .filter(Boolean)
-    .join(" ")
-  return {
+  const message: Mutable<NonNullable<Entry["message"]>> = {
     message: {
-      message: {
-        role: "tool",
-        content: [{ type: "tool-result", id: call.id, name: call.name, isFailure, result: value }]
-      },
-      callId: call.id,
-      ...(note && { note })
+      role: "tool",
+      content: [{ type: "tool-result", id: call.id, name: call.name, isFailure, result: value }]
     },
+    callId: call.id
+  }
+  const own = !isFailure && notes.get(call.id)
+  if (own) message.note = own
+  if (last && approvals.some(({ decision }) => decision?.arguments)) {
+    const shown = JSON.stringify(visible(approvedArguments(last), last.fixed))
+    message.note = `${own ? `${own} ` : ""}The approver changed the arguments to ${shown}.`
+  }
+  return {
+    message,
+    audit,
     useApproval: last?.status === "approved" ? last.id : undefined,
     events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]
   }

@@ -3,18 +3,19 @@ import * as Schema from "effect/Schema"
 import { Tool, type ToolDefinition } from "effect-spec-agents/tools"
 import type { Blueprint } from "./blueprint.ts"
 import { makeRanking } from "./ranking.ts"
-import type { Transcript } from "./transcript.ts"
+import type { Transcript, Turn } from "./transcript.ts"
 
 /** The most tools that OpenAI takes in a request. */
 export const mostTools = 128
 
 export const mostFound = 8
 
-/** The tools of a run, and those of them that the model is shown. */
+/** The tools that a run is offered, and those of them that the model is shown. */
 export interface Catalog {
   /** Being shown grants nothing, so a call may name any of these. */
   readonly tools: ReadonlyMap<string, Tool.Tool>
-  readonly shown: () => ReadonlyArray<Tool.Tool>
+  /** Gives the way to ask, before each step of one run, what is shown. */
+  readonly shownIn: (transcript: Transcript) => () => ReadonlyArray<ToolDefinition>
   readonly instructions?: string
 }
 
@@ -37,42 +38,50 @@ const searchTool = (name: string, tools: ReadonlyArray<ToolDefinition>): Tool.To
   })
 }
 
-/** The tools that the conversation found or called, in the order of their last mention. */
-const mentioned = ({ turns }: Transcript, search: string): ReadonlySet<string> => {
-  const names = new Set<string>()
-  for (const { name, result } of turns.flatMap((turn) => turn.calls)) {
-    const found = name === search && isFinding(result?.value) ? result.value.tools.toReversed() : [{ name }]
-    for (const tool of found) {
-      names.delete(tool.name)
-      names.add(tool.name)
-    }
-  }
-  return names
-}
+/** The tools that a turn found or called. The best find comes last. */
+const mentionedIn = ({ calls }: Turn, search: string): ReadonlyArray<{ readonly name: string }> =>
+  calls.flatMap((call) =>
+    call.name === search && isFinding(call.result?.value) ? call.result.value.tools.toReversed() : call
+  )
 
 /**
  * Shows every tool while they fit in a request. Past that, it shows a search tool and what was found with it. That is
  * read from the stored calls, so it outlasts a pause, a crash and a summary.
  */
-export const makeCatalog = (agent: Blueprint, offered: ReadonlyArray<Tool.Tool>, transcript: Transcript): Catalog => {
+export const makeCatalog = (agent: Blueprint, offered: ReadonlyArray<Tool.Tool>): Catalog => {
   const { above = mostTools, always = [] } = agent.toolSearch ?? {}
-  const room = mostTools - (agent.output ? 1 : 0)
+  const answer = agent.output ? [agent.output.tool] : []
+  const room = Math.max(above, mostTools) - answer.length
   const tools = new Map(offered.map((tool) => [tool.name, tool]))
-  if (offered.length <= Math.min(above, room)) return { tools, shown: () => offered }
+  if (offered.length <= Math.min(above, room)) {
+    const all = [...offered, ...answer]
+    return { tools, shownIn: () => () => all }
+  }
 
-  let name = "search_tools"
-  while (tools.has(name)) name += "_"
-  const pinned = [searchTool(name, offered), ...offered.filter((tool) => always.includes(tool.name))]
-  const rest = new Set(offered.map((tool) => tool.name).filter((name) => !always.includes(name)))
+  let search = "search_tools"
+  while (tools.has(search)) search += "_"
+  const pinned = [searchTool(search, offered), ...offered.filter((tool) => always.includes(tool.name))]
+  const places = new Map(offered.flatMap(({ name }, place) => (always.includes(name) ? [] : [[name, place]])))
   return {
-    tools: tools.set(name, pinned[0]!),
-    instructions: `You have more tools than you are shown. Look for one with ${name} before you say that you cannot do something.`,
-    shown: () => {
-      const recent = new Set(
-        [...mentioned(transcript, name)].filter((name) => rest.has(name)).slice(pinned.length - room)
-      )
-      // In the catalog's order, so that calling a tool does not spoil the provider's cache.
-      return [...pinned, ...offered.filter((tool) => recent.has(tool.name))]
+    tools: tools.set(search, pinned[0]!),
+    instructions: `You have more tools than you are shown. Look for one with ${search} before you say that you cannot do something.`,
+    shownIn: ({ turns }) => {
+      /** Places in the catalog, in the order of their last mention. */
+      const mentioned = new Set<number>()
+      let read = 0
+      return () => {
+        // Before a step, no turn can change any more.
+        for (const { name } of turns.slice(read).flatMap((turn) => mentionedIn(turn, search))) {
+          const place = places.get(name)
+          if (place === undefined) continue
+          mentioned.delete(place)
+          mentioned.add(place)
+        }
+        read = turns.length
+        // In the catalog's order, so that calling a tool does not spoil the provider's cache.
+        const recent = [...mentioned].slice(pinned.length - room).sort((a, b) => a - b)
+        return [...pinned, ...recent.map((place) => offered[place]!), ...answer]
+      }
     }
   }
 }

@@ -42,9 +42,7 @@ export const partsOf = ({ content }: Prompt.MessageEncoded): ReadonlyArray<Promp
   typeof content === "string" ? [{ type: "text", text: content }] : content
 
 export const textOf = (message: Prompt.MessageEncoded): string =>
-  partsOf(message)
-    .map((part) => (part.type === "text" ? part.text : ""))
-    .join("")
+  partsOf(message).reduce((text, part) => (part.type === "text" ? text + part.text : text), "")
 
 /** What stands in for a conversation's messages up to a `seq`. */
 export interface Summary {
@@ -57,9 +55,16 @@ const outline = ({ name, params, result }: Call) => [name, params, result?.value
 /** Equality of JSON that stops at the first difference. `Equal` would hash every result whole. */
 const isSame = (one: unknown, other: unknown): boolean => {
   if (typeof one !== "object" || typeof other !== "object" || !one || !other) return one === other
+  if (Array.isArray(one) || Array.isArray(other)) {
+    return (
+      Array.isArray(one) &&
+      Array.isArray(other) &&
+      one.length === other.length &&
+      one.every((item, at) => isSame(item, other[at]))
+    )
+  }
   const keys = Object.keys(one) as Array<keyof typeof one>
   return (
-    Array.isArray(one) === Array.isArray(other) &&
     keys.length === Object.keys(other).length &&
     keys.every((key) => Object.hasOwn(other, key) && isSame(one[key], other[key]))
   )
@@ -85,6 +90,8 @@ export class Transcript {
   summarized = 0
   /** How many prompts were refused. */
   refusals = 0
+  /** Whether any prompt has a file. */
+  hasFiles = false
   readonly #calls = new Map<string, Call>()
   /** The calls of the newest run that failed. */
   #failed: Array<Call> = []
@@ -146,7 +153,10 @@ export class Transcript {
     for (const call of calls) this.#calls.set(call.id, call)
     this.turns.push({ stored, calls, repeats: 1 })
     this.#counted = 0
-    if (stored.message.role === "user") this.#failed = []
+    if (stored.message.role === "user") {
+      this.#failed = []
+      this.hasFiles ||= parts.some(({ type }) => type === "file")
+    }
     if (calls.length === 0 || textOf(stored.message).trim() !== "")
       this.#streaks = { calls: new Streak(), rounds: new Streak() }
   }

@@ -19,7 +19,7 @@ import type { RunLimits } from "../RunLimits.ts"
 import type { Blueprint } from "./blueprint.ts"
 import { afterCrash } from "./crashes.ts"
 import { type Feed, makeFeed } from "./feed.ts"
-import { haltable, untilHalted } from "./halting.ts"
+import { untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "./model.ts"
@@ -78,6 +78,7 @@ export const launch: (
   const journal = new Journal(
     store,
     deps.user,
+    yield* Clock.Clock,
     snapshot,
     feed,
     lastEventId + (from === "abandoned" ? unstoredEvents : 0)
@@ -94,8 +95,8 @@ export const launch: (
     if (journal.approvals.some((approval) => isPending(approval, now)))
       return { status: "awaiting_approval", text: journal.run.text }
     if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
-    const given = { agent: yield* haltable(agent), model, journal, asking }
-    return yield* runLoop(yield* openSession(store.local, given, deps))
+    const given = { agent, model, store, journal, asking }
+    return yield* runLoop(yield* openSession(given, deps))
   })
 
   /** A call that waits for a sub-run waits for all that is pending there. */
@@ -177,8 +178,7 @@ export const launch: (
   })
 
   journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
-  if (from === "abandoned" || from === "suspended")
-    journal.emit({ type: "step_discarded", step: (journal.lastStep?.index ?? 0) + 1 })
+  if (from === "abandoned" || from === "suspended") journal.emit({ type: "step_discarded", step: journal.nextStep })
   yield* Effect.withFiber(live).pipe(
     Effect.annotateLogs({ agent: agent.name, runId }),
     Effect.forkScoped({ uninterruptible: true, startImmediately: true })

@@ -2,11 +2,11 @@ import type * as Sdk from "@ai-sdk/provider"
 import * as AiError from "effect/ai/AiError"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import { ModelName, ProviderName } from "effect/ai/Model"
+import type * as Response from "effect/ai/Response"
 import * as Telemetry from "effect/ai/Telemetry"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
 import * as DirectModel from "../DirectModel.ts"
 import { ModelSettings } from "../ModelSettings.ts"
 import { toReason } from "./failure.ts"
@@ -68,23 +68,29 @@ export const bridge: (
     )
 
     const streamText = Effect.fnUntraced(
-      function* (options: Options, settings: ModelSettings) {
+      function* (options: Options, settings: ModelSettings, emit: (part: Response.StreamPartEncoded) => void) {
         const call = yield* prepare(options, settings)
         const { stream } = yield* Effect.tryPromise({ try: () => model.doStream(call), catch: thrown })
-        let finishReason: Sdk.LanguageModelV4FinishReason | undefined
-        return Stream.fromReadableStream({ evaluate: () => stream, onError: thrown }).pipe(
-          Stream.mapEffect((part) => {
-            if (part.type === "error") return Effect.fail(part.error)
-            if (part.type === "stream-start") return Effect.as(logWarnings(part.warnings), [])
-            if (part.type === "finish") finishReason = part.finishReason
-            return Effect.try({ try: () => toStreamParts(part, options), catch: thrown })
-          }),
-          Stream.flattenIterable,
-          Stream.onEnd(Effect.suspend(() => ensureFinished(finishReason)))
+        const reader = stream.getReader()
+        const warnings: Array<Sdk.SharedV4Warning> = []
+        yield* Effect.addFinalizer(() =>
+          Effect.andThen(Effect.ignore(Effect.tryPromise(() => reader.cancel())), logWarnings(warnings))
         )
+        const read = async (signal: AbortSignal) => {
+          let finishReason: Sdk.LanguageModelV4FinishReason | undefined
+          while (true) {
+            const { done, value: part } = await reader.read()
+            if (done || signal.aborted) return finishReason
+            if (part.type === "error") throw part.error
+            if (part.type === "stream-start") warnings.push(...part.warnings)
+            if (part.type === "finish") finishReason = part.finishReason
+            for (const converted of toStreamParts(part, options)) emit(converted)
+          }
+        }
+        yield* ensureFinished(yield* Effect.tryPromise({ try: read, catch: thrown }))
       },
-      (opened) => Stream.unwrap(opened),
-      Stream.catch((error) => Stream.fromEffect(fail("streamText")(error)))
+      Effect.scoped,
+      Effect.catch(fail("streamText"))
     )
 
     const service = yield* DirectModel.make({ generateText, streamText, codecTransformer })
