@@ -16,12 +16,12 @@ const agentPeers = [
   { name: "LangChain", library: "langchain" }
 ]
 
-const loop = (rounds, tools, ratio, contenders = [ours]) => ({
+const loop = (rounds, tools, ratio) => ({
   work: `A run of ${rounds} tool rounds with ${tools} tools and a scripted model`,
   module: "loop",
   settings: { rounds, tools },
   target: { ratio },
-  contenders: [...contenders, ...agentPeers]
+  contenders: [ours, ...agentPeers]
 })
 
 // The server's work and the wait for its disk are part of the job, and are not in this process's CPU time.
@@ -64,14 +64,7 @@ export const cases = {
   },
   page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 0.3 }, contenders: routers },
   "loop-20": loop(10, 20, 0.8),
-  // No setting makes ours show a model more than 128 tools, so the second contender comes as near as it can.
-  "loop-200": {
-    ...loop(10, 200, 0.5, [
-      { ...ours, shown: { least: 1, most: 11 } },
-      { ...ours, name: "ours, 118 tools always shown", always: 118, shown: { least: 119, most: 119 }, aside: true }
-    ]),
-    caveat: "ours shows the model a search and the tools used so far, and the peers show all 200"
-  },
+  "loop-200": loop(10, 200, 0.5),
   "loop-long": loop(100, 20, 0.8),
   stream: {
     work: "10,000 text deltas from a scripted model",

@@ -10,8 +10,7 @@ export const start = async (settings) => {
   const replies = toolRounds(settings.rounds, settings.tools)
 
   const shown = await checkRounds(agent, script, replies)
-  const expected = settings.shown ?? { least: settings.tools, most: settings.tools }
-  assert.deepEqual({ least: Math.min(...shown), most: Math.max(...shown) }, expected)
+  assert.deepEqual(new Set(shown), new Set([settings.tools]))
   await checkGuards(agent, script)
   return {
     run: repeat(async () => {

@@ -24,19 +24,20 @@ const modelOf = (script) =>
     ({ tools, results, messages }) => {
       const look = () => ({ tools: tools.length, result: results[0]?.result, messages: messages.length })
       const { id, name, input, deltas } = script.reply(look)
-      return deltas ? { text: deltas } : { calls: [{ id, name, arguments: JSON.parse(input) }] }
+      return deltas ? { text: deltas } : { calls: [{ id, name, arguments: input }] }
     },
     { keep: 0 }
   )
 
-export const makeAgent = async (script, { tools, rounds, always, url, write }) => {
+export const makeAgent = async (script, { tools, rounds, url, write }) => {
   const names = toolNames(tools)
   const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
   const agent = Agent.make("support", {
     systemPrompt: instructions,
     capabilities: [SpecCapability.make(specs)],
     maxToolIterations: rounds,
-    ...(always && { toolSearch: { always: names.slice(0, always) } })
+    // The peers show the model every tool. Past 128, ours would show it a search.
+    ...(tools > 128 && { toolSearch: { above: tools } })
   })
   const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(

@@ -38,14 +38,14 @@ const verdict = (value, limit) => `target ${limit}: ${value <= limit ? "met" : "
 
 const summaryRows = ({ name, skipped, entries, fastest, ratio }) => {
   if (skipped) return [[name, `skipped: ${skipped}`]]
-  const { target = {}, caveat } = cases[name]
+  const { target = {} } = cases[name]
   const [ours] = entries
   if (ours.error) return [[name, "FAILED"]]
   if (target.seconds) return [[name, duration(ours.time), verdict(ours.time / 1000, target.seconds), ""]]
   if (!fastest) return [[name, "nothing to compare with could run"]]
   if (!target.ratio) return [[name, ratio.toFixed(2), "growth", `at ${ours.name}, over ${fastest.name}`]]
   const absent = entries.filter(({ error }) => error).map(({ name }) => name)
-  const remarks = [`of ${fastest.name}`, absent.length > 0 && `did not run: ${absent.join(", ")}`, caveat]
+  const remarks = [`of ${fastest.name}`, absent.length > 0 && `did not run: ${absent.join(", ")}`]
   const against = remarks.filter(Boolean).join("; ")
   const rows = [[name, ratio.toFixed(2), verdict(ratio, target.ratio), against]]
   if (!target.statements) return rows
