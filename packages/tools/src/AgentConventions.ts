@@ -1,4 +1,4 @@
-import type { ToolDefinition } from "./Tool.ts"
+import type { ToolDefinition } from "./ToolContract.ts"
 
 /** What a model is told about working with specs. A text replaces a line, and `false` drops it. */
 export interface AgentConventions {

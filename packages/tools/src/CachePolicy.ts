@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import { DeclarationError, Freshness } from "effect-spec-agents"
 import { CurrentCache } from "./internal/caching.ts"
 import { makeShelf } from "./internal/shelf.ts"
-import type { PlainWrapper } from "./Tool.ts"
+import type { PlainWrapper } from "./ToolContract.ts"
 
 /** How long a read's results are given again, and how many. */
 export interface CachePolicy {

@@ -5,7 +5,7 @@ import type * as Schema from "effect/Schema"
 import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
 import type { CallInfo } from "./RunContext.ts"
 import * as Tool from "./Tool.ts"
-import type { RunServices, ToolDefinition, WrappedCall } from "./Tool.ts"
+import type { RunServices, ToolDefinition, WrappedCall } from "./ToolContract.ts"
 import type { ToolError, ToolGuardError } from "./ToolError.ts"
 import * as Toolset from "./Toolset.ts"
 

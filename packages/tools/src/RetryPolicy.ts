@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import { DeclarationError } from "effect-spec-agents"
-import type { PlainWrapper } from "./Tool.ts"
+import type { PlainWrapper } from "./ToolContract.ts"
 import { ToolError, ToolGuardError } from "./ToolError.ts"
 
 /** How often something that failed is tried again. Each wait is jittered, and twice as long as the last. */

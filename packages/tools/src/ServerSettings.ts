@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import { DeclarationError } from "effect-spec-agents"
 import type { RunInfo } from "./RunContext.ts"
-import type { UserServices } from "./Tool.ts"
+import type { UserServices } from "./ToolContract.ts"
 
 // These stand apart from the MCP client, so that an agent can check its settings without loading it.
 

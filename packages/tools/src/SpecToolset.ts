@@ -21,7 +21,7 @@ import {
 } from "effect-spec-agents"
 import { CurrentCache, throughCache } from "./internal/caching.ts"
 import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
-import type { RunServices, Tool, ToolDefinition, ToolHost, UserServices } from "./Tool.ts"
+import type { RunServices, Tool, ToolDefinition, ToolHost, UserServices } from "./ToolContract.ts"
 import { asToolFailure } from "./ToolError.ts"
 import type { Toolset } from "./Toolset.ts"
 

@@ -1,5 +1,5 @@
 import type { JsonSchema } from "effect/JsonSchema"
-import type { Tool, ToolCategory, ToolDefinition } from "./Tool.ts"
+import type { Tool, ToolCategory, ToolDefinition } from "./ToolContract.ts"
 import type { ToolSelection } from "./ToolSelection.ts"
 import * as Toolset from "./Toolset.ts"
 

@@ -1,5 +1,5 @@
 import { DeclarationError, nearestNames } from "effect-spec-agents"
-import type { ToolDefinition } from "./Tool.ts"
+import type { ToolDefinition } from "./ToolContract.ts"
 
 /** Some tools: all of them, those with these names, or those that pass a test. */
 export type ToolSelection = "all" | ReadonlyArray<string> | ((tool: ToolDefinition<unknown>) => boolean)

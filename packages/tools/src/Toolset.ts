@@ -7,7 +7,7 @@ import { CachePolicy } from "./CachePolicy.ts"
 import { wrap } from "./internal/wrapping.ts"
 import { RetryPolicy, type ToolRetryPolicy } from "./RetryPolicy.ts"
 import type { RunInfo } from "./RunContext.ts"
-import type { PlainWrapper, RunServices, Tool, ToolDefinition, UserServices, Wrapper } from "./Tool.ts"
+import type { PlainWrapper, RunServices, Tool, ToolDefinition, UserServices, Wrapper } from "./ToolContract.ts"
 import { ToolSelection } from "./ToolSelection.ts"
 
 /** Gives the tools to offer in one run, in a fixed order. */

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, digestOf, Freshness, type GateRequest } from "effect-spec-agents"
 import { RunContext } from "../RunContext.ts"
-import type { ToolHost } from "../Tool.ts"
+import type { ToolHost } from "../ToolContract.ts"
 import type { Shelf } from "./shelf.ts"
 
 type Seeds = ReadonlyArray<Context.Key<unknown, unknown>>

@@ -5,7 +5,7 @@ import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import type { ApprovalRequired } from "effect-spec-agents"
 import { RunContext } from "../RunContext.ts"
-import type { RunServices, Tool, ToolHost, Wrapper } from "../Tool.ts"
+import type { RunServices, Tool, ToolHost, Wrapper } from "../ToolContract.ts"
 import type { ToolError } from "../ToolError.ts"
 
 /** The tool inside a wrapper, which may run it as often as it likes and still cannot repeat a write. */
