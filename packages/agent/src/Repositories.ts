@@ -208,4 +208,6 @@ export interface Repositories {
   readonly audit: AuditRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
+  /** `false` where start-up may not create tables. A `Cluster` on the store follows it. */
+  readonly migrate?: boolean
 }

@@ -54,7 +54,7 @@ type Deleting = Effect.Effect<Counts, StoreError | ServiceValidationError>
 export class Maintenance extends Context.Service<
   Maintenance,
   {
-    /** Applies the migrations that the database lacks, and gives them. */
+    /** Applies the migrations that the database lacks, and gives them. It also makes the tables that a `Cluster` needs. */
     readonly migrate: Effect.Effect<ReadonlyArray<MigrationStatus>, StoreError>
     /** Changes nothing, whatever state the database is in. */
     readonly status: Effect.Effect<

@@ -65,7 +65,8 @@ export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Mainte
         attachments: makeAttachments(sql, blobs),
         spend: makeSpend(sql),
         audit: makeAudit(sql),
-        connection: sql.transactionService
+        connection: sql.transactionService,
+        migrate
       }
       return Layer.merge(AgentStore.layer(Effect.succeed(repositories)), Layer.succeed(Maintenance, maintenance))
     })

@@ -13,10 +13,13 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 import { SqlClient } from "effect/sql/SqlClient"
+import { ClusterError } from "./ClusterError.ts"
 import { layerScheduler } from "./ClusterScheduler.ts"
 import { layerWatchdog } from "./ClusterWatchdog.ts"
+import { layerTables, prefix } from "./internal/clusterTables.ts"
+
+export { ClusterError }
 
 export interface Options {
   /** Where the other nodes reach this one, as `host:port`. A port alone is on 127.0.0.1. */
@@ -27,13 +30,8 @@ export interface Options {
   readonly sharding?: Partial<ShardingConfig.ShardingConfig["Service"]> | undefined
 }
 
-/** This process could not become a node. */
-export class ClusterError extends Schema.TaggedError<ClusterError>()("ClusterError", { message: Schema.String }) {}
-
 /** What `effect/workflow`'s engine and your own entities need. */
 export type Services = Sharding.Sharding | Runners.Runners | MessageStorage
-
-const prefix = "spec_agents_cluster"
 
 // With these, a dead node's shards move in four to five seconds. By default they take half a minute.
 // A node lets go of its shards one query at a time, so there are few.
@@ -46,7 +44,7 @@ const timing = {
   entityTerminationTimeout: 1000
 }
 
-const messages = Layer.provide(SqlMessageStorage.layerWith({ prefix }), NodeCrypto.layerDigest)
+const messages = Layer.provide(SqlMessageStorage.layerStorage({ prefix }), NodeCrypto.layerDigest)
 
 const readAddress = (text: string): Effect.Effect<RunnerAddress.RunnerAddress, ClusterError> => {
   const [, ipv6, name, digits] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d+)$/i.exec(text.trim()) ?? []
@@ -74,13 +72,14 @@ const node = Effect.fnUntraced(function* (options: Options) {
   }
   const runner = NodeClusterSocket.layer({ storage: "byo", shardingConfig }).pipe(
     Layer.provideMerge(messages),
-    Layer.provide(SqlRunnerStorage.layerWith({ prefix })),
+    Layer.provide(SqlRunnerStorage.layerStorage({ prefix })),
     Layer.provide(ShardingConfig.layer(shardingConfig)),
     Layer.catch((error) => {
       const why = error._tag === "SocketServerError" ? error.reason.cause : error.message
-      const message = `The node at ${listen.host}:${listen.port} could not start. ${why}. It needs a free port on this machine, and a role that may create tables.`
+      const message = `The node at ${listen.host}:${listen.port} could not start. ${why}. It needs a free port on this machine.`
       return Layer.effectContext<Services, ClusterError, never>(Effect.fail(new ClusterError({ message })))
-    })
+    }),
+    Layer.provide(layerTables)
   )
   return Layer.provideMerge(Layer.merge(layerScheduler, layerWatchdog), runner)
 })
@@ -89,11 +88,11 @@ const node = Effect.fnUntraced(function* (options: Options) {
 export const layer = (options: Options): Layer.Layer<Services, ClusterError, SqlClient> => Layer.unwrap(node(options))
 
 /** The same services for a process that has its database to itself. It opens no port, and works on the embedded store. */
-export const layerSingle: Layer.Layer<Services, never, SqlClient> = Sharding.layer.pipe(
+export const layerSingle: Layer.Layer<Services, ClusterError, SqlClient> = Sharding.layer.pipe(
   Layer.provideMerge(Runners.layerNoop),
   Layer.provideMerge(messages),
   Layer.provide([RunnerStorage.layerMemory, RunnerHealth.layerNoop]),
-  Layer.provide(ShardingConfig.layer(timing))
+  Layer.provide([ShardingConfig.layer(timing), layerTables])
 )
 
 const setting = (name: string) => Effect.orDie(Config.String(name).pipe(Config.withDefault("")))

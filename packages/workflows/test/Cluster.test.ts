@@ -1,18 +1,11 @@
-import { createServer } from "node:net"
 import { PgClient } from "@effect/sql-pg"
 import { expect, it } from "@effect/vitest"
 import { Context, Deferred, Effect, Layer, Logger, Redacted } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Store } from "effect-spec-agents/store"
+import { Maintenance, Store } from "effect-spec-agents/store"
 import { Cluster } from "effect-spec-agents/workflows"
-import { serverUrl, throwawayUrl } from "../../store/test/databases.ts"
-
-const freePort = Effect.callback<string>((resume) => {
-  const server = createServer().listen(0, "127.0.0.1", () => {
-    const { port } = server.address()
-    server.close(() => resume(Effect.succeed(`${port}`)))
-  })
-})
+import { databases, serverUrl, throwawayUrl } from "../../store/test/databases.ts"
+import { freePort } from "./freePort.ts"
 
 it.effect.each([
   ["node-1", "host:port"],
@@ -28,6 +21,21 @@ it.effect.each([
   )
 )
 
+it.live.each(databases)("under migrate: false the cluster only checks its tables, on $name", ({ client }) =>
+  Effect.gen(function* () {
+    const sql = yield* SqlClient
+    const start = Effect.scoped(Layer.build(Layer.provide(Cluster.layerSingle, Store.layerSql({ migrate: false }))))
+    const { migrate } = Context.get(yield* Effect.scoped(Layer.build(Store.layerSql())), Maintenance)
+
+    expect((yield* Effect.flip(start)).message).toMatch(/cluster_migrations.*spec-agents store migrate/)
+    expect(yield* sql`select 1 from pg_tables where starts_with(tablename, 'spec_agents_cluster')`).toEqual([])
+    yield* migrate
+    yield* start
+    yield* sql`delete from spec_agents_cluster_runner_migrations`
+    expect((yield* Effect.flip(start)).message).toContain("runner_migrations lacks")
+  }).pipe(Effect.provide(client))
+)
+
 it.live.skipIf(!serverUrl)(
   "a silent node loses its locks, and a live one keeps them however long it takes",
   () =>
@@ -37,8 +45,8 @@ it.live.skipIf(!serverUrl)(
         Layer.build(Layer.fresh(Layer.provideMerge(Cluster.layer({ address }), Store.layerPostgres({ url })))).pipe(
           Effect.map(Context.get(SqlClient))
         )
-      const address = yield* freePort
-      const [first, second] = [yield* join(address), yield* Effect.flatMap(freePort, join)]
+      const address = yield* Effect.promise(freePort)
+      const [first, second] = [yield* join(address), yield* Effect.flatMap(Effect.promise(freePort), join)]
       expect((yield* Effect.flip(join(address))).message).toContain("EADDRINUSE")
 
       const lock = Effect.fnUntraced(function* (sql: SqlClient, key: number) {

@@ -8,6 +8,7 @@ import * as Stream from "effect/Stream"
 import { Conflict, ServiceValidationError } from "effect-spec-agents"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { DeleteOptions, Maintenance, Whose } from "../Maintenance.ts"
+import { migrateCluster } from "./clusterTables.ts"
 import { toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
 import { exportOwner } from "./exportOwner.ts"
@@ -54,8 +55,9 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
   }, Effect.mapError(asStoreError))
 
   return {
-    migrate: Effect.map(runMigrations(sql, migrations, { migrate: true }), (applied) =>
-      applied.map(({ id, name }) => ({ id, name, state: "applied" }))
+    migrate: runMigrations(sql, migrations, { migrate: true }).pipe(
+      Effect.tap(migrateCluster(sql)),
+      Effect.map((applied) => applied.map(({ id, name }) => ({ id, name, state: "applied" })))
     ),
 
     status: Effect.gen(function* () {
