@@ -3,10 +3,12 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import {
   Conflict,
+  type CurrentPrincipal,
   FieldMarking,
   NotFound,
   Permission,
   Presenter,
+  Principal,
   SelectorSpec,
   ServiceSpec,
   ServiceValidationError
@@ -70,11 +72,18 @@ const ApprovalOut = Presenter.make(
 
 const IsPerson = Permission.make(({ call }) => call.transport !== "agent" && call.transport !== "mcp", "is not a model")
 
-const MayDecide = Permission.row(({ instance, principal }: Permission.RowInput<Approval>) => {
-  const isOwner = instance.owner.id === principal.id
-  if (instance.decider === "owner") return isOwner
-  return !(isOwner && instance.decider === "other_approver") && Approvers.use(({ mayApprove }) => mayApprove(instance))
-}, "is the approval's decider")
+/** Whether the current principal is the one to decide an approval. */
+export const mayDecide: (approval: Approval) => Effect.Effect<boolean, never, Approvers | CurrentPrincipal> =
+  Effect.fnUntraced(function* (approval) {
+    const isOwner = approval.owner.id === (yield* Principal).id
+    if (approval.decider === "owner") return isOwner
+    return !(isOwner && approval.decider === "other_approver") && (yield* (yield* Approvers).mayApprove(approval))
+  })
+
+const MayDecide = Permission.row(
+  ({ instance }: Permission.RowInput<Approval>) => mayDecide(instance),
+  "is the approval's decider"
+)
 
 export class ListApprovals extends SelectorSpec<ListApprovals>()("list_approvals", {
   kind: "list",
@@ -109,9 +118,8 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
   .instance(
     Effect.fnUntraced(function* ({ id }, { principal }) {
       const approval = yield* orInternal((yield* AgentStore).approvals.get(id))
-      if (approval.owner.id === principal.id) return approval
-      const isApprover = approval.decider !== "owner" && (yield* (yield* Approvers).mayApprove(approval))
-      return isApprover ? approval : yield* new NotFound({ message: "There is no such approval." })
+      const isKnown = approval.owner.id === principal.id || (yield* mayDecide(approval))
+      return isKnown ? approval : yield* new NotFound({ message: "There is no such approval." })
     })
   )
   .permissions(Permission.allOf(IsPerson, MayDecide))

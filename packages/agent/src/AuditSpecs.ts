@@ -5,12 +5,11 @@ import {
   type KernelError,
   type PermissionCheck,
   Presenter,
-  type SelectorPermissionsStage,
   SelectorSpec
 } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
 import type { AuditRecord } from "./AuditRepository.ts"
-import { pages } from "./internal/storeSpecs.ts"
+import { type DeclaredBy, pages } from "./internal/storeSpecs.ts"
 
 const Transport = Schema.Literals(["direct", "agent", "mcp", "http", "cli"])
 const optionalText = Schema.optionalKey(Schema.String)
@@ -70,9 +69,8 @@ const declared = SelectorSpec<ListAudit>()("list_audit", {
   pages(AgentStore.use(({ audit }) => audit.list({ ...filter, since: since?.getTime(), until: until?.getTime() })))
 )
 
-type Declared = typeof declared extends SelectorPermissionsStage<infer T, infer _Row, infer _R> ? T : never
-
 /** Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only. */
 export const listAudit = <R = never>(
   permission: AuditPermission<R>
-): Declaration.Built<Declared, AuditRecord, AgentStore | R, CurrentPrincipal> => declared.permissions(permission)
+): Declaration.Built<DeclaredBy<typeof declared>, AuditRecord, AgentStore | R, CurrentPrincipal> =>
+  declared.permissions(permission)

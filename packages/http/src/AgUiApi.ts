@@ -1,9 +1,7 @@
 import { withRunLifecycle } from "effect/ai/AgUi"
 import type { Event } from "effect/ai/AgUiSchema"
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
-import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
 import { type Agent, AgentStore, Runs } from "effect-spec-agents/agent"
@@ -11,6 +9,8 @@ import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./
 import { ending, Translation } from "./internal/agUiEvents.ts"
 import { type Input, readInput } from "./internal/agUiInput.ts"
 import { takeTurn, type Turn } from "./internal/agUiThread.ts"
+import { frameStream } from "./internal/responses.ts"
+import { param } from "./internal/routes.ts"
 
 export interface Options {
   /** The size of a request with all the history that its client posts. 8 MiB unless set. */
@@ -49,20 +49,11 @@ const eventsOf = ({ fork }: AgentHost, agent: Agent.Agent, input: Input, turn: T
   return Stream.concat(Stream.fromArray(translation.rewind(after)), follow(turn.handle))
 }
 
-const keepAlive = Stream.as(Stream.drop(Stream.tick("15 seconds"), 1), ":\n\n")
-const headers = { "cache-control": "no-store", "x-content-type-options": "nosniff", "x-accel-buffering": "no" }
-
 const respond = Effect.fnUntraced(function* (host: AgentHost, maxBodyBytes: number) {
-  const agent = yield* host.named((yield* HttpRouter.params)["agent"])
+  const agent = yield* host.named(yield* param("agent"))
   const input = yield* readInput(maxBodyBytes)
-  const body = eventsOf(host, agent, input, yield* takeTurn(host, agent, input)).pipe(
-    withRunLifecycle(input),
-    Stream.map((event) => `data: ${JSON.stringify(event)}\n\n`),
-    Stream.merge(keepAlive, { haltStrategy: "left" }),
-    Stream.encodeText,
-    Stream.provideContext(yield* Effect.context<Services>())
-  )
-  return HttpServerResponse.stream(body, { contentType: "text/event-stream", headers })
+  const events = withRunLifecycle(input)(eventsOf(host, agent, input, yield* takeTurn(host, agent, input)))
+  return yield* frameStream(Stream.map(events, (event) => `data: ${JSON.stringify(event)}\n\n`))
 })
 
 /**

@@ -1,5 +1,4 @@
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest, ParsedSearchParams } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Stream from "effect/Stream"
@@ -8,6 +7,7 @@ import { Attachments, DeleteAttachment, ListAttachments } from "effect-spec-agen
 import { agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { json } from "./internal/responses.ts"
+import { param } from "./internal/routes.ts"
 
 /** Why a request's body cannot be taken for a file, if it cannot. */
 const unfit = ({ headers }: HttpServerRequest): string | undefined => {
@@ -45,7 +45,7 @@ const disposition = (name: string): string => {
 }
 
 const download = Effect.gen(function* () {
-  const { attachment, bytes } = yield* Attachments.read((yield* HttpRouter.params)["id"]!)
+  const { attachment, bytes } = yield* Attachments.read(yield* param("id"))
   const { kind, mediaType, name } = attachment
   return HttpServerResponse.uint8Array(bytes, {
     // Only a type that the bytes bear out, so that no upload can serve as a page, a script or a style sheet.

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
-import { Arguments, ServiceValidationError } from "effect-spec-agents"
+import { Arguments } from "effect-spec-agents"
 import {
   type Agent,
   AgentStore,
@@ -17,6 +17,7 @@ import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./
 import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json } from "./internal/responses.ts"
+import { lastEventId, noBody, param } from "./internal/routes.ts"
 
 const StartBody = Arguments.make(
   "start a run",
@@ -26,7 +27,6 @@ const StartBody = Arguments.make(
     conversationId: Schema.optionalKey(Schema.String)
   })
 )
-const NoBody = Arguments.make("a run", Schema.Struct({}))
 
 const startBody = Effect.gen(function* () {
   const body = yield* jsonBody
@@ -39,14 +39,7 @@ const startBody = Effect.gen(function* () {
   }
 })
 
-const noBody = Effect.flatMap(jsonBody, NoBody.decode)
-const id = Effect.map(HttpRouter.params, (params) => params["id"]!)
-
-const lastEventId = HttpServerRequest.use(({ headers: { "last-event-id": given = "" } }) =>
-  /^\d{0,9}$/.test(given)
-    ? Effect.succeed(Number(given))
-    : ServiceValidationError.at(["Last-Event-ID"], "Expected the id of an event of this run.")
-)
+const id = param("id")
 
 const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
@@ -56,7 +49,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   })
 
   const start = Effect.gen(function* () {
-    const agent = yield* named((yield* HttpRouter.params)["agent"])
+    const agent = yield* named(yield* param("agent"))
     const { headers } = yield* HttpServerRequest
     return yield* Runs.withKey(headers["idempotency-key"])(advance(agent, yield* startBody))
   })

@@ -178,6 +178,8 @@ it(
       for (const name of [odd, "diet"]) await ada.post(`/agents/${path}/runs`, { prompt: `Note ${name}` })
     }
     const path = `/memory/desk/${encodeURIComponent(odd)}`
+    // The router would read this as /memory/desk, which is all of that agent's notes.
+    expect((await ada.call("DELETE", "/memory/desk;a/diet")).body.error.message).toContain('"%3B"')
     expect((await ada.get("/memory")).body.items).toHaveLength(4)
     expect((await ada.get("/memory/other")).body.items).toMatchObject([{ name: odd }, { excerpt: "Note diet" }])
     expect((await ada.get(path)).body).toMatchObject({ agent: "desk", name: odd, text: `Note ${odd}` })

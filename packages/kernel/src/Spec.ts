@@ -50,7 +50,7 @@ export interface SpecDefinition {
   /** Whether any argument may hold a secret. */
   readonly hasSecrets: boolean
   readonly conceal: Arguments<unknown>["conceal"]
-  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse">
+  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse" | "encode">
 }
 
 /** A call that has passed every check and stands at the approval gate. */

@@ -1,11 +1,8 @@
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { JsonSchema } from "effect/JsonSchema"
-import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
-import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import {
   CallContext,
@@ -23,73 +20,25 @@ import {
   requestKey,
   type ServiceValidationError
 } from "effect-spec-agents"
-import { AgentStore, currentOwner, PrincipalResolver, RunLimits, type StoreError } from "effect-spec-agents/agent"
+import { currentOwner, RunLimits, type StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
 import type { WorkflowFailed } from "./Errors.ts"
 import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"
-import { type Driver, makeDriver } from "./internal/driver.ts"
 import { fromState } from "./internal/outcome.ts"
-import { findReader, type Served } from "./internal/pass.ts"
-import { type ExecutionRecord, isOpen, type WorkflowRepository } from "./internal/records.ts"
+import { findReader } from "./internal/pass.ts"
+import { type ExecutionRecord, isOpen } from "./internal/records.ts"
 import { standing, toExecution, toSummary } from "./internal/views.ts"
 import type * as Workflow from "./Workflow.ts"
-import { WorkflowStore } from "./WorkflowStore.ts"
+import { Host } from "./WorkflowHost.ts"
+
+export * from "./WorkflowHost.ts"
 
 // The principal's own executions, whichever process works on them. Another owner's id looks like a missing one.
-
-/** The workflows that this process serves. */
-export class Host extends Context.Service<
-  Host,
-  {
-    readonly served: ReadonlyMap<string, Served>
-    readonly repository: WorkflowRepository
-    readonly driver: Driver
-    readonly resolver: PrincipalResolver["Service"]
-    readonly connection: object | undefined
-    /** Makes counting an owner's executions and adding one a single step in this process. */
-    readonly admission: Semaphore.Semaphore
-  }
->()("effect-spec-agents/Workflows") {}
 
 export type LookupError = NotFound | NotPermitted | StoreError
 /** Wrong arguments, more executions under way than `RunLimits` allows one principal, or another request's key. */
 export type StartError = ServiceValidationError | PreconditionFailed | Conflict
 type Own<A, E = never> = Effect.Effect<A, E | LookupError, Host | CurrentPrincipal>
-
-/** What serving these workflows takes. */
-export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | PrincipalResolver | Workflow.Needs<W>
-
-/** Serves workflows, and goes on with their executions that were cut off. It throws if two share a name. */
-export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Host, never, Needs<W>> => {
-  const served = new Map<string, Served>()
-  for (const workflow of workflows) {
-    if (served.has(workflow.name))
-      throw new DeclarationError(workflow.name, "two workflows have this name; rename one.")
-    // Its needs are in the signature, and reach it with the Layer's services.
-    served.set(workflow.name, workflow as Workflow.Any as Served)
-  }
-  return Layer.effect(
-    Host,
-    Effect.gen(function* () {
-      const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
-      const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
-      return { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
-    })
-  )
-}
-
-/** A workflow, as a client needs to know it. */
-export interface Declaration {
-  readonly name: string
-  readonly description: string
-  readonly args: JsonSchema
-}
-
-export const describe = ({ name, description, arguments: args }: Workflow.Any): Declaration => ({
-  name,
-  description,
-  args: args.jsonSchema()
-})
 
 const pollInterval = "100 millis"
 

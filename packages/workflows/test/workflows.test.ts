@@ -446,3 +446,22 @@ it("holds an execution while nothing serves its workflow, and goes on once somet
     Effect.runPromise
   )
 })
+
+it("a second Workflows.layer shares the first, unless it would leave one of its workflows unserved", () => {
+  const [first, other] = [
+    define(() => Effect.void),
+    Workflow.make("other", { description: "Other." }, () => Effect.void)
+  ]
+  const under = (workflows) => Effect.provide(Workflows.Host, Workflows.layer(workflows))
+  return Effect.gen(function* () {
+    expect(yield* under([first])).toBe(yield* Workflows.Host)
+    const refusal = yield* Effect.catchDefect(under([first, other]), Effect.succeed)
+    expect(refusal.message).toContain("list them all in it")
+  }).pipe(
+    Effect.provide(Workflows.layer([first])),
+    Effect.provide(
+      Layer.provideMerge(WorkflowStore.layerMemory, [AgentStore.layerMemory, PrincipalResolver.layer(fresh)])
+    ),
+    Effect.runPromise
+  )
+})

@@ -1,6 +1,9 @@
 import * as Effect from "effect/Effect"
-import type { PageSource } from "effect-spec-agents"
+import type { PageSource, SelectorPermissionsStage } from "effect-spec-agents"
 import { StoreError } from "../Repositories.ts"
+
+/** The types of a selector that lacks only its permission, which the app gives. */
+export type DeclaredBy<Stage> = Stage extends SelectorPermissionsStage<infer T, infer _Row, infer _R> ? T : never
 
 /** To a spec's caller, a store that fails is `internal`. */
 export const orInternal = <A, E, R>(

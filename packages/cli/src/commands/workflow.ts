@@ -31,9 +31,7 @@ const hosted = Effect.fnUntraced(function* <E>(
     return yield* appFailure("Workflows need a WorkflowStore and a PrincipalResolver. Add both to the app's layer.")
   }
   const services = caller.pipe(Context.add(WorkflowStore, store.value), Context.add(PrincipalResolver, resolver.value))
-  const host = Option.isSome(Context.getOption(caller, Workflows.Host))
-    ? (Context.empty() as Context.Context<Workflows.Host>)
-    : yield* Effect.provideContext(start(Workflows.layer(app.workflows)), services)
+  const host = yield* Effect.provideContext(start(Workflows.layer(app.workflows)), services)
   yield* Effect.provideContext(work, Context.merge(services, host)).pipe(
     Effect.mapError((error) => (error instanceof Failure ? error : kernelFailure(error)))
   )

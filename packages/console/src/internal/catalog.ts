@@ -7,12 +7,11 @@ import {
   type AnySpec,
   type Mount,
   NotFound,
-  type Output,
   Principal,
   ServiceValidationError,
   specInputSchema
 } from "effect-spec-agents"
-import { type Agent, AgentStore, Approvers } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, Approvers, mayDecide } from "effect-spec-agents/agent"
 import { Catalog, type Operation } from "../CatalogSpecs.ts"
 import { whoPasses } from "./wording.ts"
 
@@ -33,10 +32,8 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
   const { title = "Console", prefix = "", agents = [], prompts, isListed, serverArguments, maxPageSize } = sources
   const specs = sources.specs?.specs ?? []
   const store = Option.getOrUndefined(yield* Effect.serviceOption(AgentStore))
-  const approvers =
-    store &&
-    Context.get(yield* Layer.build(Layer.provide(Approvers.layer(agents), Layer.succeed(AgentStore, store))), Approvers)
-  const as = (principal: Principal) => Effect.provideService(Principal, principal)
+  const host =
+    store && (yield* Layer.build(Layer.provideMerge(Approvers.layer(agents), Layer.succeed(AgentStore, store))))
   const specNamed = (name: string) => specs.find(({ definition }) => definition.name === name)
 
   const isServed = (principal: Principal, spec: AnySpec) => {
@@ -79,7 +76,7 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
       const spec = specNamed(name)
       if (!spec || !(yield* isServed(principal, spec)))
         return yield* new NotFound({ message: "There is no such spec." })
-      const output = spec.definition.output as Output.Output<unknown>
+      const { output } = spec.definition
       const value = yield* Effect.catch(output.parse(json), () =>
         Effect.fail(ServiceValidationError.at(["output"], `Expected an output of ${name}, as it was received.`))
       )
@@ -87,25 +84,22 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
     }),
 
     approvalForm: Effect.fnUntraced(function* (principal, id) {
-      if (!store || !approvers) return yield* noApproval()
-      const approval = yield* store.approvals.get(id).pipe(
-        as(principal),
+      if (!host) return yield* noApproval()
+      const asCaller = Effect.provideContext(Context.add(host, Principal, principal))
+      const approval = yield* asCaller(AgentStore.use(({ approvals }) => approvals.get(id))).pipe(
         Effect.catch((error) => (error instanceof NotFound ? Effect.fail(noApproval()) : Effect.die(error)))
       )
-      const { decider, fixed, owner } = approval
-      const isOwner = owner.id === principal.id
-      const mayDecide =
-        decider === "owner"
-          ? isOwner
-          : !(isOwner && decider === "other_approver") && (yield* approvers.mayApprove(approval))
-      if (!mayDecide) return isOwner ? { mayDecide, fixed } : yield* noApproval()
+      const { fixed, owner } = approval
+      if (!(yield* asCaller(mayDecide(approval)))) {
+        return owner.id === principal.id ? { mayDecide: false, fixed } : yield* noApproval()
+      }
       const spec = specNamed(approval.tool)
       const tool =
         approval.agent === undefined
           ? spec && { description: spec.definition.description, inputSchema: specInputSchema(spec) }
           : agents.find(({ name }) => name === approval.agent)?.tools.find(({ name }) => name === approval.tool)
       return {
-        mayDecide,
+        mayDecide: true,
         fixed,
         ...(tool && { description: tool.description, inputSchema: tool.inputSchema as Schema.JsonObject })
       }

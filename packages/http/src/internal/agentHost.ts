@@ -1,8 +1,7 @@
 import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
+import type * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
-import type { HttpServerResponse } from "effect/http/HttpServerResponse"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { type CurrentPrincipal, DeclarationError, NotFound, Principal, SpecRegistry } from "effect-spec-agents"
@@ -24,8 +23,8 @@ import {
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import type { Authentication } from "../Authentication.ts"
-import { mountServices, origin, signedIn } from "./caller.ts"
-import { orRefusal } from "./responses.ts"
+import { origin } from "./caller.ts"
+import { type AddRoute, signedInRoutes } from "./routes.ts"
 
 export type AnyAgent = Agent.Agent<unknown, LanguageModel>
 
@@ -41,12 +40,8 @@ export type AgentRoutes<Agents extends ReadonlyArray<AnyAgent>> = Layer.Layer<
 /** What the APIs that serve agents have in common. */
 export interface AgentHost {
   /** Adds a route for signed-in callers, which may dispatch the host's own specs. */
-  readonly add: <E, R>(
-    method: "GET" | "POST" | "DELETE",
-    path: HttpRouter.PathInput,
-    handler: Effect.Effect<HttpServerResponse, E, R>
-  ) => Effect.Effect<void>
-  readonly named: (name: string | undefined) => Effect.Effect<Agent.Agent, NotFound>
+  readonly add: AddRoute
+  readonly named: (name: string) => Effect.Effect<Agent.Agent, NotFound>
   /** Starts or resumes a run as the caller. It belongs to the server, so it outlasts the request. */
   readonly fork: (
     agent: Agent.Agent,
@@ -68,20 +63,14 @@ const hostSpecs = SpecRegistry.make(
 )
 
 const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
-  const [router, limits] = [yield* HttpRouter.HttpRouter, yield* RunLimits]
-  const services = yield* mountServices<AgentStore | Authentication>()
   const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
+  const [add, limits] = [yield* Effect.provideContext(signedInRoutes, specs), yield* RunLimits]
 
   // In parallel, so that all runs hear at once that the server is stopping.
   const server = yield* Scope.fork(yield* Effect.scope, "parallel")
 
   const host: AgentHost = {
-    add: (method, path, handler) =>
-      router.add(
-        method,
-        path,
-        orRefusal(signedIn(handler)).pipe(Effect.provideContext(specs), Effect.provideContext(services))
-      ) as Effect.Effect<void>,
+    add,
     named: (name) => {
       const agent = agents.find((agent) => agent.name === name)
       return agent ? Effect.succeed(agent) : new NotFound({ message: `No agent "${name}" is served here.` })

@@ -131,6 +131,10 @@ const shape = (top: Node, root: JsonSchema, { maxItems }: ArgumentLimits): Recor
   return fields(top, [root], [])
 }
 
+/** The router ends a path at ";", so "/files/a;b" would act on "a". */
+export const pathFault = (url: string): ServiceValidationError | undefined =>
+  /^[^?#;]*;/.test(url) ? ServiceValidationError.at([], 'The path has a ";"; write it as "%3B".') : undefined
+
 /** The arguments in a query string, which comes without its `?`. */
 export const readQuery = (
   search: string,

@@ -4,7 +4,6 @@ import * as Sse from "effect/encoding/Sse"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Stream from "effect/Stream"
 import { Refusal } from "effect-spec-agents"
-import type { RunEvent } from "effect-spec-agents/agent"
 
 type Response = HttpServerResponse.HttpServerResponse
 
@@ -34,22 +33,25 @@ const frame = (event: string, data: unknown, id?: number) =>
 // The first comment sends the headers, and the rest keep proxies from closing a quiet stream.
 const comments = Stream.as(Stream.tick("15 seconds"), ":\n\n")
 
-export const eventStream = <E, R>(events: Stream.Stream<RunEvent, E, R>): Effect.Effect<Response, never, R> =>
+/** An answer of server-sent events that are framed already. */
+export const frameStream = <E, R>(frames: Stream.Stream<string, E, R>): Effect.Effect<Response, never, R> =>
   Effect.map(Effect.context<R>(), (services) =>
-    events.pipe(
-      Stream.mapArray((batch) => [batch.map((event) => frame(event.type, event, event.id)).join("")]),
-      Stream.catchCause((cause) =>
-        Cause.hasInterruptsOnly(cause)
-          ? Stream.empty
-          : Stream.fromEffect(Effect.map(Refusal.fromCause(cause), ({ error }) => frame("error", { error })))
-      ),
-      Stream.merge(comments, { haltStrategy: "left" }),
-      Stream.encodeText,
-      Stream.provideContext(services),
-      (body) =>
-        HttpServerResponse.stream(body, {
-          contentType: "text/event-stream",
-          headers: { ...headers, "x-accel-buffering": "no" }
-        })
+    HttpServerResponse.stream(
+      frames.pipe(Stream.merge(comments, { haltStrategy: "left" }), Stream.encodeText, Stream.provideContext(services)),
+      { contentType: "text/event-stream", headers: { ...headers, "x-accel-buffering": "no" } }
     )
+  )
+
+/** Events under their own ids and types. A failure is the last, as `error`. */
+export const eventStream = <E, R>(
+  events: Stream.Stream<{ readonly id: number; readonly type: string }, E, R>
+): Effect.Effect<Response, never, R> =>
+  events.pipe(
+    Stream.mapArray((batch) => [batch.map((event) => frame(event.type, event, event.id)).join("")]),
+    Stream.catchCause((cause) =>
+      Cause.hasInterruptsOnly(cause)
+        ? Stream.empty
+        : Stream.fromEffect(Effect.map(Refusal.fromCause(cause), ({ error }) => frame("error", { error })))
+    ),
+    frameStream
   )

@@ -17,7 +17,7 @@ import {
 import { Authentication } from "../Authentication.ts"
 import { type BodyError, readBody } from "./body.ts"
 import { originOf } from "./caller.ts"
-import { readQuery } from "./query.ts"
+import { pathFault, readQuery } from "./query.ts"
 import { json, refusal } from "./responses.ts"
 
 type Args = Readonly<Record<string, unknown>>
@@ -67,9 +67,9 @@ export const make: (
   const writes = new Set(registry.specs.flatMap(({ definition: { kind, name } }) => (kind === "service" ? [name] : [])))
 
   const argumentsOf = (request: HttpServerRequest, name: string, fromPath: Args | undefined) => {
-    const [, path, search] = /^([^?#]*)\??([^#]*)/.exec(request.url)!
-    // The router ends a path at ";", so "/files/a;b" would act on "a".
-    if (path!.includes(";")) return Effect.fail(ServiceValidationError.at([], 'The path has a ";"; write it as "%3B".'))
+    const fault = pathFault(request.url)
+    if (fault) return Effect.fail(fault)
+    const [, search] = /^[^?#]*\??([^#]*)/.exec(request.url)!
     const query = search ? readQuery(search, inputs.get(name) ?? {}, limits) : undefined
     const body = isRead(request) ? undefined : readBody(request, limits.maxBytes)
     const args: Effect.Effect<Args, BodyError> =

@@ -1,0 +1,67 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as Semaphore from "effect/Semaphore"
+import { DeclarationError } from "effect-spec-agents"
+import { AgentStore, PrincipalResolver } from "effect-spec-agents/agent"
+import { type Driver, makeDriver } from "./internal/driver.ts"
+import type { Served } from "./internal/pass.ts"
+import type { WorkflowRepository } from "./internal/records.ts"
+import type * as Workflow from "./Workflow.ts"
+import { WorkflowStore } from "./WorkflowStore.ts"
+
+/** The workflows that this process serves. */
+export class Host extends Context.Service<
+  Host,
+  {
+    readonly served: ReadonlyMap<string, Served>
+    readonly repository: WorkflowRepository
+    readonly driver: Driver
+    readonly resolver: PrincipalResolver["Service"]
+    readonly connection: object | undefined
+    /** Makes counting an owner's executions and adding one a single step in this process. */
+    readonly admission: Semaphore.Semaphore
+  }
+>()("effect-spec-agents/Workflows") {}
+
+/** What serving these workflows takes. */
+export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | PrincipalResolver | Workflow.Needs<W>
+
+/**
+ * Serves workflows, and goes on with their executions that were cut off. Under another such Layer that serves
+ * them all, it is that one. It throws if two share a name.
+ */
+export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Host, never, Needs<W>> => {
+  const served = new Map<string, Served>()
+  for (const workflow of workflows) {
+    if (served.has(workflow.name))
+      throw new DeclarationError(workflow.name, "two workflows have this name; rename one.")
+    // Its needs are in the signature, and reach it with the Layer's services.
+    served.set(workflow.name, workflow as Workflow.Any as Served)
+  }
+  return Layer.effect(
+    Host,
+    Effect.gen(function* () {
+      const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
+      const outer = Option.getOrUndefined(yield* Effect.serviceOption(Host))
+      if (outer?.repository === repository && workflows.every(({ name }) => outer.served.has(name))) return outer
+      const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
+      return { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
+    })
+  )
+}
+
+/** A workflow, as a client needs to know it. */
+export interface Declaration {
+  readonly name: string
+  readonly description: string
+  readonly args: JsonSchema
+}
+
+export const describe = ({ name, description, arguments: args }: Workflow.Any): Declaration => ({
+  name,
+  description,
+  args: args.jsonSchema()
+})
