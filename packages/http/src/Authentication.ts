@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import type { Redacted } from "effect/Redacted"
 import type * as Schema from "effect/Schema"
 import { NotPermitted, Principal } from "effect-spec-agents"
@@ -13,6 +14,17 @@ export type { KeySetOptions } from "./internal/keySet.ts"
 export { AuthenticationSetupError, type Surface, type TokenOptions } from "./internal/tokens.ts"
 
 type Found = Principal | null | undefined
+
+const under =
+  <R>(services: Context.Context<R>) =>
+  (current: Context.Context<never>) =>
+    Context.merge(services, current)
+
+const settled = <E>(found: Effect.Effect<Found, E>): Effect.Effect<Principal, NotPermitted> =>
+  Effect.matchEffect(found, {
+    onSuccess: (principal) => Effect.succeed(principal ?? Principal.anonymous),
+    onFailure: (error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))
+  })
 
 /** Says who sent a request. Every route asks it, and there is no default. */
 export class Authentication extends Context.Service<
@@ -45,12 +57,12 @@ export class Authentication extends Context.Service<
         authenticate: (request, surface) =>
           Effect.suspend(() => {
             const found = find(request, surface)
-            return Effect.isEffect(found) ? found : Effect.promise(async () => found)
-          }).pipe(
-            Effect.map((principal) => principal ?? Principal.anonymous),
-            Effect.catch((error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))),
-            Effect.updateContext((current: Context.Context<never>) => Context.merge(services, current))
-          )
+            if (Effect.isEffect(found))
+              return settled(Effect.updateContext(found as Effect.Effect<Found, E, R>, under(services)))
+            return Predicate.isPromiseLike(found)
+              ? settled(Effect.promise(() => found as PromiseLike<Found>))
+              : Effect.succeed(found ?? Principal.anonymous)
+          })
       }))
     )
   }

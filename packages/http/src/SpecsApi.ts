@@ -108,7 +108,7 @@ const routes = Effect.fnUntraced(function* (
     ) => Effect.Effect<HttpServerResponse>
   ) =>
     router.add(method, path, (request) =>
-      Effect.flatMap(HttpRouter.params, (params) => Effect.provideContext(answer(request, params), services))
+      HttpRouter.RouteContext.use(({ params }) => Effect.provideContext(answer(request, params), services))
     )
 
   for (const method of ["POST", "GET"] as const) {

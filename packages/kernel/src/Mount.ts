@@ -6,25 +6,20 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
-import {
-  type ApprovableSpec,
-  ApprovableSpecs,
-  CallJournal,
-  type JournalledCall,
-  type RequestKey,
-  requestKey
-} from "./CallJournal.ts"
-import { DeclarationError, type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
+import { CallJournal, type JournalledCall, type RequestKey, requestKey } from "./CallJournal.ts"
+import { type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/caller.ts"
+import { enrol } from "./internal/enrolment.ts"
 import { overlay, withoutCall } from "./internal/lifetimes.ts"
 import { exceededLimit } from "./internal/measure.ts"
-import { claimNames } from "./internal/servedNames.ts"
+import { after, settle } from "./internal/outcome.ts"
 import { nearestNames } from "./Nearest.ts"
+import { checkMaxPageSize } from "./OutputPage.ts"
 import { type CurrentPrincipal, Principal } from "./Principal.ts"
 import * as Refusal from "./Refusal.ts"
 import * as Seeds from "./Seeds.ts"
-import { checkServerArguments, type ServerArguments } from "./ServerArguments.ts"
-import { type AnySpec, type CallServices, type Dispatcher, specInputSchema, specOutputSchema } from "./Spec.ts"
+import { type ServerArguments, serverArgumentsByName } from "./ServerArguments.ts"
+import { type AnySpec, type CallServices, specInputSchema, specOutputSchema } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
 
 /** One of a mount's specs, for one principal. */
@@ -85,71 +80,30 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
 const open = Effect.fnUntraced(function* (
   registry: Pick<SpecRegistry<AnySpec>, "specs" | "get">,
   transport: Transport,
-  {
-    isListed,
-    poolSeeds,
-    callSeeds,
-    serverArguments,
-    maxPageSize
-  }: Options<AnySpec, never, unknown, never, unknown, unknown>
+  options: Options<AnySpec, never, unknown, never, unknown, unknown>
 ) {
-  if (maxPageSize !== undefined && !(Number.isSafeInteger(maxPageSize) && maxPageSize >= 1)) {
-    throw new DeclarationError(transport, "maxPageSize must be an integer of at least 1.")
-  }
+  const { isListed, poolSeeds, callSeeds, serverArguments, maxPageSize } = options
+  checkMaxPageSize(transport, maxPageSize)
   const audience = transport === "agent" || transport === "mcp" ? "agent" : "client"
   const named = registry.specs.map((spec) => ({ name: spec.definition.name, spec }))
   const [withSeeds, journal] = [yield* Seeds.mount(named, poolSeeds), yield* CallJournal]
   const services = withoutCall(yield* Effect.context<never>()) as Context.Context<unknown>
+  yield* enrol(named, (entry) => Effect.provideContext(withSeeds(entry.spec, entry, undefined), services))
 
-  const approvable = ({ name, spec }: Seeds.NamedSpec): ApprovableSpec => {
-    const dispatcher = Effect.provideContext(
-      withSeeds(spec, { name, spec }, undefined),
-      services
-    ) as Effect.Effect<Dispatcher>
-    return {
-      name,
-      mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
-      revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
-      unseal: (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
-    }
-  }
-  const approvables = yield* ApprovableSpecs
-  if (approvables) {
-    yield* claimNames(approvables, registry.specs)
-    const own = named.filter(({ spec }) => spec.definition.approval !== undefined).map(approvable)
-    for (const spec of own) approvables.add(spec)
-    yield* Effect.addFinalizer(() => Effect.sync(() => own.forEach((spec) => approvables.delete(spec))))
-  }
+  const offers = (served: Served) => after(isListed ? isListed(served) : true, (verdict) => verdict === true)
 
-  // The audience counts, or a repeat on another surface would be shown the fields that its own hides.
-  const keyOf = Effect.fnUntraced(function* ({ name, principal }: Served, raw: unknown, key: string) {
-    const exceeded = exceededLimit(raw, yield* ArgumentLimits, [])
-    if (exceeded) return yield* new ServiceValidationError({ issues: [exceeded] })
-    return yield* requestKey(principal, key, { name, audience, arguments: raw ?? {} })
-  })
-
-  const offers = (served: Served) => {
-    const listed = isListed ? isListed(served) : true
-    return Effect.isEffect(listed) ? Effect.map(listed, (verdict) => verdict === true) : Effect.succeed(listed === true)
-  }
-
-  const serverArgumentsOf = (principal: Principal) => {
-    const byName = new Map(Object.entries(serverArguments?.(principal) ?? {}))
-    const stray = [...byName.keys()].find((name) => !registry.get(name))
-    if (stray)
-      throw new DeclarationError(stray, "serverArguments names it, but there is no such spec; correct the name.")
-    for (const [name, server] of byName) checkServerArguments(name, server)
-    return byName
-  }
+  const serverArgumentsOf = (principal: Principal) =>
+    serverArguments &&
+    serverArgumentsByName("serverArguments", serverArguments(principal), (name) => !!registry.get(name))
 
   const list = Effect.gen(function* () {
     const principal = yield* Principal
     const servers = serverArgumentsOf(principal)
-    const listed = yield* Effect.filter(named, (entry) => offers({ ...entry, principal }))
+    const listed = yield* Effect.filter(named, (entry) => settle(offers({ ...entry, principal })))
     return listed.map(({ name, spec }) => ({
       name,
       spec,
-      inputSchema: specInputSchema(spec, servers.get(name), maxPageSize),
+      inputSchema: specInputSchema(spec, servers?.get(name), maxPageSize),
       outputSchema: specOutputSchema(spec, audience)
     }))
   })
@@ -161,9 +115,15 @@ const open = Effect.fnUntraced(function* (
     return yield* new NotFound({ message: `There is no "${name.slice(0, 64)}".${hint}` })
   })
 
-  const call = (context: Context.Context<never>, name: string, raw: unknown, origin: CallOrigin = {}) => {
-    const spec = registry.get(name)
-    if (!spec) return unknown(name)
+  // The audience counts, or a repeat on another surface would be shown the fields that its own hides.
+  const keyOf = Effect.fnUntraced(function* ({ name, principal }: Served, raw: unknown, key: string) {
+    const exceeded = exceededLimit(raw, yield* ArgumentLimits, [])
+    if (exceeded) return yield* new ServiceValidationError({ issues: [exceeded] })
+    return yield* requestKey(principal, key, { name, audience, arguments: raw ?? {} })
+  })
+
+  const call = (context: Context.Context<never>, spec: AnySpec, raw: unknown, origin: CallOrigin) => {
+    const { name, kind } = spec.definition
     const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
     const [served, dispatcher] = [{ name, spec, principal }, Context.getUnsafe(context, spec)]
     let isJournalled = false
@@ -177,22 +137,18 @@ const open = Effect.fnUntraced(function* (
 
     const serveWith = (key: RequestKey | undefined) => {
       const entry = entryWith(key)
-      const options = {
-        audience,
-        call: entry.call,
-        serverArguments: serverArguments && serverArgumentsOf(principal).get(name),
-        maxLimit: maxPageSize
-      } as const
+      const server = serverArgumentsOf(principal)?.get(name)
+      const own = { audience, call: entry.call, serverArguments: server, maxLimit: maxPageSize } as const
       const dispatched = Effect.suspend(() => {
         isJournalled = true
-        return journal(entry, (host) => dispatcher.dispatch(raw, Object.assign({}, host, options)))
+        return journal(entry, (host) => dispatcher.dispatch(raw, Object.assign({}, host, own)))
       })
       return withSeeds(dispatched, served, callSeeds && (() => callSeeds({ ...served, call: entry.call })))
     }
 
-    const sentKey = spec.definition.kind === "service" ? origin.idempotencyKey : undefined
+    const sentKey = kind === "service" ? origin.idempotencyKey : undefined
     const serve = Effect.suspend(() =>
-      Effect.flatMapEager(offers(served), (isOffered) => {
+      after(offers(served), (isOffered) => {
         if (!isOffered) return unknown(name)
         return sentKey === undefined ? serveWith(undefined) : Effect.flatMap(keyOf(served, raw, sentKey), serveWith)
       })
@@ -207,10 +163,11 @@ const open = Effect.fnUntraced(function* (
   const withServices = overlay(services) as (context: Context.Context<never>) => Context.Context<unknown>
   const mount: Mount = {
     list: Effect.provideContext(list, services),
-    call: (name, raw, origin) => {
-      const called = Effect.withFiber(({ context }) => call(context, name, raw, origin))
+    call: (name, raw, origin = {}) => {
+      const spec = registry.get(name)
+      const called = spec ? Effect.withFiber(({ context }) => call(context, spec, raw, origin)) : unknown(name)
       return Effect.catchCause(Effect.updateContext(called, withServices), (cause) =>
-        Effect.flatMap(Refusal.fromCause(cause, registry.get(name)?.definition.errors), Effect.fail)
+        Effect.flatMap(Refusal.fromCause(cause, spec?.definition.errors), Effect.fail)
       )
     }
   }

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { ServiceValidationError } from "./Errors.ts"
+import { DeclarationError, ServiceValidationError } from "./Errors.ts"
 import { after, settle, type Soon } from "./internal/outcome.ts"
 
 /** What a list returns. */
@@ -38,6 +38,13 @@ export interface PageRequest {
 
 export const defaultLimit = 50
 export const defaultMaxLimit = 200
+
+const isPositive = (value = 1) => Number.isSafeInteger(value) && value >= 1
+
+/** For adapters: throws unless their `maxPageSize` option is absent or a page size. */
+export const checkMaxPageSize = (subject: string, size: number | undefined): void => {
+  if (!isPositive(size)) throw new DeclarationError(subject, "maxPageSize must be an integer of at least 1.")
+}
 
 export const sortsOf = (ordering: PageRequest["ordering"] = []): ReadonlyArray<Sort> =>
   ordering.map((name) =>
@@ -78,7 +85,6 @@ export const paginateOutput = <Row, E, R>(
   maxLimit: number = defaultMaxLimit
 ): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> =>
   Effect.suspend((): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> => {
-    const isPositive = (value = 1) => Number.isSafeInteger(value) && value >= 1
     const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
     return wrong
       ? Effect.fail(ServiceValidationError.at([wrong], "Expected an integer of at least 1."))

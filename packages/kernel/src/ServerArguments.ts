@@ -15,3 +15,17 @@ export const checkServerArguments = (name: string, server: object | undefined): 
     throw new DeclarationError(name, `its server arguments have no "${stray}"; use "bound" or "withheld".`)
   }
 }
+
+/** For adapters: the server arguments that an `option` gave, by name. It throws on a name that is not served. */
+export const serverArgumentsByName = (
+  option: string,
+  given: Readonly<Record<string, ServerArguments | undefined>> | undefined,
+  isServed: (name: string) => boolean
+): ReadonlyMap<string, ServerArguments | undefined> => {
+  const byName = new Map(Object.entries(given ?? {}))
+  for (const [name, server] of byName) {
+    if (!isServed(name)) throw new DeclarationError(name, `${option} names it, but it is not served; correct the name.`)
+    checkServerArguments(name, server)
+  }
+  return byName
+}

@@ -25,6 +25,7 @@ export * from "./OpenActions.ts"
 export * as Output from "./Output.ts"
 export type { Audience } from "./Output.ts"
 export {
+  checkMaxPageSize,
   type OutputPage,
   type PageRequest,
   type PageSource,
@@ -46,7 +47,7 @@ export { type Route, routeParameters } from "./Route.ts"
 export * as RowSecurity from "./RowSecurity.ts"
 export * as Seeds from "./Seeds.ts"
 export * from "./SelectorSpec.ts"
-export * from "./ServerArguments.ts"
+export { type ServerArguments, serverArgumentsByName } from "./ServerArguments.ts"
 export * from "./ServiceSpec.ts"
 export * from "./Spec.ts"
 export * from "./SpecRegistry.ts"

@@ -7,14 +7,14 @@ import {
   CallContext,
   type CallServices,
   checkName,
-  checkServerArguments,
-  DeclarationError,
+  checkMaxPageSize,
   type Dispatcher,
   type DispatchOptions,
   type KernelError,
   type OutputPage,
   Seeds,
   type ServerArguments,
+  serverArgumentsByName,
   specInputSchema,
   specOutputSchema,
   SpecRegistry
@@ -81,15 +81,12 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
 ): NoInfer<Toolset<Needs<From, Pool, PoolNeeds, Call, CallNeeds, R>>> => {
   const { isToolListed, poolSeeds, callSeeds, toolServerArguments, renderOutput, shapePage, maxPageSize } =
     options as unknown as SpecToolsetOptions<Record<string, AnySpec>, never, unknown, never, unknown, unknown>
-  if (maxPageSize !== undefined && !(Number.isSafeInteger(maxPageSize) && maxPageSize >= 1)) {
-    throw new DeclarationError(id, "maxPageSize must be an integer of at least 1.")
-  }
+  checkMaxPageSize(id, maxPageSize)
   const named: ReadonlyArray<readonly [string, AnySpec]> =
     specs instanceof SpecRegistry ? specs.specs.map((spec) => [spec.definition.name, spec]) : Object.entries(specs)
 
   const define = (name: string, spec: AnySpec, server?: ServerArguments): ToolDefinition<unknown> => {
     checkName(name)
-    checkServerArguments(name, server)
     const { description, kind, destructive, idempotent, summary, confirm, category, paging, output, approval } =
       spec.definition
     return {
@@ -205,13 +202,9 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     if (!isToolListed && !toolServerArguments) return () => Effect.succeed(all)
 
     return Effect.fnUntraced(function* (run: RunInfo) {
-      const servers = new Map(Object.entries(toolServerArguments?.(run) ?? {}))
-      const stray = [...servers.keys()].find((name) => !entries.some((entry) => entry.name === name))
-      if (stray)
-        throw new DeclarationError(
-          stray,
-          "toolServerArguments names it, but the toolset has no such tool; correct the name."
-        )
+      const servers = serverArgumentsByName("toolServerArguments", toolServerArguments?.(run), (name) =>
+        entries.some((entry) => entry.name === name)
+      )
       const tools: Array<Tool<unknown>> = []
       for (const [index, { name, spec }] of entries.entries()) {
         const listed = isToolListed ? isToolListed({ name, spec, run }) : true
