@@ -4,19 +4,19 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
 import * as SchemaAST from "effect/SchemaAST"
-import * as SchemaIssue from "effect/SchemaIssue"
+import type * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
-import { cleanReadingOf, mayMakeObjects } from "./internal/cleanReading.ts"
-import { toJsonSchema } from "./internal/jsonSchema.ts"
+import { mayMakeObjects } from "./internal/cleanReading.ts"
+import { allIssues } from "./internal/issues.ts"
 import { exceededLimit } from "./internal/measure.ts"
 import { after, isReady, settle, type Soon } from "./internal/outcome.ts"
 import { read, type Reading } from "./internal/reading.ts"
 import { scrubCause } from "./internal/scrub.ts"
 import { secretsOf } from "./internal/secrets.ts"
-import type { Field, Shape, ShapeOf } from "./internal/shape.ts"
 import { shapeOf } from "./internal/shapeOf.ts"
+import { type View, viewsOf } from "./internal/views.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
 
 /** One call's arguments, decoded. */
@@ -66,30 +66,8 @@ export interface Arguments<A, R = never> {
   ) => Effect.Effect<Schema.JsonObject, ServiceValidationError | NotPermitted, R>
 }
 
-type ObjectShape = ShapeOf<"object">
-
 const parseOptions = { errors: "all", onExcessProperty: "error" } as const
 const nothingBound: Reading["bound"] = {}
-const formatIssues = SchemaIssue.makeFormatterStandardSchemaV1()
-const startsWith = (path: Issue["path"], start: Issue["path"]) => start.every((key, at) => path[at] === key)
-
-/** The faults of structure that the reading found, and those of the schema's own checks everywhere else. */
-const allIssues = (
-  { issues, dropped, limits }: Reading,
-  found: SchemaIssue.Issue | undefined
-): ReadonlyArray<Issue> => {
-  const all = new Map(issues.map((issue) => [JSON.stringify([issue.path, issue.message]), issue]))
-  for (const { path: keys, message: text } of found ? formatIssues(found).issues : []) {
-    if (all.size >= limits.maxIssues) break
-    const [path, message] = [(keys ?? []) as Issue["path"], /[.?!]$/.test(text) ? text : `${text}.`]
-    if (dropped.some((start) => startsWith(path, start))) continue
-    all.set(JSON.stringify([path, message]), { path, code: "invalid_value", message })
-  }
-  return [...all.values()]
-}
-
-const itemsOf = (root: ObjectShape) =>
-  root.fields.get("items") as Field & { shape: ShapeOf<"array"> & { rest: ObjectShape } }
 
 /** Compiles a Struct of named arguments. In `bulk`, server arguments also apply to each of `items`. */
 export const make = <S extends Schema.Constraint>(
@@ -109,42 +87,7 @@ export const make = <S extends Schema.Constraint>(
   const secrets = secretsOf(root)
   const invalid = (issues: ReadonlyArray<Issue>) =>
     new ServiceValidationError({ issues: issues.map((issue) => ({ ...issue, path: secrets.publicPath(issue.path) })) })
-  const fieldOf = (name: string) =>
-    (bulk ? itemsOf(root).shape.rest.fields.get(name) : undefined) ?? root.fields.get(name)
-
-  const makeView = (bound: ReadonlyArray<string>, withheld: ReadonlyArray<string>) => {
-    const fixed = [...new Set([...bound, ...withheld])]
-    for (const name of fixed) {
-      const field = fieldOf(name)
-      if (!field)
-        throw new DeclarationError(subject, `the server argument "${name}" is not declared; declare it or drop it.`)
-      if (!bound.includes(name) && !field.optional) {
-        throw new DeclarationError(subject, `"${name}" is withheld but required; give it a default, or bind it.`)
-      }
-    }
-    const apply = (shape: ObjectShape): ObjectShape => {
-      const fields = new Map(shape.fields)
-      for (const [name, field] of shape.fields) {
-        if (fixed.includes(name)) fields.set(name, { ...field, server: bound.includes(name) ? "bound" : "withheld" })
-      }
-      const items = bulk && shape === root && itemsOf(root)
-      if (items) fields.set("items", { ...items, shape: { ...items.shape, rest: apply(items.shape.rest) } })
-      return { ...shape, fields }
-    }
-    const shape: Shape = apply(root)
-    // A withheld default that is computed anew on each call would never match its own approval.
-    const unstable = fixed.filter((name) => !bound.includes(name) && !("default" in fieldOf(name)!.shape.keywords))
-    return { shape, bound, fixed, unstable, readClean: cleanReadingOf(shape), jsonSchema: toJsonSchema(shape, "input") }
-  }
-
-  const plain = makeView([], [])
-  const views = new Map<string, typeof plain>()
-  const viewOf = (server: ServerArguments | undefined) => {
-    if (server === undefined) return plain
-    const names = [Object.keys(server.bound ?? {}), server.withheld ?? []] as const
-    const key = JSON.stringify(names)
-    return views.get(key) ?? views.set(key, makeView(...names)).get(key)!
-  }
+  const viewOf = viewsOf(subject, root, bulk)
 
   const without = (json: Schema.JsonObject, names: ReadonlyArray<string>, top = true): Schema.JsonObject => ({
     ...Object.fromEntries(Object.entries(json).filter(([name]) => !names.includes(name))),
@@ -162,7 +105,7 @@ export const make = <S extends Schema.Constraint>(
     secrets.exist ? Effect.catchCause(effect, (cause) => scrubbed(cause, raw, server)) : effect
 
   const refuse = (
-    { bound }: typeof plain,
+    { bound }: View,
     reading: Reading,
     found?: SchemaIssue.Issue
   ): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
@@ -174,13 +117,13 @@ export const make = <S extends Schema.Constraint>(
   }
 
   // A schema that only decodes is shown as it was read.
-  const shown = ({ unstable }: typeof plain, value: S["Type"], asRead: Schema.JsonObject) =>
+  const shown = ({ unstable }: View, value: S["Type"], asRead: Schema.JsonObject) =>
     encodeJson(value).pipe(
       Effect.orElseSucceed(() => asRead),
       Effect.map((encoded) => without(encoded as Schema.JsonObject, unstable))
     )
 
-  const decoded = (view: typeof plain, value: S["Type"], json: Schema.JsonObject) => ({
+  const decoded = (view: View, value: S["Type"], json: Schema.JsonObject) => ({
     value,
     fixed: view.fixed,
     json: Effect.suspend(() => shown(view, value, json))

@@ -2,6 +2,8 @@
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Random, Schema } from "effect"
 import {
+  ArgumentLimits,
+  CallContext,
   dispatch,
   Paging,
   Permission,
@@ -71,6 +73,66 @@ it.effect("each row of a page is asked once, whether its check waits or not", ()
     expect((yield* call(spec, { foreign: -1 })).items).toEqual(rows)
     expect(asked).toEqual(rows.map(({ id }) => id))
     for (const { id } of rows) expect(yield* defectOf(call(spec, { foreign: id }))).toContain("may not see")
+  })
+)
+
+it.effect("a presenter maps each row once and in order, whether it waits or not", () =>
+  Effect.gen(function* () {
+    const rows = Array.from({ length: 6 }, (_, id) => ({ id }))
+    const mapped: Array<number> = []
+    const presenter = Presenter.make(Id, ({ id }: { id: number }) => {
+      mapped.push(id)
+      const value = { id: id * 10 }
+      return [value, value, Promise.resolve(value), Effect.sync(() => value)][id % 4]!
+    })
+    const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter })
+      .selector(() => Paging.fromArray(rows))
+      .permissions(Permission.SignedIn)
+    expect((yield* call(spec, {})).items).toEqual(rows.map(({ id }) => ({ id: id * 10 })))
+    expect(mapped).toEqual(rows.map(({ id }) => id))
+  })
+)
+
+it.effect("a first page that is not full is served without a count", () =>
+  Effect.gen(function* () {
+    let counts = 0
+    const { slice } = Paging.fromArray([{ id: 1 }, { id: 2 }])
+    const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter: Id })
+      .selector(() => ({ slice, count: Effect.sync(() => (counts++, 2)) }))
+      .permissions(Permission.SignedIn)
+    expect(yield* call(spec, { limit: 3 })).toMatchObject({ page: 1, totalPages: 1, hasNext: false })
+    expect(counts).toBe(0)
+    expect(yield* call(spec, { limit: 2 })).toMatchObject({ page: 1, totalPages: 1, hasNext: false })
+    expect(yield* call(spec, { limit: 1 })).toMatchObject({ page: 1, totalPages: 2, hasNext: true })
+    expect(counts).toBe(2)
+  })
+)
+
+it.effect("each run of one dispatch has a key of its own, and its stages share it, waiting or not", () =>
+  Effect.gen(function* () {
+    const keys: Array<string> = []
+    const spec = SelectorSpec<unknown>()("show", { kind: "one", description, presenter: Id })
+      .selector((_, { call }) => {
+        keys.push(call.idempotencyKey)
+        return CallContext.useSync(({ idempotencyKey }) => ({ id: keys.push(idempotencyKey) }))
+      })
+      .permissions(Permission.SignedIn)
+    const dispatched = call(spec, {})
+    yield* Effect.andThen(dispatched, dispatched)
+    expect(keys).toEqual([keys[0], keys[0], keys[2], keys[2]])
+    expect(keys[0]).not.toBe(keys[2])
+  })
+)
+
+it.effect("the limits in a spec's own Layer hold, though its call never waits", () =>
+  Effect.gen(function* () {
+    const spec = SelectorSpec<unknown>()("show", { kind: "one", description, reads: Id.fields, presenter: Id })
+      .selector(({ id }) => ({ id }))
+      .permissions(Permission.SignedIn)
+    const layers = [Layer.provide(spec.layer, ArgumentLimits.layer({ maxBytes: 8 })), Principal.layer(ada)] as const
+    expect(yield* Effect.provide(dispatch(spec, { id: 1 }), layers)).toEqual({ id: 1 })
+    const error = yield* Effect.flip(Effect.provide(dispatch(spec, { id: 123456 }), layers))
+    expect(error).toMatchObject({ issues: [{ code: "too_large" }] })
   })
 )
 

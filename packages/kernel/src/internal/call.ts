@@ -4,6 +4,7 @@ import { ArgumentLimits } from "../ArgumentLimits.ts"
 import type { Decoded } from "../Arguments.ts"
 import type { Caller } from "../CallContext.ts"
 import { OnCheck } from "../Freshness.ts"
+import type { ServerArguments } from "../ServerArguments.ts"
 import type { DispatchOptions } from "../Spec.ts"
 import type { Transactions } from "../Transactor.ts"
 import type { Item } from "./checks.ts"
@@ -38,6 +39,7 @@ export class Call {
   caller: Caller
   /** The app's `RowSecurity`, wherever a stage that queries would still need a transaction from it. */
   security: Security | undefined
+  server: ServerArguments | undefined
   decoded!: Decoded<Args>
   /** One for each row of a bulk call, and else just one. */
   items!: ReadonlyArray<Item>
@@ -59,6 +61,9 @@ export class Call {
     this.security = settings.security
   }
 }
+
+/** The stages that follow decoding, in their order. `work` is everything from the lookup to the service. */
+export type Parts = Readonly<Record<"authorize" | "work" | "present" | "beforeCommit", Stage<Call>>>
 
 /** Runs a stage later, and gives the output that it leaves. */
 export const outputOf = (stage: Stage<Call>, call: Call): Task<unknown> =>

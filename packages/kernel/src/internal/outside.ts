@@ -7,7 +7,7 @@ import { DeclarationError, NotFound, PreconditionFailed } from "../Errors.ts"
 import { toJsonValue } from "../JsonValue.ts"
 import { isExpected } from "../Refusal.ts"
 import type { Transactions } from "../Transactor.ts"
-import { type Call, transacted } from "./call.ts"
+import { type Call, type Parts, transacted } from "./call.ts"
 import * as Checks from "./checks.ts"
 import type { Draft } from "./draft.ts"
 import { settle } from "./outcome.ts"
@@ -114,30 +114,21 @@ export const complete: <A>(
 })
 
 /** Commits an intent, unless an earlier try has: that one passed the checks and used up the approval. */
-export const callOutside: (
-  draft: Draft,
-  transactions: Transactions,
-  call: Call,
-  stages: Readonly<Record<"authorize" | "work" | "present" | "beforeCommit", Stage<Call>>>
-) => Task<unknown> = Effect.fnUntraced(function* (
-  draft,
-  transactions,
-  call,
-  { authorize, work, present, beforeCommit }
-) {
-  yield* requireNoTransaction(draft, transactions)
-  const transact: Around = (effect) => transacted(call, transactions, effect)
-  const intend = Effect.gen(function* () {
-    yield* later(authorize, call)
-    return (yield* findIntent(draft, call.caller)) ?? (yield* Effect.map(later(work, call), () => call.rows[0]))
-  })
-  const intent = yield* Effect.uninterruptibleMask((restore) =>
-    Effect.tap(transact(restore(intend)), call.options.onIntent ?? Effect.void)
-  )
-  return yield* complete(draft, call.caller, transact, intent, (row) =>
-    later(
-      inOrder<Call>(() => void (call.rows = [row]), present, beforeCommit),
-      call
+export const callOutside: (draft: Draft, transactions: Transactions, call: Call, parts: Parts) => Task<unknown> =
+  Effect.fnUntraced(function* (draft, transactions, call, { authorize, work, present, beforeCommit }) {
+    yield* requireNoTransaction(draft, transactions)
+    const transact: Around = (effect) => transacted(call, transactions, effect)
+    const intend = Effect.gen(function* () {
+      yield* later(authorize, call)
+      return (yield* findIntent(draft, call.caller)) ?? (yield* Effect.map(later(work, call), () => call.rows[0]))
+    })
+    const intent = yield* Effect.uninterruptibleMask((restore) =>
+      Effect.tap(transact(restore(intend)), call.options.onIntent ?? Effect.void)
     )
-  )
-})
+    return yield* complete(draft, call.caller, transact, intent, (row) =>
+      later(
+        inOrder<Call>(() => void (call.rows = [row]), present, beforeCommit),
+        call
+      )
+    )
+  })

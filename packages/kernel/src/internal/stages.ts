@@ -32,12 +32,20 @@ const at = <A>({ bulk, errors = [] }: Draft, index: number, task: Task<A>): Task
 const forEachItem = (draft: Draft, { items }: Call, stage: Stage<Checks.Item>) =>
   items.map((item, index) => at(draft, index, later(stage, item)))
 
-export const decodeArguments =
-  (draft: Draft, { input }: Signature): Stage<Call> =>
+export const bindServerArguments =
+  (draft: Draft): Stage<Call> =>
   (call) => {
-    const server = serverArgumentsOf(draft, call.caller, call.options.serverArguments)
-    return after(input.read(call.raw, call.settings.limits, server), (decoded) => void (call.decoded = decoded))
+    const mount = call.options.serverArguments
+    // Bound values mostly come from the principal, so without one the cure is to sign in.
+    const refusal = draft.serverArguments?.bound || mount?.bound ? Checks.requireSignIn(draft, call.caller) : undefined
+    if (refusal) return refusal
+    call.server = serverArgumentsOf(draft, call.caller, mount)
   }
+
+export const decodeArguments =
+  ({ input }: Signature): Stage<Call> =>
+  (call) =>
+    after(input.read(call.raw, call.settings.limits, call.server), (decoded) => void (call.decoded = decoded))
 
 export const authorize = (draft: Draft, { readNames, shapeNames }: Signature): Stage<Call> => {
   const ask = Checks.authorize(draft)
