@@ -152,6 +152,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     ) => {
       const inRun = Effect.withFiber(({ context }) => {
         const tool = { name: definition.name, spec, run: Context.getUnsafe(context, RunContext) }
+        if (!poolSeeds && !callSeeds) return use(Context.getUnsafe(context, spec), tool, context)
         const used = Effect.withFiber(({ context }) => use(Context.getUnsafe(context, spec), tool, context))
         return withSeeds(used, tool, callSeeds && (() => callSeeds(tool)))
       })
@@ -164,7 +165,7 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
       call: (raw, host) =>
         host.instead ??
         seeded((dispatcher, tool, context) =>
-          dispatcher.dispatch(raw, {
+          dispatcher.startUnsafe(context, raw, {
             audience: "agent",
             call: originOf(tool.run),
             maxLimit: maxPageSize,

@@ -57,7 +57,7 @@ export const ambientContext = (budget: Budget): Context.Context<never> =>
 /** The budgets of `BudgetGate.layer` and `BudgetGate.within`. */
 export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<Budget> => {
   const budgets: Array<Budget> = []
-  for (const [key, value] of context.mapUnsafe) if (key.startsWith(prefix)) budgets.push(value as Budget)
+  context.mapUnsafe.forEach((value, key) => key.startsWith(prefix) && budgets.push(value as Budget))
   return budgets
 }
 

@@ -30,12 +30,13 @@ export class Trail {
   readonly #tool: ToolDefinition | undefined
   readonly #approval: Approval | undefined
   readonly #earlier: Array<AuditRecord> = []
-  #id: string = crypto.randomUUID()
+  #id: string
   #startedAt: number | undefined
   #lastFailure: AuditRecord | undefined
 
   constructor(session: Session, call: Call, tool: ToolDefinition | undefined, approval: Approval | undefined) {
     this.arguments = approval ? approvedArguments(approval) : call.params
+    this.#id = session.journal.newId()
     this.#session = session
     this.#call = call
     this.#tool = tool
@@ -45,7 +46,7 @@ export class Trail {
   #record(outcome: string, asked?: Approval, step?: AppliedStep): AuditRecord {
     const { run, journal } = this.#session
     const attempt: Attempt = {
-      id: step ? crypto.randomUUID() : this.#id,
+      id: step ? journal.newId() : this.#id,
       owner: ownerOf(run.deps.user),
       ipAddress: run.deps.ipAddress,
       transport: "agent",
@@ -65,7 +66,7 @@ export class Trail {
     this.#startedAt = this.#session.journal.now()
     if (!this.#lastFailure) return
     this.#earlier.push(this.#lastFailure)
-    this.#id = crypto.randomUUID()
+    this.#id = this.#session.journal.newId()
     this.#lastFailure = undefined
   }
 

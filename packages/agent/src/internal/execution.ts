@@ -1,9 +1,9 @@
 import * as Cause from "effect/Cause"
+import type * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Exit from "effect/Exit"
-import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, type GateRequest } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
@@ -12,6 +12,7 @@ import { answers, approvedArguments, type Question } from "./approvals.ts"
 import type { Trail } from "./callTrail.ts"
 import { lostConnection } from "./lostConnection.ts"
 import { observe, shownOf } from "./previews.ts"
+import { raceIfWaiting } from "./race.ts"
 import { success, unpresented } from "./results.ts"
 import type { Session } from "./session.ts"
 import type { Call } from "./transcript.ts"
@@ -60,6 +61,7 @@ interface Try {
 }
 
 const [opened, shut] = [Effect.succeed(true), Effect.succeed(false)]
+const timedOut = Symbol("timed out")
 const defaultTimeout = Duration.seconds(60)
 
 /**
@@ -107,28 +109,26 @@ export class Execution {
   }
 
   /** Runs the tool, unless it has already given a result or may already have written. One at a time. */
-  run(): Outcome {
+  run(context: Context.Context<never>): Outcome {
     if (this.output) return Effect.succeed(this.output.value)
     if (this.isInDoubt && !this.tool.callsOutside)
       return Effect.fail(this.#doubt ?? unknown("The call was broken off."))
-    return this.#try(mostReruns)
+    return this.#try(context, mostReruns)
   }
 
   get #previewed() {
     return this.tool.unseal && this.tool.bare
   }
 
-  #try(reruns: number): Outcome {
+  #try(context: Context.Context<never>, reruns: number): Outcome {
     const { tool } = this
     // A spec does nothing before its gate.
     const state: Try = { shared: false, isUndone: tool.bare !== undefined, exposed: this.#hasIntent }
     const timeout = tool.timeout ?? this.session.agent.toolTimeout ?? defaultTimeout
     this.trail.begin()
-    const called = tool.call(this.arguments, this.#hostOf(state)) as Outcome
-    const timed = Effect.timeoutOption(
-      this.#previewed ? Effect.tapError(called, () => this.#rehearse()) : called,
-      timeout
-    )
+    const called = Effect.suspend(() => tool.call(this.arguments, this.#hostOf(state)) as Outcome)
+    const work = this.#previewed ? Effect.tapError(called, () => this.#rehearse()) : called
+    const timed = raceIfWaiting(context, work, () => Effect.as(Effect.sleep(timeout), timedOut))
     const settled = Effect.onExitPrimitive(timed, (exit) => this.#settle(state, exit))
     return Effect.matchCauseEffect(settled, {
       onSuccess: () => {
@@ -137,23 +137,25 @@ export class Execution {
         const late = state.exposed
           ? unknown(why)
           : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
-        return this.#failed(state, Cause.fail(late), reruns)
+        return this.#failed(Cause.fail(late))
       },
-      onFailure: (cause) => (this.output ? Effect.succeed(this.output.value) : this.#failed(state, cause, reruns))
+      onFailure: (cause) => {
+        if (this.output) return Effect.succeed(this.output.value)
+        const failed = this.#failed(cause)
+        // A write on the store's connection commits only with its result, and the store takes one result for a call.
+        if (reruns === 0 || !state.isUndone || tool.readOnly || tool.callsOutside || !lostConnection(cause))
+          return failed
+        const warning = Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`)
+        return Effect.flatMap(warning, () => this.#try(context, reruns - 1))
+      }
     })
   }
 
-  /** A write on the store's connection commits only with its result, and the store takes one result for a call. */
-  #failed({ isUndone }: Try, cause: Cause.Cause<ToolError | ApprovalRequired>, reruns: number): Outcome {
-    const { tool } = this
+  #failed(cause: Cause.Cause<ToolError | ApprovalRequired>): Outcome {
     const error = cause.reasons.find(Cause.isFailReason)?.error
     if (error) this.#doubt = isUnknown(error) ? error : undefined
     this.trail.failed(codeOf(cause))
-    return reruns > 0 && isUndone && !tool.readOnly && !tool.callsOutside && lostConnection(cause)
-      ? Effect.flatMap(Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`), () =>
-          this.#try(reruns - 1)
-        )
-      : Effect.failCause(cause)
+    return Effect.failCause(cause)
   }
 
   #hostOf(state: Try): OwnHost {
@@ -243,9 +245,9 @@ export class Execution {
     ) as Effect.Effect<void>
   }
 
-  #settle(state: Try, exit: Exit.Exit<Option.Option<Schema.Json>, unknown>): Effect.Effect<void> | undefined {
-    if (Exit.isSuccess(exit) && Option.isSome(exit.value)) {
-      this.output = exit.value
+  #settle(state: Try, exit: Exit.Exit<Schema.Json | typeof timedOut, unknown>): Effect.Effect<void> | undefined {
+    if (Exit.isSuccess(exit) && exit.value !== timedOut) {
+      this.output = { value: exit.value }
       return void state.staged?.apply()
     }
     // An interruption or a lost connection can hide a commit that went through. The store knows.

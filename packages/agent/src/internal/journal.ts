@@ -62,6 +62,8 @@ export class Journal {
   readonly #clock: Clock.Clock
   /** Closed by whoever waits for the commit under way. */
   readonly #idle = Latch.makeUnsafe(true)
+  readonly #idPrefix = crypto.randomUUID().slice(0, 24)
+  #idsGiven = 0
   #lastId: number
   #unsaved: Array<RunEvent> = []
   /** Events that arrive during a commit, and must not overtake its own. */
@@ -93,6 +95,11 @@ export class Journal {
   /** The number of the step that comes next. */
   get nextStep(): number {
     return (this.lastStep?.index ?? 0) + 1
+  }
+
+  /** An id for a record. Those of one worker differ only in their end, so they are neighbours in an index. */
+  newId(): string {
+    return this.#idPrefix + (++this.#idsGiven).toString(16).padStart(12, "0")
   }
 
   now(): number {

@@ -37,7 +37,7 @@ export const metered = <E>(
   { store, journal, run }: Session,
   request: ModelRequest,
   meter: Meter,
-  send: Effect.Effect<void, E>
+  send: (context: Context.Context<never>) => Effect.Effect<void, E>
 ): Effect.Effect<void, E | RunError> =>
   Effect.withFiber(({ context }) => {
     const { runId, agent } = run
@@ -45,7 +45,7 @@ export const metered = <E>(
       step,
       model: { provider, name: model }
     } = request
-    const [id, createdAt] = [crypto.randomUUID(), journal.now()]
+    const [id, createdAt] = [journal.newId(), journal.now()]
 
     const settleBy = (write: (spend: Spend) => Scoped<void>) => (exit: Exit.Exit<unknown, unknown>) => {
       const { status, usage } = meter.read(wasStopped(exit))
@@ -56,7 +56,7 @@ export const metered = <E>(
     }
 
     const drawings = Context.get(context, Drawings)
-    if (drawings.length === 0) return Effect.onExit(send, settleBy(store.spend.record))
+    if (drawings.length === 0) return Effect.onExit(send(context), settleBy(store.spend.record))
     const call: Call = { id, runId, agent, step, provider, model, createdAt }
     // As in the journal, a store that fails is a defect, which leaves the run resumable.
     const reserved = reserve(store.spend, drawings, call, request).pipe(
@@ -65,7 +65,7 @@ export const metered = <E>(
     )
     return Effect.acquireUseRelease(
       reserved,
-      () => send,
+      () => send(context),
       (write, exit) => settleBy(write)(exit)
     )
   })

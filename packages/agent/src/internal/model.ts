@@ -68,4 +68,6 @@ const fallbacksOf = Effect.fnUntraced(function* ({ name, fallback = [] }: Bluepr
 
 /** The agent's model and its fallbacks. One that lacks its key is refused now, and not on the day when it is needed. */
 export const chooseModel = (blueprint: Blueprint): Effect.Effect<Model, ModelConfigError> =>
-  Effect.zipWith(ownModel(blueprint), fallbacksOf(blueprint), (model, fallbacks) => ({ fallbacks, ...model }))
+  blueprint.fallback === undefined
+    ? ownModel(blueprint)
+    : Effect.zipWith(ownModel(blueprint), fallbacksOf(blueprint), (model, fallbacks) => ({ fallbacks, ...model }))

@@ -9,6 +9,7 @@ import { Meter } from "./meter.ts"
 import { metered } from "./metering.ts"
 import type { Model } from "./model.ts"
 import { fellSilent } from "./modelFailure.ts"
+import { raceIfWaiting } from "./race.ts"
 import type { Session } from "./session.ts"
 
 const declarations = new WeakMap<ToolDefinition<unknown>["inputSchema"], AiTool.Any>()
@@ -43,10 +44,10 @@ export const callProvider = (
     receive(part)
   })
   // One timer for the call, which only looks at the time of the last part when it rings.
-  const silence: Effect.Effect<never, AiError> = Effect.suspend(() => {
+  const silence = (): Effect.Effect<never, AiError> => {
     const now = journal.now()
     const left = (heardAt ??= now) + agent.modelTimeoutMillis - now
-    return left > 0 ? Effect.andThen(Effect.sleep(left), silence) : fellSilent(agent.modelTimeoutMillis)
-  })
-  return metered(session, request, meter, Effect.raceFirst(reply, silence))
+    return left > 0 ? Effect.flatMap(Effect.sleep(left), silence) : fellSilent(agent.modelTimeoutMillis)
+  }
+  return metered(session, request, meter, (context) => raceIfWaiting(context, reply, silence))
 }

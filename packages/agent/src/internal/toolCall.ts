@@ -49,15 +49,13 @@ const wrap = (execution: Execution, parent: ParentCall): ToolOutcome => {
     const withRun = Context.add(Context.add(context, RunContext, info), AgentDeps, deps)
     return Context.add(Context.add(withRun, Progress, deps.progress), Origin, origin)
   }
-  const run: ToolOutcome = Effect.suspend(() => execution.run())
+  const run = (context: Context.Context<never>) => execution.run(Context.add(context, CurrentParentCall, parent))
   if (!agent.capabilities.some(({ wrapToolCall }) => wrapToolCall))
-    return Effect.updateContext(run, (context: Context.Context<never>) =>
-      Context.add(inCall(context), CurrentParentCall, parent)
-    )
+    return Effect.withFiber(({ context }) => run(inCall(context)))
 
-  const wrapped = agent.capabilities.reduceRight(
+  const wrapped = agent.capabilities.reduceRight<ToolOutcome>(
     (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info) as ToolOutcome) : next),
-    Semaphore.makeUnsafe(1).withPermit(Effect.provideService(run, CurrentParentCall, parent))
+    Semaphore.makeUnsafe(1).withPermit(Effect.contextWith(run))
   )
   return Effect.updateContext(wrapped, inCall)
 }

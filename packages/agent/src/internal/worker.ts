@@ -1,6 +1,7 @@
 import { isAiError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -23,6 +24,7 @@ import { untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "./model.ts"
+import { raceIfWaiting } from "./race.ts"
 import { openSession } from "./session.ts"
 import { hasDefect } from "./toolCall.ts"
 import { isPending, toPendingApproval, toRun } from "./views.ts"
@@ -94,7 +96,7 @@ export const launch: (
     const now = yield* Clock.currentTimeMillis
     if (journal.approvals.some((approval) => isPending(approval, now)))
       return { status: "awaiting_approval", text: journal.run.text }
-    if (from === "prompt") yield* agent.signals.send("started", { ...signal, run: toRun(journal.run) })
+    if (from === "prompt") yield* agent.signals.send("started", { run: toRun(journal.run), ...signal })
     const given = { agent, model, store, journal, asking }
     return yield* runLoop(yield* openSession(given, deps))
   })
@@ -115,7 +117,7 @@ export const launch: (
     const approvals = awaited.filter((approval) => approval.runId === runId)
     // In the order that the store lists them: a sub-run's are there before this run's.
     requested = [...awaited.filter((approval) => approval.runId !== runId), ...approvals]
-    const run = toRun({ ...journal.run, ...state }, [...journal.approvals, ...requested], now)
+    const run = toRun(Object.assign({}, journal.run, state), [...journal.approvals, ...requested], now)
     const audit = [...journal.waiting.values()].flat()
     const requests = requested.map((approval) => ({
       type: "approval_requested" as const,
@@ -153,7 +155,7 @@ export const launch: (
 
   const announce = Effect.fnUntraced(function* (run: Run) {
     if (run.status !== journal.run.status) return
-    if (run.status === "completed" || run.status === "failed") yield* agent.signals.send(run.status, { ...signal, run })
+    if (run.status === "completed" || run.status === "failed") yield* agent.signals.send(run.status, { run, ...signal })
     for (const approval of run.status === "awaiting_approval" ? requested : []) {
       yield* agent.signals.send("approvalRequested", { ...signal, run, approval: toPendingApproval(approval) })
     }
@@ -167,7 +169,12 @@ export const launch: (
     const active = { owner: ownerOf(deps.user), conversationId, epoch, feed, after: lastEventId, cancel }
     store.local.active.set(runId, active)
     const tried = from === "abandoned" ? afterCrash(journal, store.local.alone, work) : work
-    const held = Effect.interruptible(Effect.raceFirst(tried, journal.heartbeat))
+    const held = Effect.interruptible(
+      // A flat context, so that a tool call can add its own services without a copy of all the others.
+      Effect.withFiber(({ context }) =>
+        raceIfWaiting(Context.makeUnsafe(context.mapUnsafe), tried, () => journal.heartbeat)
+      )
+    )
     const exit = yield* Effect.exit(limits ? untilHalted(held, journal, limits, () => cancels) : held)
     const result = yield* Effect.exit(finish(exit))
     if (store.local.active.get(runId) === active) store.local.active.delete(runId)
