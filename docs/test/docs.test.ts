@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { basename, dirname, join, resolve } from "node:path"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
+import { built } from "../../packages/testing/test/built.ts"
 
 // Each page's `ts` blocks are joined into one module, which is type-checked and run. A `text` block that starts with
 // "// Output" must be among what it prints.
@@ -21,14 +22,17 @@ const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `do
 
 const programs = pages.filter(({ code }) => code !== "")
 
+// Inside the package, so that it can be imported by name.
+const folder = mkdtempSync(join(root, "scratchpad/docs-"))
+afterAll(() => rmSync(folder, { recursive: true }))
+const fileOf = (name: string) => `scratchpad/${basename(folder)}/${name}.ts`
+for (const { name, code } of programs) writeFileSync(join(root, fileOf(name)), code)
+const { argsOf } = await built(...programs.map(({ name }) => fileOf(name)))
+
 describe("the code of", () => {
-  let folder: string
   const typeErrors: Array<string> = []
 
   beforeAll(async () => {
-    // Inside the package, so that it can be imported by name.
-    folder = mkdtempSync(join(root, "scratchpad/docs-"))
-    for (const { name, code } of programs) writeFileSync(join(folder, `${name}.ts`), code)
     writeFileSync(join(folder, "wrong.ts"), "export const wrong: number = ''")
     // A page that augments a module would change the others' types.
     const apart = programs.filter(({ code }) => code.includes("declare module"))
@@ -40,19 +44,11 @@ describe("the code of", () => {
       typeErrors.push(...stdout.split(/\n(?=\S)/))
     }
   })
-  afterAll(() => rmSync(folder, { recursive: true }))
 
   it.concurrent.each(programs)("$name compiles, runs and prints what it says", async ({ name, outputs }) => {
     expect(typeErrors.filter((error) => error.startsWith(name))).toEqual([])
-    const { stdout } = await run(
-      process.execPath,
-      ["--liftoff-only", "--import=tsx", "-C", "spec-agents-source", `${name}.ts`],
-      {
-        cwd: folder,
-        env: { PATH: process.env.PATH, NO_COLOR: "1" },
-        timeout: 100_000
-      }
-    )
+    const env = { PATH: process.env.PATH, NO_COLOR: "1" }
+    const { stdout } = await run(process.execPath, argsOf(fileOf(name)), { cwd: folder, env, timeout: 100_000 })
     for (const output of outputs) expect(stdout).toContain(output.trimEnd())
   })
 })

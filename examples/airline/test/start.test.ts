@@ -13,6 +13,7 @@ import { HttpServer } from "effect/http"
 import { App } from "effect-spec-agents/cli"
 import { Authentication, Server } from "effect-spec-agents/http"
 import { afterAll, expect, it, onTestFinished } from "vitest"
+import { built } from "../../../packages/testing/test/built.ts"
 import app from "../spec-agents.config.ts"
 import { customerId } from "../src/Sample.ts"
 import { quiet } from "./fixtures.ts"
@@ -20,9 +21,14 @@ import { quiet } from "./fixtures.ts"
 const dataDir = mkdtempSync(join(tmpdir(), "airline-start-"))
 afterAll(() => rmSync(dataDir, { recursive: true }))
 
-/** Runs `npm start` with none of this machine's keys. */
-const start = async (env: Record<string, string> = {}, input = "") => {
-  const child = spawn("npm", ["start", "--silent"], {
+const { argsOf } = await built("examples/airline/chat.ts", "examples/airline/src/*.ts")
+const npmStart = ["npm", "start", "--silent"]
+/** The same program, without the seconds that npm and tsx take. */
+const compiled = [process.execPath, ...argsOf("examples/airline/chat.ts")]
+
+/** Runs the chat with none of this machine's keys. */
+const start = async (env: Record<string, string> = {}, input = "", [command, ...args] = compiled) => {
+  const child = spawn(command, args, {
     cwd: join(import.meta.dirname, "../../.."),
     env: {
       PATH: process.env.PATH,
@@ -38,8 +44,8 @@ const start = async (env: Record<string, string> = {}, input = "") => {
 }
 
 it("npm start shows a refusal, an approval and the changed row, the second time as the first", async () => {
-  for (const _ of ["first", "second"]) {
-    const { out, errors, code } = await start()
+  for (const program of [compiled, npmStart]) {
+    const { out, errors, code } = await start({}, "", program)
     expect(code).toBe(0)
     expect(errors).toMatch(/^Starting .*embedded store.*\n(Importing.*\n)?$/)
     expect(out).toMatch(/scripted model/)

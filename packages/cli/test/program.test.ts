@@ -1,17 +1,17 @@
-// The program as a process, in a CommonJS project that has this checkout installed.
+// The program as a process, in a CommonJS project that has a build of this checkout installed.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
-import { createRequire } from "node:module"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 import { text } from "node:stream/consumers"
-import { pathToFileURL } from "node:url"
 import { Client } from "@modelcontextprotocol/sdk/client/index.js"
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { afterAll, expect, it, onTestFinished } from "vitest"
+import { built } from "../../testing/test/built.ts"
 
+const { folder } = await built()
 const root = join(import.meta.dirname, "../../..")
 const cwd = mkdtempSync(join(tmpdir(), "cli-program-"))
 afterAll(() => rmSync(cwd, { recursive: true }))
@@ -19,17 +19,11 @@ afterAll(() => rmSync(cwd, { recursive: true }))
 cpSync(join(import.meta.dirname, "app"), cwd, { recursive: true })
 writeFileSync(join(cwd, "package.json"), '{ "type": "commonjs" }')
 mkdirSync(join(cwd, "node_modules"))
-symlinkSync(root, join(cwd, "node_modules/effect-spec-agents"), "junction")
+symlinkSync(folder, join(cwd, "node_modules/effect-spec-agents"), "junction")
 symlinkSync(join(root, "node_modules/effect"), join(cwd, "node_modules/effect"), "junction")
 
-const program = [
-  "-C",
-  "spec-agents-source",
-  "--import",
-  pathToFileURL(createRequire(import.meta.url).resolve("tsx/esm")).href,
-  join(root, "packages/cli/src/bin.ts")
-]
-const start = (...args: Array<string>) => spawn(process.execPath, [...program, ...args], { cwd, env: {} })
+const program = join(folder, "dist/cli/src/bin.js")
+const start = (...args: Array<string>) => spawn(process.execPath, [program, ...args], { cwd, env: {} })
 
 const finish = async (args: Array<string>, input = "") => {
   const child = start(...args)
@@ -88,7 +82,7 @@ it("serve answers until it is stopped", async () => {
 it("mcp serves the official client, whatever the app prints", async () => {
   const [client, faults] = [new Client({ name: "test", version: "1" }), []]
   client.onerror = (error) => faults.push(error)
-  const args = [...program, "mcp", "--token", "mcp-demo"]
+  const args = [program, "mcp", "--token", "mcp-demo"]
   await client.connect(new StdioClientTransport({ command: process.execPath, args, cwd, stderr: "ignore" }))
   onTestFinished(() => client.close())
   const { structuredContent } = await client.callTool({ name: "add_note", arguments: { text: "Hi" } })

@@ -1,8 +1,9 @@
 import { specInputSchema, specOutputSchema } from "effect-spec-agents"
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest"
 import { specs } from "./serverApp.ts"
-import { clients, connect, errorOf, listen } from "./serverClients.ts"
+import { buildStdioServer, clients, connect, errorOf, listen } from "./serverClients.ts"
 
+const stdioServer = await buildStdioServer()
 const eventually = (read) => expect.poll(read, { timeout: 30_000, interval: 10 })
 
 let server
@@ -14,7 +15,7 @@ const cases = ["HTTP", "stdio"].flatMap((transport) => clients.map((kind) => ({ 
 describe.each(cases)("@modelcontextprotocol/$label over $transport in $revision", (kind) => {
   let ada, tools
   beforeAll(async () => {
-    ada = await connect(kind, kind.transport === "HTTP" ? server.url : undefined)
+    ada = await connect(kind, kind.transport === "HTTP" ? server.url : stdioServer)
     // From here on, the client checks each result against its tool's output schema.
     tools = Object.fromEntries((await ada.tools()).map((tool) => [tool.name, tool]))
   })

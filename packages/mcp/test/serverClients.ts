@@ -5,16 +5,17 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import { Effect, Exit, Layer, Scope } from "effect"
 import { McpApi } from "effect-spec-agents/http"
-import { fileURLToPath } from "node:url"
 import { bearer, serve, tokenOf } from "../../http/test/app.ts"
+import { built } from "../../testing/test/built.ts"
 import { options, services, specs } from "./serverApp.ts"
 
 const info = { name: "tests", version: "1.0.0" }
 
-export const stdioServer = {
-  command: process.execPath,
-  args: ["--import", "tsx", "-C", "spec-agents-source", fileURLToPath(new URL("serverMain.ts", import.meta.url))],
-  stderr: "ignore"
+/** How to start the stdio server. Call it at the top of a test file. */
+export const buildStdioServer = async () => {
+  const main = "packages/mcp/test/serverMain.ts"
+  const { argsOf } = await built(main, "packages/mcp/test/serverApp.ts")
+  return { command: process.execPath, args: argsOf(main), stderr: "ignore" }
 }
 
 export const shop = (more = {}, authentication = bearer) =>
@@ -48,10 +49,10 @@ export const clients = [
   { label: "client", revision: "2026-07-28", ...v2({ versionNegotiation: { mode: { pin: "2026-07-28" } } }) }
 ]
 
-/** Connects over HTTP as `sub` where there is a `url`, and otherwise starts the stdio server. */
-export const connect = async (kind, url?: string, sub = "ada") => {
+/** Connects over HTTP as `sub` to a URL, or starts a stdio server. */
+export const connect = async (kind, to: string | object, sub = "ada") => {
   const requestInit = { headers: { authorization: `Bearer ${await tokenOf(sub)}` } }
-  const transport = url ? new kind.Http(new URL(`${url}/mcp`), { requestInit }) : new kind.Stdio(stdioServer)
+  const transport = typeof to === "string" ? new kind.Http(new URL(`${to}/mcp`), { requestInit }) : new kind.Stdio(to)
   let negotiated
   const setVersion = transport.setProtocolVersion?.bind(transport)
   transport.setProtocolVersion = (version) => {

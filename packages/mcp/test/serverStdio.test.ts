@@ -3,7 +3,9 @@ import { once } from "node:events"
 import { createInterface } from "node:readline"
 import { text } from "node:stream/consumers"
 import { beforeAll, describe, expect, test } from "vitest"
-import { errorOf, initialize, nested, stdioServer, toolCall, withArguments } from "./serverClients.ts"
+import { buildStdioServer, errorOf, initialize, nested, toolCall, withArguments } from "./serverClients.ts"
+
+const stdioServer = await buildStdioServer()
 
 /** Pipes lines into the server, ends its stdin once `endAfter` is answered, and waits for it to exit. */
 const pipe = async (lines: Array<object | string>, { endAfter = undefined, flags = [] }) => {

@@ -8,20 +8,20 @@ import { PGlite } from "@electric-sql/pglite"
 import { Effect } from "effect"
 import { expect, it, onTestFinished, vi } from "vitest"
 import { serverUrl, snapshot, throwawayUrl } from "../../store/test/databases.ts"
+import { built } from "../../testing/test/built.ts"
 import { freePort } from "./freePort.ts"
+
+const program = "packages/workflows/test/node.ts"
+const { argsOf } = await built(program)
 
 // Two processes start in each test, which a busy machine makes many times slower.
 vi.setConfig({ testTimeout: 600_000 })
 
 const launch = (env: Record<string, string>) => {
-  const child = spawn(
-    process.execPath,
-    ["--import", "tsx", "-C", "spec-agents-source", Path.join(import.meta.dirname, "node.ts")],
-    {
-      env: { PATH: process.env.PATH, ...env },
-      stdio: ["pipe", "pipe", "inherit"]
-    }
-  )
+  const child = spawn(process.execPath, argsOf(program), {
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ["pipe", "pipe", "inherit"]
+  })
   const [lines, output, closed] = [[] as Array<string>, createInterface(child.stdout), once(child, "close")]
   output.on("line", (line) => lines.push(line))
   const kill = async () => void (child.kill("SIGKILL"), await closed)
