@@ -45,7 +45,8 @@ const history = {
   module: "history",
   contenders: [
     { name: "1,000 messages", messages: 1000 },
-    { name: "10 messages", messages: 10 }
+    { name: "10 messages", messages: 10 },
+    { name: "1,000, summarized", messages: 1000, summaries: 4, aside: true }
   ]
 }
 

@@ -32,13 +32,15 @@ const modelOf = (script) =>
 export const makeAgent = async (script, { tools, rounds, url, write }) => {
   const names = toolNames(tools)
   const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
-  const agent = Agent.make("support", {
+  const settings = {
     systemPrompt: instructions,
     capabilities: [SpecCapability.make(specs)],
     maxToolIterations: rounds,
     // The peers show the model every tool. Past 128, ours would show it a search.
     ...(tools > 128 && { toolSearch: { above: tools } })
-  })
+  }
+  const agent = Agent.make("support", settings)
+  const summarizer = Agent.make("support", { ...settings, compaction: { aboveTokens: 1 } })
   const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(
     Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script).layer), store),
@@ -49,6 +51,7 @@ export const makeAgent = async (script, { tools, rounds, url, write }) => {
   const converse = (user, id) => as(user)((id ? agent.withConversation(id) : agent).handle(prompt))
   return {
     converse,
+    summarize: (id) => as(owner)(summarizer.withConversation(id).handle(prompt)),
     run: async (user) => (last = await converse(user)).text,
     stream: (user, receive) =>
       as(user)(

@@ -62,10 +62,18 @@ export interface RunState {
   readonly crashes?: { readonly tries: number; readonly progress: number }
 }
 
+/** What a run is a part of. Nobody else has its budget and settings, so nobody else resumes it. */
+export interface Master {
+  /** `run` for the parent of a sub-run. */
+  readonly kind: string
+  readonly id: string
+}
+
 export interface RunRecord extends RunState {
   readonly id: string
   readonly conversationId: string
   readonly agent: string
+  readonly master?: Master
   /** Rises whenever the run changes hands, so that an earlier worker can commit nothing. */
   readonly epoch: number
   /** A `running` run whose lease is not after now has lost its worker. */

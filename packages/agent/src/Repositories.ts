@@ -67,14 +67,25 @@ export interface ConversationRepository {
 /** All that a worker needs to go on with a run. */
 export interface RunSnapshot {
   readonly run: RunRecord
-  /** The whole conversation, by sequence number. */
+  /** The conversation from its newest `neededFrom`, or from this run's prompt if that is earlier, by sequence number. */
   readonly messages: ReadonlyArray<StoredMessage>
-  /** The conversation's calls that were recorded as started. */
+  /** Those of their `openCalls` that were recorded as started. */
   readonly started: ReadonlyArray<string>
   /** This run's steps, by index. */
   readonly steps: ReadonlyArray<Step>
   /** This run's approvals, in the order they were added. */
   readonly approvals: ReadonlyArray<Approval>
+}
+
+/** The ids of the calls in these messages that have no result among them. */
+export const openCalls = (messages: ReadonlyArray<StoredMessage>): Array<string> => {
+  const open = new Set<string>()
+  for (const { message, callId } of messages) {
+    if (callId !== undefined) open.delete(callId)
+    else if (typeof message.content !== "string")
+      for (const part of message.content) if (part.type === "tool-call") open.add(part.id)
+  }
+  return [...open]
 }
 
 /** What one commit adds to a run, whole or not at all. */
@@ -103,7 +114,9 @@ export interface RunRepository {
    * One that `isAttended` is never `due`: only whoever started it can resume it as it was. Every sub-run is.
    */
   readonly begin: (
-    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "leaseUntil"> & { readonly isAttended?: boolean },
+    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "master" | "leaseUntil"> & {
+      readonly isAttended?: boolean
+    },
     prompt: StoredMessage["message"],
     key?: KeyRecord
   ) => Scoped<RunSnapshot, NotFound | Conflict>
@@ -126,7 +139,7 @@ export interface RunRepository {
    */
   readonly branch: (
     run: Pick<RunRecord, "id" | "epoch">,
-    conversation: Pick<Conversation, "id" | "agent" | "metadata">
+    conversation: Pick<Conversation, "id" | "agent">
   ) => Scoped<void, LeaseLost>
   /**
    * Makes a running or paused run `cancelled` under the next epoch, and withdraws its `pending` and `approved`

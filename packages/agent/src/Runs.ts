@@ -6,6 +6,7 @@ import { type CurrentPrincipal, digestOf, type NotFound, type NotPermitted } fro
 import { AgentStore } from "./AgentStore.ts"
 import { CurrentIdentity } from "./internal/identity.ts"
 import { closingEvent, toRun, viewRun } from "./internal/views.ts"
+import type { Master } from "./Records.ts"
 import { currentOwner, type StoreError } from "./Repositories.ts"
 import type { Run } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
@@ -68,21 +69,26 @@ export const withKey =
   <A, E, R>(start: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.provideService(start, CurrentIdentity, key === undefined ? undefined : { key })
 
-/**
- * For a protocol whose clients name their prompts: the id of the principal's run of that name, and a way to start it.
- * While that run is stored, starting it again gets the first answer.
- */
-export const named = (
-  ...name: ReadonlyArray<string>
-): Effect.Effect<
-  { readonly runId: string; readonly once: <A, E, R>(start: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R> },
-  NotPermitted,
-  CurrentPrincipal
-> =>
+/** The id that a run of the principal's has or will have, and a way to start it. */
+export interface Named {
+  readonly runId: string
+  /** While that run is stored, starting it again gets the first answer. */
+  readonly once: <A, E, R>(start: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+}
+
+const identify = (name: ReadonlyArray<string>, master?: Master) =>
   Effect.map(
     Effect.flatMap(currentOwner, (owner) => digestOf(owner, name)),
-    (digest) => {
+    (digest): Named => {
       const id = digest.slice(0, 32)
-      return { runId: id, once: Effect.provideService(CurrentIdentity, { id }) }
+      return { runId: id, once: Effect.provideService(CurrentIdentity, { id, ...(master && { master }) }) }
     }
   )
+
+/** The principal's run of this name, for a protocol whose clients name their prompts. */
+export const named = (...name: ReadonlyArray<string>): Effect.Effect<Named, NotPermitted, CurrentPrincipal> =>
+  identify(name)
+
+/** The run of this name within a larger piece of work. Only its `once` resumes it. */
+export const partOf = (master: Master, name: string): Effect.Effect<Named, NotPermitted, CurrentPrincipal> =>
+  identify([master.kind, master.id, name], master)

@@ -117,6 +117,30 @@ it.effect(
   })
 )
 
+it.effect(
+  "a later run loads nothing that was summarized, and still knows the tools found and takes no call id twice",
+  scenario(
+    (request) => {
+      if (isSummary(request)) return "They talked."
+      const isAsked = request.prompt === "Search." && request.results.length === 0
+      return isAsked ? calls(call("search_tools", { query: "look" }, "same")) : "Noted."
+    },
+    function* ({ requests }) {
+      const tools = [tool("look", () => Effect.void), tool("other", () => Effect.void)]
+      const agent = Agent.make("a", { tools, toolSearch: { above: 0 }, compaction: { aboveTokens: 1 } })
+      const { id } = yield* agent.startConversation()
+      const { handle } = agent.withConversation(id)
+      yield* Effect.andThen(handle("Search."), Effect.replicateEffect(handle("Hi."), 20))
+      expect(requests.at(-1)!.tools.map(({ name }) => name)).toEqual(["search_tools", "look"])
+      expect((yield* handle("Search.")).status).toBe("completed")
+
+      const run = { id: "next", conversationId: id, agent: "a", leaseUntil: 0 }
+      const { messages } = yield* (yield* AgentStore).runs.begin(run, { role: "user", content: "Hi." })
+      expect(messages[0]!.seq).toBeGreaterThan(60)
+    }
+  )
+)
+
 let summaries = 0
 it.effect(
   "a summary that came out too long for the model does not block the conversation",

@@ -282,6 +282,22 @@ describe.each(databases)("$name", (database) => {
       )
     }
 
+    it.effect("a plan that is still open outlasts the summaries of later runs", () =>
+      Effect.gen(function* () {
+        const { id } = yield* insert(100)
+        const charge = (cents: number) => calls(call("charge", { id, cents }))
+        const replies = [charge(1), "Planned.", charge(2), "Planned.", "Shall I?", calls(applying)]
+        const model = scriptedModel(({ tools }) => (tools.length === 0 ? "A summary." : replies.shift()!))
+        const agent = Agent.make("planner", { toolsets, capabilities: [Plan.make()], compaction: { aboveTokens: 1 } })
+        const { handle } = agent.withConversation((yield* agent.startConversation()).id)
+        const runs = yield* Effect.provide(Effect.replicateEffect(handle("Go on."), 4), model.layer)
+        expect(runs.at(-1)!.approvals.flatMap(amounts)).toEqual([
+          [100, 101],
+          [101, 103]
+        ])
+      })
+    )
+
     scenario(
       "a plan stacks its writes, passes a generated id on, and commits once, with its records",
       (id) => [

@@ -227,7 +227,7 @@ describe.skipIf(!serverUrl)("PostgreSQL", () => {
               ),
               outcome(sql.withTransaction(runs.commit(run, { useApproval: "b", message: message(7) }))),
               outcome(runs.renew(run, 0)),
-              outcome(runs.branch(run, { id: "branch", agent: "desk", metadata: {} })),
+              outcome(runs.branch(run, { id: "branch", agent: "desk" })),
               outcome(runs.cancel("run")),
               outcome(runs.hasResult("run", "call")),
               outcome(approvals.decide("a", "approved", decision)),

@@ -2,7 +2,7 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, type Layer } from "effect"
 import { TestClock } from "effect/testing"
 import { type CurrentPrincipal, Principal } from "effect-spec-agents"
-import { AgentStore, currentOwner } from "effect-spec-agents/agent"
+import { AgentStore, currentOwner, type RunSnapshot } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { databases } from "./databases.ts"
 import {
@@ -12,6 +12,7 @@ import {
   asAda,
   asColleague,
   begin,
+  calling,
   decision,
   event,
   forever,
@@ -102,7 +103,7 @@ describe.each(stores)("$name", (store) => {
 
     rule("a run begins at epoch 1, with its prompt after the conversation so far", function* () {
       const { commit } = yield* started()
-      yield* commit({ message: message(2), step: step(1), started: "call", state: state("completed") })
+      yield* commit({ message: calling(2, "call"), step: step(1), started: "call", state: state("completed") })
       const now = yield* Clock.currentTimeMillis
       const prompt = { message: says("Hello"), createdAt: now }
       expect(yield* begin("next")).toStrictEqual({
@@ -116,7 +117,7 @@ describe.each(stores)("$name", (store) => {
           lastEventId: 0,
           createdAt: now
         },
-        messages: [{ seq: 1, runId: "run", ...prompt }, message(2), { seq: 3, runId: "next", ...prompt }],
+        messages: [{ seq: 1, runId: "run", ...prompt }, calling(2, "call"), { seq: 3, runId: "next", ...prompt }],
         started: ["call"],
         steps: [],
         approvals: []
@@ -159,20 +160,34 @@ describe.each(stores)("$name", (store) => {
       expect(yield* runs.get("run")).toMatchObject({ status: "step_limit", epoch: 1 })
     })
 
+    rule("a run is given its own messages and those that the newest summary needs, and no others", function* () {
+      const { commit, run, runs } = yield* started()
+      const loaded = ({ messages, started }: RunSnapshot) => [messages.map(({ seq }) => seq), started.toSorted()]
+      yield* commit({ message: calling(2, "old"), started: "old" })
+      yield* commit({ message: message(3, { summarizes: 1, neededFrom: 2 }) })
+      yield* commit({ message: calling(4, "new"), started: "new" })
+      yield* commit({ message: message(5, { summarizes: 2, neededFrom: 4 }), leaseUntil: 0 })
+      expect(loaded(yield* runs.claim({ ...run, leaseUntil: 0 }))).toEqual([
+        [1, 2, 3, 4, 5],
+        ["new", "old"]
+      ])
+      expect(loaded(yield* begin("next"))).toEqual([[4, 5, 6], ["new"]])
+    })
+
     rule("a claim returns all that was committed", function* () {
       const { commit, run, runs } = yield* started()
       const owner = yield* currentOwner
-      const reply = message(2, { provider: "scripted" })
+      const reply = { ...calling(2, "call", "open", "unstarted"), provider: "scripted" }
       const result = message(3, { callId: "call", note: "A note" })
       const asked = ["z", "a", "m"].map((id) => approval(id, { owner, confirm: "Sure?", fixed: ["amount"] }))
       const paused = { status: "awaiting_approval", text: "Wait", usage: step(1).usage } as const
       yield* commit({ step: step(1), message: reply, started: "call", approvals: asked.slice(0, 2) })
-      yield* commit({ step: step(2), message: result, started: "call", approvals: asked.slice(2) })
+      yield* commit({ step: step(2), message: result, started: "open", approvals: asked.slice(2) })
       yield* commit({ state: paused, events: [event(4)] })
       expect(yield* runs.claim({ ...run, leaseUntil: 1.5 })).toStrictEqual({
         run: { ...run, ...paused, status: "running", epoch: 2, leaseUntil: 1.5, lastEventId: 4 },
         messages: [expect.objectContaining({ seq: 1 }), reply, result],
-        started: ["call"],
+        started: ["open"],
         steps: [step(1), step(2)],
         approvals: asked
       })
@@ -326,7 +341,7 @@ describe.each(stores)("$name", (store) => {
     rule("removing a conversation removes all that belongs to it, and nothing else", function* () {
       const { approvals, commit, conversations, runs } = yield* started()
       yield* started("other", "elsewhere")
-      const change = { message: message(2), step: step(1), started: "call", events: [event(1)] }
+      const change = { message: calling(2, "call"), step: step(1), started: "call", events: [event(1)] }
       yield* commit({ ...change, approvals: [approval("a")], state: state("awaiting_approval") })
       yield* conversations.remove("chat")
       expect(ids(yield* all(conversations.list))).toEqual(["elsewhere"])
@@ -421,7 +436,10 @@ describe.each(stores)("$name", (store) => {
       const decided = { by: text, at: 7, reason: text, arguments: json }
 
       yield* conversations.create({ ...names, metadata: json })
-      const { run } = yield* runs.begin({ ...names, conversationId: text, leaseUntil: forever }, says(text))
+      const { run } = yield* runs.begin(
+        { ...names, conversationId: text, master: { kind: text, id: text }, leaseUntil: forever },
+        says(text)
+      )
       yield* runs.commit(run, {
         leaseUntil: 0,
         state: paused,
@@ -431,14 +449,18 @@ describe.each(stores)("$name", (store) => {
         approvals: [asked],
         events: [event(1, text)]
       })
+      yield* runs.commit(yield* Effect.map(runs.claim(run), ({ run }) => run), {
+        message: calling(3, text),
+        state: paused
+      })
       expect(yield* all(approvals.decidable([{ agent: text, tool: text }]))).toStrictEqual([asked])
       yield* approvals.decide(text, "denied", decided)
 
-      const snapshot = yield* runs.claim(run)
+      const snapshot = yield* runs.claim({ ...run, epoch: 2 })
       const conversation = yield* conversations.get(text)
       expect(snapshot).toMatchObject({
-        run: { ...names, conversationId: text, text, error: paused.error },
-        messages: [{ message: says(text) }, stored],
+        run: { ...names, conversationId: text, master: { kind: text, id: text }, text, error: paused.error },
+        messages: [{ message: says(text) }, stored, calling(3, text)],
         started: [text],
         steps: [taken],
         approvals: [{ ...asked, status: "denied", decision: decided }]

@@ -38,6 +38,12 @@ export const message = (seq: number, more: Partial<StoredMessage> = {}): StoredM
   ...more
 })
 
+/** A reply that makes these calls. */
+export const calling = (seq: number, ...ids: ReadonlyArray<string>): StoredMessage =>
+  message(seq, {
+    message: { role: "assistant", content: ids.map((id) => ({ type: "tool-call", id, name: "refund", params: {} })) }
+  })
+
 export const step = (index: number): Step => ({
   index,
   provider: "scripted",

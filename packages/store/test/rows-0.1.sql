@@ -4,14 +4,14 @@ values ('acme', 'ada\u0000', 'chat', 'desk', '{"text":"\ufeffa\u0000\ud800"}', 1
 
 insert into spec_agents_messages (conversation_key, seq, run_id, call_id, body, created_at)
 values
-  (1, 1, 'run', null, '{"message":{"role":"assistant","content":"Message 1"},"provider":"scripted"}', 5),
+  (1, 1, 'run', null, '{"message":{"role":"assistant","content":[{"type":"tool-call","id":"open","name":"refund","params":{}}]},"provider":"scripted"}', 5),
   (1, 2, 'run', 'call', '{"message":{"role":"assistant","content":"Message 2"},"note":"\ufeffa\u0000\ud800"}', 5);
 
-insert into spec_agents_started_calls (conversation_key, call_id, created_at) values (1, 'call', 5);
+insert into spec_agents_started_calls (conversation_key, call_id, created_at) values (1, 'open', 5);
 
 insert into spec_agents_runs
-  (conversation_key, tenant_id, owner_id, id, agent, status, epoch, lease_until, body, created_at)
-values (1, 'acme', 'ada\u0000', 'run', 'desk', 'awaiting_approval', 1, 0,
+  (conversation_key, tenant_id, owner_id, id, agent, first_seq, status, epoch, lease_until, body, created_at)
+values (1, 'acme', 'ada\u0000', 'run', 'desk', 1, 'awaiting_approval', 1, 0,
   '{"text":"\ufeffa\u0000\ud800","usage":{"inputTokens":1,"cacheReadTokens":2,"cacheWriteTokens":3,"outputTokens":4}}', 2);
 
 insert into spec_agents_steps (run_key, index, provider, model, body, created_at)

@@ -9,7 +9,21 @@ import { Transactor } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { databases, postgres, serverUrl, snapshot, throwawayUrl } from "./databases.ts"
-import { all, approval, asAda, decision, event, forever, message, says, started, state, step } from "./fixtures.ts"
+import {
+  all,
+  approval,
+  asAda,
+  begin,
+  calling,
+  decision,
+  event,
+  forever,
+  message,
+  says,
+  started,
+  state,
+  step
+} from "./fixtures.ts"
 
 const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
   const texts: Array<string> = []
@@ -23,6 +37,18 @@ const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
     Effect.as(texts)
   )
 }
+
+const rowsRead = SqlClient.use(
+  (sql) => sql<{ total: number }>`
+  select sum(pg_stat_get_xact_tuples_returned(oid))::float8 as total
+  from pg_class where relname like 'spec_agents_%'`
+).pipe(Effect.map(([row]) => row!.total))
+
+/** How many rows and index entries of the store's the database reads for an effect. */
+const rowsReadBy = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  SqlClient.use((sql) =>
+    sql.withTransaction(Effect.zipWith(rowsRead, Effect.andThen(effect, rowsRead), (before, after) => after - before))
+  )
 
 const everything = (n: number) => ({
   state: state("running"),
@@ -82,19 +108,8 @@ describe.each(databases)("$name", (database) => {
 
     it.effect("a commit reads no more rows in a full store than in an empty one", () =>
       Effect.gen(function* () {
-        const sql = yield* SqlClient
         const { commit } = yield* started()
-        const rowsRead = sql<{ total: number }>`
-          select sum(pg_stat_get_xact_tuples_returned(oid))::float8 as total
-          from pg_class where relname like 'spec_agents_%'`.pipe(Effect.map(([row]) => row!.total))
-        const cost = (n: number) =>
-          sql.withTransaction(
-            Effect.gen(function* () {
-              const before = yield* rowsRead
-              yield* commit({ ...everything(n), useApproval: `a${n - 1}` })
-              return (yield* rowsRead) - before
-            })
-          )
+        const cost = (n: number) => rowsReadBy(commit({ ...everything(n), useApproval: `a${n - 1}` }))
         yield* commit(everything(1))
         const atFirst = yield* cost(2)
         for (let n = 3; n < 60; n++) {
@@ -103,6 +118,19 @@ describe.each(databases)("$name", (database) => {
         }
         expect(atFirst).toBeGreaterThan(0)
         expect(yield* cost(60)).toBeLessThanOrEqual(atFirst + 2)
+      }).pipe(asAda)
+    )
+
+    it.effect("a run begins without reading what a summary stands for", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { commit } = yield* started("run", "long")
+        yield* sql`
+          insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+          select key, n, 'run', '{}', 0 from spec_agents_conversations, generate_series(2, 1999) n where id = 'long'`
+        yield* commit({ message: message(2000) })
+        yield* commit({ message: message(2001, { summarizes: 1999, neededFrom: 2000 }), state: state("completed") })
+        expect(yield* rowsReadBy(begin("next", "long"))).toBeLessThan(40)
       }).pipe(asAda)
     )
 
@@ -138,12 +166,12 @@ describe.each(Object.entries(ownClients))("an app's own %s client", (_, client) 
       const { approvals, commit, connection, run, runs } = yield* started()
       const asked = approval("a", { arguments: { snake_case: 1, camelCase: 2 } })
       yield* Effect.flip(sql.withTransaction(Effect.andThen(commit({ step: step(1) }), Effect.fail("undo"))))
-      yield* commit({ ...everything(1), approvals: [asked], leaseUntil: 0 })
+      yield* commit({ ...everything(1), message: calling(2, "call1"), approvals: [asked], leaseUntil: 0 })
       yield* approvals.decide("a", "approved", decision)
 
       expect(yield* runs.claim({ ...run, leaseUntil: forever })).toMatchObject({
         run: { conversationId: "chat", leaseUntil: forever, lastEventId: 3 },
-        messages: [{ runId: "run" }, everything(1).message],
+        messages: [{ runId: "run" }, calling(2, "call1")],
         started: ["call1"],
         approvals: [{ arguments: asked.arguments, decision, expiresAt: forever }]
       })

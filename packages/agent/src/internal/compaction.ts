@@ -6,9 +6,11 @@ import type { RunError } from "../RunError.ts"
 import { askModel } from "./askModel.ts"
 import { resultOf } from "./history.ts"
 import type { Model } from "./model.ts"
+import { stepsAfter } from "./planSteps.ts"
 import { visibleParts } from "./prompts.ts"
 import type { Session } from "./session.ts"
-import type { Turn } from "./transcript.ts"
+import { mentionsOf } from "./toolSearch.ts"
+import type { Transcript, Turn } from "./transcript.ts"
 
 const brief =
   "You are given a record of a conversation between a user and an assistant. Write the summary from which the " +
@@ -57,15 +59,27 @@ const cutOff =
   "[This summary was cut off, and the rest of the earlier conversation is missing from it. Changes that it does not " +
   "name may have been made: check before you repeat one.]"
 
+/** The first turn that later runs need: the one after a summary, or an earlier one that began a plan still open. */
+const firstNeeded = ({ turns }: Transcript, through: Turn): Turn => {
+  const end = turns.indexOf(through) + 1
+  const [step] = stepsAfter(turns.slice(0, end).flatMap(({ calls }) => calls))
+  return step ? turns.find(({ calls }) => calls.includes(step))! : turns[end]!
+}
+
 // A summary that stays cut off says so. To fail instead would leave the conversation unable to go on.
 const summarize = Effect.fnUntraced(function* (session: Session, model: Model, text: string, through: Turn) {
   const first = yield* write(session, model, brief, text)
   const shorter = `${brief} Your last try was cut off. Use at most ${Math.ceil(first.written.length / 2)} characters.`
   const last = first.isWhole ? first : yield* write(session, model, shorter, text)
   const written = last.isWhole ? last.written : `${last.written}\n${cutOff}`
-  const { seq } = through.stored
+  const [{ seq }, { transcript }] = [through.stored, session.journal]
   yield* session.journal.commit({
-    message: { message: { role: "system", content: written }, summarizes: seq },
+    message: {
+      message: { role: "system", content: written },
+      summarizes: seq,
+      neededFrom: firstNeeded(transcript, through).stored.seq,
+      mentioned: mentionsOf(transcript)
+    },
     events: [{ type: "compacted", through: seq }]
   })
 })

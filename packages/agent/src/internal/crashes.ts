@@ -8,9 +8,9 @@ const triesInCompany = 2
 const longestAlone = "30 seconds"
 
 /** Being told that a crash broke a call off is no progress. */
-const progressOf = ({ transcript }: Journal): number =>
-  transcript.turns.flatMap(({ calls }) => calls).filter(({ result }) => result).length -
-  transcript.failures("outcome_unknown")
+const progressOf = ({ transcript, run }: Journal): number =>
+  transcript.turns.flatMap(({ stored, calls }) => (stored.runId === run.id ? calls : [])).filter(({ result }) => result)
+    .length - transcript.failures("outcome_unknown")
 
 /**
  * Works on a run whose last worker died, and fails it once it has had too many such tries without a new tool result.

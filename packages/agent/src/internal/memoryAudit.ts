@@ -10,11 +10,13 @@ const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infi
   record.createdAt < until &&
   Object.entries(fields).every(([name, value]) => value === undefined || value === record[name as keyof typeof fields])
 
-/** `add` is for a run's commit, which must not yield halfway. */
-export const makeMemoryAudit = (): {
+export interface MemoryAudit {
   readonly repository: AuditRepository
+  /** For a run's commit, which must not yield halfway. */
   readonly add: (record: AuditRecord) => void
-} => {
+}
+
+export const makeMemoryAudit = (): MemoryAudit => {
   const records = new Map<string, AuditRecord>()
   const add = (record: AuditRecord) => {
     if (!records.has(record.id)) records.set(record.id, copy(record))

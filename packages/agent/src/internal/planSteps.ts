@@ -16,6 +16,10 @@ export const isStepNote = (note: string | undefined): boolean => note?.startsWit
 const endsPlan = ({ name, result, started }: Call) =>
   name === applyPlan ? started || result !== undefined : name === discardPlan && result?.isFailure === false
 
+/** The steps of the plan as it stands after these calls. */
+export const stepsAfter = (calls: ReadonlyArray<Call>): ReadonlyArray<Call> =>
+  calls.slice(calls.findLastIndex(endsPlan) + 1).filter(({ result }) => isStepNote(result?.note))
+
 /** The steps of the plan as it stands when this call has its turn. */
 export const stepsBefore = ({ turns }: Transcript, callId: string): ReadonlyArray<Call> => {
   const calls = turns.flatMap((turn) => turn.calls)
@@ -23,5 +27,5 @@ export const stepsBefore = ({ turns }: Transcript, callId: string): ReadonlyArra
     0,
     calls.findLastIndex(({ id }) => id === callId)
   )
-  return earlier.slice(earlier.findLastIndex(endsPlan) + 1).filter(({ result }) => isStepNote(result?.note))
+  return stepsAfter(earlier)
 }

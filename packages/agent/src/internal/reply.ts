@@ -38,7 +38,7 @@ export const toMessage = (
   const content = keepsCalls ? said : said.filter(({ type }) => type !== "tool-call")
   for (const part of content) {
     if (part.type !== "tool-call") continue
-    const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.hasCall(part.id)
+    const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.mayHaveCall(part.id)
     if (!isFit) part.id = `call_${crypto.randomUUID().replaceAll("-", "")}`
     taken.add(part.id)
     part.params = paramsOf(part.params)

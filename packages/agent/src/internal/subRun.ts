@@ -51,12 +51,11 @@ export const advanceSubRun: (
     }
     const { session, call } = parent
     const { journal } = session
-    const { runId, once } = yield* journal.asOwner(Runs.named("sub-run", journal.run.id, call.id))
+    const { runId, once } = yield* journal.asOwner(Runs.partOf({ kind: "run", id: journal.run.id }, call.id))
     const rootRunId = above?.runId === journal.run.id ? above.rootRunId : journal.run.id
     const stored = journal.asOwner(Effect.catchTag(store.runs.get(runId), "NotFound", () => Effect.undefined))
 
-    const metadata = { parentRunId: journal.run.id, callId: call.id }
-    yield* journal.asOwner(store.runs.branch(journal.run, { id: runId, agent: agent.name, metadata }))
+    yield* journal.asOwner(store.runs.branch(journal.run, { id: runId, agent: agent.name }))
     const report = { message: `Asking ${agent.name}`, subRun: { runId, agent: agent.name } }
     yield* journal.commit({ events: [{ type: "progress", callId: call.id, report }] })
 

@@ -19,6 +19,8 @@ export interface Catalog {
   readonly instructions?: string
 }
 
+const searchName = "search_tools"
+
 const isFinding = Schema.is(Schema.Struct({ tools: Schema.Array(Schema.Struct({ name: Schema.String })) }))
 
 const searchTool = (name: string, tools: ReadonlyArray<ToolDefinition>): Tool.Tool => {
@@ -39,14 +41,22 @@ const searchTool = (name: string, tools: ReadonlyArray<ToolDefinition>): Tool.To
 }
 
 /** The tools that a turn found or called. The best find comes last. */
-const mentionedIn = ({ calls }: Turn, search: string): ReadonlyArray<{ readonly name: string }> =>
-  calls.flatMap((call) =>
-    call.name === search && isFinding(call.result?.value) ? call.result.value.tools.toReversed() : call
+const mentionedIn = ({ calls }: Turn): ReadonlyArray<string> =>
+  calls.flatMap(({ name, result }) =>
+    name.startsWith(searchName) && isFinding(result?.value)
+      ? [name, ...result.value.tools.map((tool) => tool.name).toReversed()]
+      : name
   )
+
+/** The tools that the conversation found or called, in the order of their last mention. */
+export const mentionsOf = ({ turns, summary, summarized }: Transcript): ReadonlyArray<string> => {
+  const all = [...(summary?.mentioned ?? []), ...turns.slice(summarized).flatMap(mentionedIn)]
+  return [...new Set(all.toReversed())].toReversed()
+}
 
 /**
  * Shows every tool while they fit in a request. Past that, it shows a search tool and what was found with it. That is
- * read from the stored calls, so it outlasts a pause, a crash and a summary.
+ * read from the stored calls and kept with each summary, so it outlasts a pause, a crash and a summary.
  */
 export const makeCatalog = (agent: Blueprint, offered: ReadonlyArray<Tool.Tool>): Catalog => {
   const { above = mostTools, always = [] } = agent.toolSearch ?? {}
@@ -58,20 +68,21 @@ export const makeCatalog = (agent: Blueprint, offered: ReadonlyArray<Tool.Tool>)
     return { tools, shownIn: () => () => all }
   }
 
-  let search = "search_tools"
+  let search = searchName
   while (tools.has(search)) search += "_"
   const pinned = [searchTool(search, offered), ...offered.filter((tool) => always.includes(tool.name))]
   const places = new Map(offered.flatMap(({ name }, place) => (always.includes(name) ? [] : [[name, place]])))
   return {
     tools: tools.set(search, pinned[0]!),
     instructions: `You have more tools than you are shown. Look for one with ${search} before you say that you cannot do something.`,
-    shownIn: ({ turns }) => {
+    shownIn: (transcript) => {
+      const { turns } = transcript
       /** Places in the catalog, in the order of their last mention. */
       const mentioned = new Set<number>()
       let read = 0
       return () => {
         // Before a step, no turn can change any more.
-        for (const { name } of turns.slice(read).flatMap((turn) => mentionedIn(turn, search))) {
+        for (const name of read === 0 ? mentionsOf(transcript) : turns.slice(read).flatMap(mentionedIn)) {
           const place = places.get(name)
           if (place === undefined) continue
           mentioned.delete(place)

@@ -48,6 +48,7 @@ export const textOf = (message: Prompt.MessageEncoded): string =>
 export interface Summary {
   readonly text: string
   readonly through: number
+  readonly mentioned: ReadonlyArray<string>
 }
 
 const outline = ({ name, params, result }: Call) => [name, params, result?.value]
@@ -82,7 +83,7 @@ class Streak {
   }
 }
 
-/** A stored conversation, with each result put back beside its call. */
+/** What a run needs of its stored conversation, with each result put back beside its call. */
 export class Transcript {
   readonly turns: Array<Turn> = []
   /** The newest summary, and how many turns it stands for. */
@@ -118,20 +119,22 @@ export class Transcript {
     return this.turns.findLast((turn) => turn.stored.message.role === "user")!
   }
 
-  hasCall(id: string): boolean {
-    return this.#calls.has(id)
+  /** Whether a call of the conversation may have this id. Any may be among the messages that were not loaded. */
+  mayHaveCall(id: string): boolean {
+    return this.turns[0]!.stored.seq > 1 || this.#calls.has(id)
   }
 
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
     if (stored.refuses !== undefined) {
-      this.turns.findLast((turn) => turn.stored.seq === stored.refuses)!.isRefused = true
+      const refused = this.turns.findLast((turn) => turn.stored.seq === stored.refuses)
+      if (refused) refused.isRefused = true
       this.refusals++
       return
     }
     const through = stored.summarizes
     if (through !== undefined) {
-      this.summary = { text: textOf(stored.message), through }
+      this.summary = { text: textOf(stored.message), through, mentioned: stored.mentioned ?? [] }
       this.summarized = this.turns.findLastIndex((turn) => turn.stored.seq <= through) + 1
       return
     }

@@ -3,4 +3,4 @@
 
 export const toText = (value: string): string => JSON.stringify(value).slice(1, -1).replaceAll("\ufeff", "\\ufeff")
 
-export const fromText = (column: string): string => JSON.parse(`"${column}"`)
+export const fromText = (column: string): string => (column.includes("\\") ? JSON.parse(`"${column}"`) : column)

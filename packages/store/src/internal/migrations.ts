@@ -46,12 +46,15 @@ export const migrations: ReadonlyArray<Migration> = [
         seq integer not null,
         run_id text not null,
         call_id text collate "C",
+        needed_from integer,
         body text not null,
         created_at float8 not null,
         primary key (conversation_key, seq)
       )`,
       `create unique index spec_agents_messages_result
         on spec_agents_messages (conversation_key, call_id) where call_id is not null`,
+      `create index spec_agents_messages_summary
+        on spec_agents_messages (conversation_key, seq) where needed_from is not null`,
 
       `create table spec_agents_started_calls (
         conversation_key bigint not null references spec_agents_conversations on delete cascade,
@@ -68,6 +71,8 @@ export const migrations: ReadonlyArray<Migration> = [
         owner_id text collate "C" not null,
         id text collate "C" not null,
         agent text not null,
+        master text,
+        first_seq integer not null,
         status text not null,
         epoch integer not null,
         lease_until float8 not null,

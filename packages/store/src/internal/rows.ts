@@ -1,4 +1,5 @@
 import { type Fragment, fragment, literal } from "effect/sql/Statement"
+import type { Mutable } from "effect/Types"
 import type {
   Approval,
   Conversation,
@@ -43,27 +44,32 @@ export type MessageRow = {
   readonly seq: number
   readonly run_id: string
   readonly call_id: string | null
+  readonly needed_from: number | null
   readonly body: string
   readonly created_at: number
 }
 
-export const messageRow = ({ seq, runId, callId, createdAt, ...body }: StoredMessage): MessageRow => ({
+export const messageRow = ({ seq, runId, callId, neededFrom, createdAt, ...body }: StoredMessage): MessageRow => ({
   seq,
   run_id: toText(runId),
   call_id: callId === undefined ? null : toText(callId),
+  needed_from: neededFrom ?? null,
   body: JSON.stringify(body),
   created_at: createdAt
 })
 
 export const messageRows: Reader<MessageRow, StoredMessage> = {
-  columns: names("seq, run_id, call_id, body, created_at"),
-  decode: (row) => ({
-    seq: row.seq,
-    runId: fromText(row.run_id),
-    ...(row.call_id !== null && { callId: fromText(row.call_id) }),
-    ...JSON.parse(row.body),
-    createdAt: row.created_at
-  })
+  columns: names("seq, run_id, call_id, needed_from, body, created_at"),
+  // A run reads many of these, and V8 assigns many times faster than it spreads.
+  decode: (row) => {
+    const stored: Mutable<StoredMessage> = JSON.parse(row.body)
+    stored.seq = row.seq
+    stored.runId = fromText(row.run_id)
+    stored.createdAt = row.created_at
+    if (row.call_id !== null) stored.callId = fromText(row.call_id)
+    if (row.needed_from !== null) stored.neededFrom = row.needed_from
+    return stored
+  }
 }
 
 export type StateRow = {
@@ -78,6 +84,8 @@ export interface RunRow extends Keyed, StateRow {
   readonly conversation_id: string
   readonly id: string
   readonly agent: string
+  readonly master: string | null
+  readonly first_seq: number
   readonly epoch: number
   readonly lease_until: number
   readonly last_event_id: number
@@ -85,7 +93,7 @@ export interface RunRow extends Keyed, StateRow {
 }
 
 export const runRows: Reader<RunRow, RunRecord> = {
-  columns: names(`key, conversation_key, id, agent, status, epoch, lease_until, body, created_at,
+  columns: names(`key, conversation_key, id, agent, master, first_seq, status, epoch, lease_until, body, created_at,
     coalesce((select max(e.last_id) from spec_agents_events e where e.run_key = key), 0) as last_event_id,
     (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`),
   decode: (row) => ({
@@ -93,6 +101,7 @@ export const runRows: Reader<RunRow, RunRecord> = {
     id: fromText(row.id),
     conversationId: fromText(row.conversation_id),
     agent: fromText(row.agent),
+    ...(row.master !== null && { master: JSON.parse(row.master) }),
     status: row.status,
     epoch: row.epoch,
     leaseUntil: row.lease_until,

@@ -6,51 +6,20 @@ import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { fromText, toText } from "./columns.ts"
+import { toText } from "./columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
 import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
 import { renewals } from "./renewals.ts"
-import {
-  approvalRows,
-  type Keyed,
-  type MessageRow,
-  messageRow,
-  messageRows,
-  type RunApprovalRow,
-  type RunRow,
-  runRows,
-  stateRow,
-  type StepRow,
-  stepRows
-} from "./rows.ts"
+import { type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
+import { snapshot } from "./snapshot.ts"
 import { type Caller, found, own, scoped, transaction } from "./statements.ts"
 
 const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
   row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
 
 export const makeRuns = (sql: SqlClient): RunRepository => {
-  const snapshot = Effect.fnUntraced(function* (run: RunRow) {
-    const [messages, started, steps, approvals] = yield* sql.batch([
-      sql<MessageRow>`
-        select ${messageRows.columns} from spec_agents_messages
-        where conversation_key = ${run.conversation_key} order by seq`,
-      sql<{ call_id: string }>`
-        select call_id from spec_agents_started_calls where conversation_key = ${run.conversation_key}`,
-      sql<StepRow>`select ${stepRows.columns} from spec_agents_steps where run_key = ${run.key} order by index`,
-      sql<RunApprovalRow>`
-        select ${approvalRows.columns} from spec_agents_approvals where run_key = ${run.key} order by key`
-    ])
-    return {
-      run: runRows.decode(run),
-      messages: messages.map(messageRows.decode),
-      started: started.map((row) => fromText(row.call_id)),
-      steps: steps.map(stepRows.decode),
-      approvals: approvals.map(approvalRows.decode)
-    }
-  })
-
   // The run is locked by an earlier statement, so this one sees the approvals of a commit that the lock waited for.
   const cancelLocked = ({ key }: Keyed) => sql`
     with withdrawn as (
@@ -97,7 +66,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     )
 
   return {
-    begin: ({ id, conversationId, agent, leaseUntil, isAttended = false }, prompt, requestKey) =>
+    begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, requestKey) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
@@ -107,26 +76,20 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
           if (openRun) yield* Effect.andThen(cancelLocked(openRun), cancelSubRuns(openRun))
           const { tenant, owner, now } = caller
           const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
+          const state = stateRow({ status: "running", text: "", usage: Usage.zero })
           const [run] = yield* sql<RunRow>`
             with touched as (update spec_agents_conversations set updated_at = ${now} where key = ${key}),
             prompt as (
               insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
               select ${key}, coalesce(max(seq), 0) + 1, ${toText(id)}, ${body}, ${now}
-              from spec_agents_messages where conversation_key = ${key})
-            insert into spec_agents_runs ${sql.insert({
-              conversation_key: key,
-              tenant_id: tenant,
-              owner_id: owner,
-              id: toText(id),
-              agent: toText(agent),
-              epoch: 1,
-              lease_until: leaseUntil,
-              is_attended: isAttended,
-              created_at: now,
-              ...stateRow({ status: "running", text: "", usage: Usage.zero })
-            })}
+              from spec_agents_messages where conversation_key = ${key} returning seq)
+            insert into spec_agents_runs (conversation_key, tenant_id, owner_id, id, agent, master, first_seq,
+              status, epoch, lease_until, is_attended, body, created_at)
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)},
+              ${master ? JSON.stringify(master) : null}, (select seq from prompt),
+              ${state.status}, 1, ${leaseUntil}, ${isAttended}, ${state.body}, ${now})
             returning ${runRows.columns}`
-          return yield* snapshot(run!)
+          return yield* snapshot(sql, run!)
         }, transaction(sql))
       ),
 
@@ -138,7 +101,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
             update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
             where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
             returning ${runRows.columns}`
-          return run ? yield* snapshot(run) : yield* new LeaseLost()
+          return run ? yield* snapshot(sql, run) : yield* new LeaseLost()
         }, transaction(sql))
       ),
 
@@ -156,7 +119,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
 
     renew: renewals(sql),
 
-    branch: (run, { id, agent, metadata }) =>
+    branch: (run, { id, agent }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           const { tenant, owner, now } = caller
@@ -166,7 +129,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
           yield* sql`
             insert into spec_agents_conversations
               (parent_key, tenant_id, owner_id, id, agent, metadata, created_at, updated_at)
-            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${now}, ${now})
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, '{}', ${now}, ${now})
             on conflict do nothing`
         }, transaction(sql))
       ),

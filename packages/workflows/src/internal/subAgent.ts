@@ -56,7 +56,7 @@ const advance = Effect.fnUntraced(function* (
   const chosen = yield* (yield* WorkflowRunner).choose(using)
   const agent = chosen.with({ ...(model && { model }), ...(outputSchema && { outputSchema }) })
   const { runs, conversations } = yield* AgentStore
-  const { runId, once } = yield* Runs.named("workflow", pass.executionId, entry.id)
+  const { runId, once } = yield* Runs.partOf({ kind: "workflow", id: pass.executionId }, entry.id)
   const exists = <A, E, R>(found: Effect.Effect<A, E | { readonly _tag: "NotFound" }, R>) =>
     Effect.catchTag(Effect.as(found, true), "NotFound", () => Effect.succeed(false))
 
@@ -70,8 +70,7 @@ const advance = Effect.fnUntraced(function* (
       const message = `The run of the agent "${agent.name}" was deleted with its conversation.`
       return yield* new AgentFailed({ code: "cancelled", message })
     }
-    const metadata = { workflowExecutionId: pass.executionId }
-    yield* conversations.create({ id: runId, agent: agent.name, metadata, isListed: false })
+    yield* conversations.create({ id: runId, agent: agent.name, metadata: {}, isListed: false })
   }
 
   const registry = Option.filter(yield* Effect.serviceOption(AgentRegistry), () => typeof using === "string")
