@@ -64,12 +64,21 @@ export const anyAnswers = <A, E, R>(
 ): Soon<boolean, E, R> => {
   for (let index = from; index < items.length; index++) {
     const answer = ask(items[index]!)
+    if (typeof answer !== "boolean") return anyAnswersLater(wanted, items, ask, index, answer)
     if (answer === wanted) return true
-    if (typeof answer === "boolean") continue
-    return Effect.flatMap(answer, (later) => settle(later === wanted || anyAnswers(wanted, items, ask, index + 1)))
   }
   return false
 }
+
+// Apart from the loop, where a closure over `index` would cost an allocation for each item.
+const anyAnswersLater = <A, E, R>(
+  wanted: boolean,
+  items: ReadonlyArray<A>,
+  ask: (item: A) => Soon<boolean, E, R>,
+  index: number,
+  answer: Effect.Effect<boolean, E, R>
+): Effect.Effect<boolean, E, R> =>
+  Effect.flatMap(answer, (given) => settle(given === wanted || anyAnswers(wanted, items, ask, index + 1)))
 
 /** Maps items in turn, at once for as long as none has to wait. */
 export const mapInTurn = <A, B, E, R>(

@@ -15,13 +15,16 @@ export type Stage<State> = (state: State) => Rest
 /** One stage after another. Those that a spec lacks are left out. */
 export const inOrder = <State>(...given: ReadonlyArray<Stage<State> | undefined>): Stage<State> => {
   const stages = given.filter((stage) => stage !== undefined)
-  const from = (start: number, state: State): Rest => {
+  const all = (state: State, start = 0): Rest => {
     for (let index = start; index < stages.length; index++) {
       const rest = stages[index]!(state)
-      if (rest) return Effect.flatMap(rest, () => from(index + 1, state) ?? Effect.void)
+      if (rest) return resume(rest, state, index + 1)
     }
   }
-  return stages.length === 1 ? stages[0]! : (state) => from(0, state)
+  // Apart from the loop, where a closure would cost an allocation for each stage.
+  const resume = (rest: Task<unknown>, state: State, next: number): Rest =>
+    next === stages.length ? rest : Effect.flatMap(rest, () => all(state, next) ?? Effect.void)
+  return stages.length === 1 ? stages[0]! : all
 }
 
 /** The stage as an Effect, which a transaction or a host may run later, or again. */
