@@ -4,7 +4,7 @@ import { Permission, type Principal, type ServerArguments } from "effect-spec-ag
 /** What a bearer token says about its holder, beside `sub`. */
 export const Claims = Schema.Struct({ role: Schema.Literals(["customer", "staff"]) })
 
-export const isStaff = (principal: Principal): boolean => principal.role === "staff"
+const isStaff = (principal: Principal): boolean => principal.role === "staff"
 
 export const IsStaff = Permission.make(({ principal }) => isStaff(principal), "is staff")
 

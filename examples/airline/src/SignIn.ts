@@ -18,9 +18,10 @@ const throwawaySecret = Effect.gen(function* () {
     yield* Console.log(`  ${claims.sub} (${claims.role}): ${token}`)
     yield* SignInLinks.offer({ name: `${claims.sub} (${claims.role})`, token })
   }
-  const forMcp = { sub: customers[0]?.sub ?? staffId, role: "customer", aud: "mcp" }
-  const token = yield* Authentication.signJwt(secret, forMcp, { expiresIn: "1 day" })
-  yield* Console.log(`Give an MCP client this one of ${forMcp.sub}, which opens /mcp alone: ${token}`)
+  for (const { sub } of customers.slice(0, 1)) {
+    const token = yield* Authentication.signJwt(secret, { sub, role: "customer", aud: "mcp" }, { expiresIn: "1 day" })
+    yield* Console.log(`  ${sub} (for an MCP client; it opens /mcp alone): ${token}`)
+  }
   return secret
 })
 

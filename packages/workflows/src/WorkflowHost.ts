@@ -46,7 +46,8 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
     Effect.gen(function* () {
       const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
       const outer = Option.getOrUndefined(yield* Effect.serviceOption(Host))
-      if (outer?.repository === repository && workflows.every(({ name }) => outer.served.has(name))) return outer
+      const isServed = ([name, workflow]: [string, Served]) => outer?.served.get(name) === workflow
+      if (outer?.repository === repository && [...served].every(isServed)) return outer
       const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
       return { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
     })

@@ -5,7 +5,6 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 import type { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal } from "effect-spec-agents"
@@ -13,7 +12,7 @@ import { PrincipalResolver } from "effect-spec-agents/agent"
 import { type Execution, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { type Identity, identityFlags, startAs } from "../internal/caller.ts"
 import { appFailure, Failure, kernelFailure, runFailure } from "../internal/failure.ts"
-import { readArguments } from "../internal/input.ts"
+import { readArguments, readJson } from "../internal/input.ts"
 import { write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
 
@@ -68,7 +67,6 @@ const watch = Effect.fnUntraced(function* ({ json }: Session, id: string, follow
 })
 
 const id = Argument.withDescription(Argument.String("execution"), "The id of an execution")
-const readJson = Schema.decodeOption(Schema.fromJsonString(Schema.Unknown))
 
 const list = (session: Session) =>
   Command.make("list", identityFlags, (identity) =>

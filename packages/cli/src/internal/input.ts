@@ -12,7 +12,9 @@ import { type Failure, kernelFailure, usageFailure } from "./failure.ts"
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
-const readJson = Schema.decodeOption(Schema.fromJsonString(Schema.Unknown))
+export const readJson: (text: string) => Option.Option<unknown> = Schema.decodeOption(
+  Schema.fromJsonString(Schema.Unknown)
+)
 
 const malformed = (message: string) => kernelFailure(ServiceValidationError.at([], message, "invalid_json"))
 
