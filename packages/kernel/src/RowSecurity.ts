@@ -2,12 +2,12 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Semaphore from "effect/Semaphore"
 import type { SqlError } from "effect/sql/SqlError"
 import type { CallContext, Caller } from "./CallContext.ts"
 import { DeclarationError, type KernelError } from "./Errors.ts"
 import { withoutCall } from "./internal/lifetimes.ts"
-import { type Around, asItIs, Secured, Security } from "./internal/security.ts"
+import { heedLoginRole } from "./internal/loginRole.ts"
+import { type Around, Secured, Security } from "./internal/security.ts"
 import { SqlClient } from "./internal/sqlClient.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
 import { Transactor } from "./Transactor.ts"
@@ -15,35 +15,21 @@ import { Transactor } from "./Transactor.ts"
 /** Prepares a transaction for its caller. It reads a seed with `Effect.serviceOption`, since not every call has one. */
 export type Hook<R> = (caller: Caller) => Effect.Effect<unknown, KernelError | SqlError, R>
 
-/** Runs queries under the connection's own role, where the hook has set another. The store's tables need this. */
+/**
+ * Runs an effect's `SqlClient` statements under the connection's own role, where the hook has set another. The store's
+ * tables need this. Whatever else the transaction runs meanwhile keeps the hook's role.
+ */
 export const withLoginRole: Around = (effect) =>
-  Effect.withFiber((fiber) => fiber.getRef(Secured)?.withLoginRole(effect) ?? effect)
+  Effect.withFiber((fiber) => {
+    const secured = fiber.getRef(Secured)
+    return secured ? Effect.provideService(effect, Secured, { ...secured, isLifted: true }) : effect
+  })
 
-/** Reads and sets the role of the transaction under way. `null` is the connection's own. */
-interface Roles {
-  readonly get: Effect.Effect<string | null>
-  readonly set: (role: string | null) => Effect.Effect<unknown>
-}
-
-const rolesOf = (sql: SqlClient): Roles => ({
-  get: sql<{ role: string | null }>`select nullif(current_setting('role'), 'none') as role`.pipe(
-    Effect.map(([row]) => row!.role),
-    Effect.orDie
-  ),
-  set: (role) => Effect.orDie(sql`select set_config('role', ${role}::text, true)`)
-})
-
-const noRoles: Roles = { get: Effect.succeed(null), set: () => Effect.void }
-
-const leaving = ({ set }: Roles, role: string, restore: Secured["restore"]): Around => {
-  const inside: Secured = { restore: Effect.andThen(restore, set(null)), withLoginRole: asItIs }
-  // Where the role cannot be set again, the transaction is aborted, and runs nothing more.
-  const back = () => Effect.exit(set(role))
-  // One at a time, or the first to end would put the role back under the others.
-  const turn = Semaphore.makeUnsafe(1)
-  return (effect) =>
-    turn.withPermit(Effect.acquireUseRelease(set(null), () => Effect.provideService(effect, Secured, inside), back))
-}
+/** Gives a way to bring back the role that the transaction has now. */
+const keepRole = (sql: SqlClient): Effect.Effect<Effect.Effect<unknown>> =>
+  Effect.map(Effect.orDie(sql<{ role: string }>`select current_setting('role') as role`), ([row]) =>
+    Effect.orDie(sql`select set_config('role', ${row!.role}::text, true)`)
+  )
 
 /**
  * Runs the hook at the start of every transaction that dispatch opens, and gives selectors and checks one too.
@@ -64,25 +50,29 @@ export const layer = <R = never>(
       if (transactions.connection === undefined) {
         throw new DeclarationError("RowSecurity", "the Transactor opens no transactions; use Transactor.layerSql.")
       }
-      const sql = Option.getOrUndefined(Context.getOption(services, SqlClient))
-      const roles = sql?.transactionService === transactions.connection ? rolesOf(sql) : noRoles
+      const client = Option.getOrUndefined(Context.getOption(services, SqlClient))
+      const sql = client?.transactionService === transactions.connection ? client : undefined
 
       const enter = (caller: Caller, isNested: boolean) =>
         Effect.fnUntraced(function* <A, E, R2>(effect: Effect.Effect<A, E, R2>) {
           const [outer, context] = [isNested ? yield* Secured : undefined, yield* Effect.context<never>()]
-          const prepare = Effect.setContext(
-            Effect.suspend(() => hook(caller)) as Effect.Effect<unknown>,
-            Context.merge(services, context)
+          if (sql) heedLoginRole(Context.getUnsafe(context, sql.transactionService))
+          const prepare: Effect.Effect<unknown> = Effect.suspend(() =>
+            Effect.setContext(
+              hook(caller) as Effect.Effect<unknown>,
+              Context.add(Context.merge(services, context), Secured, secured)
+            )
           )
-          const restore = Effect.andThen(roles.set(null), prepare)
-          // A savepoint that is released keeps its settings. One that is rolled back does not.
-          const leave = outer?.restore ?? (isNested ? roles.set(yield* roles.get) : Effect.void)
-          yield* outer ? restore : prepare
-          const role = yield* roles.get
-          const withLoginRole = role === null ? asItIs : leaving(roles, role, restore)
-          const value = yield* Effect.provideService(effect, Secured, { restore, withLoginRole })
-          yield* leave
-          return value
+          const secured: Secured = { restore: prepare, isLifted: false }
+          // The role is never reset in between, since the outer call's queries may be running meanwhile.
+          const inside = Effect.gen(function* () {
+            const restoreRole = sql && isNested ? yield* keepRole(sql) : Effect.void
+            const value = yield* Effect.andThen(prepare, effect)
+            // A savepoint that is released keeps its settings. One that is rolled back does not.
+            yield* Effect.andThen(restoreRole, outer?.restore ?? Effect.void)
+            return value
+          })
+          return yield* Effect.provideService(inside, Secured, secured)
         })
       return { transactions, enter }
     })

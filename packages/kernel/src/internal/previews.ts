@@ -4,7 +4,6 @@ import type * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { Principal } from "../Principal.ts"
 import type { Change, KeptChange } from "../Rehearsal.ts"
-import { withLoginRole } from "../RowSecurity.ts"
 import type { Call } from "./call.ts"
 import * as Checks from "./checks.ts"
 import type { Draft, Subject } from "./draft.ts"
@@ -79,7 +78,7 @@ export const watch = ({ preview, lookup, bulk }: Draft, signature: Signature, ca
     }),
     finish: Effect.fnUntraced(function* (rows) {
       if (onPreview) yield* onPreview({ changes, result: yield* show(signature, rows, viewer, audience, bulk) })
-      if (onChanges) yield* withLoginRole(onChanges(kept))
+      if (onChanges) yield* onChanges(kept)
     })
   }
 }

@@ -23,7 +23,8 @@ export const Security: Context.Reference<Security | undefined> = Context.Referen
 export interface Secured {
   /** Brings back its settings, after a nested dispatch has made its own. */
   readonly restore: Effect.Effect<unknown>
-  readonly withLoginRole: Around
+  /** Whether this fiber's statements run under the connection's own role. */
+  readonly isLifted: boolean
 }
 
 export const Secured: Context.Reference<Secured | undefined> = Context.Reference<Secured | undefined>(

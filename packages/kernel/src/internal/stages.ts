@@ -3,7 +3,6 @@ import type { CursorSource } from "../CursorPage.ts"
 import { ApprovalRequired, ServiceValidationError } from "../Errors.ts"
 import { type PageRequest, type PageSource, pageOf } from "../OutputPage.ts"
 import { isExpected } from "../Refusal.ts"
-import { withLoginRole } from "../RowSecurity.ts"
 import type * as Schema from "effect/Schema"
 import { ofItem } from "./bulk.ts"
 import { type Call, secure, secured } from "./call.ts"
@@ -86,7 +85,7 @@ export const passGate = (draft: Draft): Stage<Call> => {
     call.served = 0
     const needs = draft.approval && (yield* secure(call, Checks.approverNeeded(draft, caller, items)))
     const isOpen = gate
-      ? yield* withLoginRole(gate({ arguments: decoded.json, fixed: decoded.fixed, needs, wasServed }))
+      ? yield* gate({ arguments: decoded.json, fixed: decoded.fixed, needs, wasServed })
       : needs === undefined
     if (isOpen !== true) return yield* new ApprovalRequired()
     call.isApproved = needs !== undefined
@@ -179,6 +178,6 @@ export const present = ({ kind, bulk }: Draft, { presenter, output, shapeNames }
 export const beforeCommit: Stage<Call> = (call) =>
   call.options.beforeCommit &&
   Effect.map(
-    withLoginRole(Effect.suspend(() => call.options.beforeCommit!(call.output as Schema.JsonObject))),
+    Effect.suspend(() => call.options.beforeCommit!(call.output as Schema.JsonObject)),
     (output) => (call.output = output)
   )

@@ -24,7 +24,7 @@ const isInTransaction = ({ mapUnsafe }: Context.Context<never>) =>
 /**
  * Runs one statement or one transaction. Where the database's default is above READ COMMITTED, a lone statement can
  * collide with another, and is tried again. Inside a caller's transaction, only the caller can start afresh, and
- * the role that row security has set there is left for the while: it has no rights on the store's tables.
+ * each statement leaves the role that row security has set there: it has no rights on the store's tables.
  */
 export const standalone = <A, E>(
   query: Effect.Effect<A, E>,

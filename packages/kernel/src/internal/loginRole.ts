@@ -1,0 +1,58 @@
+import * as Effect from "effect/Effect"
+import { PreventSchedulerYield } from "effect/Scheduler"
+import type { TransactionConnection } from "effect/sql/SqlClient"
+import type { Connection } from "effect/sql/SqlConnection"
+import { Secured } from "./security.ts"
+
+// A role belongs to the connection, which every fiber of a transaction shares. So it is left and taken again in the same
+// batch as the statements that need this, where no other statement can come between.
+
+type Batch = NonNullable<Connection["executeBatch"]>
+
+const leave = "select set_config('spec_agents.role', current_setting('role'), true), set_config('role', 'none', true)"
+const back = "select set_config('role', current_setting('spec_agents.role'), true)"
+
+/** These need no rights, and must also work in an aborted transaction, where no role can be set. */
+const savepoints = /^(SAVEPOINT|RELEASE|ROLLBACK) /
+
+/** PGlite has no batches, but runs statements in the order that it gets them, and it gets these in one tick. */
+const inOneTick =
+  (connection: Connection): Batch =>
+  (statements) =>
+    Effect.forEach(statements, ([text, params]) => Effect.exit(connection.execute(text, params, undefined)), {
+      concurrency: "unbounded"
+    }).pipe(
+      Effect.provideService(PreventSchedulerYield, true),
+      Effect.uninterruptible,
+      Effect.flatMap((exits) => Effect.all(exits))
+    )
+
+const wrapped = new WeakSet<Connection>()
+
+const wrap = (connection: Connection): Connection => {
+  const batch = connection.executeBatch?.bind(connection) ?? inOneTick(connection)
+  const lifted: Batch = (statements) =>
+    Effect.map(batch([[leave, []], ...statements, [back, []]]), (results) => results.slice(1, -1))
+  const overrides: Partial<Connection> = {
+    execute: (text, params, transform) =>
+      Secured.use((secured) =>
+        secured?.isLifted && !savepoints.test(text)
+          ? Effect.map(lifted([[text, params]]), ([rows]) => (transform ? transform(rows!) : rows!))
+          : connection.execute(text, params, transform)
+      ),
+    ...(connection.executeBatch && {
+      executeBatch: (statements) => Secured.use((secured) => (secured?.isLifted ? lifted : batch)(statements))
+    })
+  }
+  const wrapper: Connection = Object.assign(Object.create(connection), overrides)
+  wrapped.add(wrapper)
+  return wrapper
+}
+
+/**
+ * Makes a transaction's statements heed `withLoginRole`. It is changed in place, since Effect knows by its identity
+ * whether it has ended, and what is to run after it.
+ */
+export const heedLoginRole = (transaction: TransactionConnection.Service): void => {
+  if (!wrapped.has(transaction[0])) Object.assign(transaction, [wrap(transaction[0])])
+}
