@@ -19,27 +19,33 @@ const nudge =
   "You have made this same call several times and got the same result. Do something else, or answer the user."
 const notRun = failure("cancelled", "The run ended before this call ran. Nothing was changed.")
 
+const isWellFormed = (value: unknown): boolean => {
+  if (typeof value === "string") return value.isWellFormed()
+  if (Array.isArray(value)) return value.every(isWellFormed)
+  if (Predicate.isObject(value))
+    for (const key in value) if (!key.isWellFormed() || !isWellFormed(value[key])) return false
+  return true
+}
+
+/** The value itself, unless it holds a lone surrogate. */
 const wellFormed = (value: unknown): unknown => {
+  if (isWellFormed(value)) return value
   if (typeof value === "string") return value.toWellFormed()
   if (Array.isArray(value)) return value.map(wellFormed)
-  if (!Predicate.isObject(value)) return value
-  const keys = Object.keys(value)
-  if (keys.includes("__proto__"))
-    return Object.fromEntries(keys.map((key) => [key.toWellFormed(), wellFormed(value[key])]))
-  const fields: Record<string, unknown> = {}
-  for (const key of keys) fields[key.toWellFormed()] = wellFormed(value[key])
-  return fields
+  return Object.fromEntries(Object.entries(value!).map(([key, item]) => [key.toWellFormed(), wellFormed(item)]))
 }
 
 const portableName = (name: string): string =>
-  name
-    .replace(/[^A-Za-z0-9_-]/g, "_")
-    .replace(/^(?![A-Za-z_])/, "_")
-    .slice(0, 64)
+  /^[A-Za-z_][\w-]{0,63}$/.test(name)
+    ? name
+    : name
+        .replace(/[^\w-]/g, "_")
+        .replace(/^(?![A-Za-z_])/, "_")
+        .slice(0, 64)
 
 // A note rides inside the result, because providers disagree on what may follow one.
-const withNotes = ({ value }: ToolResult, notes: ReadonlyArray<string | undefined | false>): unknown => {
-  const _note = notes.filter(Boolean).join(" ")
+const withNotes = ({ value, note = "" }: ToolResult, nudges: boolean): unknown => {
+  const _note = nudges ? `${note} ${nudge}`.trimStart() : note
   return _note === "" ? value : Predicate.isObject(value) ? { ...(value as object), _note } : { result: value, _note }
 }
 
@@ -55,44 +61,44 @@ const resultPart = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
     id: call.id,
     name: portableName(call.name),
     isFailure: result.isFailure,
-    result: wellFormed(withNotes(result, [result.note, nudges && nudge])),
+    result: wellFormed(withNotes(result, nudges)),
     providerExecuted: false
   })
 }
 
 type Visible = (turn: Turn) => ReadonlyArray<Prompt.PartEncoded>
 
+/** A stored part as this provider takes it, if it does. `isOwn` says that it made the part. */
+const sendable = (part: Prompt.PartEncoded, role: string, isOwn: boolean): Prompt.AssistantMessagePart | undefined => {
+  const options = (isOwn && part.options) || {}
+  switch (part.type) {
+    case "text":
+      // Blank text stays only where it carries a signature.
+      return part.text.trim() === "" && Object.keys(options).length === 0
+        ? undefined
+        : makePart("text", { text: part.text.toWellFormed(), options })
+    case "file":
+      return role === "user" ? makePart("file", part as Prompt.FilePart) : undefined
+    case "reasoning":
+      return isOwn ? makePart("reasoning", { text: part.text.toWellFormed(), options }) : undefined
+    case "tool-call": {
+      const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
+      return makePart("tool-call", {
+        id: part.id,
+        name: portableName(part.name),
+        params,
+        providerExecuted: false,
+        options
+      })
+    }
+  }
+}
+
 const messagesOf = (turn: Turn, provider: string, visible: Visible): ReadonlyArray<Prompt.Message> => {
   const { stored, calls, repeats } = turn
-  const isOwn = stored.provider === provider
-  const content = visible(turn).flatMap((part): ReadonlyArray<Prompt.AssistantMessagePart> => {
-    const options = (isOwn && part.options) || {}
-    switch (part.type) {
-      case "text":
-        // Blank text stays only where it carries a signature.
-        return part.text.trim() === "" && Object.keys(options).length === 0
-          ? []
-          : [makePart("text", { text: part.text.toWellFormed(), options })]
-      case "file":
-        return stored.message.role === "user" ? [makePart("file", part as Prompt.FilePart)] : []
-      case "reasoning":
-        return isOwn ? [makePart("reasoning", { text: part.text.toWellFormed(), options })] : []
-      case "tool-call": {
-        const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
-        return [
-          makePart("tool-call", {
-            id: part.id,
-            name: portableName(part.name),
-            params,
-            providerExecuted: false,
-            options
-          })
-        ]
-      }
-      default:
-        return []
-    }
-  })
+  const content = visible(turn)
+    .map((part) => sendable(part, stored.message.role, stored.provider === provider))
+    .filter(Predicate.isNotUndefined)
   if (stored.message.role === "user")
     return [makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })]
   if (calls.length === 0) {

@@ -110,10 +110,12 @@ export const makeMemoryRuns = (
       Effect.flatMapEager(
         find(conversations, conversationId, "conversation"),
         (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
-          if (conversation.runs.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
+          // Each run cancels the one before it, so only the last can be open.
+          const last = conversation.runs.at(-1)
+          if (last && isHeld(last.record, now)) return Effect.fail(busy())
           if (runs.has(id)) return Effect.fail(duplicate("run"))
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
-          conversation.runs.forEach(cancel)
+          if (last) cancel(last)
           const seq = Math.max(1, conversation.messages.length)
           conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
