@@ -6,7 +6,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
 import { CurrentTransformer } from "effect/sql/Statement"
 import { Transactor } from "effect-spec-agents"
-import { AgentStore } from "effect-spec-agents/agent"
+import { AgentStore, currentOwner } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { databases, postgres, serverUrl, snapshot, throwawayUrl } from "./databases.ts"
 import {
@@ -131,6 +131,38 @@ describe.each(databases)("$name", (database) => {
         yield* commit({ message: message(2000) })
         yield* commit({ message: message(2001, { summarizes: 1999, neededFrom: 2000 }), state: state("completed") })
         expect(yield* rowsReadBy(begin("next", "long"))).toBeLessThan(40)
+      }).pipe(asAda)
+    )
+
+    it.effect("a listing or a new run reads few of the rows that are not its business", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { approvals, commit, conversations, spend } = yield* started("run", "busy")
+        const { tenantId } = yield* currentOwner
+        yield* commit({ state: state("completed") })
+        const many = sql`spec_agents_conversations, generate_series(1, 3000) n where id = 'busy'`
+        yield* sql`
+          insert into spec_agents_runs
+            (conversation_key, tenant_id, owner_id, id, agent, first_seq, status, epoch, lease_until, body, created_at)
+          select key, tenant_id, owner_id, n, agent, 1, 'completed', 1, 0, '{}', 0 from ${many}`
+        yield* sql`
+          insert into spec_agents_approvals (tenant_id, owner_id, id, call_id, tool, decider, status, body, created_at, expires_at)
+          select tenant_id, n, n, n, n, (array['owner', 'approver'])[n % 2 + 1], 'pending', '{}', 0, ${forever} from ${many}`
+        yield* sql`
+          insert into spec_agents_spend (tenant_id, owner_id, id, run_id, agent, step, provider, model, status,
+            input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, created_at)
+          select tenant_id, n, n, n, agent, 1, 'p', 'm', 'settled', 1, 1, 1, 1, n from ${many}`
+        yield* sql`
+          insert into spec_agents_conversations (tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
+          select ${tenantId}, 'ada', n, 'desk', '{}', false, 0, 0 from generate_series(1, 3000) n`
+        yield* sql`analyze`
+        const read = yield* Effect.all({
+          approvals: rowsReadBy(all(approvals.decidable([{ tool: "refund" }]))),
+          spend: rowsReadBy(all(spend.totals({ scope: "tenant", since: 2990 }))),
+          conversations: rowsReadBy(Effect.flatMap(conversations.list, ({ count }) => count)),
+          begin: rowsReadBy(begin("next", "busy"))
+        })
+        expect(Object.entries(read).filter(([, rows]) => rows > 300)).toEqual([])
       }).pipe(asAda)
     )
 

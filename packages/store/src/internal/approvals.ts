@@ -1,11 +1,20 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { type ApprovalRepository, approvalRetentionMillis } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
 import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
 import { type Caller, found, own, page, scoped, sweep, transaction } from "./statements.ts"
-import { withSubRuns } from "./subRuns.ts"
+
+/** Selects the keys of the runs that `roots` selects, and of their sub-runs at any depth. */
+const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
+  with recursive family (key) as (
+    ${roots}
+    union all
+    select r.key from family f
+    join spec_agents_conversations c on c.parent_key = f.key join spec_agents_runs r on r.conversation_key = c.key)
+  select key from family`
 
 export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const { columns, decode } = approvalRows
@@ -51,11 +60,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
         const hasRight = sql`(coalesce(agent, ''), tool) in (select * from unnest(${agents}::text[], ${tools}::text[]))`
         const from = sql`
           spec_agents_approvals where tenant_id = ${tenant} and status = 'pending' and expires_at > ${now}
-          and case decider
-            when 'owner' then owner_id = ${owner}
-            when 'approver' then ${hasRight}
-            when 'other_approver' then owner_id <> ${owner} and ${hasRight}
-          end`
+          and (decider = 'owner' and owner_id = ${owner}
+            or decider <> 'owner' and tool = any (${tools}::text[]) and ${hasRight}
+              and (decider = 'approver' or owner_id <> ${owner}))`
         return Effect.succeed(page(sql, approvalRows, from, sql`created_at, key`))
       }),
 

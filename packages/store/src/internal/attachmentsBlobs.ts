@@ -1,11 +1,10 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import { queryFailed } from "./failure.ts"
-import { type Caller, transaction } from "./statements.ts"
+import { type Caller, isInTransaction, transaction } from "./statements.ts"
 
 /** A blob is kept in parts, so that no row passes a driver's limit on one message. */
 const partSize = 1024 * 1024
@@ -26,7 +25,7 @@ export const databaseBlobs = (sql: SqlClient): Blobs => ({
 })
 
 /** The condition for a row of `spec_agents_contents` that no attachment has. */
-export const isUnused = (sql: SqlClient): Fragment =>
+const isUnused = (sql: SqlClient): Fragment =>
   sql`not exists (select from spec_agents_attachments a where a.blob_id = spec_agents_contents.blob_id)`
 
 /** Deletes the blobs among these that no attachment has, and gives how many. Its lock keeps uploads of them waiting. */
@@ -57,8 +56,6 @@ export const releaseBlobs = (
   blobs: Blobs,
   { tenant, owner }: Caller
 ): Effect.Effect<void, SqlError | StoreError> =>
-  Effect.flatMap(Effect.serviceOption(sql.transactionService), (open) =>
-    Option.isSome(open)
-      ? Effect.void
-      : Effect.asVoid(deleteBlobs(sql, blobs, sql`tenant_id = ${tenant} and owner_id = ${owner}`))
+  Effect.flatMap(isInTransaction(sql), (isOpen) =>
+    isOpen ? Effect.void : Effect.asVoid(deleteBlobs(sql, blobs, sql`tenant_id = ${tenant} and owner_id = ${owner}`))
   )

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { type Fragment, fragment, literal } from "effect/sql/Statement"
+import type { Fragment } from "effect/sql/Statement"
 import type { AuditRecord, AuditRepository } from "effect-spec-agents/agent"
 import { fromText, toText } from "./columns.ts"
-import { page, type Reader, scoped, standalone } from "./statements.ts"
+import { names, page, type Reader, scoped, standalone } from "./statements.ts"
 
 const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
   id: toText(id),
@@ -18,7 +18,7 @@ const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...bo
 })
 
 const auditRows: Reader<ReturnType<typeof auditRow>, AuditRecord> = {
-  columns: fragment([literal("id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at")]),
+  columns: names("id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at"),
   decode: (row) => ({
     id: fromText(row.id),
     owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },

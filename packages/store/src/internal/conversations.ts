@@ -1,11 +1,30 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { Blobs, ConversationRepository } from "effect-spec-agents/agent"
+import type { Blobs, Conversation, ConversationRepository } from "effect-spec-agents/agent"
 import { releaseBlobs } from "./attachmentsBlobs.ts"
-import { toText } from "./columns.ts"
+import { fromText, toText } from "./columns.ts"
 import { lockIdleConversation } from "./locks.ts"
-import { type ConversationRow, conversationRows, type Keyed, messageRows } from "./rows.ts"
-import { found, own, page, scoped, transaction } from "./statements.ts"
+import { type Keyed, messageRows } from "./rows.ts"
+import { found, names, own, page, type Reader, scoped, transaction } from "./statements.ts"
+
+interface ConversationRow {
+  readonly id: string
+  readonly agent: string
+  readonly metadata: string
+  readonly created_at: number
+  readonly updated_at: number
+}
+
+const conversationRows: Reader<ConversationRow, Conversation> = {
+  columns: names("id, agent, metadata, created_at, updated_at"),
+  decode: (row) => ({
+    id: fromText(row.id),
+    agent: fromText(row.agent),
+    metadata: JSON.parse(row.metadata),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at
+  })
+}
 
 export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRepository => ({
   create: ({ id, agent, metadata, isListed = true }) =>
@@ -32,8 +51,7 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
       page(
         sql,
         conversationRows,
-        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner}
-          and parent_key is null and is_listed`,
+        sql`spec_agents_conversations where tenant_id = ${tenant} and owner_id = ${owner} and is_listed`,
         sql`updated_at desc, id`
       )
     )

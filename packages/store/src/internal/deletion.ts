@@ -6,8 +6,8 @@ import * as Stream from "effect/Stream"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { Counts, DeleteOptions } from "../Maintenance.ts"
 import { deleteBlobs } from "./attachmentsBlobs.ts"
-import { transaction } from "./statements.ts"
-import { batches, isAmong, shortName, type Table } from "./tables.ts"
+import { batches, isAmong, shortName, type Table } from "./catalog.ts"
+import { count, transaction } from "./statements.ts"
 
 /** The rows to delete from one table. Those that hang on them go too. */
 export type Target = readonly [table: Table, where: Fragment]
@@ -23,8 +23,8 @@ export const deleteInBatches: (
   const counts: Record<string, number> = {}
   for (const [table, where] of targets) {
     const [from, name] = [sql(table.name), shortName(table.name)]
-    const [counted] = yield* sql<{ total: number }>`select count(*)::float8 as total from ${from} where ${where}`
-    counts[name] = dryRun ? counted!.total : 0
+    const total = yield* count(sql, sql`${from} where ${where}`)
+    counts[name] = dryRun ? total : 0
     if (dryRun) continue
 
     const remove = (chosen: Fragment) =>
@@ -39,7 +39,7 @@ export const deleteInBatches: (
 
     yield* Stream.runForEach(batches(sql, table, where, { size: batchSize, columns }), (rows) =>
       Effect.flatMap(remove(isAmong(sql, table.name, table.primaryKey, rows)), (deleted) =>
-        onProgress({ table: name, done: (counts[name]! += deleted), total: counted!.total })
+        onProgress({ table: name, done: (counts[name]! += deleted), total })
       )
     )
   }

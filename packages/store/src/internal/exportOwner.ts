@@ -7,8 +7,8 @@ import type { Fragment } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { ExportedRow } from "../Maintenance.ts"
+import { batches, isAmong, parentOf, readTables, type Row, shortName, type Table } from "./catalog.ts"
 import { fromText } from "./columns.ts"
-import { batches, isAmong, parentOf, readTables, type Row, shortName, type Table } from "./tables.ts"
 
 /** The `text` columns that hold JSON. The others are escaped as in `columns.ts`. */
 const jsonColumns = ["body", "metadata", "master", "decision", "answer"]

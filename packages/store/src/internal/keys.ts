@@ -2,8 +2,35 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { KeyRecord, KeyRepository } from "effect-spec-agents/agent"
-import { type KeyRow, keyRow, keyRows } from "./rows.ts"
-import { type Caller, own, scoped, sweep, transaction } from "./statements.ts"
+import { fromText, toText } from "./columns.ts"
+import { type Caller, names, own, type Reader, scoped, sweep, transaction } from "./statements.ts"
+
+type KeyRow = {
+  readonly id: string
+  readonly fingerprint: string
+  readonly answer: string | null
+  readonly lease_until: number
+  readonly expires_at: number
+}
+
+const keyRow = ({ key, fingerprint, answer, leaseUntil, expiresAt }: KeyRecord): KeyRow => ({
+  id: toText(key),
+  fingerprint: toText(fingerprint),
+  answer: answer ? JSON.stringify(answer) : null,
+  lease_until: leaseUntil,
+  expires_at: expiresAt
+})
+
+const keyRows: Reader<KeyRow, KeyRecord> = {
+  columns: names("id, fingerprint, answer, lease_until, expires_at"),
+  decode: (row) => ({
+    key: fromText(row.id),
+    fingerprint: fromText(row.fingerprint),
+    ...(row.answer !== null && { answer: JSON.parse(row.answer) }),
+    leaseUntil: row.lease_until,
+    expiresAt: row.expires_at
+  })
+}
 
 /** The unique index makes it wait for another transaction's claim. */
 export const claimKey = (sql: SqlClient, caller: Caller, record: KeyRecord): Effect.Effect<boolean, SqlError> => {

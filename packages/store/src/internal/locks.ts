@@ -16,7 +16,8 @@ import { type Caller, found, own } from "./statements.ts"
 /** The statuses of a run that has not ended. A conversation has at most one such run. */
 export const openStatuses: ReadonlyArray<RunStatus> = ["running", "awaiting_approval", "step_limit"]
 
-export const isOpen = (sql: SqlClient): Fragment => sql.in("status", openStatuses)
+/** As text, so that a prepared statement can use the index of open runs too. */
+export const isOpen = (sql: SqlClient): Fragment => sql`status in (${sql.literal(`'${openStatuses.join("', '")}'`)})`
 
 /** Runs that have a worker. */
 export const isHeld = (sql: SqlClient, { now }: Caller): Fragment => sql`(status = 'running' and lease_until > ${now})`
@@ -41,3 +42,18 @@ export const lockIdleConversation: (
     return { key, openRun }
   }
 )
+
+// Above READ COMMITTED, a transaction cannot lock a run that the heartbeat has changed since it began. So a write's
+// transaction locks the conversation instead. Whoever takes a run from its worker rewrites that row first, which waits
+// for such a transaction, or else fails it.
+
+const conversationOf = (sql: SqlClient, run: Fragment) =>
+  sql`key = (select conversation_key from spec_agents_runs where ${run})`
+
+/** Keeps the run that meets this condition from changing hands. */
+export const lockConversation = (sql: SqlClient, run: Fragment): Effect.Effect<unknown, SqlError> =>
+  sql`select 1 from spec_agents_conversations where ${conversationOf(sql, run)} for no key update`
+
+/** Comes before taking that run from its worker. */
+export const fence = (sql: SqlClient, run: Fragment): Effect.Effect<unknown, SqlError> =>
+  sql`update spec_agents_conversations set updated_at = updated_at where ${conversationOf(sql, run)}`

@@ -8,6 +8,7 @@ import * as Stream from "effect/Stream"
 import { Conflict, ServiceValidationError } from "effect-spec-agents"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { DeleteOptions, Maintenance, Whose } from "../Maintenance.ts"
+import { readTables, shortName } from "./catalog.ts"
 import { migrateCluster } from "./clusterTables.ts"
 import { toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
@@ -17,7 +18,7 @@ import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
 import { pruneExecutions } from "./pruneExecutions.ts"
-import { readTables, shortName } from "./tables.ts"
+import { count } from "./statements.ts"
 
 const asStoreError = <E>(error: E | SqlError): Exclude<E, SqlError> | StoreError =>
   isSqlError(error) ? queryFailed(error) : (error as Exclude<E, SqlError>)
@@ -63,8 +64,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
     status: Effect.gen(function* () {
       const rows: Record<string, number> = {}
       for (const { name } of (yield* readTables(sql)).toReversed()) {
-        const [counted] = yield* sql<{ total: number }>`select count(*)::float8 as total from ${sql(name)}`
-        rows[shortName(name)] = counted!.total
+        rows[shortName(name)] = yield* count(sql, sql`${sql(name)}`)
       }
       return { migrations: yield* migrationStatus(sql, migrations), rows }
     }).pipe(Effect.mapError(queryFailed)),

@@ -2,8 +2,8 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Counts, DeleteOptions } from "../Maintenance.ts"
-import { transaction } from "./statements.ts"
-import { readTables } from "./tables.ts"
+import { readTables } from "./catalog.ts"
+import { count, transaction } from "./statements.ts"
 
 /** Deletes the workflow executions that had ended by a time, with their agents' conversations and the engine's rows. */
 export const pruneExecutions: (
@@ -17,7 +17,7 @@ export const pruneExecutions: (
 ) {
   const tables = new Set((yield* readTables(sql)).map(({ name }) => name))
   const ended = sql`spec_agents_workflow_executions where ended_at <= ${endedBy}`
-  const { total } = (yield* sql<{ total: number }>`select count(*)::float8 as total from ${ended}`)[0]!
+  const total = yield* count(sql, ended)
   if (total === 0) return {}
   if (dryRun) return { workflow_executions: total }
 

@@ -1,43 +1,13 @@
-import { type Fragment, fragment, literal } from "effect/sql/Statement"
 import type { Mutable } from "effect/Types"
-import type {
-  Approval,
-  Conversation,
-  KeyRecord,
-  RunRecord,
-  RunState,
-  Step,
-  StoredMessage
-} from "effect-spec-agents/agent"
+import type { Approval, RunRecord, RunState, Step, StoredMessage } from "effect-spec-agents/agent"
 import { fromText, toText } from "./columns.ts"
-import type { Caller, Reader } from "./statements.ts"
+import { type Caller, names, type Reader } from "./statements.ts"
 
 // Records to rows and back. A record's fields that have no column are its `body`.
 
 /** The key of a row, as the client parses `bigint`. It is only ever handed back. */
 export interface Keyed {
   readonly key: unknown
-}
-
-const names = (list: string): Fragment => fragment([literal(list)])
-
-export interface ConversationRow {
-  readonly id: string
-  readonly agent: string
-  readonly metadata: string
-  readonly created_at: number
-  readonly updated_at: number
-}
-
-export const conversationRows: Reader<ConversationRow, Conversation> = {
-  columns: names("id, agent, metadata, created_at, updated_at"),
-  decode: (row) => ({
-    id: fromText(row.id),
-    agent: fromText(row.agent),
-    metadata: JSON.parse(row.metadata),
-    createdAt: row.created_at,
-    updatedAt: row.updated_at
-  })
 }
 
 export type MessageRow = {
@@ -192,33 +162,6 @@ export const approvalRows: Reader<RunApprovalRow, Approval> = {
     status: row.status,
     ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
     createdAt: row.created_at,
-    expiresAt: row.expires_at
-  })
-}
-
-export type KeyRow = {
-  readonly id: string
-  readonly fingerprint: string
-  readonly answer: string | null
-  readonly lease_until: number
-  readonly expires_at: number
-}
-
-export const keyRow = ({ key, fingerprint, answer, leaseUntil, expiresAt }: KeyRecord): KeyRow => ({
-  id: toText(key),
-  fingerprint: toText(fingerprint),
-  answer: answer ? JSON.stringify(answer) : null,
-  lease_until: leaseUntil,
-  expires_at: expiresAt
-})
-
-export const keyRows: Reader<KeyRow, KeyRecord> = {
-  columns: names("id, fingerprint, answer, lease_until, expires_at"),
-  decode: (row) => ({
-    key: fromText(row.id),
-    fingerprint: fromText(row.fingerprint),
-    ...(row.answer !== null && { answer: JSON.parse(row.answer) }),
-    leaseUntil: row.lease_until,
     expiresAt: row.expires_at
   })
 }

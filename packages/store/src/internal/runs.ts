@@ -1,57 +1,23 @@
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { SqlError } from "effect/sql/SqlError"
-import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
+import { cancel, cancelLocked, cancelSubRuns } from "./cancellation.ts"
 import { toText } from "./columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
-import { isHeld, isOpen, lockIdleConversation } from "./locks.ts"
+import { fence, isHeld, isOpen, lockConversation, lockIdleConversation } from "./locks.ts"
 import { renewals } from "./renewals.ts"
 import { type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
-import { type Caller, found, own, scoped, transaction } from "./statements.ts"
+import { type Caller, found, isInTransaction, own, scoped, transaction } from "./statements.ts"
 
 const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
   row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
 
 export const makeRuns = (sql: SqlClient): RunRepository => {
-  // The run is locked by an earlier statement, so this one sees the approvals of a commit that the lock waited for.
-  const cancelLocked = ({ key }: Keyed) => sql`
-    with withdrawn as (
-      update spec_agents_approvals set status = 'withdrawn' where run_key = ${key} and status in ('pending', 'approved'))
-    update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${key}`
-
-  // Above READ COMMITTED, a transaction cannot lock a run that the heartbeat has changed since it began. So a write's
-  // transaction locks the conversation instead. Whoever takes a run from its worker rewrites that row first, which waits
-  // for such a transaction, or else fails it.
-  const conversationOf = (run: Fragment) => sql`key = (select conversation_key from spec_agents_runs where ${run})`
-  const lockConversation = (run: Fragment) =>
-    sql`select 1 from spec_agents_conversations where ${conversationOf(run)} for no key update`
-  const fence = (run: Fragment) =>
-    sql`update spec_agents_conversations set updated_at = updated_at where ${conversationOf(run)}`
-
-  /** Cancels a run with its sub-runs, unless it has ended. */
-  const cancel: (run: Fragment) => Effect.Effect<void, SqlError> = Effect.fnUntraced(function* (run) {
-    yield* fence(sql`${run} and ${isOpen(sql)}`)
-    const [open] = yield* sql<Keyed>`select key from spec_agents_runs where ${run} and ${isOpen(sql)} for no key update`
-    if (open) yield* Effect.andThen(cancelLocked(open), cancelSubRuns(open))
-  })
-
-  const cancelSubRuns = ({ key }: Keyed) =>
-    Effect.flatMap(
-      sql<Keyed>`
-        select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
-        where c.parent_key = ${key} and ${isOpen(sql)} order by r.key`,
-      (children) => Effect.forEach(children, ({ key }) => cancel(sql`key = ${key}`), { discard: true })
-    )
-
-  const isInTransaction = Effect.map(Effect.serviceOption(sql.transactionService), Option.isSome)
-
   // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
   // the usual database two round trips a step.
   let strict: boolean | undefined
@@ -73,7 +39,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
             return yield* new Conflict({ message: "The key is taken." })
           }
           const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
-          if (openRun) yield* Effect.andThen(cancelLocked(openRun), cancelSubRuns(openRun))
+          if (openRun) yield* cancelLocked(sql, openRun)
           const { tenant, owner, now } = caller
           const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
           const state = stateRow({ status: "running", text: "", usage: Usage.zero })
@@ -96,7 +62,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     claim: ({ id, epoch, leaseUntil }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          yield* fence(own(sql, caller, id))
+          yield* fence(sql, own(sql, caller, id))
           const [run] = yield* sql<RunRow>`
             update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
             where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
@@ -110,10 +76,12 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         Effect.fnUntraced(function* (caller) {
           const locksRun = change.leaseUntil !== undefined || change.state !== undefined
           const statement = commitStatement(sql, caller, run, change)
-          const write = locksRun ? statement : Effect.andThen(lockConversation(own(sql, caller, run.id)), statement)
-          const needsOwn = !(yield* isInTransaction) && (!locksRun || (yield* isStrict))
+          const write = locksRun
+            ? statement
+            : Effect.andThen(lockConversation(sql, own(sql, caller, run.id)), statement)
+          const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
           const held = yield* requireHeld(yield* needsOwn ? transaction(sql)(write) : write)
-          if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(held))
+          if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(sql, held))
         })
       ),
 
@@ -128,8 +96,8 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
           )
           yield* sql`
             insert into spec_agents_conversations
-              (parent_key, tenant_id, owner_id, id, agent, metadata, created_at, updated_at)
-            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, '{}', ${now}, ${now})
+              (parent_key, tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, '{}', false, ${now}, ${now})
             on conflict do nothing`
         }, transaction(sql))
       ),
@@ -137,7 +105,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     cancel: (id) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          yield* cancel(own(sql, caller, id))
+          yield* cancel(sql, own(sql, caller, id))
           return yield* get(caller, id)
         }, transaction(sql))
       ),
@@ -147,7 +115,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     hasResult: (id, callId) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          yield* lockConversation(own(sql, caller, id))
+          yield* lockConversation(sql, own(sql, caller, id))
           // Two statements: one that waited for the lock would still read from before the wait.
           const [run] = yield* sql<Pick<RunRow, "conversation_key">>`
             select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for no key update`

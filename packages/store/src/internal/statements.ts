@@ -1,9 +1,10 @@
 import * as Clock from "effect/Clock"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
-import type { Fragment } from "effect/sql/Statement"
+import { type Fragment, fragment, literal } from "effect/sql/Statement"
 import { NotFound, type PageSource, RowSecurity } from "effect-spec-agents"
 import { currentOwner, type Scoped, type StoreError } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
@@ -18,7 +19,7 @@ export interface Caller {
 
 const mostCollisions = 16
 
-const isInTransaction = ({ mapUnsafe }: Context.Context<never>) =>
+const isInAnyTransaction = ({ mapUnsafe }: Context.Context<never>) =>
   [...mapUnsafe.keys()].some((key) => key.startsWith("effect/sql/SqlClient/TransactionConnection/"))
 
 /**
@@ -33,7 +34,7 @@ export const standalone = <A, E>(
   Effect.catch(RowSecurity.withLoginRole(query), (error) =>
     Effect.withFiber(({ context }): Effect.Effect<A, Exclude<E, SqlError> | StoreError> => {
       if (!isSqlError(error)) return Effect.fail(error as Exclude<E, SqlError>)
-      return error.reason._tag === "SerializationError" && collisions < mostCollisions && !isInTransaction(context)
+      return error.reason._tag === "SerializationError" && collisions < mostCollisions && !isInAnyTransaction(context)
         ? standalone(query, collisions + 1)
         : Effect.fail(queryFailed(error))
     })
@@ -57,6 +58,13 @@ export const transaction =
   <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E | SqlError> =>
     Effect.provideService(sql.withTransaction(effect), BeginTransaction, "begin isolation level read committed")
 
+export const isInTransaction = (sql: SqlClient): Effect.Effect<boolean> =>
+  Effect.map(Effect.serviceOption(sql.transactionService), Option.isSome)
+
+/** How many rows there are in `from`, which may end in a condition. */
+export const count = (sql: SqlClient, from: Fragment): Effect.Effect<number, SqlError> =>
+  Effect.map(sql<{ total: number }>`select count(*)::float8 as total from ${from}`, ([row]) => row!.total)
+
 /** The row that a lookup found. */
 export const found = <Row>(
   what: string,
@@ -72,6 +80,9 @@ export interface Reader<Row, A> {
   readonly decode: (row: Row) => A
 }
 
+/** A reader's `columns`. */
+export const names = (list: string): Fragment => fragment([literal(list)])
+
 /** Pages rows in one fixed order. */
 export const page = <Row extends object, A>(
   sql: SqlClient,
@@ -79,10 +90,7 @@ export const page = <Row extends object, A>(
   from: Fragment,
   order: Fragment
 ): PageSource<A, StoreError> => ({
-  count: Effect.map(
-    standalone(sql<{ total: number }>`select count(*)::float8 as total from ${from}`),
-    ([row]) => row!.total
-  ),
+  count: standalone(count(sql, from)),
   slice: ({ offset, limit }) =>
     Effect.map(
       standalone(sql<Row>`select ${columns} from ${from} order by ${order} limit ${limit} offset ${offset}`),

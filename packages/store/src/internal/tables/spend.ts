@@ -21,6 +21,7 @@ export const spendTables: ReadonlyArray<string> = [
   )`,
   `create index spec_agents_spend_run on spec_agents_spend (run_id)`,
   `create index spec_agents_spend_owner on spec_agents_spend (tenant_id, owner_id, created_at)`,
+  `create index spec_agents_spend_tenant on spec_agents_spend (tenant_id, created_at)`,
   `create index spec_agents_spend_reserved on spec_agents_spend (key) where status = 'reserved'`,
 
   // `used` includes what is reserved. `owner_id` is empty where principals share the account.

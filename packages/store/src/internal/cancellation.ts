@@ -1,0 +1,32 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+import type { Fragment } from "effect/sql/Statement"
+import { fence, isOpen } from "./locks.ts"
+import type { Keyed } from "./rows.ts"
+
+/** Cancels the run that meets a condition, with its sub-runs, unless it has ended. */
+export const cancel: (sql: SqlClient, run: Fragment) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
+  function* (sql, run) {
+    yield* fence(sql, sql`${run} and ${isOpen(sql)}`)
+    const [open] = yield* sql<Keyed>`select key from spec_agents_runs where ${run} and ${isOpen(sql)} for no key update`
+    if (open) yield* cancelLocked(sql, open)
+  }
+)
+
+/** The same for a run that an earlier statement has locked, so this one sees the approvals of a commit that it waited for. */
+export const cancelLocked = (sql: SqlClient, run: Keyed): Effect.Effect<void, SqlError> =>
+  sql`
+    with withdrawn as (
+      update spec_agents_approvals set status = 'withdrawn' where run_key = ${run.key} and status in ('pending', 'approved'))
+    update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${run.key}`.pipe(
+    Effect.andThen(cancelSubRuns(sql, run))
+  )
+
+export const cancelSubRuns = (sql: SqlClient, { key }: Keyed): Effect.Effect<void, SqlError> =>
+  Effect.flatMap(
+    sql<Keyed>`
+      select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
+      where c.parent_key = ${key} and ${isOpen(sql)} order by r.key`,
+    (children) => Effect.forEach(children, ({ key }) => cancel(sql, sql`key = ${key}`), { discard: true })
+  )
