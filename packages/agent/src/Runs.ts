@@ -44,7 +44,7 @@ export const events = (runId: string, after: number = 0): Stream.Stream<RunEvent
         const active = local.active.get(runId)
         const stored = after < Math.max(run.lastEventId, active?.after ?? 0) ? yield* runs.events(runId, after) : []
         if (active) {
-          const live = Stream.filter(active.feed.events, ({ id }) => id > after)
+          const live = Stream.filter(active.feed.read(), ({ id }) => id > after)
           return Stream.concat(Stream.fromArray(stored.filter(({ id }) => id <= active.after)), live)
         }
         const closing = run.status === "cancelled" && after <= run.lastEventId ? [closingEvent(run, toRun(run))] : []

@@ -3,6 +3,7 @@ import { Effect, Stream } from "effect"
 import { Agent, AgentStore, Capability, RunError, SpecCapability } from "effect-spec-agents/agent"
 import { AgentConventions, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
 import {
+  allResults,
   call,
   calls,
   cancel,
@@ -219,3 +220,34 @@ describe("tools and instructions", () => {
     )
   )
 })
+
+it.effect(
+  "a result stays as it was given, in the store and for the model, though the app changes its object later",
+  scenario([calls(call("look")), calls(call("look")), "Done."], function* (model) {
+    const tally = { seen: 0 }
+    const counting = Capability.make({
+      tools: [tool("look", () => Effect.void, { readOnly: true })],
+      wrapToolCall: () => Effect.sync(() => (tally.seen++, tally))
+    })
+    const { runId } = yield* Agent.make("a", { capabilities: [counting] }).handle("Go.")
+    const events = yield* (yield* AgentStore).runs.events(runId, 0)
+    const stored = events.flatMap((event) => (event.type === "tool_result" ? [event.result] : []))
+    expect(stored).toEqual([{ seen: 1 }, { seen: 2 }])
+    expect(allResults(model)).toEqual(stored)
+  })
+)
+
+it.effect(
+  "an agent's runs are each offered their own tools, though it keeps the last run's",
+  scenario(
+    () => "Hi.",
+    function* ({ requests }) {
+      const listed = ["get_order", "get_order", "list_orders", "get_order"]
+      const isToolListed = ({ name }: { readonly name: string }) => name === listed[requests.length]
+      const agent = Agent.make("a", { capabilities: [SpecCapability.make(specs, { isToolListed })] })
+      yield* Effect.replicateEffect(agent.handle("Hello."), listed.length)
+      expect(requests.flatMap(({ tools }) => tools.map(({ name }) => name))).toEqual(listed)
+      expect(requests.map(({ instructions }) => instructions.includes("hasNext"))).toEqual([false, false, true, false])
+    }
+  )
+)

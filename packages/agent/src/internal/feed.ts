@@ -9,7 +9,7 @@ export interface Feed {
   readonly publish: (event: RunEvent) => void
   readonly close: () => void
   /** From the first event until the feed is closed. */
-  readonly events: Stream.Stream<RunEvent>
+  readonly read: () => Stream.Stream<RunEvent>
 }
 
 /** Readers share the events, and one that has fallen behind copies no more than this many. */
@@ -17,7 +17,7 @@ const largestBatch = 256
 
 export const makeFeed = (): Feed => {
   const events: Array<RunEvent> = []
-  const changed = Latch.makeUnsafe()
+  const changed = Latch.makeUnsafe(true)
   let closed = false
 
   const from = (index: number): Effect.Effect<readonly [ReadonlyArray<RunEvent>, Option.Option<number>]> =>
@@ -49,6 +49,6 @@ export const makeFeed = (): Feed => {
       closed = true
       wake()
     },
-    events: Stream.paginate(0, from)
+    read: () => Stream.paginate(0, from)
   }
 }

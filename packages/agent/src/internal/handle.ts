@@ -55,7 +55,7 @@ export const newLease: Effect.Effect<number> = Effect.map(Clock.currentTimeMilli
 const handleOf = (job: Job) =>
   Effect.map(Effect.provideService(launch(job), CurrentIdentity, undefined), ({ feed, result }): RunHandle => ({
     runId: job.snapshot.run.id,
-    events: Stream.concat(feed.events, Stream.fromEffectDrain(result)),
+    events: Stream.unwrap(Effect.sync(() => Stream.concat(feed.read(), Stream.fromEffectDrain(result)))),
     result
   }))
 
@@ -68,5 +68,5 @@ export const launchSeated = <E, R>(
     const { seats } = (yield* AgentStore).local
     const leave = terms.limits ? yield* seats.take(yield* currentOwner, terms.limits) : () => {}
     const job = yield* Effect.onError(take, () => Effect.sync(leave))
-    return yield* handleOf({ ...job, ...terms, leave })
+    return yield* handleOf(Object.assign({ leave }, job, terms))
   }).pipe(Effect.uninterruptible)

@@ -1,6 +1,6 @@
-import type * as Prompt from "effect/ai/Prompt"
+import * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
-import { makeMessage, makePart } from "./promptParts.ts"
+import { callPart, makeMessage, resultPart, textPart } from "./promptParts.ts"
 import {
   type Call,
   failure,
@@ -52,18 +52,11 @@ const withNotes = ({ value, note = "" }: ToolResult, nudges: boolean): unknown =
 /** A call's result, or what is known of a call whose run ended without one. */
 export const resultOf = (call: Call): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
 
-const said = (text: string): Prompt.Message =>
-  makeMessage("user", { content: [makePart("text", { text: text.toWellFormed() })] })
+const said = (text: string): Prompt.Message => makeMessage("user", [textPart(text.toWellFormed(), {})])
 
-const resultPart = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
+const answerTo = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
   const result = resultOf(call)
-  return makePart("tool-result", {
-    id: call.id,
-    name: portableName(call.name),
-    isFailure: result.isFailure,
-    result: wellFormed(withNotes(result, nudges)),
-    providerExecuted: false
-  })
+  return resultPart(call.id, portableName(call.name), result.isFailure, wellFormed(withNotes(result, nudges)))
 }
 
 type Visible = (turn: Turn) => ReadonlyArray<Prompt.PartEncoded>
@@ -76,20 +69,14 @@ const sendable = (part: Prompt.PartEncoded, role: string, isOwn: boolean): Promp
       // Blank text stays only where it carries a signature.
       return part.text.trim() === "" && Object.keys(options).length === 0
         ? undefined
-        : makePart("text", { text: part.text.toWellFormed(), options })
+        : textPart(part.text.toWellFormed(), options)
     case "file":
-      return role === "user" ? makePart("file", part as Prompt.FilePart) : undefined
+      return role === "user" ? Prompt.makePart("file", part as Prompt.FilePart) : undefined
     case "reasoning":
-      return isOwn ? makePart("reasoning", { text: part.text.toWellFormed(), options }) : undefined
+      return isOwn ? Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options }) : undefined
     case "tool-call": {
       const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
-      return makePart("tool-call", {
-        id: part.id,
-        name: portableName(part.name),
-        params,
-        providerExecuted: false,
-        options
-      })
+      return callPart(part.id, portableName(part.name), params, options)
     }
   }
 }
@@ -100,13 +87,18 @@ const messagesOf = (turn: Turn, provider: string, visible: Visible): ReadonlyArr
     .map((part) => sendable(part, stored.message.role, stored.provider === provider))
     .filter(Predicate.isNotUndefined)
   if (stored.message.role === "user")
-    return [makeMessage("user", { content: content.filter((part) => part.type === "text" || part.type === "file") })]
+    return [
+      makeMessage(
+        "user",
+        content.filter((part) => part.type === "text" || part.type === "file")
+      )
+    ]
   if (calls.length === 0) {
     const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
-    return [...(hasText ? [makeMessage("assistant", { content })] : []), ...(stored.note ? [said(stored.note)] : [])]
+    return [...(hasText ? [makeMessage("assistant", content)] : []), ...(stored.note ? [said(stored.note)] : [])]
   }
-  const results = calls.map((call) => resultPart(call, repeats >= repeatsToNudge && call === calls.at(-1)))
-  return [makeMessage("assistant", { content }), makeMessage("tool", { content: results })]
+  const results = calls.map((call) => answerTo(call, repeats >= repeatsToNudge && call === calls.at(-1)))
+  return [makeMessage("assistant", content), makeMessage("tool", results)]
 }
 
 // It is made of what users and tools said, so it does not get the authority of the instructions.
@@ -123,10 +115,11 @@ export const makeHistory = (
   transcript: Transcript,
   visible: Visible = ({ stored }) => partsOf(stored.message)
 ): ((provider: string) => ReadonlyArray<Prompt.Message>) => {
-  const known = new Map<string, { readonly version: string; to: number; readonly messages: Array<Prompt.Message> }>()
+  const known = new Map<string, { readonly version: number; to: number; readonly messages: Array<Prompt.Message> }>()
   return (provider) => {
     const { turns, last, summarized, refusals } = transcript
-    const version = `${summarized} ${refusals}`
+    // Both only ever rise.
+    const version = summarized + refusals
     if (known.get(provider)?.version !== version)
       known.set(provider, { version, to: summarized, messages: openingOf(transcript, provider, visible) })
     const settled = known.get(provider)!

@@ -1,29 +1,25 @@
-const throughText = (value: unknown): unknown => {
+/** What a trip through JSON makes of a value. */
+export const copy = <A>(value: A): A => {
   const text = JSON.stringify(value)
-  return text === undefined ? undefined : JSON.parse(text)
+  return text === undefined ? (undefined as A) : JSON.parse(text)
 }
 
-const copyOf = (value: unknown): unknown => {
-  if (typeof value === "string" || typeof value === "boolean" || value === null || value === undefined) return value
-  if (typeof value === "number") return Number.isFinite(value) ? value + 0 : null
-  if (typeof value !== "object" || "toJSON" in value) return throughText(value)
-  if (Array.isArray(value)) {
-    const items: Array<unknown> = []
-    for (const item of value) items.push(copyOf(item) ?? null)
-    return items
+const isPlainJson = (value: unknown): boolean => {
+  if (typeof value === "number") return Number.isFinite(value) && !Object.is(value, -0)
+  if (typeof value !== "object") return typeof value === "string" || typeof value === "boolean"
+  if (value === null) return true
+  const prototype = Object.getPrototypeOf(value)
+  if (prototype === Array.prototype) {
+    for (const item of value as Array<unknown>) if (!isPlainJson(item)) return false
+    return true
   }
-  if (Object.getPrototypeOf(value) !== Object.prototype) return throughText(value)
-  const fields: Record<string, unknown> = {}
-  for (const key of Object.keys(value)) {
-    if (key === "__proto__") return throughText(value)
-    const item = copyOf((value as Record<string, unknown>)[key])
-    if (item !== undefined) fields[key] = item
-  }
-  return fields
+  if (prototype !== Object.prototype) return false
+  for (const key in value) if (!isPlainJson(value[key as keyof object])) return false
+  return true
 }
 
 /**
- * What a trip through JSON makes of a value, so that a test on the memory store cannot pass on one that a database
- * would change. Plain data is copied without the text in between.
+ * A record that a worker has made for the memory store, as a database would give it back, so that a test cannot pass on
+ * a value that one would change. That is nearly always the record itself, and then its payload is kept only once.
  */
-export const copy = <A>(value: A): A => copyOf(value) as A
+export const asStored = <A>(record: A): A => (record === undefined || isPlainJson(record) ? record : copy(record))

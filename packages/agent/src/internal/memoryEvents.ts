@@ -1,5 +1,5 @@
 import type { RunEvent } from "../RunEvent.ts"
-import { copy } from "./jsonCopy.ts"
+import { asStored } from "./jsonCopy.ts"
 
 /** Deltas of one kind and step, with ids that follow one another from `id`. */
 interface Deltas {
@@ -17,7 +17,7 @@ export class MemoryEvents {
   add(event: RunEvent): void {
     if (event.type !== "text_delta" && event.type !== "reasoning_delta") {
       this.#open = undefined
-      return void this.#kept.push(copy(event))
+      return void this.#kept.push(asStored(event))
     }
     const { id, type, step, delta } = event
     const open = this.#open

@@ -1,12 +1,13 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import type { Mutable } from "effect/Types"
 import { Conflict } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import type { DueRun, Owner, RunRecord } from "../Records.ts"
 import type { StoreError } from "../Repositories.ts"
 import { LeaseLost, openCalls, type RunChange, type RunRepository, type RunSnapshot } from "../Repositories.ts"
 import { conversationIsBusy as busy } from "./heldHere.ts"
-import { copy } from "./jsonCopy.ts"
+import { asStored, copy } from "./jsonCopy.ts"
 import { newConversation } from "./memoryConversations.ts"
 import { MemoryEvents } from "./memoryEvents.ts"
 import type { MemoryKeys } from "./memoryKeys.ts"
@@ -26,7 +27,8 @@ import {
 
 const inOrder = <V>(map: Map<number, V>): Array<V> => [...map.keys()].sort((a, b) => a - b).map((key) => map.get(key)!)
 
-const isOpen = ({ status }: RunRecord) => ["running", "awaiting_approval", "step_limit"].includes(status)
+const isOpen = ({ status }: RunRecord) =>
+  status === "running" || status === "awaiting_approval" || status === "step_limit"
 
 const snapshot = ({ record, conversation, firstSeq, steps, approvals }: RunEntry): RunSnapshot => {
   const messages = messagesFrom(conversation, Math.min(conversation.neededFrom, firstSeq))
@@ -80,12 +82,14 @@ let added = 0
 
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
   const { started, events = [] } = change
-  const [state, step, message] = [copy(change.state), copy(change.step), copy(change.message)]
-  const approvals = copy(change.approvals ?? [])
+  const [state, step, message] = [asStored(change.state), asStored(change.step), asStored(change.message)]
+  const approvals = change.approvals ? copy(change.approvals) : []
   const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
   const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
-  const record = Object.assign({}, run.record, state, { leaseUntil, lastEventId })
-  if (state && !state.error && record.error) delete (record as { error?: unknown }).error
+  const record: Mutable<RunRecord> = Object.assign({}, run.record, state)
+  record.leaseUntil = leaseUntil
+  record.lastEventId = lastEventId
+  if (state && !state.error && record.error) delete record.error
   run.record = record
   if (step) run.steps.set(step.index, step)
   if (message) run.conversation.messages[message.seq] = message
@@ -117,7 +121,7 @@ export const makeMemoryRuns = (
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
           if (last) cancel(last)
           const seq = Math.max(1, conversation.messages.length)
-          conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
+          conversation.messages[seq] = { seq, runId: id, message: asStored(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
           const state = { status: "running", text: "", usage: Usage.zero } as const
           const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }

@@ -42,13 +42,13 @@ export const makeMemorySpend = (): SpendRepository => {
   const held = new Map<Row, ReadonlyMap<string, number>>()
 
   const scoped = <A>(operation: (owner: Owner) => A): Scoped<A> => Effect.map(currentOwner, operation)
-  const keyOf = ({ tenantId, id }: Owner, runId: string) => JSON.stringify([tenantId, id, runId])
-  const rowsOf = (owner: Owner, runId: string) => runs.get(keyOf(owner, runId)) ?? []
+  const rowsOf = ({ tenantId, id }: Owner, runId: string) =>
+    (runs.get(runId) ?? []).filter(({ owner }) => owner.tenantId === tenantId && owner.id === id)
   const charge = (id: string, amount: number) => used.set(id, (used.get(id) ?? 0) + amount)
 
   const add = (owner: Owner, spend: Spend): Row => {
-    const [key, row] = [keyOf(owner, spend.runId), { owner, spend }]
-    if (!runs.get(key)?.push(row)) runs.set(key, [row])
+    const row = { owner, spend }
+    if (!runs.get(spend.runId)?.push(row)) runs.set(spend.runId, [row])
     return row
   }
 

@@ -1,8 +1,9 @@
-import * as Clock from "effect/Clock"
+import { Clock } from "effect/Clock"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { NotFound, type PageSource } from "effect-spec-agents"
+import { NotFound, NotPermitted, type PageSource, Principal } from "effect-spec-agents"
 import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
-import { currentOwner, type Scoped, StoreError } from "../Repositories.ts"
+import { ownerOf, type Scoped, StoreError } from "../Repositories.ts"
 import type { MemoryEvents } from "./memoryEvents.ts"
 
 // What the memory store holds of conversations, runs and approvals, which refer to one another.
@@ -88,23 +89,20 @@ export interface MemoryState {
   readonly scoped: <A, E = never>(operation: (view: View) => Effect.Effect<A, E>) => Scoped<A, E>
 }
 
+const newTenant = (): Tenant => ({ approvals: new Map(), owners: new Map() })
+const newOwner = () => ({ conversations: new Map(), runs: new Map(), asked: new Set<ApprovalEntry>() })
+
 export const makeMemoryState = (): MemoryState => {
   const tenants = new Map<string, Tenant>()
-  const scoped: MemoryState["scoped"] = (operation) =>
-    Effect.flatMap(currentOwner, (owner) =>
-      Effect.flatMap(Clock.currentTimeMillis, (now) => {
-        const { approvals, owners } = ensure(tenants, owner.tenantId, () => ({
-          approvals: new Map(),
-          owners: new Map()
-        }))
-        const own = ensure(owners, owner.id, () => ({
-          conversations: new Map(),
-          runs: new Map(),
-          asked: new Set<ApprovalEntry>()
-        }))
-        return operation({ owner, now, approvals, conversations: own.conversations, runs: own.runs, asked: own.asked })
-      })
-    )
+  const scoped = <A, E>(operation: (view: View) => Effect.Effect<A, E>) =>
+    Effect.withFiber((fiber): Effect.Effect<A, E | NotPermitted> => {
+      const principal = Context.getOrUndefined(fiber.context, Principal)
+      if (!Principal.isSignedIn(principal)) return Effect.fail(NotPermitted.signIn())
+      const [owner, now] = [ownerOf(principal!), fiber.getRef(Clock).currentTimeMillisUnsafe()]
+      const { approvals, owners } = ensure(tenants, owner.tenantId, newTenant)
+      const { conversations, runs, asked } = ensure(owners, owner.id, newOwner)
+      return operation({ owner, now, approvals, conversations, runs, asked })
+    })
 
   return { tenants, scoped }
 }

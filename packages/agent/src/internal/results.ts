@@ -16,14 +16,13 @@ const encoder = new TextEncoder()
 
 const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
 
-const fits = (value: Schema.Json, limit: number): boolean => {
-  const text = JSON.stringify(value)
-  return text.length * 3 <= limit || encoder.encode(text).length <= limit
-}
+const fits = (text: string, limit: number): boolean => text.length * 3 <= limit || encoder.encode(text).length <= limit
 
+/** The result is a copy, since the value may be the app's own, and change. */
 export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
   const limit = limitOf(session)
-  if (fits(value, limit)) return { value, isFailure: false }
+  const text = JSON.stringify(value)
+  if (fits(text, limit)) return { value: JSON.parse(text), isFailure: false }
   const size = `The result is larger than ${limit} bytes.`
   if (tool.readOnly) {
     return failure(
@@ -47,7 +46,7 @@ export const refused = (
   { code, message, issues }: Pick<ToolError, "code" | "message" | "issues">
 ): ToolResult => {
   const whole = failure(code, message, issues && { issues: issues.map((issue) => ({ ...issue })) })
-  return fits(whole.value, limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
+  return fits(JSON.stringify(whole.value), limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
 }
 
 export const unknownTool = ({ tools }: Session, name: string): ToolResult => {

@@ -61,7 +61,7 @@ export const openSession = Effect.fnUntraced(function* (
     journal,
     tools,
     shown: shownIn(journal.transcript),
-    opening: content ? [makeMessage("system", { content })] : [],
+    opening: content ? [makeMessage("system", content)] : [],
     history,
     run,
     info,

@@ -81,30 +81,31 @@ export const start: (
     return kept && (yield* Effect.as(requireSameRequest(kept, key), kept.answer!["runId"] as string))
   })
 
-  const begin = Effect.fnUntraced(function* (model: Job["model"]) {
-    const message = yield* toUserMessage(attachments, checked)
-    const conversationId = given ?? (yield* createConversation(agent)).id
-    const append = runs.begin(
-      {
-        id,
-        conversationId,
-        agent: agent.name,
-        leaseUntil: yield* newLease,
-        isAttended,
-        ...(identity?.master && { master: identity.master })
-      },
-      message,
-      key && { ...(yield* newKey(key)), answer: { runId: id } }
-    )
-    const snapshot = yield* Effect.tapError(
-      checked.ids.length > 0 ? attachments.attach(conversationId, checked.ids, append) : append,
-      () => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))
-    )
-    return { agent, model, snapshot, from: "prompt" as const }
-  })
+  const begin = (model: Job["model"]) =>
+    Effect.gen(function* () {
+      const message = yield* toUserMessage(attachments, checked)
+      const conversationId = given ?? (yield* createConversation(agent)).id
+      const append = runs.begin(
+        {
+          id,
+          conversationId,
+          agent: agent.name,
+          leaseUntil: yield* newLease,
+          isAttended,
+          ...(identity?.master && { master: identity.master })
+        },
+        message,
+        key && { ...(yield* newKey(key)), answer: { runId: id } }
+      )
+      const snapshot = yield* Effect.tapError(
+        checked.ids.length > 0 ? attachments.attach(conversationId, checked.ids, append) : append,
+        () => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))
+      )
+      return { agent, model, snapshot, from: "prompt" as const }
+    })
 
   const repeatOr = (otherwise: Effect.Effect<RunHandle, StartError, Services>) =>
-    Effect.flatMap(earlier, (runId) => (runId ? repeat(agent, runId, terms) : otherwise))
+    identity ? Effect.flatMap(earlier, (runId) => (runId ? repeat(agent, runId, terms) : otherwise)) : otherwise
   // Of two that begin at once, the store refuses one, which then finds the other's run.
   return yield* repeatOr(
     Effect.catch(
