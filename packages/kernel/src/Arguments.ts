@@ -22,7 +22,7 @@ import type { ServerArguments } from "./ServerArguments.ts"
 /** One call's arguments, decoded. */
 export interface Decoded<A, R = never> {
   readonly value: A
-  /** The same as JSON, with defaults and bound values filled in. An approval shows this and is bound to it. */
+  /** As JSON, with bound values and all defaults but paging's filled in. An approval shows this and is bound to it. */
   readonly json: Effect.Effect<Schema.JsonObject, never, R>
   /** The names that the server bound or withheld. */
   readonly fixed: ReadonlyArray<string>

@@ -26,6 +26,7 @@ export interface Slice {
 /** The rows of a list, in any data layer. */
 export interface PageSource<out Row, out E = never, out R = never> {
   readonly count: Effect.Effect<number, E, R>
+  /** Gives fewer than `limit` rows only where there are no more. */
   readonly slice: (slice: Slice) => Effect.Effect<ReadonlyArray<Row>, E, R>
 }
 

@@ -127,3 +127,12 @@ it.effect("a service's errors and defects lose the secrets and keep the rest", (
     })
   }).pipe(Effect.provide([Layer.provide(Connect.layer, Transactor.layerNone), Principal.layer({ id: "ada" })]))
 )
+
+it.effect("a secret is taken out of what a schema's own check throws", () =>
+  Effect.gen(function* () {
+    const pin = Secret.check(Schema.makeFilter((text) => BigInt(text) > 0n))
+    const cause = yield* causeOf(compile({ pin }).decode({ pin: word }))
+    expect(everything(cause)).not.toContain("hunter")
+    expect(Cause.pretty(cause)).toContain("Cannot convert [secret] to a BigInt")
+  })
+)

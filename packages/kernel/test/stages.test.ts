@@ -4,11 +4,15 @@ import { Context, Effect, Layer, Random, Schema } from "effect"
 import {
   ArgumentLimits,
   CallContext,
+  CallJournal,
   dispatch,
+  type DispatchOptions,
+  type IntentState,
   Paging,
   Permission,
   Presenter,
   Principal,
+  RowSecurity,
   SelectorSpec,
   ServiceSpec,
   Transactor
@@ -53,6 +57,77 @@ it.effect("a cache that answers in a selector's place keeps it from running", ()
       .permissions(Permission.SignedIn)
     expect(yield* call(spec, {}, { aroundRead: () => Effect.succeed({ id: 0 }) })).toEqual({ id: 0 })
     expect(yield* call(spec, {}, { aroundRead: (_, read) => Effect.andThen(read, read) })).toEqual({ id: 2 })
+  })
+)
+
+it.effect("reads that a cache runs side by side each get RowSecurity's transaction", () =>
+  Effect.gen(function* () {
+    const IsOpen = Context.Reference("IsOpen", { defaultValue: () => false })
+    const flagging = Layer.succeed(Transactor, { connection: {}, transact: Effect.provideService(IsOpen, true) })
+    const seen: Array<boolean> = []
+    const spec = SelectorSpec<unknown>()("show", { kind: "one", description, presenter: Id })
+      .selector(() => Effect.map(Effect.andThen(Effect.yieldNow, IsOpen), (isOpen) => ({ id: seen.push(isOpen) })))
+      .permissions(Permission.SignedIn)
+    const aroundRead: DispatchOptions["aroundRead"] = (_, read) =>
+      Effect.zipWith(read, read, (first, second) => ({ first, second }), { concurrent: true })
+    const security = RowSecurity.layer(() => Effect.void).pipe(Layer.provide(flagging))
+    const output = yield* Effect.provide(call(spec, {}, { aroundRead }), security)
+    expect(seen).toEqual([true, true])
+    expect(output).toEqual({ first: { id: 1 }, second: { id: 2 } })
+  })
+)
+
+it.effect("a journal that runs its dispatch again calls outside only once", () =>
+  Effect.gen(function* () {
+    const intents = new Map<string, { state: IntentState }>()
+    let calls = 0
+    const spec = ServiceSpec<unknown>()("pay", { description })
+      .permissions(Permission.SignedIn)
+      .outside({
+        intent: ({ call }) => Effect.sync(() => intents.set(call.idempotencyKey, { state: "pending" })),
+        find: (key) => intents.get(key),
+        state: ({ state }) => state,
+        call: () => Effect.sync(() => calls++),
+        settle: (intent) => Effect.sync(() => (intent.state = "settled")),
+        refused: () => Effect.void
+      })
+    yield* Effect.provideService(call(spec, {}), CallJournal, (_, run) => Effect.repeat(run({}), { times: 1 }))
+    expect([intents.size, calls]).toEqual([1, 1])
+  })
+)
+
+it.effect.each([false, true])(
+  "a key that a stage takes out of its arguments still reaches the gate (bulk: %s)",
+  (bulk) =>
+    Effect.gen(function* () {
+      const spec = ServiceSpec<unknown>()("touch", { description, reads: Id.fields, bulk })
+        .instance((args) => Reflect.deleteProperty(args, "id"))
+        .permissions(Permission.SignedIn)
+        .service(() => Effect.void)
+      const [raw, shown] = [bulk ? { items: [{ id: 1 }] } : { id: 1 }, [] as Array<unknown>]
+      yield* call(spec, raw, { gate: (request) => Effect.map(request.arguments, (args) => shown.push(args) > 0) })
+      expect(shown).toEqual([bulk ? { items: [{ id: 1 }] } : { id: 1 }])
+    })
+)
+
+it.effect("only `true` lets a row of a page through, also from a check that is written by hand", () =>
+  Effect.gen(function* () {
+    const ask = () => () => Effect.undefined as Effect.Effect<never>
+    const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter: Id })
+      .selector(() => Paging.fromArray([{ id: 1 }]))
+      .permissions({ description, needsInstance: true, ask })
+    expect(yield* defectOf(call(spec, {}))).toContain("may not see")
+  })
+)
+
+it.effect("a bare array does not pass for a list's source, however short it is", () =>
+  Effect.gen(function* () {
+    const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter: Id })
+      .selector(() => [{ id: 1 }] as never)
+      .permissions(Permission.SignedIn)
+    expect(yield* defectOf(call(spec, {}))).toContain(
+      "list: its selector gave an array; wrap that in Paging.fromArray."
+    )
   })
 )
 

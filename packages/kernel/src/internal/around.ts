@@ -39,8 +39,8 @@ const cached =
     const { aroundRead } = call.options
     if (!aroundRead || call.items[0]!.rowCheck) return stage(call)
     const request = { arguments: call.decoded.json, fixed: call.decoded.fixed, needs: undefined }
-    const read = aroundRead(request, outputOf(stage, call) as never) as Task<unknown>
-    return Effect.map(read, (output) => (call.output = output))
+    const read = outputOf(stage, () => call.copy())
+    return Effect.map(aroundRead(request, read as never) as Task<unknown>, (output) => (call.output = output))
   }
 
 export const unlessAnswered = ({ authorize }: Parts, perform: Stage<Call>): Stage<Call> => {

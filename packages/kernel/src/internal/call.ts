@@ -60,14 +60,22 @@ export class Call {
     this.options = options
     this.security = settings.security
   }
+
+  /** The same call, as far as it has come, to go on by itself. */
+  copy(): Call {
+    return Object.assign(new Call(this.settings, this.caller, this.raw, this.options), this)
+  }
 }
 
 /** The stages that follow decoding, in their order. `work` is everything from the lookup to the service. */
 export type Parts = Readonly<Record<"authorize" | "work" | "present" | "beforeCommit", Stage<Call>>>
 
-/** Runs a stage later, and gives the output that it leaves. */
-export const outputOf = (stage: Stage<Call>, call: Call): Task<unknown> =>
-  Effect.map(later(stage, call), () => call.output)
+/** A stage's output, for a host. That may run it again, or twice at once, so each run gets a `Call` of its own. */
+export const outputOf = (stage: Stage<Call>, newCall: () => Call): Task<unknown> =>
+  Effect.suspend(() => {
+    const call = newCall()
+    return Effect.map(stage(call) ?? Effect.void, () => call.output)
+  })
 
 /** Runs an effect in a transaction. The hook of `RowSecurity` prepares it once, for all the stages inside. */
 export const transacted = <A, E, R>(

@@ -29,7 +29,8 @@ export const journalled =
       if (rehearsing || !options.recordAs) return pipeline(call) ?? Effect.void
       const recorded = fiber.getRef(CallJournal)(
         { arguments: raw, key: undefined, isDirect: true, ...caller, ...options.recordAs },
-        (host) => outputOf(pipeline, new Call(settings, caller, raw, joined(host, options))) as Task<Schema.JsonObject>
+        (host) =>
+          outputOf(pipeline, () => new Call(settings, caller, raw, joined(host, options))) as Task<Schema.JsonObject>
       )
       return Effect.map(recorded, (output) => (call.output = output))
     })

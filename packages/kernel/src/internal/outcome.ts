@@ -78,7 +78,7 @@ const anyAnswersLater = <A, E, R>(
   index: number,
   answer: Effect.Effect<boolean, E, R>
 ): Effect.Effect<boolean, E, R> =>
-  Effect.flatMap(answer, (given) => settle(given === wanted || anyAnswers(wanted, items, ask, index + 1)))
+  Effect.flatMap(answer, (given) => settle((given === true) === wanted || anyAnswers(wanted, items, ask, index + 1)))
 
 /** Maps items in turn, at once for as long as none has to wait. */
 export const mapInTurn = <A, B, E, R>(

@@ -37,6 +37,8 @@ export const scrubCause = <E>(cause: Cause.Cause<E>, secrets: ReadonlyArray<stri
   const scrub = (value: unknown): unknown => {
     if (typeof value === "string") return scrubText(value, spellings)
     if (typeof value === "number" || typeof value === "bigint") return spellings.has(String(value)) ? masked : value
+    // Effect's own synchronous functions throw an error that holds one.
+    if (Cause.isCause(value)) return scrubReasons(value)
     if (!(value instanceof Error || Array.isArray(value) || isPlain(value))) return value
     if (copies.has(value)) return copies.get(value)
     const copy: object = Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value))
@@ -56,13 +58,16 @@ export const scrubCause = <E>(cause: Cause.Cause<E>, secrets: ReadonlyArray<stri
     return copies.get(value)
   }
 
-  return Cause.fromReasons(
-    cause.reasons.map((reason) => {
+  const scrubReasons = <F>(given: Cause.Cause<F>): Cause.Cause<F> => {
+    const reasons = given.reasons.map((reason) => {
       if (Cause.isInterruptReason(reason)) return reason
       const before = Cause.isFailReason(reason) ? reason.error : reason.defect
       const after = scrub(before)
       if (after === before) return reason
-      return Cause.isFailReason(reason) ? Cause.makeFailReason(after as E) : Cause.makeDieReason(after)
+      return Cause.isFailReason(reason) ? Cause.makeFailReason(after as F) : Cause.makeDieReason(after)
     })
-  )
+    return reasons.every((reason, at) => reason === given.reasons[at]) ? given : Cause.fromReasons(reasons)
+  }
+
+  return scrubReasons(cause)
 }

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
 import type { CursorSource } from "../CursorPage.ts"
-import { ApprovalRequired, ServiceValidationError } from "../Errors.ts"
+import { ApprovalRequired, DeclarationError, ServiceValidationError } from "../Errors.ts"
 import { type PageRequest, type PageSource, pageOf } from "../OutputPage.ts"
 import { isExpected } from "../Refusal.ts"
-import type * as Schema from "effect/Schema"
 import { ofItem } from "./bulk.ts"
 import { type Call, secure, secured } from "./call.ts"
 import * as Checks from "./checks.ts"
@@ -52,9 +52,10 @@ export const authorize = (draft: Draft, { readNames, shapeNames }: Signature): S
   return secured((call) => {
     const { caller } = call
     const { value } = call.decoded
+    // Copies, so that a stage which takes a key out of its arguments does not hide it from the approver.
     call.items = draft.bulk
-      ? (value.items as ReadonlyArray<Args>).map((args) => new Checks.Item(caller, args))
-      : [new Checks.Item(caller, hasOnlyReads ? value : pick(value, readNames))]
+      ? (value.items as ReadonlyArray<Args>).map((args) => new Checks.Item(caller, { ...args }))
+      : [new Checks.Item(caller, hasOnlyReads ? { ...value } : pick(value, readNames))]
     if (!ask) return
     call.settings.onCheck()
     return draft.bulk ? Effect.all(forEachItem(draft, call, ask), { discard: true }) : ask(call.items[0]!)
@@ -142,10 +143,14 @@ export const takePage = (draft: Draft, { readNames, maxLimit }: Signature): Stag
     const ordering = asked.ordering?.length ? asked.ordering : draft.defaultOrdering
     const request = { page: asked.page, cursor: asked.cursor, limit: asked.limit, ordering }
     const largest = Math.min(maxLimit, call.options.maxLimit ?? maxLimit)
-    const take = (source: Source): Soon<{ readonly items: ReadonlyArray<unknown> }, unknown> =>
-      draft.paging === "cursor"
+    const take = (source: Source): Soon<{ readonly items: ReadonlyArray<unknown> }, unknown> => {
+      // It has a `slice` too, and would pass for a source until it outgrew one page.
+      if (Array.isArray(source))
+        throw new DeclarationError(draft.name, "its selector gave an array; wrap that in Paging.fromArray.")
+      return draft.paging === "cursor"
         ? pageAtCursor({ name: draft.name, readNames }, call, source, request, largest)
         : pageOf(source, request, largest)
+    }
     return after(draft.lookup!(item.args, call.caller) as Outcome<Source, unknown>, (source) =>
       after(take(source), (page) => {
         call.page = page
@@ -155,12 +160,12 @@ export const takePage = (draft: Draft, { readNames, maxLimit }: Signature): Stag
     )
   })
 
-const around = ({ page }: Call, items: ReadonlyArray<unknown>) =>
+const inPage = ({ page }: Call, items: ReadonlyArray<unknown>) =>
   page?.items === items ? page : Object.assign({}, page, { items })
 
 export const present = ({ kind, bulk }: Draft, { presenter, output, shapeNames }: Signature): Stage<Call> => {
   const encode = (call: Call, items: ReadonlyArray<unknown>) => {
-    const value = kind === "list" || bulk ? around(call, items) : items[0]
+    const value = kind === "list" || bulk ? inPage(call, items) : items[0]
     return after(output.encode(value, call.options.audience ?? "client"), (json) => void (call.output = json))
   }
   return secured((call) => {
