@@ -19,7 +19,6 @@ import {
   type SpecRegistry
 } from "effect-spec-agents"
 import { refusalOf, withoutFields } from "./internal/declaredErrors.ts"
-import { RefusalBody } from "./internal/refusalBody.ts"
 
 /** The server was not reached, failed, or did not answer as the spec says. A write may or may not have happened. */
 export class RequestFailed extends Schema.TaggedError<RequestFailed>()("RequestFailed", {
@@ -58,13 +57,9 @@ export type SpecsClient<S extends AnySpec> = {
   readonly [Spec in S as Spec["definition"]["name"]]: Method<Spec["~types"]>
 }
 
-const isRefusal = Schema.is(RefusalBody)
+const isRefusal = Schema.is(Refusal.Body)
 
-const errorOf = (
-  { name, errors, preconditions }: SpecDefinition,
-  status: number,
-  { error }: typeof RefusalBody.Type
-): Error => {
+const errorOf = ({ name, errors, preconditions }: SpecDefinition, status: number, { error }: Refusal.Body): Error => {
   const { code, message, issues = [], approvalId } = error
   const declared = errors.find((type) => refusalOf(type).status === status && refusalOf(type).error.code === code)
   if (declared) return withoutFields(declared, message)

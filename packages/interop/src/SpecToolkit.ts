@@ -6,17 +6,8 @@ import type { JsonSchema } from "effect/JsonSchema"
 import type * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
-import { type AnySpec, Issue, type Mount, type Principal, type Refusal, type SpecRegistry } from "effect-spec-agents"
+import { type AnySpec, type Mount, type Principal, Refusal, type SpecRegistry } from "effect-spec-agents"
 import * as ToolMount from "./ToolMount.ts"
-
-const Refused: Schema.Codec<Pick<Refusal.Refusal, "error">> = Schema.Struct({
-  error: Schema.Struct({
-    code: Schema.String,
-    message: Schema.String,
-    issues: Schema.optionalKey(Schema.Array(Issue)),
-    approvalId: Schema.optionalKey(Schema.String)
-  })
-})
 
 /** A spec as an `effect/ai` tool. It gives the `agent` audience's JSON, or `{ error }` flagged as a failure. */
 export type SpecTool<Name extends string> = Tool.Dynamic<
@@ -24,7 +15,7 @@ export type SpecTool<Name extends string> = Tool.Dynamic<
   {
     readonly parameters: JsonSchema
     readonly success: Schema.Codec<Schema.JsonObject>
-    readonly failure: typeof Refused
+    readonly failure: typeof Refusal.Body
     readonly failureMode: "return"
   },
   never,
@@ -51,7 +42,7 @@ const toolOf = ({ name, spec: { definition }, inputSchema, needsApproval }: Tool
     description: definition.description,
     parameters: inputSchema,
     success: Schema.JsonObject,
-    failure: Refused,
+    failure: Refusal.Body,
     failureMode: "return",
     needsApproval: needsApproval && ((raw, { toolCallId }) => needsApproval(raw, toolCallId))
   })

@@ -1,12 +1,12 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as String from "effect/String"
 import {
   ApprovalRequired,
   Conflict,
-  type Issue,
+  Issue,
   NotFound,
   NotPermitted,
   PreconditionFailed,
@@ -31,6 +31,19 @@ export interface Refusal {
     readonly approvalId?: string
   }
 }
+
+/** What every surface sends of a refusal. */
+export type Body = Pick<Refusal, "error">
+
+/** The Schema of that body. */
+export const Body: Schema.Codec<Body> = Schema.Struct({
+  error: Schema.Struct({
+    code: Schema.String,
+    message: Schema.String,
+    issues: Schema.optionalKey(Schema.Array(Issue)),
+    approvalId: Schema.optionalKey(Schema.String)
+  })
+})
 
 /** All that a caller learns of an unexpected failure. */
 export const internal: Refusal = { status: 500, error: { code: "internal", message: "Something went wrong." } }

@@ -2,9 +2,8 @@ import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint"
 import * as HttpApiSchema from "effect/http-api/HttpApiSchema"
 import * as OpenApi from "effect/http-api/OpenApi"
 import * as Schema from "effect/Schema"
-import { type Mount, routeParameters } from "effect-spec-agents"
+import { type Mount, Refusal, routeParameters } from "effect-spec-agents"
 import { describe, type Door, hasBody, refusalsOf } from "./operation.ts"
-import { RefusalBody } from "./refusalBody.ts"
 
 /** `POST /specs/name`, a selector's `GET`, and the spec's own route. No name has a dot, so the ids are distinct. */
 export const doorsOf = (offer: Mount.Offer): ReadonlyArray<Door> => {
@@ -25,6 +24,6 @@ export const endpointOf = (door: Door): HttpApiEndpoint.Top => {
     ...(parameters.length > 0 && { params: Object.fromEntries(parameters.map((name) => [name, Schema.String])) }),
     ...(hasBody(door) && { payload: Schema.JsonObject }),
     success: Schema.JsonObject,
-    error: [...statuses].map((status) => RefusalBody.pipe(HttpApiSchema.status(status)))
+    error: [...statuses].map((status) => Refusal.Body.pipe(HttpApiSchema.status(status)))
   }).annotate(OpenApi.Override, describe(door)) as never
 }
