@@ -42,7 +42,7 @@ export const asUser = <A, E, R>(
 export const storeOutsideTransaction: (agent: Blueprint) => Effect.Effect<AgentStore["Service"], never, AgentStore> =
   Effect.fnUntraced(function* ({ name }: Blueprint) {
     const [store, context] = [yield* AgentStore, yield* Effect.context<never>()]
-    if (Context.isKey(store.connection) && context.mapUnsafe.has(store.connection.key)) {
+    if (Context.isKey(store.connection) && Context.getOrUndefined(context, store.connection) !== undefined) {
       const cure = "start it after the commit, or give the spec that starts it atomic: false."
       return yield* Effect.die(new DeclarationError(name, `a run cannot work inside a transaction; ${cure}`))
     }
@@ -60,13 +60,14 @@ const handleOf = (job: Job) =>
   }))
 
 /** Takes a seat before the store is written to, so that a refusal changes nothing. The run keeps it while it works. */
-export const launchSeated = <E, R>(
+export const launchSeated: <E, R>(
   terms: Terms,
   take: Effect.Effect<Omit<Job, keyof Terms | "leave">, E, R>
-): Effect.Effect<RunHandle, E | StartError, R | Services> =>
-  Effect.gen(function* () {
-    const { seats } = (yield* AgentStore).local
-    const leave = terms.limits ? yield* seats.take(yield* currentOwner, terms.limits) : () => {}
-    const job = yield* Effect.onError(take, () => Effect.sync(leave))
-    return yield* handleOf(Object.assign({ leave }, job, terms))
-  }).pipe(Effect.uninterruptible)
+) => Effect.Effect<RunHandle, E | StartError, R | Services> = Effect.fnUntraced(
+  function* ({ whenStopped, limits }, take) {
+    const leave = limits ? yield* (yield* AgentStore).local.seats.take(yield* currentOwner, limits) : () => {}
+    const { agent, model, snapshot, from } = yield* Effect.onError(take, () => Effect.sync(leave))
+    return yield* handleOf({ agent, model, snapshot, from, whenStopped, limits, leave })
+  },
+  (launched) => Effect.uninterruptible(launched)
+)
