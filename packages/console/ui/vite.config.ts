@@ -1,8 +1,19 @@
 import { fileURLToPath } from "node:url"
-import { defaultClientConditions, defineConfig } from "vite"
+import { defaultClientConditions, defineConfig, type Plugin } from "vite"
+
+// The console imports indexes that also export server code, and counts on that being shaken out.
+const browserOnly: Plugin = {
+  name: "browser only",
+  generateBundle(_, bundle) {
+    const sources = Object.values(bundle).flatMap((file) => ("code" in file ? file.moduleIds : file.originalFileNames))
+    const stray = sources.find((source) => /pglite|vite-browser-external/.test(source))
+    if (stray) this.error(`PGlite or a Node module is in the bundle (${stray}); drop the import that needs it.`)
+  }
+}
 
 export default defineConfig({
   base: "/console/",
+  plugins: [browserOnly],
   resolve: {
     conditions: ["spec-agents-source", ...defaultClientConditions],
     alias: { "effect/schema/SchemaJITCompiler": fileURLToPath(new URL("withoutJit.ts", import.meta.url)) }
