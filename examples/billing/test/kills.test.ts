@@ -1,11 +1,15 @@
-import { type ChildProcess, fork } from "node:child_process"
+import { type ChildProcess, spawn } from "node:child_process"
 import { once } from "node:events"
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, it } from "@effect/vitest"
 import { Effect, Random } from "effect"
+import { built } from "../../../packages/testing/test/built.ts"
 import { StandInProvider } from "../src/StandInProvider.ts"
 import { AppUrl, isPooled, onPostgres, Owner } from "./deployment.ts"
 import type { Work } from "./refunder.ts"
+
+const program = "examples/billing/test/refunder.ts"
+const build = isPooled ? await built(program, "examples/billing/src/*.ts") : undefined
 
 const [refundsEach, killsEach, cents] = [100, 5, 100]
 const seed = process.env.SEED ?? "billing"
@@ -34,7 +38,7 @@ const provider = StandInProvider.layer(async ({ invoiceId }, isRepeat) => {
 
 const start = Effect.acquireRelease(
   Effect.sync(() =>
-    fork(new URL("refunder.ts", import.meta.url), { execArgv: ["-C", "spec-agents-source", "--import", "tsx"] })
+    spawn(process.execPath, build!.argsOf(program), { stdio: ["ignore", "inherit", "inherit", "ipc"] })
   ),
   (child) => Effect.sync(() => child.kill("SIGKILL"))
 )

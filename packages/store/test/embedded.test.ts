@@ -1,21 +1,21 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import * as Fs from "node:fs"
-import { createRequire } from "node:module"
 import { tmpdir } from "node:os"
 import * as Path from "node:path"
 import { createInterface } from "node:readline"
-import { pathToFileURL } from "node:url"
 import { afterAll, describe, expect, it } from "@effect/vitest"
 import { ConfigProvider, Effect, Layer, References } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { AgentStore } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { built } from "../../testing/test/built.ts"
 import { all, as, started } from "./fixtures.ts"
 
 const root = Fs.realpathSync(Fs.mkdtempSync(Path.join(tmpdir(), "embedded-")))
 const dataDir = Path.join(root, ".data")
-const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href
+const program = "packages/store/test/writer.ts"
+const { argsOf } = await built(program, "packages/store/test/fixtures.ts")
 
 afterAll(() => Fs.rmSync(root, { recursive: true }))
 
@@ -23,11 +23,11 @@ const quiet = Effect.provideService(References.MinimumLogLevel, "Warn")
 
 /** Starts `writer.ts` in `root`, where it chooses `.data` unless told otherwise. */
 const writer = Effect.fnUntraced(function* (DATA_DIR = "") {
-  const child = spawn(
-    process.execPath,
-    ["--liftoff-only", "--import", tsx, "-C", "spec-agents-source", Path.join(import.meta.dirname, "writer.ts")],
-    { cwd: root, env: { DATABASE_URL: "", DATA_DIR }, stdio: ["ignore", "pipe", "inherit"] }
-  )
+  const child = spawn(process.execPath, argsOf(program), {
+    cwd: root,
+    env: { DATABASE_URL: "", DATA_DIR },
+    stdio: ["ignore", "pipe", "inherit"]
+  })
   const lines: Array<string> = []
   const output = createInterface(child.stdout).on("line", (line) => lines.push(line))
   const closed = once(child, "close")

@@ -1,14 +1,17 @@
 import { spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
-import * as Path from "node:path"
 import { createInterface } from "node:readline"
 import { expect, it, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { AgentStore, type Spend, UsageTracker } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { built } from "../../testing/test/built.ts"
 import { databases, serverUrl, throwawayUrl } from "./databases.ts"
 import { as, asAda, asColleague } from "./fixtures.ts"
+
+const program = "packages/store/test/spender.ts"
+const build = serverUrl ? await built(program) : undefined
 
 const day = 86_400_000
 const usage = { inputTokens: 1, cacheReadTokens: 2, cacheWriteTokens: 3, outputTokens: 4 }
@@ -120,7 +123,7 @@ for (const store of [{ name: "memory", layer: AgentStore.layerMemory }, ...datab
 const spender = (url: string) =>
   Effect.acquireRelease(
     Effect.sync(() => {
-      const args = ["--import", "tsx", "-C", "spec-agents-source", Path.join(import.meta.dirname, "spender.ts")]
+      const args = build!.argsOf(program)
       const child = spawn(process.execPath, args, { env: { DATABASE_URL: url }, stdio: ["pipe", "pipe", "inherit"] })
       const lines = createInterface(child.stdout)[Symbol.asyncIterator]()
       return { child, exited: once(child, "exit"), line: Effect.promise(async () => (await lines.next()).value) }
