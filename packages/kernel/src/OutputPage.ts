@@ -57,27 +57,14 @@ export const pageOf = <Row, E, R>(
   source: PageSource<Row, E, R>,
   { page: asked = 1, limit: wanted = defaultLimit, ordering }: PageRequest,
   maxLimit: number
-): Soon<OutputPage<Row>, E, R> => {
-  const limit = Math.min(wanted, maxLimit)
-  const slice = (page: number) => source.slice({ offset: (page - 1) * limit, limit, ordering: sortsOf(ordering) })
-  const pagesIn = (count: number) => Math.max(1, Math.ceil(count / limit))
-  const served = (items: ReadonlyArray<Row>, page: number, totalPages: number) => ({
-    items,
-    page,
-    totalPages,
-    hasNext: page < totalPages
+): Soon<OutputPage<Row>, E, R> =>
+  after(source.count, (count) => {
+    const limit = Math.min(wanted, maxLimit)
+    const totalPages = Math.max(1, Math.ceil(count / limit))
+    const page = Math.min(asked, totalPages)
+    const rows = count === 0 ? [] : source.slice({ offset: (page - 1) * limit, limit, ordering: sortsOf(ordering) })
+    return after(rows, (items: ReadonlyArray<Row>) => ({ items, page, totalPages, hasNext: page < totalPages }))
   })
-  // A first page that is not full is the only one, so nothing needs counting.
-  if (asked === 1) {
-    return after(slice(1), (items) =>
-      items.length < limit ? served(items, 1, 1) : after(source.count, (count) => served(items, 1, pagesIn(count)))
-    )
-  }
-  return after(source.count, (count) => {
-    const page = Math.min(asked, pagesIn(count))
-    return after(slice(page), (items) => served(items, page, pagesIn(count)))
-  })
-}
 
 /** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
 export const paginateOutput = <Row, E, R>(

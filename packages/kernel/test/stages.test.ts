@@ -120,7 +120,7 @@ it.effect("only `true` lets a row of a page through, also from a check that is w
   })
 )
 
-it.effect("a bare array does not pass for a list's source, however short it is", () =>
+it.effect("a list whose selector gives a bare array is told the cure", () =>
   Effect.gen(function* () {
     const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter: Id })
       .selector(() => [{ id: 1 }] as never)
@@ -168,18 +168,12 @@ it.effect("a presenter maps each row once and in order, whether it waits or not"
   })
 )
 
-it.effect("a first page that is not full is served without a count", () =>
+it.effect("a slice that drops rows does not hide the pages after it", () =>
   Effect.gen(function* () {
-    let counts = 0
-    const { slice } = Paging.fromArray([{ id: 1 }, { id: 2 }])
     const spec = SelectorSpec<unknown>()("list", { kind: "list", description, presenter: Id })
-      .selector(() => ({ slice, count: Effect.sync(() => (counts++, 2)) }))
+      .selector(() => ({ count: Effect.succeed(4), slice: () => Effect.succeed([{ id: 1 }]) }))
       .permissions(Permission.SignedIn)
-    expect(yield* call(spec, { limit: 3 })).toMatchObject({ page: 1, totalPages: 1, hasNext: false })
-    expect(counts).toBe(0)
-    expect(yield* call(spec, { limit: 2 })).toMatchObject({ page: 1, totalPages: 1, hasNext: false })
-    expect(yield* call(spec, { limit: 1 })).toMatchObject({ page: 1, totalPages: 2, hasNext: true })
-    expect(counts).toBe(2)
+    expect(yield* call(spec, { limit: 2 })).toEqual({ items: [{ id: 1 }], page: 1, totalPages: 2, hasNext: true })
   })
 )
 

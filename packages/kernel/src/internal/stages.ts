@@ -144,7 +144,6 @@ export const takePage = (draft: Draft, { readNames, maxLimit }: Signature): Stag
     const request = { page: asked.page, cursor: asked.cursor, limit: asked.limit, ordering }
     const largest = Math.min(maxLimit, call.options.maxLimit ?? maxLimit)
     const take = (source: Source): Soon<{ readonly items: ReadonlyArray<unknown> }, unknown> => {
-      // It has a `slice` too, and would pass for a source until it outgrew one page.
       if (Array.isArray(source))
         throw new DeclarationError(draft.name, "its selector gave an array; wrap that in Paging.fromArray.")
       return draft.paging === "cursor"
