@@ -6,8 +6,8 @@ import { Array, Effect, Layer } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
 import { Principal } from "effect-spec-agents"
-import { AgentStore, Attachments, Blobs } from "effect-spec-agents/agent"
-import { Store } from "effect-spec-agents/store"
+import { AgentStore, Attachments, Blobs, currentOwner } from "effect-spec-agents/agent"
+import { Maintenance, Store } from "effect-spec-agents/store"
 import { databases } from "./databases.ts"
 import { all, as, asAda, asColleague, begin, minute, outcome } from "./fixtures.ts"
 
@@ -178,8 +178,18 @@ describe.each(databases)("$name", (database) => {
           Effect.gen(function* () {
             const { id } = yield* upload()
             const sql = yield* SqlClient
-            yield* Effect.flip(sql.withTransaction(Effect.andThen(Attachments.remove(id), Effect.fail("undo"))))
+            const erase = (yield* Maintenance).eraseOwner(yield* currentOwner)
+            const undone = sql.withTransaction(Effect.all([Attachments.remove(id), erase, Effect.fail("undo")]))
+            expect(yield* Effect.flip(undone)).toBe("undo")
             expect((yield* Attachments.read(id)).bytes).toHaveLength(5)
+          }).pipe(asAda)
+        )
+
+        it.effect("a deletion that the app commits takes its bytes with it", () =>
+          Effect.gen(function* () {
+            const [before, { id }] = [yield* stored, yield* upload()]
+            yield* (yield* SqlClient).withTransaction(Attachments.remove(id))
+            expect(yield* stored).toBe(before)
           }).pipe(asAda)
         )
       })

@@ -1,10 +1,12 @@
-import { expect, layer } from "@effect/vitest"
-import { Context, Effect, Layer } from "effect"
+import { PgClient } from "@effect/sql-pg"
+import { expect, it, layer } from "@effect/vitest"
+import { Context, Effect, Layer, Redacted, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { dispatch, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
-import { AgentStore } from "effect-spec-agents/agent"
+import { AgentStore, Attachments } from "effect-spec-agents/agent"
 import { Drizzle } from "effect-spec-agents/drizzle"
-import { databases } from "./databases.ts"
+import { Maintenance, Store } from "effect-spec-agents/store"
+import { databases, serverUrl, throwawayUrl } from "./databases.ts"
 
 // Every server has this role, and it has no rights on the store's tables. The login role owns `letters`.
 const Tenancy = RowSecurity.layer(() =>
@@ -87,6 +89,35 @@ for (const database of databases) {
         })
     )
 
+    it.effect("a savepoint that is set inside withLoginRole does not bring the login role back", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        for (const savepoint of [sql`savepoint mine`, sql`/* Mine. */ savepoint mine`]) {
+          for (const set of [Effect.asVoid(savepoint), Effect.asVoid(sql.batch([savepoint, sql`select 1`]))]) {
+            const steps = Effect.all([RowSecurity.withLoginRole(set), sql`rollback to mine`, letters])
+            expect((yield* inSpec(steps))[2]).toEqual([])
+          }
+        }
+      })
+    )
+
+    it.effect("a spec can export, count, prune and erase what the store holds", () =>
+      Effect.gen(function* () {
+        const { eraseOwner, exportOwner, pruneAttachments, pruneRuns, purgeMemory, status } = yield* Maintenance
+        const [owner, old] = [{ id: "bob" }, { olderThan: "1 day" } as const]
+        const file = Attachments.upload({ name: "a.txt", content: new Uint8Array([65]) })
+        yield* inSpec(Effect.provide(Effect.all([open, file]), Principal.layer(owner)))
+        const exported = yield* inSpec(Stream.runCollect(exportOwner(owner)))
+        expect(exported.map(({ table }) => table).toSorted()).toEqual(["attachments", "contents", "conversations"])
+        yield* inSpec(Effect.all([status, pruneAttachments(old), pruneRuns(old), purgeMemory(old)]))
+        const [sql, seen] = [yield* SqlClient, new Set<number>()]
+        const onProgress = () =>
+          Effect.map(Effect.orDie(sql`select from letters`), ({ length }) => void seen.add(length))
+        const erased = yield* inSpec(eraseOwner(owner, { onProgress }))
+        expect([erased, [...seen]]).toMatchObject([{ attachments: 1, contents: 1, conversations: 1 }, [0]])
+      })
+    )
+
     it.effect("a dispatch inside withLoginRole is under the policies again", () =>
       Effect.map(inSpec(RowSecurity.withLoginRole(inSpec(letters))), (seen) => expect(seen).toEqual([]))
     )
@@ -106,3 +137,20 @@ for (const database of databases) {
     )
   })
 }
+
+it.effect.skipIf(!serverUrl)(
+  "the login role is the one that a connection starts with, where that is not its user",
+  () =>
+    Effect.gen(function* () {
+      const url = yield* throwawayUrl
+      const alter = `alter database ${new URL(url).pathname.slice(1)} set role = pg_database_owner`
+      yield* Effect.provide(
+        SqlClient.use((sql) => sql.unsafe(alter)),
+        PgClient.layer({ url: Redacted.make(url) })
+      )
+      const who = SqlClient.use((sql) => sql`select current_user::text as role`)
+      const App = Layer.provideMerge(Layer.merge(Tenancy, Principal.layer({ id: "ada" })), Store.layerPostgres({ url }))
+      const roles = yield* Effect.provide(inSpec(Effect.all([RowSecurity.withLoginRole(who), who])), App)
+      expect(roles.flat()).toEqual([{ role: "pg_database_owner" }, { role: "pg_monitor" }])
+    })
+)

@@ -6,7 +6,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
 import { CurrentTransformer } from "effect/sql/Statement"
 import { Transactor } from "effect-spec-agents"
-import { AgentStore, currentOwner } from "effect-spec-agents/agent"
+import { AgentStore, Attachments, currentOwner } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { databases, postgres, serverUrl, snapshot, throwawayUrl } from "./databases.ts"
 import {
@@ -131,6 +131,21 @@ describe.each(databases)("$name", (database) => {
         yield* commit({ message: message(2000) })
         yield* commit({ message: message(2001, { summarizes: 1999, neededFrom: 2000 }), state: state("completed") })
         expect(yield* rowsReadBy(begin("next", "long"))).toBeLessThan(40)
+      }).pipe(asAda)
+    )
+
+    it.effect("deleting an attachment reads none of its owner's other blobs", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { id } = yield* Attachments.upload({ name: "a.txt", content: new Uint8Array([65]) })
+        const { tenantId, id: owner } = yield* currentOwner
+        yield* sql`
+          with added as (
+            insert into spec_agents_contents select n, ${tenantId}, ${owner} from generate_series(1, 3000) n returning *)
+          insert into spec_agents_attachments (tenant_id, owner_id, id, blob_id, body, created_at)
+          select tenant_id, owner_id, blob_id, blob_id, '{}', 0 from added`
+        yield* sql`analyze`
+        expect(yield* rowsReadBy(Attachments.remove(id))).toBeLessThan(40)
       }).pipe(asAda)
     )
 

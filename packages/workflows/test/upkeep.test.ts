@@ -1,5 +1,6 @@
 import { Context, Effect, Exit, Layer, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
+import { Permission, RowSecurity, ServiceSpec } from "effect-spec-agents"
 import { Agent, AgentStore, PrincipalResolver, RunLimits, Runs } from "effect-spec-agents/agent"
 import { Maintenance } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
@@ -99,6 +100,25 @@ describe.each(stores)("on $name", ({ name, layer }) => {
   )
 
   if (name === "memory") return
+
+  it(
+    "a spec reads executions under a role that has no rights on their tables",
+    test(function* () {
+      const { id } = yield* Workflows.start(Ask, { text: "Well?" })
+      const seen: Array<unknown> = []
+      class Look extends ServiceSpec<Look>()("look", { description: "Looks." })
+        .permissions(Permission.SignedIn)
+        .service(() =>
+          Effect.all([Workflows.get(id), Workflows.list()]).pipe(
+            Effect.map(([one, { items }]) => void seen.push(one, ...items)),
+            Effect.orDie
+          )
+        ) {}
+      const Tenancy = RowSecurity.layer(() => SqlClient.use((sql) => sql`set local role pg_monitor`))
+      yield* Effect.provide(Look.dispatch(), Layer.provide(Look.layer, Tenancy))
+      expect(seen).toMatchObject([{ id }, { id }])
+    })
+  )
 
   it(
     "an execution that waits for an approval is not looked at before that expires",

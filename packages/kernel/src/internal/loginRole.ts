@@ -9,11 +9,12 @@ import { Secured } from "./security.ts"
 
 type Batch = NonNullable<Connection["executeBatch"]>
 
-const leave = "select set_config('spec_agents.role', current_setting('role'), true), set_config('role', 'none', true)"
+// `null` is the role that the connection began with. 'none' would be its user, who may differ and have no rights.
+const leave = "select set_config('spec_agents.role', current_setting('role'), true), set_config('role', null, true)"
 const back = "select set_config('role', current_setting('spec_agents.role'), true)"
 
-/** These need no rights, and must also work in an aborted transaction, where no role can be set. */
-const savepoints = /^(SAVEPOINT|RELEASE|ROLLBACK) /
+/** These keep the hook's role. A savepoint would bring the other back, and an aborted transaction can set none. */
+const savepoints = /\b(savepoint|rollback)\b/i
 
 /** PGlite has no batches, but runs statements in the order that it gets them, and it gets these in one tick. */
 const inOneTick =
@@ -41,7 +42,12 @@ const wrap = (connection: Connection): Connection => {
           : connection.execute(text, params, transform)
       ),
     ...(connection.executeBatch && {
-      executeBatch: (statements) => Secured.use((secured) => (secured?.isLifted ? lifted : batch)(statements))
+      executeBatch: (statements) =>
+        Secured.use((secured) =>
+          secured?.isLifted && !statements.some(([text]) => savepoints.test(text))
+            ? lifted(statements)
+            : batch(statements)
+        )
     })
   }
   const wrapper: Connection = Object.assign(Object.create(connection), overrides)

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { type CurrentPrincipal, NotFound } from "effect-spec-agents"
 import type { Attachment, AttachmentRepository, Blobs } from "effect-spec-agents/agent"
-import { releaseBlobs } from "./attachmentsBlobs.ts"
+import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { fromText, toText } from "./columns.ts"
 import { type Caller, found, own, page, type Reader, scoped, transaction } from "./statements.ts"
 
@@ -74,9 +74,12 @@ export const makeAttachments = (sql: SqlClient, blobs: Blobs): AttachmentReposit
 
     remove: (id) =>
       scoped((caller) =>
-        found("attachment", sql`delete from spec_agents_attachments where ${own(sql, caller, id)} returning 1`).pipe(
+        found(
+          "attachment",
+          sql<HasBlob>`delete from spec_agents_attachments where ${own(sql, caller, id)} returning blob_id`
+        ).pipe(
           transaction(sql),
-          Effect.andThen(releaseBlobs(sql, blobs, caller))
+          Effect.flatMap((deleted) => releaseBlobs(sql, blobs, [deleted]))
         )
       ),
 

@@ -4,7 +4,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import { queryFailed } from "./failure.ts"
-import { type Caller, isInTransaction, transaction } from "./statements.ts"
+import { count, isInTransaction, transaction } from "./statements.ts"
 
 /** A blob is kept in parts, so that no row passes a driver's limit on one message. */
 const partSize = 1024 * 1024
@@ -24,38 +24,50 @@ export const databaseBlobs = (sql: SqlClient): Blobs => ({
   remove: (id) => Effect.mapError(Effect.asVoid(sql`delete from spec_agents_blobs where id = ${id}`), queryFailed)
 })
 
+export interface HasBlob {
+  readonly blob_id: string
+}
+
+const isBlobOf = (sql: SqlClient, rows: ReadonlyArray<HasBlob>): Fragment =>
+  sql`blob_id = any (${rows.map(({ blob_id }) => blob_id)}::text[])`
+
 /** The condition for a row of `spec_agents_contents` that no attachment has. */
 const isUnused = (sql: SqlClient): Fragment =>
   sql`not exists (select from spec_agents_attachments a where a.blob_id = spec_agents_contents.blob_id)`
 
-/** Deletes the blobs among these that no attachment has, and gives how many. Its lock keeps uploads of them waiting. */
-export const deleteBlobs = (
-  sql: SqlClient,
-  blobs: Blobs,
-  among: Fragment
-): Effect.Effect<number, SqlError | StoreError> =>
+/** Its lock keeps uploads of these blobs waiting. */
+const deleteNow = (sql: SqlClient, blobs: Blobs, unused: Fragment) =>
   Effect.gen(function* () {
-    const unused = sql`spec_agents_contents where ${among} and ${isUnused(sql)}`
     // Two statements: one that waited for the lock would not see the attachment that it waited for.
-    const locked = yield* sql<{ blob_id: string }>`select blob_id from ${unused} order by blob_id for update`
+    const locked = yield* sql<HasBlob>`select blob_id from ${unused} order by blob_id for update`
     if (locked.length === 0) return 0
-    const ids = locked.map(({ blob_id }) => blob_id)
-    const deleted = yield* sql<{
-      blob_id: string
-    }>`delete from ${unused} and ${sql.in("blob_id", ids)} returning blob_id`
+    const deleted = yield* sql<HasBlob>`delete from ${unused} and ${isBlobOf(sql, locked)} returning blob_id`
     for (const { blob_id } of deleted) yield* blobs.remove(blob_id)
     return deleted.length
   }).pipe(transaction(sql))
 
 /**
- * Deletes the caller's blobs that no attachment has. Inside the app's transaction, whose rollback could not bring a file
- * back, they are left for the next time.
+ * Deletes the blobs among these that no attachment has, and gives how many. Inside the app's transaction, whose rollback
+ * could not bring a file back, they go once that has committed.
  */
+export const deleteBlobs: (
+  sql: SqlClient,
+  blobs: Blobs,
+  among: Fragment
+) => Effect.Effect<number, SqlError | StoreError> = Effect.fnUntraced(function* (sql, blobs, among) {
+  const unused = sql`spec_agents_contents where ${among} and ${isUnused(sql)}`
+  const now = deleteNow(sql, blobs, unused)
+  if (!(yield* isInTransaction(sql))) return yield* now
+  const warning =
+    'The bytes of a deleted attachment were left behind. "spec-agents store prune-attachments" deletes them.'
+  yield* sql.afterCommit(Effect.catch(Effect.asVoid(now), (error) => Effect.logWarning(warning, error)))
+  return yield* count(sql, unused)
+})
+
+/** Deletes the blobs of these deleted attachments, but for those that a twin has. */
 export const releaseBlobs = (
   sql: SqlClient,
   blobs: Blobs,
-  { tenant, owner }: Caller
+  deleted: ReadonlyArray<HasBlob>
 ): Effect.Effect<void, SqlError | StoreError> =>
-  Effect.flatMap(isInTransaction(sql), (isOpen) =>
-    isOpen ? Effect.void : Effect.asVoid(deleteBlobs(sql, blobs, sql`tenant_id = ${tenant} and owner_id = ${owner}`))
-  )
+  deleted.length === 0 ? Effect.void : Effect.asVoid(deleteBlobs(sql, blobs, isBlobOf(sql, deleted)))

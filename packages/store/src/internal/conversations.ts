@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Blobs, Conversation, ConversationRepository } from "effect-spec-agents/agent"
-import { releaseBlobs } from "./attachmentsBlobs.ts"
+import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { fromText, toText } from "./columns.ts"
 import { lockIdleConversation } from "./locks.ts"
 import { type Keyed, messageRows } from "./rows.ts"
@@ -73,16 +73,16 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
         const used = sql`key in (select attachment_key from spec_agents_attachment_uses where conversation_key = ${key})`
         // Locked, or two conversations that go at once would each leave a shared attachment to the other.
         const attached = yield* sql`select 1 from spec_agents_attachments where ${used} order by key for update`
-        if (attached.length > 0) {
-          yield* sql`
-            delete from spec_agents_attachments a where ${used} and not exists (
-              select from spec_agents_attachment_uses where attachment_key = a.key and conversation_key <> ${key})`
-        }
+        const unshared = sql<HasBlob>`
+          delete from spec_agents_attachments a where ${used} and not exists (
+            select from spec_agents_attachment_uses where attachment_key = a.key and conversation_key <> ${key})
+          returning blob_id`
+        const deleted = attached.length > 0 ? yield* unshared : []
         yield* sql`delete from spec_agents_conversations where key = ${key}`
-        return attached.length > 0
+        return deleted
       }).pipe(
         transaction(sql),
-        Effect.flatMap((hadFiles) => (hadFiles ? releaseBlobs(sql, blobs, caller) : Effect.void))
+        Effect.flatMap((deleted) => releaseBlobs(sql, blobs, deleted))
       )
     )
 })

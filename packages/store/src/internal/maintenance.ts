@@ -5,7 +5,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
-import { Conflict, ServiceValidationError } from "effect-spec-agents"
+import { Conflict, RowSecurity, ServiceValidationError } from "effect-spec-agents"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { DeleteOptions, Maintenance, Whose } from "../Maintenance.ts"
 import { readTables, shortName } from "./catalog.ts"
@@ -18,7 +18,7 @@ import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
 import { pruneExecutions } from "./pruneExecutions.ts"
-import { count } from "./statements.ts"
+import { count, standalone } from "./statements.ts"
 
 const asStoreError = <E>(error: E | SqlError): Exclude<E, SqlError> | StoreError =>
   isSqlError(error) ? queryFailed(error) : (error as Exclude<E, SqlError>)
@@ -30,8 +30,16 @@ const cutoff = (olderThan: Duration.Input): Effect.Effect<number, ServiceValidat
     : ServiceValidationError.at(["olderThan"], 'Expected an age, such as "30 days".')
 }
 
+/** Deletes under the login role, while the app's `onProgress` keeps the role of its caller. */
+const withLoginRole = <A, E>(options: DeleteOptions, work: (options: DeleteOptions) => Effect.Effect<A, E>) =>
+  Effect.flatMap(Effect.context<never>(), (context) => {
+    const onProgress: DeleteOptions["onProgress"] = (progress) =>
+      Effect.provideContext(options.onProgress?.(progress) ?? Effect.void, context)
+    return Effect.mapError(RowSecurity.withLoginRole(work({ ...options, onProgress })), asStoreError)
+  })
+
 export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Service"] => {
-  const upToDate = runMigrations(sql, migrations, { migrate: false })
+  const upToDate = RowSecurity.withLoginRole(runMigrations(sql, migrations, { migrate: false }))
 
   // Rows with an empty owner are a tenant's or everyone's.
   const isOwners = ({ id, tenantId = "" }: Whose): Effect.Effect<Fragment, ServiceValidationError> =>
@@ -48,11 +56,11 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       return yield* ServiceValidationError.at(["batchSize"], "Expected an integer of at least 1.")
     }
     yield* upToDate
-    const targets = (yield* readTables(sql)).flatMap((table): ReadonlyArray<Target> => {
+    const targets = (yield* RowSecurity.withLoginRole(readTables(sql))).flatMap((table): ReadonlyArray<Target> => {
       const condition = where(shortName(table.name), table.isOwned)
       return condition ? [[table, condition]] : []
     })
-    return yield* deleteInBatches(sql, blobs, targets, options)
+    return yield* withLoginRole(options, (options) => deleteInBatches(sql, blobs, targets, options))
   }, Effect.mapError(asStoreError))
 
   return {
@@ -67,7 +75,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
         rows[shortName(name)] = yield* count(sql, sql`${sql(name)}`)
       }
       return { migrations: yield* migrationStatus(sql, migrations), rows }
-    }).pipe(Effect.mapError(queryFailed)),
+    }).pipe(RowSecurity.withLoginRole, Effect.mapError(queryFailed)),
 
     pruneAttachments: Effect.fnUntraced(function* (options) {
       const isStale = sql`(spec_agents_attachments.created_at <= ${yield* cutoff(options.olderThan)} and not exists (
@@ -81,7 +89,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       const before = yield* cutoff(options.olderThan)
       const runs = sql`created_at <= ${before} and not ${isOpen(sql)}`
       const counts = yield* deleting(options, (table) => ({ runs })[table])
-      return { ...counts, ...(yield* Effect.mapError(pruneExecutions(sql, before, options), queryFailed)) }
+      return { ...counts, ...(yield* withLoginRole(options, (options) => pruneExecutions(sql, before, options))) }
     }),
 
     purgeMemory: Effect.fnUntraced(function* ({ owner, agent, olderThan, ...options }) {
@@ -96,6 +104,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
     exportOwner: (owner) =>
       Effect.map(Effect.andThen(upToDate, isOwners(owner)), (where) => exportOwner(sql, blobs, where)).pipe(
         Stream.unwrap,
+        (rows) => Stream.transformPull(rows, (pull) => Effect.succeed(RowSecurity.withLoginRole(pull))),
         Stream.mapError(asStoreError)
       ),
 
@@ -104,7 +113,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       yield* upToDate
       // It would go on writing audit records, spend and notes behind the erasure.
       const live = sql`select 1 from spec_agents_runs where ${where} and status = 'running' and lease_until > ${now}`
-      if (!options.dryRun && (yield* Effect.mapError(live, queryFailed)).length > 0) {
+      if (!options.dryRun && (yield* standalone(live)).length > 0) {
         return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
       }
       return yield* deleting(options, (_, isOwned) => (isOwned ? where : undefined))

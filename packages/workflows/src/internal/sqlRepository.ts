@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
+import { RowSecurity } from "effect-spec-agents"
 import { type Owner, StoreError } from "effect-spec-agents/agent"
 import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
@@ -28,7 +29,10 @@ const toRecord = ({ id, status, turn, tries, version, ...row }: Row): ExecutionR
 })
 
 const stored = <A, R>(query: Effect.Effect<A, Error, R>) =>
-  Effect.mapError(query, (cause) => new StoreError({ message: `A query of the store failed: ${cause.message}`, cause }))
+  Effect.mapError(
+    RowSecurity.withLoginRole(query),
+    (cause) => new StoreError({ message: `A query of the store failed: ${cause.message}`, cause })
+  )
 const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) =>
   Effect.map(stored(query), ([row]) => row && toRecord(row))
 const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
