@@ -6,6 +6,8 @@ export interface MessageMarks {
   readonly neededFrom?: number
   /** On a summary: the tools that the conversation had found or called, in the order of their last mention. */
   readonly mentioned?: ReadonlyArray<string>
+  /** On a summary: the ids of the conversation's calls that never got a result. */
+  readonly unanswered?: ReadonlyArray<string>
   /** On a note, whose role is `system`: the `seq` of a prompt that was refused, and that no model is sent. */
   readonly refuses?: number
 }

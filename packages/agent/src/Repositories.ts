@@ -146,6 +146,8 @@ export interface RunRepository {
   readonly get: (id: string) => Scoped<RunRecord, NotFound>
   /** Whether a call of this run has a stored result. It waits for a commit to the run that is under way. */
   readonly hasResult: (id: string, callId: string) => Scoped<boolean>
+  /** Those of these calls that have a stored result in this run's conversation, from any of its runs. */
+  readonly answered: (id: string, callIds: ReadonlyArray<string>) => Scoped<ReadonlyArray<string>>
   /** The stored events with an id greater than `after`, in order. */
   readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
   /**

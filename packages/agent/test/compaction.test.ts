@@ -141,6 +141,45 @@ it.effect(
   )
 )
 
+it.effect(
+  "after a summary a call keeps the provider's id, unless an earlier call has it, with or without a result",
+  scenario(
+    (request) => {
+      if (isSummary(request)) return "They talked."
+      const [name, id] = request.prompt.split(" ")
+      return id && request.results.length === 0 ? calls(call(name!, {}, id)) : "Noted."
+    },
+    function* ({ requests }) {
+      const tools = [tool("look", () => Effect.void), tool("burn", () => Effect.void, { destructive: true })]
+      const agent = Agent.make("a", { tools, compaction: { aboveTokens: 1 } })
+      const { handle } = agent.withConversation((yield* agent.startConversation()).id)
+      yield* Effect.forEach(["look answered", "burn withdrawn", ...Array(8).fill("Hi.")], (text) => handle(text))
+      const ids = yield* Effect.forEach(["answered", "withdrawn", "Ab3dE6gH9"], (id) =>
+        Effect.map(handle(`look ${id}`), () => requests.at(-1)!.messages.at(-1)!.content[0])
+      )
+      const own = { id: expect.stringMatching(/^call_/) }
+      expect(ids).toMatchObject([own, own, { id: "Ab3dE6gH9" }])
+    }
+  )
+)
+
+let looks = 0
+it.effect(
+  "a later run is sent the same nudge, though the calls that earned it were summarized",
+  scenario(
+    (request) => (isSummary(request) ? "They looked." : looks++ < 3 ? calls(call("look")) : "Noted."),
+    function* ({ requests }) {
+      const tools = [tool("look", () => Effect.succeed("Seen. ".repeat(50)))]
+      const agent = Agent.make("a", { tools, compaction: { aboveTokens: 250 } })
+      const { conversationId } = yield* agent.handle("Look.")
+      yield* agent.withConversation(conversationId).handle("Hi.")
+      const [before, after] = requests.slice(-2).map(({ messages }) => messages.filter(({ role }) => role === "tool"))
+      expect(before).toMatchObject([{ content: [{ result: { _note: expect.stringContaining("same call") } }] }])
+      expect(after).toEqual(before)
+    }
+  )
+)
+
 let summaries = 0
 it.effect(
   "a summary that came out too long for the model does not block the conversation",

@@ -288,6 +288,15 @@ describe.each(stores)("$name", (store) => {
       expect(yield* runs.hasResult("next", "call")).toBe(false)
     })
 
+    rule("a run is told which calls have a result in its own conversation", function* () {
+      const { commit, runs } = yield* started()
+      yield* commit({ message: message(2, { callId: "call" }), state: state("completed") })
+      yield* Effect.andThen(begin("next"), started("apart", "elsewhere"))
+      expect(yield* runs.answered("next", ["other", "call", "\0"])).toEqual(["call"])
+      expect(yield* runs.answered("apart", ["call"])).toEqual([])
+      expect(yield* asColleague("grace")(runs.answered("next", ["call"]))).toEqual([])
+    })
+
     rule("events are read from any id, also from the middle of a commit", function* () {
       const { commit, runs } = yield* started()
       yield* commit({ events: [event(1), event(2), event(5)] })

@@ -59,11 +59,16 @@ const cutOff =
   "[This summary was cut off, and the rest of the earlier conversation is missing from it. Changes that it does not " +
   "name may have been made: check before you repeat one.]"
 
-/** The first turn that later runs need: the one after a summary, or an earlier one that began a plan still open. */
+/**
+ * The first turn that later runs need: the one after a summary, or an earlier one that began a plan still open, or the
+ * repeats that earn a nudge.
+ */
 const firstNeeded = ({ turns }: Transcript, through: Turn): Turn => {
   const end = turns.indexOf(through) + 1
   const [step] = stepsAfter(turns.slice(0, end).flatMap(({ calls }) => calls))
-  return step ? turns.find(({ calls }) => calls.includes(step))! : turns[end]!
+  const begins = (turn: Turn, at: number) => at <= end && turn.repeats === 1
+  const repeated = Math.max(0, turns.findLastIndex(begins))
+  return turns.find(({ calls }, at) => at === repeated || (step && calls.includes(step)))!
 }
 
 // A summary that stays cut off says so. To fail instead would leave the conversation unable to go on.
@@ -78,7 +83,8 @@ const summarize = Effect.fnUntraced(function* (session: Session, model: Model, t
       message: { role: "system", content: written },
       summarizes: seq,
       neededFrom: firstNeeded(transcript, through).stored.seq,
-      mentioned: mentionsOf(transcript)
+      mentioned: mentionsOf(transcript),
+      unanswered: transcript.unanswered
     },
     events: [{ type: "compacted", through: seq }]
   })

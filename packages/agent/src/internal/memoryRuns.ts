@@ -179,6 +179,8 @@ export const makeMemoryRuns = (
   get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
   hasResult: (id, callId) =>
     scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
+  answered: (id, callIds) =>
+    scoped((view) => Effect.succeed(callIds.filter((callId) => view.runs.get(id)?.conversation.results.has(callId)))),
   events: (id, after) => scoped((view) => Effect.succeed(view.runs.get(id)?.events.after(after) ?? [])),
   due: ({ agents, decidedBy, limit }) =>
     Effect.map(Clock.currentTimeMillis, (now) =>

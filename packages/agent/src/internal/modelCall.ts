@@ -48,10 +48,20 @@ const lineUp = ({ model, journal: { lastStep } }: Session): ReadonlyArray<Model>
   return [last, ...all.filter((other) => other !== last)]
 }
 
-const store = (session: Session, { model, content, finishReason, usage }: Reply): Effect.Effect<void> => {
+/** Those of a reply's call ids that earlier calls have, among the messages that were not loaded. */
+const answeredBefore = ({ journal, store }: Session, { content }: Reply): Effect.Effect<ReadonlyArray<string>> => {
+  const ids = journal.transcript.isPartial ? content.flatMap((part) => (part.type === "tool-call" ? part.id : [])) : []
+  return ids.length === 0 ? Effect.succeed(ids) : journal.asOwner(store.runs.answered(journal.run.id, ids))
+}
+
+const store = (
+  session: Session,
+  { model, content, finishReason, usage }: Reply,
+  taken: ReadonlyArray<string>
+): Effect.Effect<void> => {
   const { journal } = session
   const isWhole = finishReason === "stop" || finishReason === "tool-calls"
-  const message = toMessage(content, journal.transcript, isWhole)
+  const message = toMessage(content, journal.transcript, isWhole, taken)
   const calls = message?.content.filter((part) => part.type === "tool-call") ?? []
   // Providers say "stop" beside calls and "tool-calls" without any. The stored reason says what is there.
   const reason = !isWhole ? finishReason : calls.length > 0 ? "tool-calls" : "stop"
@@ -76,4 +86,6 @@ const store = (session: Session, { model, content, finishReason, usage }: Reply)
 
 /** Gets the next reply from the first model that gives one, and stores it. */
 export const callModel = (session: Session): Effect.Effect<void, RunError> =>
-  Effect.flatMap(askInTurn(session, lineUp(session)), (reply) => store(session, reply))
+  Effect.flatMap(askInTurn(session, lineUp(session)), (reply) =>
+    Effect.flatMapEager(answeredBefore(session, reply), (taken) => store(session, reply, taken))
+  )

@@ -32,13 +32,14 @@ const paramsOf = (sent: unknown): Schema.Json => {
 export const toMessage = (
   said: ReadonlyArray<ReplyPart>,
   transcript: Transcript,
-  keepsCalls: boolean
+  keepsCalls: boolean,
+  answeredBefore: ReadonlyArray<string>
 ): (Prompt.AssistantMessageEncoded & { readonly content: ReadonlyArray<ReplyPart> }) | undefined => {
-  const taken = new Set<string>()
+  const taken = new Set(answeredBefore)
   const content = keepsCalls ? said : said.filter(({ type }) => type !== "tool-call")
   for (const part of content) {
     if (part.type !== "tool-call") continue
-    const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.mayHaveCall(part.id)
+    const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.hasCall(part.id)
     if (!isFit) part.id = `call_${crypto.randomUUID().replaceAll("-", "")}`
     taken.add(part.id)
     part.params = paramsOf(part.params)

@@ -49,6 +49,7 @@ export interface Summary {
   readonly text: string
   readonly through: number
   readonly mentioned: ReadonlyArray<string>
+  readonly unanswered: ReadonlyArray<string>
 }
 
 const outline = ({ name, params, result }: Call) => [name, params, result?.value]
@@ -119,9 +120,20 @@ export class Transcript {
     return this.turns.findLast((turn) => turn.stored.message.role === "user")!
   }
 
-  /** Whether a call of the conversation may have this id. Any may be among the messages that were not loaded. */
-  mayHaveCall(id: string): boolean {
-    return this.turns[0]!.stored.seq > 1 || this.#calls.has(id)
+  /** Whether the conversation has earlier messages, which were not loaded. */
+  get isPartial(): boolean {
+    return this.turns[0]!.stored.seq > 1
+  }
+
+  /** Of the calls that were not loaded, it knows only those without a result. The store knows the others. */
+  hasCall(id: string): boolean {
+    return this.#calls.has(id) || this.summary?.unanswered.includes(id) === true
+  }
+
+  /** The ids of the conversation's calls that have no result. */
+  get unanswered(): ReadonlyArray<string> {
+    const loaded = [...this.#calls.values()].flatMap(({ id, result }) => (result ? [] : id))
+    return [...new Set([...(this.summary?.unanswered ?? []), ...loaded])]
   }
 
   append(stored: StoredMessage): void {
@@ -134,7 +146,8 @@ export class Transcript {
     }
     const through = stored.summarizes
     if (through !== undefined) {
-      this.summary = { text: textOf(stored.message), through, mentioned: stored.mentioned ?? [] }
+      const { mentioned = [], unanswered = [] } = stored
+      this.summary = { text: textOf(stored.message), through, mentioned, unanswered }
       this.summarized = this.turns.findLastIndex((turn) => turn.stored.seq <= through) + 1
       return
     }

@@ -4,7 +4,7 @@ import { Conflict } from "effect-spec-agents"
 import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { cancel, cancelLocked, cancelSubRuns } from "./cancellation.ts"
-import { toText } from "./columns.ts"
+import { fromText, toText } from "./columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
@@ -125,6 +125,16 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
             where conversation_key = ${run.conversation_key} and call_id = ${toText(callId)} and run_id = ${toText(id)}`
           return results.length > 0
         }, transaction(sql))
+      ),
+
+    answered: (id, callIds) =>
+      scoped((caller) =>
+        sql<{ call_id: string }>`
+          select call_id from spec_agents_messages
+          where conversation_key = (select conversation_key from spec_agents_runs where ${own(sql, caller, id)})
+            and call_id = any (${callIds.map(toText)}::text[])`.pipe(
+          Effect.map((rows) => rows.map((row) => fromText(row.call_id)))
+        )
       ),
 
     due: dueRuns(sql),
