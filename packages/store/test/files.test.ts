@@ -185,6 +185,14 @@ describe.each(databases)("$name", (database) => {
           }).pipe(asAda)
         )
 
+        it.effect("a prompt with attachments can be added in the app's transaction", () =>
+          Effect.gen(function* () {
+            yield* (yield* SqlClient).withTransaction(conversationWith("chat", yield* upload()))
+            yield* (yield* AgentStore).conversations.remove("chat")
+            expect(yield* names).toEqual([])
+          }).pipe(asAda)
+        )
+
         it.effect("a deletion that the app commits takes its bytes with it", () =>
           Effect.gen(function* () {
             const [before, { id }] = [yield* stored, yield* upload()]

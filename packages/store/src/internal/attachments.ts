@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { type CurrentPrincipal, NotFound } from "effect-spec-agents"
+import { type CurrentPrincipal, NotFound, Principal } from "effect-spec-agents"
 import type { Attachment, AttachmentRepository, Blobs } from "effect-spec-agents/agent"
 import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { fromText, toText } from "./columns.ts"
@@ -84,7 +84,7 @@ export const makeAttachments = (sql: SqlClient, blobs: Blobs): AttachmentReposit
       ),
 
     attach: <A, E>(conversationId: string, ids: ReadonlyArray<string>, append: Effect.Effect<A, E, CurrentPrincipal>) =>
-      Effect.flatMap(Effect.context<CurrentPrincipal>(), (services) =>
+      Principal.use((principal) =>
         scoped((caller) => {
           // After `append`, which locks the conversation: deleting one takes the locks in the same order.
           const link = sql`
@@ -97,7 +97,9 @@ export const makeAttachments = (sql: SqlClient, blobs: Blobs): AttachmentReposit
               select (select key from spec_agents_conversations where ${own(sql, caller, conversationId)}), key
               from attached on conflict do nothing)
             select 1 from attached having count(*) = ${new Set(ids).size}::integer`
-          return transaction(sql)(Effect.tap(Effect.provideContext(append, services), found("attachment", link)))
+          return transaction(sql)(
+            Effect.tap(Effect.provideService(append, Principal, principal), found("attachment", link))
+          )
         })
       )
   }
