@@ -23,7 +23,7 @@ import type {
 } from "./Records.ts"
 import type { RunEvent } from "./RunEvent.ts"
 import type { AuditRecord, AuditRepository } from "./AuditRepository.ts"
-import type { SpendRepository } from "./SpendRepository.ts"
+import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
 
@@ -102,6 +102,8 @@ export interface RunChange {
   /** In rising order of id, all past `lastEventId`. */
   readonly events?: ReadonlyArray<RunEvent>
   readonly audit?: ReadonlyArray<AuditRecord>
+  /** Model calls that no budget covers, in the order made. */
+  readonly spend?: ReadonlyArray<Spend>
 }
 
 export interface RunRepository {

@@ -57,6 +57,18 @@ describe("spend", () => {
     )
   )
 
+  it.effect("is recorded once for a reply whose run was cancelled before it could be stored", () =>
+    Effect.gen(function* () {
+      const { runs } = yield* AgentStore
+      const cancelling = {
+        wrapModelCall: (next, request, run) => Stream.onEnd(next(request), Effect.orDie(runs.cancel(run.runId)))
+      }
+      const { runId, status } = yield* desk(cancelling).handle("Hi")
+      expect(status).toBe("cancelled")
+      expect((yield* UsageTracker.ofRun(runId)).calls).toMatchObject([{ status: "reported", usd: 0.091 }])
+    }).pipe(app(), Effect.provide(prices))
+  )
+
   it.effect("counts the input of a cancelled call, and frees the rest of its reservation", () => {
     const asked = Latch.makeUnsafe()
     return Effect.gen(function* () {

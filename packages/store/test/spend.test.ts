@@ -8,7 +8,7 @@ import { AgentStore, type Spend, UsageTracker } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { built } from "../../testing/test/built.ts"
 import { databases, serverUrl, throwawayUrl } from "./databases.ts"
-import { as, asAda, asColleague } from "./fixtures.ts"
+import { as, asAda, asColleague, outcome, started } from "./fixtures.ts"
 
 const program = "packages/store/test/spender.ts"
 const build = serverUrl ? await built(program) : undefined
@@ -40,6 +40,17 @@ for (const store of [{ name: "memory", layer: AgentStore.layerMemory }, ...datab
         expect(yield* spend.ofRun("run")).toEqual(calls)
         expect(yield* asColleague("bob")(spend.ofRun("run"))).toEqual([])
         expect(yield* asAda(spend.ofRun("run"))).toEqual([])
+      }).pipe(asAda)
+    )
+
+    it.effect("a commit's calls stand or fall with it, in order", () =>
+      Effect.gen(function* () {
+        const { commit, runs, spend } = yield* started()
+        const calls = [call({ model: "\ufeffa\0\ud800'", usd: 0.1 + 0.2 }), call({ usd: null, step: 2 })]
+        yield* commit({ spend: calls })
+        yield* runs.cancel("run")
+        expect(yield* outcome(commit({ spend: [call()] }))).toBe("LeaseLost")
+        expect(yield* spend.ofRun("run")).toEqual(calls)
       }).pipe(asAda)
     )
 

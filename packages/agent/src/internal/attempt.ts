@@ -121,6 +121,7 @@ export const attempt = (
           ? { code: "interrupted", message: "The call was stopped." }
           : describeFailure(Cause.squash(exit.cause))
       }
-      return void journal.emit(span)
+      journal.emit(span)
+      return Exit.isSuccess(exit) ? undefined : journal.payUp()
     })
   })

@@ -66,6 +66,7 @@ const end = Effect.fnUntraced(function* ({ store, journal, asking }: Worker, sta
 /** The run as the store has it, now that it is no longer this worker's. */
 const letGo = Effect.fnUntraced(function* ({ store, journal }: Worker, cancel: boolean) {
   const { id } = journal.run
+  yield* journal.payUp()
   const stored = yield* journal.asOwner(cancel ? store.runs.cancel(id) : store.runs.get(id))
   if (stored.status === "cancelled") journal.emit({ type: "run_finished", run: toRun(stored) })
   return { run: toRun(stored), requested: [] }

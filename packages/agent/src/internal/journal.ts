@@ -10,6 +10,7 @@ import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval, RunRecord, RunState, Step, StoredMessage } from "../Records.ts"
 import type { Repositories, RunChange, RunSnapshot, Scoped } from "../Repositories.ts"
 import type { RunEvent, RunEventBody } from "../RunEvent.ts"
+import type { Spend } from "../SpendRepository.ts"
 import { appendOrLog } from "./auditRecords.ts"
 import type { Feed } from "./feed.ts"
 import { Transcript } from "./transcript.ts"
@@ -66,6 +67,7 @@ export class Journal {
   #idsGiven = 0
   #lastId: number
   #unsaved: Array<RunEvent> = []
+  #owed: ReadonlyArray<Spend> = []
   /** Events that arrive during a commit, and must not overtake its own. */
   #held: Array<RunEventBody> | undefined
 
@@ -134,6 +136,20 @@ export class Journal {
     this.run.usage = Usage.sum(this.run.usage, usage)
   }
 
+  /** Has a model call's cost stored by the next commit, which spares the step a trip to the store. */
+  owe(spend: Spend): void {
+    this.#owed = [...this.#owed, spend]
+  }
+
+  /** Stores those costs now, where no commit may follow soon. */
+  payUp(): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const owed = this.#owed
+      this.#owed = []
+      return this.asOwner(Effect.forEach(owed, this.#store.spend.record, { discard: true }))
+    })
+  }
+
   /** Counts what a sub-run has spent since it was last counted. */
   spendAs(runId: string, total: Usage): void {
     const { [runId]: counted = Usage.zero, ...others } = this.run.subRuns ?? {}
@@ -195,17 +211,21 @@ export class Journal {
       const [change, apply] = this.#prepare(entry, now)
       change.leaseUntil = entry.release ? 0 : now + leaseMillis
       change.state = entry.state ? Object.assign(stateOf(this.run), entry.state) : stateOf(this.run)
+      const owed = (change.spend = this.#owed)
+      this.#owed = []
       const held: Array<RunEventBody> = (this.#held = [])
       const written = Effect.withFiber(({ context }) =>
         this.#scoped(this.#store.runs.commit(this.run, change), context)
       )
-      return Effect.onExitPrimitive(written, (exit) => {
+      const ended = Effect.onExitPrimitive(written, (exit) => {
         this.#held = undefined
         if (exit._tag === "Success") apply()
+        else this.#owed = owed.concat(this.#owed)
         for (const body of held) this.emit(body)
         this.#idle.openUnsafe()
         return undefined
-      }).pipe(Effect.orDie)
+      })
+      return Effect.orDie(ended)
     })
   }
 

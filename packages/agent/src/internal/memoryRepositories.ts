@@ -12,15 +12,16 @@ import { makeMemoryState } from "./memoryState.ts"
 /** Repositories that keep everything in this process. */
 export const makeMemoryRepositories = (): Repositories => {
   const [state, keys, audit] = [makeMemoryState(), makeMemoryKeys(), makeMemoryAudit()]
+  const spend = makeMemorySpend()
   const conversations = makeMemoryConversations(state)
   return {
     conversations,
-    runs: makeMemoryRuns(state, keys, audit),
+    runs: makeMemoryRuns(state, keys, audit, spend),
     approvals: makeMemoryApprovals(state),
     keys: keys.repository,
     notes: makeMemoryNotes(),
     attachments: makeMemoryAttachments(conversations),
-    spend: makeMemorySpend(),
+    spend: spend.repository,
     audit: audit.repository
   }
 }

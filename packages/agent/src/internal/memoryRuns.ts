@@ -12,6 +12,7 @@ import { newConversation } from "./memoryConversations.ts"
 import { MemoryEvents } from "./memoryEvents.ts"
 import type { MemoryKeys } from "./memoryKeys.ts"
 import type { MemoryAudit } from "./memoryAudit.ts"
+import type { MemorySpend } from "./memorySpend.ts"
 import {
   duplicate,
   find,
@@ -107,7 +108,8 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
 export const makeMemoryRuns = (
   { scoped, tenants }: MemoryState,
   keys: MemoryKeys,
-  audit: MemoryAudit
+  audit: MemoryAudit,
+  spend: MemorySpend
 ): RunRepository => ({
   begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, key) =>
     scoped(({ conversations, runs, owner, now }) =>
@@ -161,6 +163,7 @@ export const makeMemoryRuns = (
         if (used) used.record = { ...used.record, status: "used" }
         if (!isOpen(run.record)) wrapUp(run)
         change.audit?.forEach(audit.add)
+        for (const call of change.spend ?? []) spend.add(view.owner, call)
         return Effect.void
       })
     ),

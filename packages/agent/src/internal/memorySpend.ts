@@ -35,7 +35,13 @@ const sum = (rows: ReadonlyArray<Row>, by: ReadonlyArray<SpendDimension>): Reado
   return [...totals.keys()].sort().map((key) => totals.get(key)!)
 }
 
-export const makeMemorySpend = (): SpendRepository => {
+export interface MemorySpend {
+  readonly repository: SpendRepository
+  /** For a run's commit, which must not yield halfway. */
+  readonly add: (owner: Owner, spend: Spend) => void
+}
+
+export const makeMemorySpend = (): MemorySpend => {
   const runs = new Map<string, Array<Row>>()
   const used = new Map<string, number>()
   /** What each reserved call holds, by account. */
@@ -52,7 +58,7 @@ export const makeMemorySpend = (): SpendRepository => {
     return row
   }
 
-  return {
+  const repository: SpendRepository = {
     record: (spend) => scoped((owner) => void add(owner, spend)),
 
     reserve: (spend, holds) =>
@@ -95,4 +101,5 @@ export const makeMemorySpend = (): SpendRepository => {
         return Paging.fromArray(sum(rows, by))
       })
   }
+  return { repository, add }
 }

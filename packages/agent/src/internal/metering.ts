@@ -6,7 +6,6 @@ import { Principal } from "effect-spec-agents"
 import { Prices } from "effect-spec-agents/models"
 import type { Usage } from "effect-spec-agents/tools"
 import type { ModelRequest } from "../Capability.ts"
-import type { Scoped } from "../Repositories.ts"
 import { RunError } from "../RunError.ts"
 import type { Spend } from "../SpendRepository.ts"
 import { ambientBudgets, drawingOn, Drawings } from "./budgets.ts"
@@ -47,16 +46,21 @@ export const metered = <E>(
     } = request
     const [id, createdAt] = [journal.newId(), journal.now()]
 
-    const settleBy = (write: (spend: Spend) => Scoped<void>) => (exit: Exit.Exit<unknown, unknown>) => {
-      const { status, usage } = meter.read(wasStopped(exit))
-      const keep = (usd: number | null) =>
-        journal.asOwner(write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd }))
-      if (isFree(usage)) return keep(0)
-      return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null))
-    }
+    const settleBy =
+      (write: (spend: Spend) => Effect.Effect<void> | undefined) => (exit: Exit.Exit<unknown, unknown>) => {
+        const { status, usage } = meter.read(wasStopped(exit))
+        const keep = (usd: number | null) =>
+          write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd })
+        if (isFree(usage)) return keep(0)
+        return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null) ?? Effect.void)
+      }
 
     const drawings = Context.get(context, Drawings)
-    if (drawings.length === 0) return Effect.onExit(send(context), settleBy(store.spend.record))
+    if (drawings.length === 0)
+      return Effect.onExitPrimitive(
+        send(context),
+        settleBy((spend) => void journal.owe(spend))
+      )
     const call: Call = { id, runId, agent, step, provider, model, createdAt }
     // As in the journal, a store that fails is a defect, which leaves the run resumable.
     const reserved = reserve(store.spend, drawings, call, request).pipe(
@@ -66,6 +70,6 @@ export const metered = <E>(
     return Effect.acquireUseRelease(
       reserved,
       () => send(context),
-      (write, exit) => settleBy(write)(exit)
+      (write, exit) => settleBy((spend) => journal.asOwner(write(spend)))(exit) ?? Effect.void
     )
   })

@@ -5,6 +5,7 @@ import { insertAudit } from "./audit.ts"
 import { toText } from "./columns.ts"
 import { openStatuses } from "./locks.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
+import { insertSpend } from "./spend.ts"
 import { type Caller, own } from "./statements.ts"
 
 type Worker = Pick<RunRecord, "id" | "epoch">
@@ -41,7 +42,18 @@ export const commitStatement = (
   sql: SqlClient,
   caller: Caller,
   worker: Worker,
-  { leaseUntil, state, step, message, started, approvals = [], useApproval, events = [], audit = [] }: RunChange
+  {
+    leaseUntil,
+    state,
+    step,
+    message,
+    started,
+    approvals = [],
+    useApproval,
+    events = [],
+    audit = [],
+    spend = []
+  }: RunChange
 ): Statement<Keyed & { readonly leaves_sub_runs: boolean }> => {
   const lastId = events.at(-1)?.id
   const held = heldBy(sql, caller, worker)
@@ -93,7 +105,8 @@ export const commitStatement = (
         approvals.map((approval) => approvalRow(caller, asAdded(approval)))
       ),
     lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }]),
-    audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`
+    audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`,
+    spend.length > 0 && sql`spend as (${insertSpend(sql, caller, spend, sql`exists (select from run)`)})`
   ]
   const hasSubRuns = ends ? sql`exists (select from spec_agents_conversations where parent_key = run_key)` : sql`false`
   return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key, ${hasSubRuns} as leaves_sub_runs from run`

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import type { Fragment } from "effect/sql/Statement"
+import type { Fragment, Statement } from "effect/sql/Statement"
 import { Conflict, type NotFound } from "effect-spec-agents"
 import type { RunStatus } from "effect-spec-agents/agent"
 import type { Keyed } from "./rows.ts"
@@ -51,7 +51,7 @@ const conversationOf = (sql: SqlClient, run: Fragment) =>
   sql`key = (select conversation_key from spec_agents_runs where ${run})`
 
 /** Keeps the run that meets this condition from changing hands. */
-export const lockConversation = (sql: SqlClient, run: Fragment): Effect.Effect<unknown, SqlError> =>
+export const lockConversation = (sql: SqlClient, run: Fragment): Statement<object> =>
   sql`select 1 from spec_agents_conversations where ${conversationOf(sql, run)} for no key update`
 
 /** Comes before taking that run from its worker. */

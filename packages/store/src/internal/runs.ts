@@ -78,7 +78,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
           const statement = commitStatement(sql, caller, run, change)
           const write = locksRun
             ? statement
-            : Effect.andThen(lockConversation(sql, own(sql, caller, run.id)), statement)
+            : Effect.map(sql.batch([lockConversation(sql, own(sql, caller, run.id)), statement]), ([, rows]) => rows)
           const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
           const held = yield* requireHeld(yield* needsOwn ? transaction(sql)(write) : write)
           if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(sql, held))

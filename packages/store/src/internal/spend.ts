@@ -1,6 +1,7 @@
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
 import type { Balance, Spend, SpendDimension, SpendRepository, SpendTotal } from "effect-spec-agents/agent"
 import type { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
@@ -27,6 +28,21 @@ const rowOf = ({ tenant, owner }: Caller, spend: Spend) => ({
   created_at: spend.createdAt,
   ...figuresOf(spend)
 })
+
+/** Adds calls that no budget covers, if `condition` holds. */
+export const insertSpend = (
+  sql: SqlClient,
+  caller: Caller,
+  calls: ReadonlyArray<Spend>,
+  condition: Fragment
+): Fragment => {
+  const rows = calls.map((spend) => rowOf(caller, spend))
+  const columns = sql.csv(Object.keys(rows[0]!))
+  return sql`
+    insert into spec_agents_spend (${columns})
+    select ${columns} from json_populate_recordset(null::spec_agents_spend, ${JSON.stringify(rows)}::text::json)
+    where ${condition}`
+}
 
 type Row = ReturnType<typeof rowOf>
 type TokenColumns = Pick<Row, Extract<keyof Row, `${string}_tokens`>>
