@@ -57,6 +57,8 @@ const sideBySide = (entries, width, step) => {
   return Promise.all(Array.from({ length: width }, lane))
 }
 
+const fewestSamples = 5
+
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
 const summarize = ({ samples, ...entry }, clock) => {
@@ -69,7 +71,7 @@ const summarize = ({ samples, ...entry }, clock) => {
 /** Gives each contender a process, checks and warms it, then samples them in turns. Times are in milliseconds. */
 export const measure = (name) =>
   cleanly(async () => {
-    const { contenders, target, clock = "cpu", samples = 7 } = cases[name]
+    const { contenders, target, clock = "cpu", samples = target?.ratio ? 41 : 7 } = cases[name]
     const running = contenders.map((contender) => ({ ...contender, samples: [] }))
     const attempt = (entry, step) =>
       step().catch(({ message }) => {
@@ -82,7 +84,7 @@ export const measure = (name) =>
     await sideBySide(running, width, (entry) =>
       attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[running.indexOf(entry)])))
     )
-    // A peer five times slower than the fastest does not decide the ratio, so it is spared the long warm-up.
+    // A peer five times slower than the fastest does not decide the ratio, so it is spared the long warm-up and sampling.
     const peers = target ? running.slice(1).filter(({ error, aside }) => !error && !aside) : []
     const lead = Math.min(...peers.map(({ early }) => early))
     const warm = running.filter(({ error }) => !error)
@@ -90,11 +92,13 @@ export const measure = (name) =>
       entry.brief = peers.includes(entry) && entry.early > 5 * lead
       if (!entry.brief) await attempt(entry, async () => (entry.unsettled = !(await entry.worker.ask("settle", clock))))
     })
+    // A shared machine's speed can change twofold from one second to the next, so a ratio takes many samples.
     for (let round = 0; round < samples; round++) {
       // Each round starts one contender later, so that none always follows the same one.
       for (const index of running.keys()) {
         const entry = running[(index + round) % running.length]
-        if (!entry.error) await attempt(entry, async () => entry.samples.push(await entry.worker.ask("sample")))
+        if (entry.error || (entry.brief && round >= fewestSamples)) continue
+        await attempt(entry, async () => entry.samples.push(await entry.worker.ask("sample")))
       }
     }
 

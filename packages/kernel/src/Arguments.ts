@@ -120,7 +120,9 @@ export const make = <S extends Schema.Constraint>(
   const shown = ({ unstable }: View, value: S["Type"], asRead: Schema.JsonObject) =>
     encodeJson(value).pipe(
       Effect.orElseSucceed(() => asRead),
-      Effect.map((encoded) => without(encoded as Schema.JsonObject, unstable))
+      Effect.map((encoded) =>
+        unstable.length === 0 ? { ...(encoded as Schema.JsonObject) } : without(encoded as Schema.JsonObject, unstable)
+      )
     )
 
   const decoded = (view: View, value: S["Type"], json: Schema.JsonObject) => ({

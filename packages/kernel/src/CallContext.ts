@@ -42,7 +42,7 @@ export class CallContext extends Context.Service<CallContext, Call>()("effect-sp
   }
 }
 
-/** A spec dispatched from inside another inherits this, so an agent's call is still an agent's. */
+/** What `CallContext.layer` sets. A spec dispatched from inside another inherits it, so an agent's call stays one. */
 export const CurrentOrigin: Context.Reference<CallOrigin> = Context.Reference<CallOrigin>(
   "effect-spec-agents/CallOrigin",
   { defaultValue: () => ({}) }

@@ -1,6 +1,7 @@
 import * as BigDecimal from "effect/BigDecimal"
 import * as Base64 from "effect/encoding/Base64"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import type * as Schema from "effect/Schema"
 import { isPlain } from "./internal/plain.ts"
 
@@ -8,6 +9,7 @@ const isData = (value: unknown) => value !== undefined && typeof value !== "func
 
 /** An object as the nearest thing that JSON has. */
 const simpler = (value: object): unknown => {
+  if ((Array.isArray(value) || isPlain(value)) && !("toJSON" in value)) return value
   if (value instanceof Uint8Array) return Base64.encode(value)
   if (value instanceof ArrayBuffer) return Base64.encode(new Uint8Array(value))
   if (value instanceof RegExp) return String(value)
@@ -27,6 +29,14 @@ const simpler = (value: object): unknown => {
  */
 export const toJsonValue = (root: unknown): Schema.Json => {
   const above = new Set<object>()
+  const convertFields = (object: Record<string, unknown>): Schema.JsonObject => {
+    const json = {}
+    for (const key of Object.keys(object)) {
+      const item = object[key]
+      if (isData(item)) Record.assignProperty(json, key, convert(item))
+    }
+    return json
+  }
   const convert = (given: unknown): Schema.Json => {
     if (typeof given === "bigint" || (typeof given === "number" && !Number.isFinite(given))) return String(given)
     if (typeof given !== "object" || given === null) return isData(given) ? (given as Schema.Json) : null
@@ -36,9 +46,7 @@ export const toJsonValue = (root: unknown): Schema.Json => {
     const json = Array.isArray(value)
       ? Array.from(value, convert)
       : Predicate.isObject(value)
-        ? Object.fromEntries(
-            Object.entries(value).flatMap(([key, item]) => (isData(item) ? [[key, convert(item)]] : []))
-          )
+        ? convertFields(value)
         : convert(value)
     above.delete(given)
     return json

@@ -7,6 +7,7 @@ export {
   type Caller,
   type CallOrigin,
   type CallRequest,
+  CurrentOrigin,
   type Transport
 } from "./CallContext.ts"
 export * from "./CallJournal.ts"

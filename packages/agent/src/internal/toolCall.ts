@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Semaphore from "effect/Semaphore"
-import { type CallOrigin, Progress, Refusal } from "effect-spec-agents"
+import { type CallOrigin, CurrentOrigin, Progress, Refusal } from "effect-spec-agents"
 import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
 import type { ToolOutcome } from "../Capability.ts"
 import type { Approval } from "../Records.ts"
@@ -23,9 +23,6 @@ export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never
 
 const record = ({ journal }: Session, call: Call, trail: Trail, result: ToolResult) =>
   call.result ? Effect.void : journal.commit(trail.entry(result))
-
-/** What `CallContext.layer` sets. To build that Layer would take longer than the rest of a call. */
-const Origin = Context.Service<never, CallOrigin>("effect-spec-agents/CallOrigin")
 
 /** The call inside the capabilities' wrappers, with the services of a call. */
 const wrap = (execution: Execution, parent: ParentCall): ToolOutcome => {
@@ -47,7 +44,7 @@ const wrap = (execution: Execution, parent: ParentCall): ToolOutcome => {
   }
   const inCall = (context: Context.Context<never>): Context.Context<never> => {
     const withRun = Context.add(Context.add(context, RunContext, info), AgentDeps, deps)
-    return Context.add(Context.add(withRun, Progress, deps.progress), Origin, origin)
+    return Context.add(Context.add(withRun, Progress, deps.progress), CurrentOrigin, origin)
   }
   const run = (context: Context.Context<never>) => execution.run(Context.add(context, CurrentParentCall, parent))
   if (!agent.capabilities.some(({ wrapToolCall }) => wrapToolCall))

@@ -98,8 +98,9 @@ export const secretsOf = (root: Shape): Secrets => {
     mask: (raw) => {
       const limits = ArgumentLimits.defaultValue()
       if (raw == null || (typeof raw === "string" && raw.trim() === "")) return {}
-      const args = exceededLimit(raw, limits, []) ? raw : parsed(raw)
-      if (exceededLimit(args, limits, [])) return "[too large]"
+      if (exceededLimit(raw, limits, [])) return "[too large]"
+      const args = parsed(raw)
+      if (args !== raw && exceededLimit(args, limits, [])) return "[too large]"
       return exist ? walk(top, args, 0) : toJsonValue(args)
     },
     textsIn: (raw) => {
