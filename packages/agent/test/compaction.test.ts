@@ -157,7 +157,7 @@ it.effect(
       const ids = yield* Effect.forEach(["answered", "withdrawn", "Ab3dE6gH9"], (id) =>
         Effect.map(handle(`look ${id}`), () => requests.at(-1)!.messages.at(-1)!.content[0])
       )
-      const own = { id: expect.stringMatching(/^call_/) }
+      const own = { id: expect.stringMatching(/^(?!withdrawn)[A-Za-z0-9]{9}$/) }
       expect(ids).toMatchObject([own, own, { id: "Ab3dE6gH9" }])
     }
   )

@@ -8,6 +8,12 @@ import type { Transcript } from "./transcript.ts"
 const portableId = /^[A-Za-z0-9_-]{1,40}$/
 const deepest = 64
 
+const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+/** Nine letters and digits: every provider takes that, and Mistral nothing else. */
+const newCallId = (): string =>
+  Array.from(crypto.getRandomValues(new Uint32Array(9)), (number) => alphabet[number % alphabet.length]).join("")
+
 const isStorable = (value: unknown, depth: number): boolean => {
   if (typeof value !== "object" || value === null) return typeof value !== "number" || Number.isFinite(value)
   if (depth >= deepest) return false
@@ -40,7 +46,7 @@ export const toMessage = (
   for (const part of content) {
     if (part.type !== "tool-call") continue
     const isFit = portableId.test(part.id) && !taken.has(part.id) && !transcript.hasCall(part.id)
-    if (!isFit) part.id = `call_${crypto.randomUUID().replaceAll("-", "")}`
+    if (!isFit) part.id = newCallId()
     taken.add(part.id)
     part.params = paramsOf(part.params)
   }
