@@ -238,6 +238,17 @@ it.effect(
 )
 
 it.effect(
+  "a report of progress stays as it was given, though the app changes its object later",
+  scenario([calls(call("count")), "Done."], function* () {
+    const report = { progress: 0 }
+    const step = RunContext.use(({ deps }) => (report.progress++, deps.progress(report)))
+    const { runId } = yield* Agent.make("a", { tools: [tool("count", () => Effect.andThen(step, step))] }).handle("Go.")
+    const events = yield* (yield* AgentStore).runs.events(runId, 0)
+    expect(events.flatMap((event) => (event.type === "progress" ? [event.report.progress] : []))).toEqual([1, 2])
+  })
+)
+
+it.effect(
   "an agent's runs are each offered their own tools, though it keeps the last run's",
   scenario(
     () => "Hi.",

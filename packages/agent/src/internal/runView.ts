@@ -34,8 +34,10 @@ export class RunView implements RunInfo {
     this.runId = journal.run.id
     this.conversationId = journal.run.conversationId
     this.agent = journal.run.agent
-    const progress: Deps["progress"] = (report) =>
+    const progress: Deps["progress"] = (given) =>
       Effect.suspend(() => {
+        // A copy, since the app may go on to change its own.
+        const report = { ...given }
         journal.emit(callId ? { type: "progress", callId, report } : { type: "progress", report })
         return deps.progress(report)
       })
