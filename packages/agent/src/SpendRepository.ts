@@ -63,7 +63,7 @@ export interface SpendTotal extends Partial<Readonly<Record<SpendDimension, stri
 }
 
 export interface SpendRepository {
-  /** Adds a call that no budget covers. */
+  /** Adds a call that no budget covers, unless its run has a call of that id. */
   readonly record: (spend: Spend) => Scoped<void>
   /**
    * Adds a call and takes its holds, each from another account, all or none. It gives the ids of the accounts that

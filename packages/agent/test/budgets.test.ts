@@ -69,6 +69,23 @@ describe("spend", () => {
     }).pipe(app(), Effect.provide(prices))
   )
 
+  for (const [how, wentThrough] of Object.entries({ failed: false, "only seemed to fail": true })) {
+    it.effect(`is recorded once for a reply whose commit ${how}`, () =>
+      Effect.gen(function* () {
+        const store = yield* AgentStore
+        const commit = (run, change) =>
+          Effect.andThen(
+            wentThrough ? store.runs.commit(run, change) : Effect.void,
+            new StoreError({ message: "Gone." })
+          )
+        const cutOff = { ...store, runs: { ...store.runs, commit } }
+        const { runId, result } = yield* Effect.provideService(desk().fork({ prompt: "Hi" }), AgentStore, cutOff)
+        expect(yield* Effect.flip(result)).toBeInstanceOf(StoreError)
+        expect((yield* UsageTracker.ofRun(runId)).calls).toMatchObject([{ status: "reported", usd: 0.091 }])
+      }).pipe(app(), Effect.provide(prices))
+    )
+  }
+
   it.effect("counts the input of a cancelled call, and frees the rest of its reservation", () => {
     const asked = Latch.makeUnsafe()
     return Effect.gen(function* () {

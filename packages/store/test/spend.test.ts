@@ -54,6 +54,16 @@ for (const store of [{ name: "memory", layer: AgentStore.layerMemory }, ...datab
       }).pipe(asAda)
     )
 
+    it.effect("records a call once, though a commit has stored it", () =>
+      Effect.gen(function* () {
+        const { commit, spend } = yield* started()
+        const [first, second] = [call(), call()]
+        yield* commit({ spend: [first] })
+        yield* Effect.forEach([first, second, second], spend.record)
+        expect(yield* spend.ofRun("run")).toEqual([first, second])
+      }).pipe(asAda)
+    )
+
     it.effect("sums by any dimensions, exactly, and never past the tenant", () =>
       Effect.gen(function* () {
         const { spend } = yield* AgentStore

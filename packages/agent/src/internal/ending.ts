@@ -66,7 +66,6 @@ const end = Effect.fnUntraced(function* ({ store, journal, asking }: Worker, sta
 /** The run as the store has it, now that it is no longer this worker's. */
 const letGo = Effect.fnUntraced(function* ({ store, journal }: Worker, cancel: boolean) {
   const { id } = journal.run
-  yield* journal.payUp()
   const stored = yield* journal.asOwner(cancel ? store.runs.cancel(id) : store.runs.get(id))
   if (stored.status === "cancelled") journal.emit({ type: "run_finished", run: toRun(stored) })
   return { run: toRun(stored), requested: [] }
@@ -88,7 +87,10 @@ const store = (worker: Worker, exit: Exit.Exit<RunOutcome, RunError>): Effect.Ef
 export const finish = (worker: Worker, exit: Exit.Exit<RunOutcome, RunError>): Effect.Effect<Ending, StoreError> =>
   Effect.catchDefect(
     Effect.catchCause(store(worker, exit), (cause) =>
-      hasDefect(cause, LeaseLost) ? letGo(worker, false) : Effect.failCause(cause)
+      Effect.andThen(
+        worker.journal.payUp(),
+        hasDefect(cause, LeaseLost) ? letGo(worker, false) : Effect.failCause(cause)
+      )
     ),
     (defect) => (defect instanceof StoreError ? Effect.fail(defect) : Effect.die(defect))
   )

@@ -141,12 +141,16 @@ export class Journal {
     this.#owed = [...this.#owed, spend]
   }
 
-  /** Stores those costs now, where no commit may follow soon. */
+  /** Stores those costs now, where no commit may follow soon. It follows a failure, which its own must not hide. */
   payUp(): Effect.Effect<void> {
+    const record = (spend: Spend) =>
+      Effect.catchTag(this.#store.spend.record(spend), "StoreError", (error) =>
+        Effect.logError("A model call's cost could not be stored", error, spend)
+      )
     return Effect.suspend(() => {
       const owed = this.#owed
       this.#owed = []
-      return this.asOwner(Effect.forEach(owed, this.#store.spend.record, { discard: true }))
+      return this.asOwner(Effect.forEach(owed, record, { discard: true }))
     })
   }
 
@@ -223,7 +227,8 @@ export class Journal {
         else this.#owed = owed.concat(this.#owed)
         for (const body of held) this.emit(body)
         this.#idle.openUnsafe()
-        return undefined
+        // A commit that seemed to fail may have gone through, so no other may carry its costs again.
+        return exit._tag === "Success" ? undefined : this.payUp()
       })
       return Effect.orDie(ended)
     })

@@ -59,7 +59,10 @@ export const makeMemorySpend = (): MemorySpend => {
   }
 
   const repository: SpendRepository = {
-    record: (spend) => scoped((owner) => void add(owner, spend)),
+    record: (spend) =>
+      scoped((owner) => {
+        if (!rowsOf(owner, spend.runId).some((row) => row.spend.id === spend.id)) add(owner, spend)
+      }),
 
     reserve: (spend, holds) =>
       scoped((owner) => {

@@ -88,7 +88,10 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
 
   return {
     record: (spend) =>
-      scoped((caller) => Effect.asVoid(sql`insert into spec_agents_spend ${sql.insert(rowOf(caller, spend))}`)),
+      scoped((caller) => {
+        const known = sql`select from spec_agents_spend where ${ofRun(caller, spend.runId)} and id = ${toText(spend.id)}`
+        return Effect.asVoid(sql`${insertSpend(sql, caller, [spend], sql`not exists (${known})`)}`)
+      }),
 
     reserve: (spend, holds) =>
       scoped((caller) => {
