@@ -43,6 +43,14 @@ class Pay extends ServiceSpec<Pay>()("pay", {
   .approval({ by: IsStaff, when: ({ args }) => args.amount > 100 })
   .service(() => Effect.asVoid(Effect.flatten(During))) {}
 
+class Drain extends ServiceSpec<Drain>()("drain", {
+  description: "Drain.",
+  reads: { queue: Schema.Json },
+  destructive: false
+})
+  .permissions(Permission.SignedIn)
+  .service(({ args }) => Effect.sync(() => void (args.queue as Array<number>).splice(0))) {}
+
 const specs = SpecRegistry.make(Pay)
 const toolsets = [SpecToolset.make(specs)]
 const Payer = Agent.make("payer", { toolsets })
@@ -247,6 +255,15 @@ describe.each([memory, ...databases])("$name", (store) => {
       const read = asColleague("sam")(ListAudit.dispatch({ ownerId: "ada", since: new Date(0) }))
       expect((yield* read).items).toMatchObject([{ ownerId: "ada", name: "pay" }])
       expect((yield* asAda(read)).items).toEqual([])
+    })
+
+    rule("a record has the arguments as they were sent, though the service changes them", function* () {
+      const agent = Agent.make("drainer", { toolsets: [SpecToolset.make({ drain: Drain })] })
+      const sent = { queue: [1, 2] }
+      const inRun = running({ name: "drain", arguments: sent })(agent.handle("Drain."))
+      yield* Effect.provide(Effect.andThen(Drain.dispatch(sent), inRun), Drain.layer)
+      const kept = { outcome: "ok", arguments: { queue: [1, 2] } }
+      expect(yield* records({ name: "drain" })).toMatchObject([kept, kept])
     })
 
     if (store === memory) return

@@ -34,7 +34,8 @@ export const auditedCall: (
 ) => ReturnType<Dispatch> = Effect.fnUntraced(function* (store, local, call, dispatch, attempt) {
   const [id, startedAt, context] = [crypto.randomUUID(), yield* Clock.currentTimeMillis, yield* Effect.context<never>()]
   const [run, shared] = [Context.getOrUndefined(context, RunContext), sharesConnection(store, call)]
-  let [args, approval, isReplay] = [call.arguments, undefined as Approval | undefined, false]
+  const { mask } = call.spec.definition
+  let [decoded, approval, isReplay] = [undefined as Schema.Json | undefined, undefined as Approval | undefined, false]
 
   const record = (outcome: string) =>
     Effect.map(Clock.currentTimeMillis, (now) =>
@@ -46,7 +47,7 @@ export const auditedCall: (
           transport: call.call.transport,
           place: run ? { runId: run.runId, agent: run.agent } : {},
           name: call.call.action,
-          arguments: call.spec.definition.mask(args),
+          arguments: decoded ?? mask(call.arguments),
           outcome,
           approval,
           startedAt
@@ -64,7 +65,8 @@ export const auditedCall: (
     return dispatch({
       ...host,
       gate: Effect.fnUntraced(function* (request) {
-        args = yield* request.arguments
+        // Masking copies them, so the service cannot change its record.
+        decoded = mask(yield* request.arguments)
         return gate ? yield* gate(request) : request.needs === undefined
       }),
       beforeCommit: shared

@@ -23,24 +23,28 @@ export interface AppliedStep {
 export class Trail {
   /** Each of these gets a record too, if the call succeeds. */
   steps: ReadonlyArray<AppliedStep> = []
-  /** As they were sent, and decoded once the call has reached its gate. */
-  arguments: Schema.Json
   readonly #session: Session
   readonly #call: Call
   readonly #tool: ToolDefinition | undefined
   readonly #approval: Approval | undefined
   readonly #earlier: Array<AuditRecord> = []
   #id: string
+  /** The decoded arguments, masked, once the call has reached its gate. */
+  #decoded: Schema.Json | undefined
   #startedAt: number | undefined
   #lastFailure: AuditRecord | undefined
 
   constructor(session: Session, call: Call, tool: ToolDefinition | undefined, approval: Approval | undefined) {
-    this.arguments = approval ? approvedArguments(approval) : call.params
     this.#id = session.journal.newId()
     this.#session = session
     this.#call = call
     this.#tool = tool
     this.#approval = approval
+  }
+
+  /** Without a tool, nothing says which of the arguments are secret. */
+  #sent(): Schema.Json {
+    return this.#tool?.mask(this.#approval ? approvedArguments(this.#approval) : this.#call.params) ?? null
   }
 
   #record(outcome: string, asked?: Approval, step?: AppliedStep): AuditRecord {
@@ -52,8 +56,7 @@ export class Trail {
       transport: "agent",
       place: { runId: run.runId, agent: run.agent, callId: step?.callId ?? this.#call.id },
       name: step?.tool.name ?? this.#call.name,
-      // Without a tool, nothing says which of them are secret.
-      arguments: step ? step.tool.mask(step.arguments) : this.#tool ? this.#tool.mask(this.arguments) : null,
+      arguments: step ? step.tool.mask(step.arguments) : (this.#decoded ?? this.#sent()),
       outcome,
       approval: asked ?? this.#approval,
       startedAt: this.#startedAt
@@ -68,6 +71,11 @@ export class Trail {
     this.#earlier.push(this.#lastFailure)
     this.#id = this.#session.journal.newId()
     this.#lastFailure = undefined
+  }
+
+  /** Masking copies them, so the tool cannot change its record. */
+  reachedGate(decoded: Schema.JsonObject): void {
+    this.#decoded = this.#tool?.mask(decoded)
   }
 
   /** Marks a try as failed. That makes a record of its own only if another try follows. */

@@ -205,7 +205,7 @@ export class Execution {
     connection: object | undefined
   ): Effect.Effect<boolean> {
     const decider = request.needs ?? (this.session.agent.isGated(this.tool) ? "owner" : undefined)
-    this.trail.arguments = decoded
+    this.trail.reachedGate(decoded)
     const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
     if (question && (!answers(this.#approval, question) || (this.#previewed && !this.#approval?.rehearsed))) {
       this.question = question
