@@ -42,7 +42,7 @@ const checkCommandLine = async (app) => {
   try {
     let url
     for await (const line of createInterface(server.stderr)) if ((url = /http:\/\/[\d.:]+/.exec(line)?.[0])) break
-    const response = await fetch(`${url}/specs/get_note?id=1`, { headers: { authorization: "Bearer demo" } })
+    const response = await fetch(`${url}/specs/get_note?id=1`, { headers: { authorization: "Bearer http-demo" } })
     assert.deepEqual(await response.json(), note)
     assert.equal((await fetch(`${url}/console`)).status, 200)
   } finally {
