@@ -6,7 +6,8 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { CallContext, Caller } from "./CallContext.ts"
 import { DeclarationError, type KernelError } from "./Errors.ts"
 import { withoutCall } from "./internal/lifetimes.ts"
-import { heedLoginRole } from "./internal/loginRole.ts"
+import { checked } from "./internal/ownSettings.ts"
+import { secureConnection } from "./internal/securedConnection.ts"
 import { type Around, Secured, Security } from "./internal/security.ts"
 import { SqlClient } from "./internal/sqlClient.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
@@ -24,6 +25,12 @@ export const withLoginRole: Around = (effect) =>
     const secured = fiber.getRef(Secured)
     return secured ? Effect.provideService(effect, Secured, { ...secured, isLifted: true }) : effect
   })
+
+/**
+ * For an ORM's adapter: dies if the query runs beside a nested dispatch for another principal, whose settings it would
+ * see. `SqlClient` statements do so by themselves.
+ */
+export const withOwnSettings: Around = checked
 
 /** Gives a way to bring back the role that the transaction has now. */
 const keepRole = (sql: SqlClient): Effect.Effect<Effect.Effect<unknown>> =>
@@ -56,20 +63,20 @@ export const layer = <R = never>(
       const enter = (caller: Caller, isNested: boolean) =>
         Effect.fnUntraced(function* <A, E, R2>(effect: Effect.Effect<A, E, R2>) {
           const [outer, context] = [isNested ? yield* Secured : undefined, yield* Effect.context<never>()]
-          if (sql) heedLoginRole(Context.getUnsafe(context, sql.transactionService))
-          const prepare: Effect.Effect<unknown> = Effect.suspend(() =>
+          if (sql) secureConnection(Context.getUnsafe(context, sql.transactionService))
+          const prepare = (level: Secured) =>
             Effect.setContext(
-              hook(caller) as Effect.Effect<unknown>,
-              Context.add(Context.merge(services, context), Secured, secured)
+              Effect.suspend(() => hook(caller) as Effect.Effect<unknown>),
+              Context.add(Context.merge(services, context), Secured, level)
             )
-          )
-          const secured: Secured = { restore: prepare, isLifted: false }
+          const secured: Secured = { caller, settings: outer?.settings ?? { of: caller }, prepare, isLifted: false }
+          secured.settings.of = caller
           // The role is never reset in between, since the outer call's queries may be running meanwhile.
           const inside = Effect.gen(function* () {
             const restoreRole = sql && isNested ? yield* keepRole(sql) : Effect.void
-            const value = yield* Effect.andThen(prepare, effect)
+            const value = yield* Effect.andThen(prepare(secured), effect)
             // A savepoint that is released keeps its settings. One that is rolled back does not.
-            yield* Effect.andThen(restoreRole, outer?.restore ?? Effect.void)
+            yield* Effect.andThen(restoreRole, outer?.prepare(secured) ?? Effect.void)
             return value
           })
           return yield* Effect.provideService(inside, Secured, secured)

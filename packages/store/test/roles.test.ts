@@ -1,8 +1,8 @@
 import { PgClient } from "@effect/sql-pg"
 import { expect, it, layer } from "@effect/vitest"
-import { Context, Effect, Layer, Redacted, Stream } from "effect"
+import { Cause, Context, Deferred, Effect, Exit, Layer, Redacted, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { dispatch, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
+import { Conflict, dispatch, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
 import { AgentStore, Attachments } from "effect-spec-agents/agent"
 import { Drizzle } from "effect-spec-agents/drizzle"
 import { Maintenance, Store } from "effect-spec-agents/store"
@@ -133,6 +133,70 @@ for (const database of databases) {
           { gate: () => Effect.as(look, true), beforeCommit: (output) => Effect.as(look, output) }
         )
         expect(seen).toEqual([[], []])
+      })
+    )
+  })
+}
+
+const Callers = RowSecurity.layer(({ principal }) =>
+  SqlClient.use((sql) => sql`select set_config('app.caller', ${principal.id}, true)`)
+)
+const text = "select current_setting('app.caller') as id"
+const asBob = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.provideService(inSpec(effect), Principal, { id: "bob" })
+const ways: Record<string, Effect.Effect<unknown, unknown, SqlClient>> = {
+  plain: SqlClient.use((sql) => sql.unsafe(text)),
+  raw: SqlClient.use((sql) => sql.unsafe(text).raw),
+  values: SqlClient.use((sql) => sql.unsafe(text).values),
+  unprepared: SqlClient.use((sql) => sql.unsafe(text).unprepared),
+  batched: SqlClient.use((sql) => sql.batch([sql.unsafe(text), sql.unsafe(text)])),
+  streamed: SqlClient.use((sql) => Stream.runCollect(sql.unsafe(text).stream)),
+  Drizzle: Drizzle.make().use((db) => db.execute(text))
+}
+const caller = SqlClient.use((sql) => Effect.map(sql.unsafe<{ id: string }>(text), ([row]) => row!.id))
+
+for (const database of databases) {
+  const App = Layer.merge(Callers, Principal.layer({ id: "ada" })).pipe(Layer.provideMerge(database.layer))
+  layer(App, { excludeTestServices: true })(`another principal's nested dispatch on ${database.name}`, (it) => {
+    for (const [way, query] of Object.entries(ways)) {
+      it.effect(`a ${way} query beside it is refused`, () =>
+        Effect.gen(function* () {
+          const [entered, asked] = [yield* Deferred.make<void>(), yield* Deferred.make<void>()]
+          const nested = asBob(Effect.andThen(Deferred.succeed(entered, undefined), Deferred.await(asked)))
+          const beside = Effect.andThen(Deferred.await(entered), Effect.exit(query)).pipe(
+            Effect.tap(Deferred.succeed(asked, undefined))
+          )
+          const [, exit] = yield* inSpec(Effect.all([nested, beside], { concurrency: 2 }))
+          expect(Exit.isFailure(exit) && Cause.pretty(exit.cause)).toContain("run them one after the other")
+        })
+      )
+
+      it.effect(`no ${way} query that races it sees its settings`, () =>
+        Effect.gen(function* () {
+          const nested = Effect.exit(asBob(Effect.fail(new Conflict({ message: "No." }))))
+          const calls = Effect.replicateEffect(Effect.andThen(nested, asBob(Effect.void)), 3)
+          const queries = Effect.replicateEffect(Effect.tap(Effect.exit(query), Effect.yieldNow), 60)
+          const [, exits] = yield* inSpec(Effect.all([calls, queries], { concurrency: 2 }))
+          expect(JSON.stringify(exits.filter(Exit.isSuccess))).not.toContain("bob")
+        })
+      )
+    }
+
+    it.effect("queries before and after it are the outer call's, whether or not it fails", () =>
+      Effect.gen(function* () {
+        const failed = Effect.andThen(Effect.exit(asBob(Effect.fail(new Conflict({ message: "No." })))), caller)
+        expect(yield* inSpec(Effect.all([caller, asBob(caller), caller, failed]))).toEqual(["ada", "bob", "ada", "ada"])
+      })
+    )
+
+    it.effect("other nested dispatches, and the store, may run beside it", () =>
+      Effect.gen(function* () {
+        const calls = [asBob(caller), inSpec(caller), asBob(inSpec(caller)), inSpec(asBob(caller))]
+        const stored = Effect.replicateEffect(open, 20)
+        const [ids] = yield* inSpec(
+          Effect.all([Effect.all(calls, { concurrency: "unbounded" }), stored], { concurrency: 2 })
+        )
+        expect(ids).toEqual(["bob", "ada", "bob", "bob"])
       })
     )
   })

@@ -5,6 +5,7 @@ import * as Predicate from "effect/Predicate"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import * as Struct from "effect/Struct"
+import { RowSecurity } from "effect-spec-agents"
 import { query } from "./query.ts"
 
 /** Runs an Effect where the caller stands, so in its transaction. */
@@ -37,7 +38,8 @@ export interface Client {
 
 export const makeClient = (run: Run): Client => ({
   async query(text, params, { rowMode, parsers = {} }) {
-    const { fields, values, rowCount } = await run(Effect.mapError(query(text, params), withServerFields))
+    const statement = RowSecurity.withOwnSettings(query(text, params))
+    const { fields, values, rowCount } = await run(Effect.mapError(statement, withServerFields))
     const columns = fields.map(({ dataTypeID }) => parserOf(dataTypeID, parsers))
     const rows = values.map((row) => {
       const parsed = row.map((value, at) => (value === null ? null : columns[at]!(value)))

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
 import { PreventSchedulerYield } from "effect/Scheduler"
-import type { TransactionConnection } from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
 import { Secured } from "./security.ts"
 
@@ -28,37 +27,25 @@ const inOneTick =
       Effect.flatMap((exits) => Effect.all(exits))
     )
 
-const wrapped = new WeakSet<Connection>()
-
-const wrap = (connection: Connection): Connection => {
+/** The ways to query that heed `withLoginRole`. A statement outside it goes to `otherwise`. */
+export const heedingLoginRole = (connection: Connection, otherwise: Connection): Partial<Connection> => {
   const batch = connection.executeBatch?.bind(connection) ?? inOneTick(connection)
   const lifted: Batch = (statements) =>
     Effect.map(batch([[leave, []], ...statements, [back, []]]), (results) => results.slice(1, -1))
-  const overrides: Partial<Connection> = {
+  return {
     execute: (text, params, transform) =>
       Secured.use((secured) =>
         secured?.isLifted && !savepoints.test(text)
           ? Effect.map(lifted([[text, params]]), ([rows]) => (transform ? transform(rows!) : rows!))
-          : connection.execute(text, params, transform)
+          : otherwise.execute(text, params, transform)
       ),
     ...(connection.executeBatch && {
       executeBatch: (statements) =>
         Secured.use((secured) =>
           secured?.isLifted && !statements.some(([text]) => savepoints.test(text))
             ? lifted(statements)
-            : batch(statements)
+            : otherwise.executeBatch!(statements)
         )
     })
   }
-  const wrapper: Connection = Object.assign(Object.create(connection), overrides)
-  wrapped.add(wrapper)
-  return wrapper
-}
-
-/**
- * Makes a transaction's statements heed `withLoginRole`. It is changed in place, since Effect knows by its identity
- * whether it has ended, and what is to run after it.
- */
-export const heedLoginRole = (transaction: TransactionConnection.Service): void => {
-  if (!wrapped.has(transaction[0])) Object.assign(transaction, [wrap(transaction[0])])
 }

@@ -21,8 +21,11 @@ export const Security: Context.Reference<Security | undefined> = Context.Referen
 
 /** The transaction that a hook has prepared. */
 export interface Secured {
-  /** Brings back its settings, after a nested dispatch has made its own. */
-  readonly restore: Effect.Effect<unknown>
+  readonly caller: Caller
+  /** Whose settings the connection has now. Every nested dispatch shares this. */
+  readonly settings: { of: Caller }
+  /** Runs its hook, on behalf of this level or of a nested one that is ending. */
+  readonly prepare: (level: Secured) => Effect.Effect<unknown>
   /** Whether this fiber's statements run under the connection's own role. */
   readonly isLifted: boolean
 }
@@ -36,5 +39,13 @@ export const Secured: Context.Reference<Secured | undefined> = Context.Reference
 export const securing = (security: Security | undefined, caller: Caller): Around => {
   if (!security) return asItIs
   const { transact, isOpen = Effect.map(Secured, Boolean) } = security.transactions
-  return (effect) => Effect.flatMap(isOpen, (isNested) => transact(security.enter(caller, isNested)(effect)))
+  // Only once the savepoint has ended, since until then a failed call's settings still hold.
+  const handBack = Secured.useSync((outer) => {
+    if (outer?.settings.of === caller) outer.settings.of = outer.caller
+  })
+  return (effect) =>
+    Effect.flatMap(isOpen, (isNested) => {
+      const transacted = transact(security.enter(caller, isNested)(effect))
+      return isNested ? Effect.ensuring(transacted, handBack) : transacted
+    })
 }
