@@ -18,7 +18,7 @@ import { DecideApproval } from "./ApprovalSpecs.ts"
 import { Approvers } from "./Approvers.ts"
 import { type Blueprint, makeBlueprint, override } from "./internal/blueprint.ts"
 import { invalidOutput } from "./internal/conclusion.ts"
-import type { Needs } from "./internal/needs.ts"
+import type { Needs as SettingsNeeds } from "./internal/needs.ts"
 import { asUser, type RunHandle, type StartError } from "./internal/handle.ts"
 import { resume } from "./internal/resume.ts"
 import { createConversation, start } from "./internal/start.ts"
@@ -88,6 +88,14 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
   readonly on: Signals["on"]
 }
 
+export type Any = Agent<unknown, LanguageModel>
+
+/** What an agent's tools, capabilities and model need. */
+export type Needs<A extends Any> = A extends Agent<infer R, infer M> ? R | M : never
+
+/** The same without its model. */
+export type ToolNeeds<A extends Any> = A extends Agent<infer R, LanguageModel> ? R : never
+
 /**
  * Builds an agent. It throws if two tools share a name, or if its approval policy names no tool.
  *
@@ -102,7 +110,7 @@ export const make = <S extends AgentSettings<unknown>>(
   name: string,
   settings: S & { readonly [Key in Exclude<keyof S, keyof AgentSettings>]: never }
 ): Agent<
-  Exclude<Needs<S>, UserServices> | ServerSettings.Needs<S["mcpServers"]>,
+  Exclude<SettingsNeeds<S>, UserServices> | ServerSettings.Needs<S["mcpServers"]>,
   S extends { model: string } | { provider: string } ? never : LanguageModel,
   ResultOf<S, Run>
 > => fromBlueprint(makeBlueprint(name, settings as unknown as AgentSettings))

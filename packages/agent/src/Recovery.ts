@@ -1,4 +1,3 @@
-import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
@@ -9,7 +8,7 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { Principal } from "effect-spec-agents"
 import { AgentDeps } from "effect-spec-agents/tools"
-import type { Agent } from "./Agent.ts"
+import type { Agent, Any, Needs } from "./Agent.ts"
 import { AgentStore } from "./AgentStore.ts"
 import { leaseMillis } from "./internal/journal.ts"
 import { toRun, viewRun } from "./internal/views.ts"
@@ -19,8 +18,6 @@ import type { DueRun, RunRecord } from "./Records.ts"
 import type { Repositories } from "./Repositories.ts"
 import { RunLimits } from "./RunLimits.ts"
 import { RunScheduler } from "./RunScheduler.ts"
-
-type NeedsOf<A> = A extends Agent<infer R, infer M> ? R | M : never
 
 const interval = "500 millis"
 const patience = "1 second"
@@ -127,8 +124,8 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
  * Makes runs of these agents go on by themselves, once they have lost their worker or their approvals are decided.
  * Their principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes share the work.
  */
-export const layer = <const Agents extends ReadonlyArray<Agent<unknown, LanguageModel>>>(
+export const layer = <const Agents extends ReadonlyArray<Any>>(
   agents: Agents
-): Layer.Layer<never, never, AgentStore | PrincipalResolver | NeedsOf<Agents[number]>> =>
+): Layer.Layer<never, never, AgentStore | PrincipalResolver | Needs<Agents[number]>> =>
   // The agents' needs are in the signature, and reach them with the Layer's services.
   Layer.effectDiscard(recover(agents as ReadonlyArray<unknown> as ReadonlyArray<Agent>))

@@ -20,8 +20,7 @@ import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 
 export { routes } from "./AppRoutes.ts"
 
-type AnyAgent = Agent.Agent<unknown, LanguageModel>
-type AgentNeeds<A> = A extends Agent.Agent<infer R, LanguageModel> ? R | AgentStore : never
+type AgentNeeds<A> = A extends Agent.Any ? Agent.ToolNeeds<A> | AgentStore : never
 type ModelNeeds<A> = A extends Agent.Agent<unknown, infer M> ? M : never
 type WorkflowNeeds<W extends Workflow.Any> = [W] extends [never] ? never : Workflows.Needs<W>
 type Models<A, W extends Workflow.Any> = ModelNeeds<A> | Extract<WorkflowNeeds<W>, LanguageModel>
@@ -103,7 +102,7 @@ export const isApp = (value: unknown): value is Any => Predicate.hasProperty(val
 export const make = <
   S extends AnySpec,
   LayerError,
-  A extends AnyAgent = never,
+  A extends Agent.Any = never,
   W extends Workflow.Any = never,
   ModelError = never,
   Auth = never,

@@ -1,4 +1,3 @@
-import type { LanguageModel } from "effect/ai/LanguageModel"
 import type { HttpRouter } from "effect/http/HttpRouter"
 import * as Layer from "effect/Layer"
 import type { AnySpec, CurrentPrincipal, Mount, SpecRegistry } from "effect-spec-agents"
@@ -7,9 +6,6 @@ import { type Authentication, SpecsApi } from "effect-spec-agents/http"
 import { prefix, registry } from "./CatalogSpecs.ts"
 import { layerAssets } from "./internal/assets.ts"
 import { layerCatalog, type Sources } from "./internal/catalog.ts"
-
-type AnyAgent = Agent.Agent<unknown, LanguageModel>
-type NeedsOf<A> = A extends Agent.Agent<infer R, LanguageModel> ? R : never
 
 /** What the console says of the app. */
 export interface Appearance {
@@ -35,9 +31,11 @@ export interface Options<S extends AnySpec, A, R>
  * The console's page at `/console`, and the catalog that it reads at `/console/catalog`. It calls the app's other
  * routes as whoever is signed in, so mount those beside it.
  */
-export const layer = <S extends AnySpec = never, A extends AnyAgent = never, R = never>(
+export const layer = <S extends AnySpec = never, A extends Agent.Any = never, R = never>(
   options: Options<S, A, R> = {}
-): NoInfer<Layer.Layer<never, never, HttpRouter | Authentication | NeedsOf<A> | Exclude<R, CurrentPrincipal>>> =>
+): NoInfer<
+  Layer.Layer<never, never, HttpRouter | Authentication | Agent.ToolNeeds<A> | Exclude<R, CurrentPrincipal>>
+> =>
   Layer.merge(
     layerAssets,
     SpecsApi.layer(registry, { prefix, title: "Catalog" }).pipe(

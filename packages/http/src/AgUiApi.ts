@@ -5,7 +5,7 @@ import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
 import { type Agent, AgentStore, Runs } from "effect-spec-agents/agent"
-import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./internal/agentHost.ts"
+import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
 import { ending, Translation } from "./internal/agUiEvents.ts"
 import { type Input, readInput } from "./internal/agUiInput.ts"
 import { takeTurn, type Turn } from "./internal/agUiThread.ts"
@@ -60,7 +60,7 @@ const respond = Effect.fnUntraced(function* (host: AgentHost, maxBodyBytes: numb
  * `POST /agents/:agent/ag-ui`, for chat front ends. A thread is one of the caller's conversations, and approvals are
  * interrupts. It throws if two agents share a name.
  */
-export const layer = <const Agents extends ReadonlyArray<AnyAgent>>(
+export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,
   { maxBodyBytes = 8 * 1024 * 1024 }: Options = {}
 ): AgentRoutes<Agents> => {

@@ -13,7 +13,7 @@ import {
   ListMessages,
   Runs
 } from "effect-spec-agents/agent"
-import { type AgentHost, agentRoutes, type AgentRoutes, type AnyAgent } from "./internal/agentHost.ts"
+import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
 import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json } from "./internal/responses.ts"
@@ -86,5 +86,5 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
  * The routes that start, follow and resume runs of these agents, and list conversations. They decide the approvals of
  * those runs, and of every spec that is mounted on the same store. It throws if two agents share a name.
  */
-export const layer = <const Agents extends ReadonlyArray<AnyAgent>>(agents: Agents): AgentRoutes<Agents> =>
+export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(agents: Agents): AgentRoutes<Agents> =>
   agentRoutes(agents, routes)

@@ -1,12 +1,8 @@
-import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
-
-type AnyAgent = Agent.Agent<unknown, LanguageModel, unknown>
-type NeedsOf<A> = A extends Agent.Agent<infer R, infer M, unknown> ? R | M : never
 
 /** The agents that a workflow may name in `using`. */
 export class AgentRegistry extends Context.Service<
@@ -18,11 +14,11 @@ export class AgentRegistry extends Context.Service<
   }
 >()("effect-spec-agents/AgentRegistry") {
   /** It throws if two agents share a name. */
-  static layer<A extends AnyAgent>(given: ReadonlyArray<A>): Layer.Layer<AgentRegistry, never, NeedsOf<A>> {
+  static layer<A extends Agent.Any>(given: ReadonlyArray<A>): Layer.Layer<AgentRegistry, never, Agent.Needs<A>> {
     const agents = new Map<string, Agent.Agent>()
     for (const agent of given) {
       if (agents.has(agent.name)) throw new DeclarationError(agent.name, "two agents have this name; rename one.")
-      agents.set(agent.name, agent as AnyAgent as Agent.Agent)
+      agents.set(agent.name, agent as Agent.Any as Agent.Agent)
     }
     return Layer.effect(
       AgentRegistry,

@@ -1,4 +1,3 @@
-import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Effect from "effect/Effect"
 import type * as HttpRouter from "effect/http/HttpRouter"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
@@ -26,15 +25,11 @@ import type { Authentication } from "../Authentication.ts"
 import { origin } from "./caller.ts"
 import { type AddRoute, signedInRoutes } from "./routes.ts"
 
-export type AnyAgent = Agent.Agent<unknown, LanguageModel>
-
-type NeedsOf<A> = A extends Agent.Agent<infer R, infer M> ? R | M : never
-
 /** The routes that serve these agents. */
-export type AgentRoutes<Agents extends ReadonlyArray<AnyAgent>> = Layer.Layer<
+export type AgentRoutes<Agents extends ReadonlyArray<Agent.Any>> = Layer.Layer<
   never,
   never,
-  HttpRouter.HttpRouter | AgentStore | Authentication | NeedsOf<Agents[number]>
+  HttpRouter.HttpRouter | AgentStore | Authentication | Agent.Needs<Agents[number]>
 >
 
 /** What the APIs that serve agents have in common. */
@@ -85,7 +80,7 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
 })
 
 /** Routes on a host of these agents. It throws if two of them share a name. */
-export const agentRoutes = <Agents extends ReadonlyArray<AnyAgent>>(
+export const agentRoutes = <Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,
   routes: (host: AgentHost) => Effect.Effect<void, never, HttpRouter.HttpRouter>
 ): AgentRoutes<Agents> => {
@@ -93,6 +88,6 @@ export const agentRoutes = <Agents extends ReadonlyArray<AnyAgent>>(
   if (twice) throw new DeclarationError(twice.name, "two agents have this name; rename one, or list it once.")
   // The agents' needs are in the signature, and reach them with the mount's services.
   return Layer.effectDiscard(
-    Effect.flatMap(open(agents as ReadonlyArray<AnyAgent> as ReadonlyArray<Agent.Agent>), routes)
+    Effect.flatMap(open(agents as ReadonlyArray<Agent.Any> as ReadonlyArray<Agent.Agent>), routes)
   )
 }
