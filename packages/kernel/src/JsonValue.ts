@@ -23,33 +23,38 @@ const simpler = (value: object): unknown => {
   return Predicate.isIterable(value) ? [...value] : value.valueOf()
 }
 
+const convertItems = (array: ReadonlyArray<unknown>, above: Array<object>): Schema.Json => {
+  const json: Array<Schema.Json> = []
+  for (const item of array) json.push(convert(item, above))
+  return json
+}
+
+const convertFields = (object: Record<string, unknown>, above: Array<object>): Schema.Json => {
+  const json = {}
+  for (const key of Object.keys(object)) {
+    const item = object[key]
+    if (isData(item)) Record.assignProperty(json, key, convert(item, above))
+  }
+  return json
+}
+
+const convert = (given: unknown, above: Array<object>): Schema.Json => {
+  if (typeof given === "bigint" || (typeof given === "number" && !Number.isFinite(given))) return String(given)
+  if (typeof given !== "object" || given === null) return isData(given) ? (given as Schema.Json) : null
+  if (above.includes(given)) return "[circular]"
+  above.push(given)
+  const value = simpler(given)
+  const json = Array.isArray(value)
+    ? convertItems(value, above)
+    : Predicate.isObject(value)
+      ? convertFields(value, above)
+      : convert(value, above)
+  above.pop()
+  return json
+}
+
 /**
  * A value that has no Schema, as JSON. What `JSON.stringify` would refuse or lose is kept: a `bigint` and a number that
  * is not finite become text, a `Set` an array, bytes base64, and a `Map` an object, or pairs if a key is not a string.
  */
-export const toJsonValue = (root: unknown): Schema.Json => {
-  const above = new Set<object>()
-  const convertFields = (object: Record<string, unknown>): Schema.JsonObject => {
-    const json = {}
-    for (const key of Object.keys(object)) {
-      const item = object[key]
-      if (isData(item)) Record.assignProperty(json, key, convert(item))
-    }
-    return json
-  }
-  const convert = (given: unknown): Schema.Json => {
-    if (typeof given === "bigint" || (typeof given === "number" && !Number.isFinite(given))) return String(given)
-    if (typeof given !== "object" || given === null) return isData(given) ? (given as Schema.Json) : null
-    if (above.has(given)) return "[circular]"
-    above.add(given)
-    const value = simpler(given)
-    const json = Array.isArray(value)
-      ? Array.from(value, convert)
-      : Predicate.isObject(value)
-        ? convertFields(value)
-        : convert(value)
-    above.delete(given)
-    return json
-  }
-  return convert(root)
-}
+export const toJsonValue = (root: unknown): Schema.Json => convert(root, [])

@@ -4,6 +4,7 @@ import type { Mutable } from "effect/Types"
 import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval } from "../Records.ts"
 import type { Repositories } from "../Repositories.ts"
+import { mostBytes } from "./jsonSize.ts"
 
 // Anyone can cause a record, so its size must not be theirs to choose.
 const longestArguments = 16_384
@@ -26,7 +27,8 @@ export interface Attempt extends Pick<AuditRecord, "id" | "owner" | "transport" 
 
 export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord => {
   const { place, ipAddress, approval, startedAt = createdAt } = attempt
-  const fits = JSON.stringify(attempt.arguments).length <= longestArguments
+  const fits =
+    mostBytes(attempt.arguments) <= longestArguments || JSON.stringify(attempt.arguments).length <= longestArguments
   const record: Mutable<AuditRecord> = {
     id: attempt.id,
     owner: attempt.owner,

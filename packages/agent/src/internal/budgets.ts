@@ -48,14 +48,18 @@ export const drawingOn = <A, E>(
 // Each budget has a key of its own. In one list, the last of two merged Layers would silently lift the other's.
 const prefix = "effect-spec-agents/Budget/"
 
-export const identityOf = ({ name, unit, limit, per, period }: Budget): string =>
+/** Spares a run without budgets the search of its whole context. */
+const HasAmbient = Context.Reference("effect-spec-agents/HasBudgets", { defaultValue: () => false })
+
+const identityOf = ({ name, unit, limit, per, period }: Budget): string =>
   JSON.stringify([name, unit, limit, per, period])
 
 export const ambientContext = (budget: Budget): Context.Context<never> =>
-  Context.make(Context.Service<never, Budget>(prefix + identityOf(budget)), budget)
+  Context.make(Context.Service<never, Budget>(prefix + identityOf(budget)), budget).pipe(Context.add(HasAmbient, true))
 
 /** The budgets of `BudgetGate.layer` and `BudgetGate.within`. */
 export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<Budget> => {
+  if (!Context.get(context, HasAmbient)) return []
   const budgets: Array<Budget> = []
   context.mapUnsafe.forEach((value, key) => key.startsWith(prefix) && budgets.push(value as Budget))
   return budgets

@@ -13,7 +13,7 @@ import {
 
 // The store keeps what happened. This makes of it what every provider accepts.
 
-export const repeatsToNudge = 3
+const repeatsToNudge = 3
 
 const nudge =
   "You have made this same call several times and got the same result. Do something else, or answer the user."

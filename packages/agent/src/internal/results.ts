@@ -1,12 +1,13 @@
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { Mutable } from "effect/Types"
-import { nearestNames } from "effect-spec-agents"
+import { nearestNames, toJsonValue } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
 import type { AuditRecord } from "../AuditRepository.ts"
 import type { Approval } from "../Records.ts"
 import { approvedArguments } from "./approvals.ts"
 import type { Entry } from "./journal.ts"
+import { mostBytes } from "./jsonSize.ts"
 import type { Session } from "./session.ts"
 import { type Call, failure, type ToolResult } from "./transcript.ts"
 
@@ -16,13 +17,14 @@ const encoder = new TextEncoder()
 
 const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
 
-const fits = (text: string, limit: number): boolean => text.length * 3 <= limit || encoder.encode(text).length <= limit
+const fits = (value: Schema.Json, limit: number): boolean =>
+  mostBytes(value) <= limit || encoder.encode(JSON.stringify(value)).length <= limit
 
 /** The result is a copy, since the value may be the app's own, and change. */
 export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
   const limit = limitOf(session)
-  const text = JSON.stringify(value)
-  if (fits(text, limit)) return { value: JSON.parse(text), isFailure: false }
+  const copy = toJsonValue(value)
+  if (fits(copy, limit)) return { value: copy, isFailure: false }
   const size = `The result is larger than ${limit} bytes.`
   if (tool.readOnly) {
     return failure(
@@ -46,7 +48,7 @@ export const refused = (
   { code, message, issues }: Pick<ToolError, "code" | "message" | "issues">
 ): ToolResult => {
   const whole = failure(code, message, issues && { issues: issues.map((issue) => ({ ...issue })) })
-  return fits(JSON.stringify(whole.value), limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
+  return fits(whole.value, limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
 }
 
 export const unknownTool = ({ tools }: Session, name: string): ToolResult => {

@@ -19,7 +19,7 @@ export const readZone = (given: string): DateTime.TimeZone => {
 }
 
 /** The moment at which the zone's clocks show what `wall` shows in UTC. */
-export const onClocksOf = (zone: DateTime.TimeZone, wall: DateTime.Utc): DateTime.Zoned => {
+const onClocksOf = (zone: DateTime.TimeZone, wall: DateTime.Utc): DateTime.Zoned => {
   const options = { timeZone: zone, adjustForTimeZone: true }
   const [earlier, later] = [
     DateTime.makeZonedUnsafe(wall, { ...options, disambiguation: "earlier" }),
