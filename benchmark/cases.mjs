@@ -37,7 +37,8 @@ const stored = (work, write) => ({
   contenders: [
     ours,
     { name: "LangGraph, async durability", library: "langgraph", durability: "async" },
-    { name: "LangGraph, sync durability", library: "langgraph", durability: "sync" }
+    { name: "LangGraph, sync durability", library: "langgraph", durability: "sync" },
+    { name: "ours, with prepare", library: "ours", prepare: true, aside: true }
   ]
 })
 

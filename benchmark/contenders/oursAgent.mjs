@@ -29,7 +29,7 @@ const modelOf = (script) =>
     { keep: 0 }
   )
 
-export const makeAgent = async (script, { tools, rounds, url, write }) => {
+export const makeAgent = async (script, { tools, rounds, url, write, prepare }) => {
   const names = toolNames(tools)
   const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
   const settings = {
@@ -41,7 +41,7 @@ export const makeAgent = async (script, { tools, rounds, url, write }) => {
   }
   const agent = Agent.make("support", settings)
   const summarizer = Agent.make("support", { ...settings, compaction: { aboveTokens: 1 } })
-  const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
+  const store = url ? Store.layerPostgres({ url, prepare }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(
     Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script).layer), store),
     layerPrincipal
