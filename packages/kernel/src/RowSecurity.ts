@@ -6,8 +6,8 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { CallContext, Caller } from "./CallContext.ts"
 import { DeclarationError, type KernelError } from "./Errors.ts"
 import { withoutCall } from "./internal/lifetimes.ts"
-import { checked } from "./internal/ownSettings.ts"
-import { secureConnection } from "./internal/securedConnection.ts"
+import { newLevel } from "./internal/ownSettings.ts"
+import { checkedIfSecured, secureConnection } from "./internal/securedConnection.ts"
 import { type Around, Secured, Security } from "./internal/security.ts"
 import { SqlClient } from "./internal/sqlClient.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
@@ -27,10 +27,13 @@ export const withLoginRole: Around = (effect) =>
   })
 
 /**
- * For an ORM's adapter: dies if the query runs beside a nested dispatch for another principal, whose settings it would
- * see. `SqlClient` statements do so by themselves.
+ * For an ORM's adapter: dies if the query would see the settings of a nested dispatch in place of its own.
+ * `SqlClient` statements do so by themselves.
  */
-export const withOwnSettings: Around = checked
+export const withOwnSettings: <A, E, R>(
+  statement: readonly [text: string, params: ReadonlyArray<unknown>],
+  query: Effect.Effect<A, E, R>
+) => Effect.Effect<A, E, R> = checkedIfSecured
 
 /** Gives a way to bring back the role that the transaction has now. */
 const keepRole = (sql: SqlClient): Effect.Effect<Effect.Effect<unknown>> =>
@@ -64,17 +67,19 @@ export const layer = <R = never>(
         Effect.fnUntraced(function* <A, E, R2>(effect: Effect.Effect<A, E, R2>) {
           const [outer, context] = [isNested ? yield* Secured : undefined, yield* Effect.context<never>()]
           if (sql) secureConnection(Context.getUnsafe(context, sql.transactionService))
-          const prepare = (level: Secured) =>
+          const prepare = (on: Secured) =>
             Effect.setContext(
               Effect.suspend(() => hook(caller) as Effect.Effect<unknown>),
-              Context.add(Context.merge(services, context), Secured, level)
+              Context.add(Context.merge(services, context), Secured, on)
             )
-          const secured: Secured = { caller, settings: outer?.settings ?? { of: caller }, prepare, isLifted: false }
-          secured.settings.of = caller
+          const level = newLevel(caller, outer?.level)
+          const settings = outer?.settings ?? { of: level }
+          const secured: Secured = { level, settings, prepare, isLifted: false, isHook: false }
+          settings.of = level
           // The role is never reset in between, since the outer call's queries may be running meanwhile.
           const inside = Effect.gen(function* () {
             const restoreRole = sql && isNested ? yield* keepRole(sql) : Effect.void
-            const value = yield* Effect.andThen(prepare(secured), effect)
+            const value = yield* Effect.andThen(prepare({ ...secured, isHook: true }), effect)
             // A savepoint that is released keeps its settings. One that is rolled back does not.
             yield* Effect.andThen(restoreRole, outer?.prepare(secured) ?? Effect.void)
             return value

@@ -1,6 +1,6 @@
 import { PgClient } from "@effect/sql-pg"
 import { expect, it, layer } from "@effect/vitest"
-import { Cause, Context, Deferred, Effect, Exit, Layer, Redacted, Stream } from "effect"
+import { Cause, Context, Deferred, Effect, Exit, Layer, Option, Redacted, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Conflict, dispatch, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
 import { AgentStore, Attachments } from "effect-spec-agents/agent"
@@ -138,8 +138,13 @@ for (const database of databases) {
   })
 }
 
+class ActingAs extends Context.Service<ActingAs, string>()("ActingAs") {}
+
 const Callers = RowSecurity.layer(({ principal }) =>
-  SqlClient.use((sql) => sql`select set_config('app.caller', ${principal.id}, true)`)
+  Effect.gen(function* () {
+    const id = Option.getOrElse(yield* Effect.serviceOption(ActingAs), () => principal.id)
+    yield* SqlClient.use((sql) => sql`select set_config('app.caller', ${id}, true)`)
+  })
 )
 const text = "select current_setting('app.caller') as id"
 const asBob = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
@@ -155,19 +160,34 @@ const ways: Record<string, Effect.Effect<unknown, unknown, SqlClient>> = {
 }
 const caller = SqlClient.use((sql) => Effect.map(sql.unsafe<{ id: string }>(text), ([row]) => row!.id))
 
+/** What a query gives, or dies of, while a nested dispatch waits for it. */
+const beside = Effect.fnUntraced(function* (
+  nest: (wait: Effect.Effect<void>) => Effect.Effect<unknown, unknown, SqlClient>,
+  query: Effect.Effect<unknown, unknown, SqlClient>
+) {
+  const [entered, asked] = [yield* Deferred.make<void>(), yield* Deferred.make<void>()]
+  const nested = nest(Effect.andThen(Deferred.succeed(entered, undefined), Deferred.await(asked)))
+  const asking = Effect.andThen(Deferred.await(entered), Effect.exit(query)).pipe(
+    Effect.tap(Deferred.succeed(asked, undefined))
+  )
+  const [, exit] = yield* inSpec(Effect.all([nested, asking], { concurrency: 2 }))
+  return Exit.isFailure(exit) ? Cause.pretty(exit.cause) : exit.value
+})
+
 for (const database of databases) {
   const App = Layer.merge(Callers, Principal.layer({ id: "ada" })).pipe(Layer.provideMerge(database.layer))
   layer(App, { excludeTestServices: true })(`another principal's nested dispatch on ${database.name}`, (it) => {
     for (const [way, query] of Object.entries(ways)) {
       it.effect(`a ${way} query beside it is refused`, () =>
+        Effect.map(beside(asBob, query), (told) => expect(told).toContain("run them one after the other"))
+      )
+
+      it.effect(`a ${way} query that it leaves for after the commit runs`, () =>
         Effect.gen(function* () {
-          const [entered, asked] = [yield* Deferred.make<void>(), yield* Deferred.make<void>()]
-          const nested = asBob(Effect.andThen(Deferred.succeed(entered, undefined), Deferred.await(asked)))
-          const beside = Effect.andThen(Deferred.await(entered), Effect.exit(query)).pipe(
-            Effect.tap(Deferred.succeed(asked, undefined))
-          )
-          const [, exit] = yield* inSpec(Effect.all([nested, beside], { concurrency: 2 }))
-          expect(Exit.isFailure(exit) && Cause.pretty(exit.cause)).toContain("run them one after the other")
+          const sql = yield* SqlClient
+          const exits: Array<string> = []
+          yield* inSpec(asBob(sql.afterCommit(Effect.map(Effect.exit(query), ({ _tag }) => void exits.push(_tag)))))
+          expect(exits).toEqual(["Success"])
         })
       )
 
@@ -181,6 +201,24 @@ for (const database of databases) {
         })
       )
     }
+
+    it.effect("for an equal principal, a query is refused only if the hook sets something else", () =>
+      Effect.gen(function* () {
+        const seeded = (id: string) => (wait: Effect.Effect<void>) => {
+          class Seeded extends ServiceSpec<Seeded>()("seeded", { description: "Wait." })
+            .permissions(Permission.SignedIn)
+            .service(() => wait) {}
+          return Effect.provide(Seeded.dispatch(), [
+            Layer.provide(Seeded.layer, Layer.succeed(ActingAs, id)),
+            Principal.layer({ id: "ada" })
+          ])
+        }
+        const under = (id: string) => Effect.provideService(beside(seeded(id), caller), ActingAs, "acme")
+        expect(yield* under("globex")).toContain("run them one after the other")
+        expect(yield* beside(seeded("globex"), caller)).toContain("run them one after the other")
+        expect(yield* under("acme")).toBe("acme")
+      })
+    )
 
     it.effect("queries before and after it are the outer call's, whether or not it fails", () =>
       Effect.gen(function* () {

@@ -38,7 +38,7 @@ export interface Client {
 
 export const makeClient = (run: Run): Client => ({
   async query(text, params, { rowMode, parsers = {} }) {
-    const statement = RowSecurity.withOwnSettings(query(text, params))
+    const statement = RowSecurity.withOwnSettings([text, params], query(text, params))
     const { fields, values, rowCount } = await run(Effect.mapError(statement, withServerFields))
     const columns = fields.map(({ dataTypeID }) => parserOf(dataTypeID, parsers))
     const rows = values.map((row) => {

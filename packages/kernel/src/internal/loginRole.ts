@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import { PreventSchedulerYield } from "effect/Scheduler"
 import type { Connection } from "effect/sql/SqlConnection"
-import { Secured } from "./security.ts"
+import { noteIfHook } from "./ownSettings.ts"
+import { Secured, type Statement } from "./security.ts"
 
 // A role belongs to the connection, which every fiber of a transaction shares. So it is left and taken again in the same
 // batch as the statements that need this, where no other statement can come between.
@@ -30,20 +31,22 @@ const inOneTick =
 /** The ways to query that heed `withLoginRole`. A statement outside it goes to `otherwise`. */
 export const heedingLoginRole = (connection: Connection, otherwise: Connection): Partial<Connection> => {
   const batch = connection.executeBatch?.bind(connection) ?? inOneTick(connection)
-  const lifted: Batch = (statements) =>
-    Effect.map(batch([[leave, []], ...statements, [back, []]]), (results) => results.slice(1, -1))
+  const lifted = (secured: Secured, statements: ReadonlyArray<Statement>) => {
+    noteIfHook(secured, statements)
+    return Effect.map(batch([[leave, []], ...statements, [back, []]]), (results) => results.slice(1, -1))
+  }
   return {
     execute: (text, params, transform) =>
       Secured.use((secured) =>
         secured?.isLifted && !savepoints.test(text)
-          ? Effect.map(lifted([[text, params]]), ([rows]) => (transform ? transform(rows!) : rows!))
+          ? Effect.map(lifted(secured, [[text, params]]), ([rows]) => (transform ? transform(rows!) : rows!))
           : otherwise.execute(text, params, transform)
       ),
     ...(connection.executeBatch && {
       executeBatch: (statements) =>
         Secured.use((secured) =>
           secured?.isLifted && !statements.some(([text]) => savepoints.test(text))
-            ? lifted(statements)
+            ? lifted(secured, statements)
             : otherwise.executeBatch!(statements)
         )
     })

@@ -19,15 +19,29 @@ export const Security: Context.Reference<Security | undefined> = Context.Referen
   { defaultValue: () => undefined }
 )
 
+export type Statement = readonly [text: string, params: ReadonlyArray<unknown>]
+
+/** One call in a transaction. */
+export interface Level {
+  readonly caller: Caller
+  readonly outer: Level | undefined
+  /** The statements of its hook. */
+  readonly said: Array<Statement>
+  /** The outermost caller whose settings are the same as its own. */
+  origin: Caller
+}
+
 /** The transaction that a hook has prepared. */
 export interface Secured {
-  readonly caller: Caller
+  readonly level: Level
   /** Whose settings the connection has now. Every nested dispatch shares this. */
-  readonly settings: { of: Caller }
+  readonly settings: { of: Level }
   /** Runs its hook, on behalf of this level or of a nested one that is ending. */
-  readonly prepare: (level: Secured) => Effect.Effect<unknown>
+  readonly prepare: (on: Secured) => Effect.Effect<unknown>
   /** Whether this fiber's statements run under the connection's own role. */
   readonly isLifted: boolean
+  /** Whether they are those of its level's hook. */
+  readonly isHook: boolean
 }
 
 export const Secured: Context.Reference<Secured | undefined> = Context.Reference<Secured | undefined>(
@@ -41,7 +55,7 @@ export const securing = (security: Security | undefined, caller: Caller): Around
   const { transact, isOpen = Effect.map(Secured, Boolean) } = security.transactions
   // Only once the savepoint has ended, since until then a failed call's settings still hold.
   const handBack = Secured.useSync((outer) => {
-    if (outer?.settings.of === caller) outer.settings.of = outer.caller
+    if (outer?.settings.of.caller === caller) outer.settings.of = outer.level
   })
   return (effect) =>
     Effect.flatMap(isOpen, (isNested) => {
