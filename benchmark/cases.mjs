@@ -16,12 +16,12 @@ const agentPeers = [
   { name: "LangChain", library: "langchain" }
 ]
 
-const loop = (rounds, tools, ratio) => ({
+const loop = (rounds, tools, ratio, ...asides) => ({
   work: `A run of ${rounds} tool rounds with ${tools} tools and a scripted model`,
   module: "loop",
   settings: { rounds, tools },
   target: { ratio },
-  contenders: [ours, ...agentPeers]
+  contenders: [ours, ...agentPeers, ...asides]
 })
 
 // The server's work and the wait for its disk are part of the job, and are not in this process's CPU time.
@@ -65,7 +65,7 @@ export const cases = {
     contenders: routers
   },
   page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 0.3 }, contenders: routers },
-  "loop-20": loop(10, 20, 0.8),
+  "loop-20": loop(10, 20, 0.8, { name: "ours, with each call priced", library: "ours", priced: true, aside: true }),
   "loop-200": loop(10, 200, 0.5),
   "loop-long": loop(100, 20, 0.8),
   stream: {

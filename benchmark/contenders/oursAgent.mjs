@@ -1,3 +1,4 @@
+import { ModelName, ProviderName } from "effect/ai/Model"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { SqlClient } from "effect/sql/SqlClient"
@@ -19,17 +20,25 @@ const writeSpec = (name) =>
       firstRow((sql) => sql`update orders set "internalNote" = ${args.note} where id = ${args.id} returning *`)
     )
 
-const modelOf = (script) =>
-  scriptedModel(
+const usage = { inputTokens: 2000, outputTokens: 50 }
+const listedName = Layer.merge(Layer.succeed(ProviderName, "anthropic"), Layer.succeed(ModelName, "claude-sonnet-4-5"))
+
+/** If `priced`, it reports tokens under a name that the catalog of prices has. */
+const modelOf = (script, priced) => {
+  const { layer } = scriptedModel(
     ({ tools, results, messages }) => {
       const look = () => ({ tools: tools.length, result: results[0]?.result, messages: messages.length })
       const { id, name, input, deltas } = script.reply(look)
-      return deltas ? { text: deltas } : { calls: [{ id, name, arguments: input }] }
+      const reply = deltas ? { text: deltas } : { calls: [{ id, name, arguments: input }] }
+      if (priced) reply.usage = usage
+      return reply
     },
     { keep: 0 }
   )
+  return priced ? Layer.merge(layer, listedName) : layer
+}
 
-export const makeAgent = async (script, { tools, rounds, url, write, prepare }) => {
+export const makeAgent = async (script, { tools, rounds, url, write, prepare, priced }) => {
   const names = toolNames(tools)
   const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
   const settings = {
@@ -43,7 +52,7 @@ export const makeAgent = async (script, { tools, rounds, url, write, prepare }) 
   const summarizer = Agent.make("support", { ...settings, compaction: { aboveTokens: 1 } })
   const store = url ? Store.layerPostgres({ url, prepare }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(
-    Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script).layer), store),
+    Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script, priced)), store),
     layerPrincipal
   )
 
