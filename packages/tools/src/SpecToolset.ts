@@ -202,9 +202,10 @@ export const make = <From extends Specs, Pool = never, PoolNeeds = never, Call =
     const all = entries.map(({ spec, definition }) => toolOf(withSeeds, spec, definition))
     if (!isToolListed && !toolServerArguments) return () => Effect.succeed(all)
 
+    const names = new Set(entries.map(({ name }) => name))
     return Effect.fnUntraced(function* (run: RunInfo) {
       const servers = serverArgumentsByName("toolServerArguments", toolServerArguments?.(run), (name) =>
-        entries.some((entry) => entry.name === name)
+        names.has(name)
       )
       const tools: Array<Tool<unknown>> = []
       for (const [index, { name, spec }] of entries.entries()) {

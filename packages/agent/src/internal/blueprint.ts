@@ -111,7 +111,7 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
   const agent: Blueprint = {
     ...settings,
     name,
-    capabilities: capabilities,
+    capabilities,
     toolsets,
     definitions,
     namespaces,

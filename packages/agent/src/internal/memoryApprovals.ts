@@ -13,8 +13,7 @@ import {
   type View,
   withSubRuns
 } from "./memoryState.ts"
-
-const isPending = ({ status, expiresAt }: Approval, now: number) => status === "pending" && expiresAt > now
+import { isPending } from "./views.ts"
 
 const admits = (approval: Approval, principal: Owner, rights: ReadonlyArray<ApproverRight>) => {
   const owns = approval.owner.id === principal.id

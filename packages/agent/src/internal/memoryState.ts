@@ -1,9 +1,7 @@
-import { Clock } from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { NotFound, NotPermitted, type PageSource, Principal } from "effect-spec-agents"
+import { NotFound, type PageSource } from "effect-spec-agents"
 import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../Records.ts"
-import { ownerOf, type Scoped, StoreError } from "../Repositories.ts"
+import { currentOwner, type Scoped, StoreError } from "../Repositories.ts"
 import type { MemoryEvents } from "./memoryEvents.ts"
 
 // What the memory store holds of conversations, runs and approvals, which refer to one another.
@@ -65,6 +63,7 @@ export const find = <V>(map: Map<string, V>, id: string, what: string): Effect.E
 export const records = <A>(entries: Iterable<{ readonly record: A }>): Array<A> =>
   Array.from(entries, ({ record }) => record)
 
+/** Unlike `Paging.fromArray`, it keeps one fixed order, as the SQL store's pages do. */
 export const page = <Row>(rows: ReadonlyArray<Row>): PageSource<Row> => ({
   count: Effect.succeed(rows.length),
   slice: ({ offset, limit }) => Effect.sync(() => rows.slice(offset, offset + limit))
@@ -95,14 +94,13 @@ const newOwner = () => ({ conversations: new Map(), runs: new Map(), asked: new 
 export const makeMemoryState = (): MemoryState => {
   const tenants = new Map<string, Tenant>()
   const scoped = <A, E>(operation: (view: View) => Effect.Effect<A, E>) =>
-    Effect.withFiber((fiber): Effect.Effect<A, E | NotPermitted> => {
-      const principal = Context.getOrUndefined(fiber.context, Principal)
-      if (!Principal.isSignedIn(principal)) return Effect.fail(NotPermitted.signIn())
-      const [owner, now] = [ownerOf(principal!), fiber.getRef(Clock).currentTimeMillisUnsafe()]
-      const { approvals, owners } = ensure(tenants, owner.tenantId, newTenant)
-      const { conversations, runs, asked } = ensure(owners, owner.id, newOwner)
-      return operation({ owner, now, approvals, conversations, runs, asked })
-    })
+    Effect.flatMap(currentOwner, (owner) =>
+      Effect.clockWith((clock) => {
+        const { approvals, owners } = ensure(tenants, owner.tenantId, newTenant)
+        const { conversations, runs, asked } = ensure(owners, owner.id, newOwner)
+        return operation({ owner, now: clock.currentTimeMillisUnsafe(), approvals, conversations, runs, asked })
+      })
+    )
 
   return { tenants, scoped }
 }

@@ -85,7 +85,9 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
   const waits = () => execution.question || execution.probing || parent.waitsFor
   trail.begin()
   const answered = Effect.matchCauseEffect(wrap(execution, parent), {
-    onSuccess: (value) => (waits() ? Effect.void : record(session, call, trail, success(session, tool, value))),
+    // A write on the store's connection has stored its result already.
+    onSuccess: (value) =>
+      waits() || call.result ? Effect.void : record(session, call, trail, success(session, tool, value)),
     onFailure: (cause) => {
       const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
       if (error instanceof RunError || hasDefect(cause, LeaseLost))

@@ -3,7 +3,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import type { AuditRecord, AuditRepository } from "effect-spec-agents/agent"
 import { fromText, toText } from "./columns.ts"
-import { names, page, type Reader, scoped, standalone } from "./statements.ts"
+import { insertIf, names, page, type Reader, scoped, standalone } from "./statements.ts"
 
 const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
   id: toText(id),
@@ -32,11 +32,8 @@ const auditRows: Reader<ReturnType<typeof auditRow>, AuditRecord> = {
 }
 
 /** Adds records whose ids are not taken, if `condition` holds. */
-export const insertAudit = (sql: SqlClient, records: ReadonlyArray<AuditRecord>, condition: Fragment): Fragment => sql`
-  insert into spec_agents_audit (${auditRows.columns})
-  select ${auditRows.columns}
-  from json_populate_recordset(null::spec_agents_audit, ${JSON.stringify(records.map(auditRow))}::text::json)
-  where ${condition} on conflict (id) do nothing`
+export const insertAudit = (sql: SqlClient, records: ReadonlyArray<AuditRecord>, condition: Fragment): Fragment =>
+  sql`${insertIf(sql, "spec_agents_audit", records.map(auditRow), condition)} on conflict (id) do nothing`
 
 export const makeAudit = (sql: SqlClient): AuditRepository => ({
   append: (record) => Effect.asVoid(standalone(sql`${insertAudit(sql, [record], sql`true`)}`)),

@@ -5,7 +5,7 @@ import type { Fragment } from "effect/sql/Statement"
 import type { Balance, Spend, SpendDimension, SpendRepository, SpendTotal } from "effect-spec-agents/agent"
 import type { Usage } from "effect-spec-agents/tools"
 import { fromText, toText } from "./columns.ts"
-import { type Caller, page, scoped, transaction } from "./statements.ts"
+import { type Caller, insertIf, page, scoped, transaction } from "./statements.ts"
 
 const figuresOf = ({ status, usage, usd }: Spend) => ({
   status,
@@ -37,11 +37,7 @@ export const insertSpend = (
   condition: Fragment
 ): Fragment => {
   const rows = calls.map((spend) => rowOf(caller, spend))
-  const columns = sql.csv(Object.keys(rows[0]!))
-  return sql`
-    insert into spec_agents_spend (${columns})
-    select ${columns} from json_populate_recordset(null::spec_agents_spend, ${JSON.stringify(rows)}::text::json)
-    where ${condition}`
+  return insertIf(sql, "spec_agents_spend", rows, condition)
 }
 
 type Row = ReturnType<typeof rowOf>

@@ -65,6 +65,15 @@ export const isInTransaction = (sql: SqlClient): Effect.Effect<boolean> =>
 export const count = (sql: SqlClient, from: Fragment): Effect.Effect<number, SqlError> =>
   Effect.map(sql<{ total: number }>`select count(*)::float8 as total from ${from}`, ([row]) => row!.total)
 
+/** Inserts rows, which all have the same columns, if `condition` holds. */
+export const insertIf = (sql: SqlClient, table: string, rows: ReadonlyArray<object>, condition: Fragment): Fragment => {
+  const columns = sql.csv(Object.keys(rows[0]!))
+  return sql`
+    insert into ${sql(table)} (${columns})
+    select ${columns} from json_populate_recordset(null::${sql(table)}, ${JSON.stringify(rows)}::text::json)
+    where ${condition}`
+}
+
 /** The row that a lookup found. */
 export const found = <Row>(
   what: string,
