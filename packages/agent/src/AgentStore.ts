@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { type ApprovableSpec, ApprovableSpecs, CallJournal } from "effect-spec-agents"
-import { makeCallJournal } from "./internal/callJournal.ts"
-import { withLocalHolds } from "./internal/heldHere.ts"
-import { type LocalHost, makeLocalHost } from "./internal/localHost.ts"
-import { makeMemoryRepositories } from "./internal/memoryRepositories.ts"
-import type { Repositories } from "./Repositories.ts"
+import { makeCallJournal } from "./internal/call/callJournal.ts"
+import { withLocalHolds } from "./internal/process/heldHere.ts"
+import { type LocalHost, makeLocalHost } from "./internal/process/localHost.ts"
+import { makeMemoryRepositories } from "./internal/memoryStore/repositories.ts"
+import type { Repositories } from "./records/Repositories.ts"
 
 /** What this process holds beside the records. */
 interface Local {

@@ -3,8 +3,8 @@ import * as Schema from "effect/Schema"
 import { DeclarationError } from "effect-spec-agents"
 import { takesSecrets, Tool } from "effect-spec-agents/tools"
 import type { Agent } from "./Agent.ts"
-import type { Delegating } from "./internal/subAgents.ts"
-import { advanceSubRun } from "./internal/subRun.ts"
+import type { Delegating } from "./internal/blueprint/subAgents.ts"
+import { advanceSubRun } from "./internal/run/subRun.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
 export interface Options extends Partial<Pick<Tool.ToolMetadata, "destructive" | "summary" | "confirm" | "category">> {

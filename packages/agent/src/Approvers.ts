@@ -4,9 +4,9 @@ import * as Layer from "effect/Layer"
 import type { Change } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
-import { noChange } from "./internal/previews.ts"
-import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/subAgents.ts"
-import type { ApproverRight } from "./Repositories.ts"
+import { noChange } from "./internal/approval/previews.ts"
+import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/blueprint/subAgents.ts"
+import type { ApproverRight } from "./records/Repositories.ts"
 
 export type { ApprovableAgent }
 

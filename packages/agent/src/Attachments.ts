@@ -8,9 +8,9 @@ import {
   ServiceValidationError
 } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
-import type { Attachment } from "./AttachmentRepository.ts"
-import { describeFile } from "./internal/fileContent.ts"
-import { currentOwner, type StoreError } from "./Repositories.ts"
+import type { Attachment } from "./records/AttachmentRepository.ts"
+import { describeFile } from "./internal/conversation/fileContent.ts"
+import { currentOwner, type StoreError } from "./records/Repositories.ts"
 
 // The principal's own files. A prompt names them by id.
 

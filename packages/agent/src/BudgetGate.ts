@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "effect-spec-agents"
 import type { Capability } from "./Capability.ts"
-import { ambientBudgets, ambientContext, type Budget, drawingOn, subjects } from "./internal/budgets.ts"
+import { ambientBudgets, ambientContext, type Budget, drawingOn, subjects } from "./internal/budget/budgets.ts"
 
 export type { Budget }
 

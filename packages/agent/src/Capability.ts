@@ -8,7 +8,7 @@ import type * as Stream from "effect/Stream"
 import type { ApprovalRequired } from "effect-spec-agents"
 import type { ModelSettings } from "effect-spec-agents/models"
 import type { CallInfo, RunContext, RunInfo, Tool, ToolDefinition, ToolError, Toolset } from "effect-spec-agents/tools"
-import type { Needs } from "./internal/needs.ts"
+import type { Needs } from "./internal/blueprint/needs.ts"
 import type { RunError } from "./RunError.ts"
 
 /** How the loop stopped, short of failing. Only `completed` is an answer. */

@@ -4,8 +4,8 @@ import * as Predicate from "effect/Predicate"
 import { DeclarationError } from "effect-spec-agents"
 import { ToolError } from "effect-spec-agents/tools"
 import type { Capability, ToolCall, ToolOutcome } from "./Capability.ts"
-import { hasDefect } from "./internal/toolCall.ts"
-import { LeaseLost } from "./Repositories.ts"
+import { hasDefect } from "./internal/call/toolCall.ts"
+import { LeaseLost } from "./records/Repositories.ts"
 import { RunError } from "./RunError.ts"
 
 /**

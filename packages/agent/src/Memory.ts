@@ -7,9 +7,9 @@ import { Principal } from "effect-spec-agents"
 import { RunContext, type RunInfo, Tool } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
 import type { Capability } from "./Capability.ts"
-import { noteRules } from "./internal/noteRules.ts"
-import { orInternal } from "./internal/storeSpecs.ts"
-import type { NoteRepository, NoteSummary } from "./NoteRepository.ts"
+import { noteRules } from "./records/noteRules.ts"
+import { orInternal } from "./specs/storeSpecs.ts"
+import type { NoteRepository, NoteSummary } from "./records/NoteRepository.ts"
 
 export { noteRules as rules }
 

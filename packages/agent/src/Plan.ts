@@ -1,7 +1,7 @@
 import { DeclarationError } from "effect-spec-agents"
 import type { Capability } from "./Capability.ts"
-import { applyPlan, discardPlan } from "./internal/planSteps.ts"
-import { type Planning, planTools } from "./internal/planTools.ts"
+import { applyPlan, discardPlan } from "./internal/plan/steps.ts"
+import { type Planning, planTools } from "./internal/plan/tools.ts"
 
 export interface Options {
   /** How many writes a plan may hold. 20 unless set, and at most 100: each call rehearses all those before it. */

@@ -1,6 +1,6 @@
 import type * as Schema from "effect/Schema"
 import type { Usage } from "effect-spec-agents/tools"
-import type { ApprovalPreview } from "./ApprovalPreview.ts"
+import type { ApprovalPreview } from "./records/ApprovalPreview.ts"
 
 /** How a run stops. `awaiting_approval` and `step_limit` can be resumed. */
 export type RunEnding = "completed" | "awaiting_approval" | "step_limit" | "truncated" | "failed" | "cancelled"

@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import type { DueRun } from "./Records.ts"
+import type { DueRun } from "./records/Records.ts"
 
 /** Where recovery's work is done. The store decides who holds a run, so doing any of it twice is harmless. */
 export interface RunScheduler {

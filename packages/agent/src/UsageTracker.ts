@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import type { CurrentPrincipal, NotPermitted } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
-import { accountOf, type Budget, scaleOf } from "./internal/budgets.ts"
-import { currentOwner, type StoreError } from "./Repositories.ts"
+import { accountOf, type Budget, scaleOf } from "./internal/budget/budgets.ts"
+import { currentOwner, type StoreError } from "./records/Repositories.ts"
 import type { LookupError } from "./Runs.ts"
-import type { Spend, SpendQuery, SpendTotal } from "./SpendRepository.ts"
+import type { Spend, SpendQuery, SpendTotal } from "./records/SpendRepository.ts"
 
 // What model calls have cost. These ask for no permission beyond the principal's tenant; `SpendApi` does.
 

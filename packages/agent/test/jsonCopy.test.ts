@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { asStored } from "../src/internal/jsonCopy.ts"
+import { asStored } from "../src/internal/memoryStore/jsonCopy.ts"
 
 it("the memory store changes a value exactly as JSON does", () => {
   const odd = [undefined, NaN, -0, Infinity, new Date(0), new Map([[1, 2]]), () => 1, Symbol("s"), Object("text")]

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import { DeclarationError } from "./Errors.ts"
-import { type FieldCheck, type Mark, markKey } from "./internal/marks.ts"
+import { type FieldCheck, type Mark, markKey } from "./internal/schema/marks.ts"
 import type { PermissionCheck } from "./Permission.ts"
 
 // Both sides are annotated, since a schema that wraps this one may keep only one of them.

@@ -3,7 +3,7 @@ import * as Base64 from "effect/encoding/Base64"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type * as Schema from "effect/Schema"
-import { isPlain } from "./internal/plain.ts"
+import { isPlain } from "./internal/schema/plain.ts"
 
 const isData = (value: unknown) => value !== undefined && typeof value !== "function" && typeof value !== "symbol"
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { DeclarationError, ServiceValidationError } from "./Errors.ts"
-import { after, settle, type Soon } from "./internal/outcome.ts"
+import { after, settle, type Soon } from "./internal/dispatch/outcome.ts"
 
 /** What a list returns. */
 export interface OutputPage<Item> {

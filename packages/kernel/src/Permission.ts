@@ -1,6 +1,6 @@
 import type { Caller } from "./CallContext.ts"
 import { DeclarationError } from "./Errors.ts"
-import { after, anyAnswers, type Outcome, type Soon } from "./internal/outcome.ts"
+import { after, anyAnswers, type Outcome, type Soon } from "./internal/dispatch/outcome.ts"
 
 /** What a check sees before any lookup. */
 export interface CheckInput<Args = unknown> extends Caller {

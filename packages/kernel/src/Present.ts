@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { CallContext } from "./CallContext.ts"
-import { currentCaller } from "./internal/caller.ts"
+import { currentCaller } from "./internal/dispatch/caller.ts"
 import * as Output from "./Output.ts"
 import * as Presenter from "./Presenter.ts"
 

@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Caller } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
-import { mapInTurn, type Outcome, settle } from "./internal/outcome.ts"
+import { mapInTurn, type Outcome, settle } from "./internal/dispatch/outcome.ts"
 
 /** What a presenter sees beside the row. */
 export interface PresenterInput<Shapes = unknown> extends Caller {

@@ -12,7 +12,7 @@ import {
   PreconditionFailed,
   ServiceValidationError
 } from "./Errors.ts"
-import { itemOf } from "./internal/bulk.ts"
+import { itemOf } from "./internal/dispatch/bulk.ts"
 
 /**
  * An error that a spec or tool declares: a `Schema.TaggedError` class. Its code is its `code` annotation, or else its

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { KernelError } from "./Errors.ts"
-import { rolledBack } from "./internal/rehearsing.ts"
+import { rolledBack } from "./internal/dispatch/rehearsing.ts"
 import type { AnySpec, CallServices, DispatchOptions, GateRequest } from "./Spec.ts"
 import { Transactor } from "./Transactor.ts"
 

@@ -1,11 +1,11 @@
 import { afterEach, expect, it, vi } from "@effect/vitest"
 import { Effect, Random, Schema, SchemaGetter } from "effect"
 import { ArgumentLimits, Arguments } from "effect-spec-agents"
-import { cleanReadingOf } from "../src/internal/cleanReading.ts"
-import { exceededLimit } from "../src/internal/measure.ts"
-import { read, type Reading } from "../src/internal/reading.ts"
-import type { Shape } from "../src/internal/shape.ts"
-import { shapeOf } from "../src/internal/shapeOf.ts"
+import { cleanReadingOf } from "../src/internal/schema/cleanReading.ts"
+import { exceededLimit } from "../src/internal/schema/measure.ts"
+import { read, type Reading } from "../src/internal/schema/reading.ts"
+import type { Shape } from "../src/internal/schema/shape.ts"
+import { shapeOf } from "../src/internal/schema/shapeOf.ts"
 
 const random = Effect.runSync(Random.withSeed(Random.Random, "clean"))
 const chance = (odds: number) => random.nextDoubleUnsafe() < odds

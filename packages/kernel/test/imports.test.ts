@@ -2,7 +2,7 @@ import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { expect, it } from "@effect/vitest"
 import * as Sql from "effect/sql/SqlClient"
-import { SqlClient } from "../src/internal/sqlClient.ts"
+import { SqlClient } from "../src/internal/sql/sqlClient.ts"
 
 const hooks = `
   import { writeSync } from "node:fs"

@@ -17,7 +17,7 @@ import {
   ServiceSpec,
   Transactor
 } from "effect-spec-agents"
-import { overlay } from "../src/internal/lifetimes.ts"
+import { overlay } from "../src/internal/dispatch/lifetimes.ts"
 import { ada, call, defectOf, description, Id } from "./fixtures.ts"
 
 it.effect("every stage from the lookup on runs inside the transaction, and again when that is retried", () =>

@@ -1,0 +1,27 @@
+import * as Effect from "effect/Effect"
+import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
+import type { ToolDefinition } from "effect-spec-agents/tools"
+import type { Approval, ApprovalDecision } from "../../records/Records.ts"
+import { toDecision } from "./approvals.ts"
+import type { Session } from "../run/session.ts"
+import { toPendingApproval } from "../run/views.ts"
+
+export interface Verdict {
+  readonly status: "approved" | "denied"
+  readonly decision: ApprovalDecision
+}
+
+/** Has the agent's `approvalHandler` decide in the owner's place. It fails if the handler's arguments do not fit. */
+export const askHandler: (
+  session: Session,
+  approval: Approval,
+  revise: ToolDefinition["revise"]
+) => Effect.Effect<Verdict, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
+  function* (session, approval, revise) {
+    const run = session.info({})
+    const answer = yield* session.agent.approvalHandler!(toPendingApproval(approval), run)
+    const approve = answer.approve === true
+    const decision = yield* toDecision(approval, revise, run.deps.user.id, approve ? answer : { reason: answer.reason })
+    return { status: approve ? "approved" : "denied", decision }
+  }
+)

@@ -1,0 +1,90 @@
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import type * as Schema from "effect/Schema"
+import type { Change, DispatchHost, GateRequest, KeptChange } from "effect-spec-agents"
+import type { ToolDefinition } from "effect-spec-agents/tools"
+import type { ApprovalPreview, PreviewedChange, RehearsedCall } from "../../records/ApprovalPreview.ts"
+import { summaryOf } from "./approvals.ts"
+
+export type Watching = { readonly [Hook in "gate" | "onChanges"]: NonNullable<DispatchHost<never>[Hook]> }
+
+/** Dispatches with the gate open, and takes down what the call did. The caller sees to it that this is allowed. */
+export const observe: <A, E, R>(
+  tool: Pick<ToolDefinition, "name" | "summary">,
+  dispatch: (host: Watching) => Effect.Effect<A, E, R>
+) => Effect.Effect<{ readonly call: RehearsedCall; readonly request: GateRequest; readonly result: A }, E, R> =
+  Effect.fnUntraced(function* (tool, dispatch) {
+    let request!: GateRequest
+    let changes: ReadonlyArray<KeptChange> = []
+    const result = yield* dispatch({
+      gate: (asked) => Effect.sync(() => Boolean((request = asked))),
+      onChanges: (seen) => Effect.sync(() => void (changes = seen))
+    })
+    const { needs } = request
+    const call = { tool: tool.name, summary: summaryOf(tool), arguments: yield* request.arguments, changes }
+    return { call: needs ? { ...call, needs } : call, request, result }
+  })
+
+const blur = <A extends Schema.Json>(json: A, names: ReadonlyArray<string>): A => {
+  if (Array.isArray(json)) return json.map((item) => blur(item, names)) as Schema.Json as A
+  if (!Predicate.isObject(json)) return json
+  const blurField = (value: Schema.Json, name: string) => (names.includes(name) ? "(generated)" : blur(value, names))
+  return Record.map(json as Schema.JsonObject, blurField) as A
+}
+
+const blurChange = ({ before, after }: Change, names: ReadonlyArray<string>) => ({
+  before: blur(before, names),
+  after: blur(after, names)
+})
+
+/** All that any viewer is shown of these changes. */
+export const shownOf = (changes: ReadonlyArray<KeptChange>, generated: ReadonlyArray<string> = []): Schema.Json =>
+  changes.map(({ own, sealed, ignore }) => [blurChange(own, generated), blurChange(sealed, [...ignore, ...generated])])
+
+/** Whether these calls did what was rehearsed, and need the same deciders. */
+export const isAsRehearsed = (rehearsed: ReadonlyArray<RehearsedCall>, now: ReadonlyArray<RehearsedCall>): boolean => {
+  const outline = (call: RehearsedCall, index: number) => {
+    const generated = rehearsed[index]?.generated ?? []
+    return [call.tool, call.needs, blur(call.arguments, generated), shownOf(call.changes, generated)]
+  }
+  return Equal.equals(rehearsed.map(outline), now.map(outline))
+}
+
+export const noChange: Change = { before: null, after: null }
+
+const listed = (call: RehearsedCall, changes: ReadonlyArray<Change>): ReadonlyArray<PreviewedChange> => {
+  const { tool, summary, generated = [] } = call
+  const { items } = call.arguments
+  // Each row of a bulk call gets its own item, or the whole list would be repeated for each.
+  const isBulk = changes.length > 1 && Array.isArray(items)
+  return (changes.length > 0 ? changes : [noChange]).map((change, index) => ({
+    tool,
+    summary,
+    arguments: blur(isBulk ? (items[index] as Schema.JsonObject) : call.arguments, generated),
+    ...blurChange(change, generated)
+  }))
+}
+
+/** An approval's `rehearsed`, as its owner may see it. */
+export const ownPreview = (rehearsed: ReadonlyArray<RehearsedCall>): ApprovalPreview => ({
+  changes: rehearsed.flatMap((call) =>
+    listed(
+      call,
+      call.changes.map(({ own }) => own)
+    )
+  )
+})
+
+/** The same, as anyone else may see it. */
+export const unsealedPreview = (
+  rehearsed: ReadonlyArray<RehearsedCall>,
+  unseal: (tool: string, sealed: Change) => Effect.Effect<Change>
+): Effect.Effect<ApprovalPreview> =>
+  Effect.forEach(rehearsed, (call) =>
+    Effect.map(
+      Effect.forEach(call.changes, ({ sealed }) => unseal(call.tool, sealed)),
+      (changes) => listed(call, changes)
+    )
+  ).pipe(Effect.map((lists) => ({ changes: lists.flat() })))

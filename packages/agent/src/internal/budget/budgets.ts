@@ -1,0 +1,77 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { RunInfo } from "effect-spec-agents/tools"
+import type { Owner } from "../../records/Records.ts"
+import { ownerOf } from "../../records/Repositories.ts"
+import type { Account } from "../../records/SpendRepository.ts"
+
+// Which budgets are in force, and where each is counted.
+
+export const subjects = ["run", "conversation", "principal", "tenant", "global"] as const
+
+/** A limit on what model calls may take. */
+export interface Budget {
+  readonly name: string
+  readonly unit: "usd" | "tokens"
+  readonly limit: number
+  readonly per: (typeof subjects)[number] | { readonly key: string }
+  readonly period: "day" | "month" | "forever"
+}
+
+/** Who draws on a budget. */
+export interface Spender {
+  readonly owner: Owner
+  readonly runId?: string | undefined
+  readonly conversationId?: string | undefined
+}
+
+/** A budget with the run that first came under it, so that what that run starts is charged to it. */
+export interface Drawing extends Spender {
+  readonly budget: Budget
+}
+
+export const Drawings: Context.Reference<ReadonlyArray<Drawing>> = Context.Reference<ReadonlyArray<Drawing>>(
+  "effect-spec-agents/Drawings",
+  { defaultValue: () => [] }
+)
+
+export const drawingOn = <A, E>(
+  budgets: ReadonlyArray<Budget>,
+  { deps, runId, conversationId }: RunInfo,
+  next: Effect.Effect<A, E>
+): Effect.Effect<A, E> =>
+  Effect.updateService(next, Drawings, (outer) => [
+    ...outer,
+    ...budgets.map((budget) => ({ budget, owner: ownerOf(deps.user), runId, conversationId }))
+  ])
+
+// Each budget has a key of its own. In one list, the last of two merged Layers would silently lift the other's.
+const prefix = "effect-spec-agents/Budget/"
+
+/** Spares a run without budgets the search of its whole context. */
+const HasAmbient = Context.Reference("effect-spec-agents/HasBudgets", { defaultValue: () => false })
+
+const identityOf = ({ name, unit, limit, per, period }: Budget): string =>
+  JSON.stringify([name, unit, limit, per, period])
+
+export const ambientContext = (budget: Budget): Context.Context<never> =>
+  Context.make(Context.Service<never, Budget>(prefix + identityOf(budget)), budget).pipe(Context.add(HasAmbient, true))
+
+/** The budgets of `BudgetGate.layer` and `BudgetGate.within`. */
+export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<Budget> => {
+  if (!Context.get(context, HasAmbient)) return []
+  const budgets: Array<Budget> = []
+  context.mapUnsafe.forEach((value, key) => key.startsWith(prefix) && budgets.push(value as Budget))
+  return budgets
+}
+
+/** Accounts count tokens or billionths of a dollar, so that sums are exact. */
+export const scaleOf = ({ unit }: Budget): number => (unit === "usd" ? 1e9 : 1)
+
+export const accountOf = ({ name, unit, per, period }: Budget, spender: Spender, now: number): Account => {
+  const isPersonal = per === "run" || per === "conversation" || per === "principal"
+  const owner = { tenantId: per === "global" ? "" : spender.owner.tenantId, id: isPersonal ? spender.owner.id : "" }
+  const subject = per === "run" ? spender.runId : per === "conversation" ? spender.conversationId : ""
+  const window = new Date(now).toISOString().slice(0, { day: 10, month: 7, forever: 0 }[period])
+  return { id: JSON.stringify([name, unit, per, owner.tenantId, owner.id, subject, window]), owner }
+}

@@ -1,0 +1,113 @@
+import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import type { Mutable } from "effect/Types"
+import { nearestNames, toJsonValue } from "effect-spec-agents"
+import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
+import type { AuditRecord } from "../../records/AuditRepository.ts"
+import type { Approval } from "../../records/Records.ts"
+import { approvedArguments } from "../approval/approvals.ts"
+import type { Entry } from "../run/journal.ts"
+import { mostBytes } from "./jsonSize.ts"
+import type { Session } from "../run/session.ts"
+import { type Call, failure, type ToolResult } from "../conversation/transcript.ts"
+
+// What the model is told.
+
+const encoder = new TextEncoder()
+
+const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
+
+const fits = (value: Schema.Json, limit: number): boolean =>
+  mostBytes(value) <= limit || encoder.encode(JSON.stringify(value)).length <= limit
+
+/** The result is a copy, since the value may be the app's own, and change. */
+export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
+  const limit = limitOf(session)
+  const copy = toJsonValue(value)
+  if (fits(copy, limit)) return { value: copy, isFailure: false }
+  const size = `The result is larger than ${limit} bytes.`
+  if (tool.readOnly) {
+    return failure(
+      "too_large",
+      `${size} Ask for less: ${tool.traits.paged ? 'a smaller "limit", or more filters' : "narrow the arguments"}.`
+    )
+  }
+  const message = `The call succeeded; do not repeat it. ${size} Look up the part that you need.`
+  return { value: { done: true, code: "too_large", message }, isFailure: false }
+}
+
+/** For a write that went through, and whose result was then lost. */
+export const unpresented: Schema.Json = {
+  done: true,
+  message: "The call succeeded; do not repeat it. Its result could not be shown. Look up what you need."
+}
+
+/** A refusal that is too large keeps its code and the start of its message. */
+export const refused = (
+  session: Session,
+  { code, message, issues }: Pick<ToolError, "code" | "message" | "issues">
+): ToolResult => {
+  const whole = failure(code, message, issues && { issues: issues.map((issue) => ({ ...issue })) })
+  return fits(whole.value, limitOf(session)) ? whole : failure(code, message.slice(0, 1000))
+}
+
+export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
+  const nearest = nearestNames(name, tools.keys(), 3)
+  const hint = nearest.length === 0 ? "You have no tools." : `The nearest names are: ${nearest.join(", ")}.`
+  return failure("unknown_tool", `There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${hint}`)
+}
+
+/** For an approval that was denied, or that was not decided and used in time. */
+export const denied = (session: Session, { status, decision }: Approval): ToolResult =>
+  refused(session, {
+    code: "denied",
+    message:
+      status === "denied"
+        ? `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
+        : status === "approved"
+          ? "The call was approved, but the approval expired before it ran."
+          : "Nobody approved the call in time."
+  })
+
+/** The arguments less the server's own, which a bulk call has in each of its items. */
+export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
+  Predicate.isObject(args)
+    ? Object.fromEntries(
+        Object.entries(args as Schema.JsonObject)
+          .filter(([name]) => !fixed.includes(name))
+          .map(([name, value]) => [
+            name,
+            name === "items" && Array.isArray(value) ? value.map((item) => visible(item, fixed)) : value
+          ])
+      )
+    : args
+
+/** Stores a result and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
+export const resultEntry = (
+  { journal, notes }: Session,
+  call: Call,
+  { value, isFailure }: ToolResult,
+  audit: ReadonlyArray<AuditRecord>
+): Entry => {
+  const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
+  const last = approvals.at(-1)
+  const message: Mutable<NonNullable<Entry["message"]>> = {
+    message: {
+      role: "tool",
+      content: [{ type: "tool-result", id: call.id, name: call.name, isFailure, result: value }]
+    },
+    callId: call.id
+  }
+  const own = !isFailure && notes.get(call.id)
+  if (own) message.note = own
+  if (last && approvals.some(({ decision }) => decision?.arguments)) {
+    const shown = JSON.stringify(visible(approvedArguments(last), last.fixed))
+    message.note = `${own ? `${own} ` : ""}The approver changed the arguments to ${shown}.`
+  }
+  return {
+    message,
+    audit,
+    useApproval: last?.status === "approved" ? last.id : undefined,
+    events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]
+  }
+}

@@ -1,0 +1,179 @@
+import * as Cause from "effect/Cause"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Semaphore from "effect/Semaphore"
+import { type CallOrigin, CurrentOrigin, Progress, Refusal } from "effect-spec-agents"
+import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
+import type { ToolOutcome } from "../../Capability.ts"
+import type { Approval } from "../../records/Records.ts"
+import { LeaseLost, ownerOf } from "../../records/Repositories.ts"
+import { RunError } from "../../RunError.ts"
+import { newApproval, type Question } from "../approval/approvals.ts"
+import { Trail } from "./callTrail.ts"
+import { Execution, unknown } from "./execution.ts"
+import { askHandler } from "../approval/inlineApproval.ts"
+import { CurrentLineage, CurrentParentCall, type ParentCall } from "../run/lineage.ts"
+import { denied, refused, success, unknownTool } from "./results.ts"
+import type { Session } from "../run/session.ts"
+import { type Call, outcomeUnknown, type ToolResult } from "../conversation/transcript.ts"
+
+export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
+  cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
+
+const record = ({ journal }: Session, call: Call, trail: Trail, result: ToolResult) =>
+  call.result ? Effect.void : journal.commit(trail.entry(result))
+
+/** The call inside the capabilities' wrappers, with the services of a call. */
+const wrap = (execution: Execution, parent: ParentCall): ToolOutcome => {
+  const { session, tool, call } = execution
+  const { agent, journal } = session
+  const idempotencyKey = `${journal.run.id}:${call.id}`
+  const retryCount = journal.transcript.failuresInARow(tool.name)
+  const info = session.info(
+    { callId: call.id, toolName: tool.name, retryCount, idempotencyKey, tool, arguments: execution.arguments },
+    call.id
+  )
+  const { deps } = info
+  // Whatever a tool goes on to dispatch is the agent's doing too.
+  const origin: CallOrigin = {
+    request: deps.callContext?.request,
+    transport: "agent",
+    ipAddress: deps.ipAddress,
+    idempotencyKey
+  }
+  const inCall = (context: Context.Context<never>): Context.Context<never> => {
+    const withRun = Context.add(Context.add(context, RunContext, info), AgentDeps, deps)
+    return Context.add(Context.add(withRun, Progress, deps.progress), CurrentOrigin, origin)
+  }
+  const run = (context: Context.Context<never>) => execution.run(Context.add(context, CurrentParentCall, parent))
+  if (!agent.capabilities.some(({ wrapToolCall }) => wrapToolCall))
+    return Effect.withFiber(({ context }) => run(inCall(context)))
+
+  const wrapped = agent.capabilities.reduceRight<ToolOutcome>(
+    (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info) as ToolOutcome) : next),
+    Semaphore.makeUnsafe(1).withPermit(Effect.contextWith(run))
+  )
+  return Effect.updateContext(wrapped, inCall)
+}
+
+/** A write that went through is never reported as failed. */
+const keepOutput = ({ session, tool, call, trail, output }: Execution) =>
+  output && !tool.readOnly ? record(session, call, trail, success(session, tool, output.value)) : Effect.void
+
+const recordRefusal = Effect.fnUntraced(function* (execution: Execution, cause: Cause.Cause<unknown>, error: unknown) {
+  const { session, call, trail } = execution
+  yield* keepOutput(execution)
+  const refusal = error instanceof ToolError ? error : (yield* Refusal.fromCause(cause)).error
+  // To a model, `internal` is an invitation to try again.
+  const told = refusal.code === "internal" && execution.isInDoubt ? unknown(refusal.message) : refusal
+  yield* record(session, call, trail, refused(session, told))
+})
+
+const recordUnanswered = (execution: Execution, cause: Cause.Cause<unknown>) => {
+  const { session, tool, call, trail } = execution
+  if (call.result || execution.probing) return Effect.void
+  const error = Cause.squash(cause)
+  const ending = error instanceof RunError ? error.code : "interrupted"
+  const outcome = execution.output && !tool.readOnly ? "ok" : execution.isInDoubt ? "outcome_unknown" : ending
+  return session.journal.audit(trail.close(outcome))
+}
+
+/** Runs the tool and stores what came of it, unless it waits: for the gate's question, or for a sub-run's approval. */
+const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, RunError> => {
+  const { session, tool, call, trail } = execution
+  const waits = () => execution.question || execution.probing || parent.waitsFor
+  trail.begin()
+  const answered = Effect.matchCauseEffect(wrap(execution, parent), {
+    // A write on the store's connection has stored its result already.
+    onSuccess: (value) =>
+      waits() || call.result ? Effect.void : record(session, call, trail, success(session, tool, value)),
+    onFailure: (cause) => {
+      const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
+      if (error instanceof RunError || hasDefect(cause, LeaseLost))
+        return Effect.failCause(cause as Cause.Cause<RunError>)
+      return waits() ? Effect.void : recordRefusal(execution, cause, error)
+    }
+  })
+  return Effect.onExitPrimitive(answered, (exit) =>
+    Exit.isSuccess(exit)
+      ? undefined
+      : Effect.ensuring(
+          Effect.suspend(() => keepOutput(execution)),
+          Effect.suspend(() => recordUnanswered(execution, exit.cause))
+        )
+  )
+}
+
+const decideInline = Effect.fnUntraced(function* (
+  session: Session,
+  tool: Tool.Tool,
+  call: Call,
+  approval: Approval,
+  trail: Trail
+) {
+  const verdict = yield* Effect.result(askHandler(session, approval, tool.revise))
+  if (verdict._tag === "Failure")
+    return yield* record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error))
+  const audit = trail.close("approval_required", approval)
+  yield* session.journal.commit({ approvals: [{ ...approval, ...verdict.success }], audit })
+})
+
+/** A granted approval lasts no longer than a pending one. */
+const letsPass = ({ status, expiresAt }: Approval, now: number) =>
+  status === "used" || (status === "approved" && expiresAt > now)
+
+const waitFor = ({ session, call, trail }: Execution, awaited: Approval): Approval => {
+  session.journal.waiting.set(call.id, trail.close("approval_required", awaited))
+  return awaited
+}
+
+type Advanced = Effect.Effect<Approval | undefined, RunError>
+
+/**
+ * Takes a call as far as it can go, and gives the approval that it then waits for, if any. While an earlier call of
+ * the round waits, this one is only taken to its gate: what it would find now may not be what it finds in its turn.
+ */
+export const advanceCall = (session: Session, call: Call, probing: boolean, decidedInline: number = 0): Advanced => {
+  const { agent, journal, tools } = session
+  const tool = tools.get(call.name)
+  const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
+  const trail = new Trail(session, call, tool, approval)
+  const answer = (result: ToolResult) => Effect.as(record(session, call, trail, result), undefined)
+
+  if (call.result) return Effect.undefined
+  if (call.started && !tool?.idempotent && !tool?.callsOutside) return answer(outcomeUnknown)
+  if (approval && !letsPass(approval, journal.now())) return answer(denied(session, approval))
+  if (!tool) return answer(unknownTool(session, call.name))
+  if (probing && !agent.isGated(tool) && !tool.mayApprove) return Effect.undefined
+
+  const execution = new Execution(session, tool, call, approval, probing, trail)
+  const parent: ParentCall = { session, call }
+  return Effect.flatMap(attempt(execution, parent), () => {
+    if (execution.question) return ask(execution, execution.question, decidedInline)
+    const awaited = probing ? undefined : parent.waitsFor
+    return Effect.succeed(awaited && waitFor(execution, { ...awaited, callId: call.id }))
+  })
+}
+
+const ask: (execution: Execution, question: Question, decidedInline: number) => Advanced = Effect.fnUntraced(
+  function* (execution, question, decidedInline) {
+    const { session, tool, call, trail, probing } = execution
+    const { agent, journal } = session
+    const lineage = yield* CurrentLineage
+    const place = {
+      owner: ownerOf(session.run.deps.user),
+      runId: journal.run.id,
+      ...(lineage?.runId === journal.run.id && { rootRunId: lineage.rootRunId }),
+      callId: call.id,
+      agent: agent.name
+    }
+    const asked = yield* newApproval(tool, place, question)
+    // Changed arguments or a changed row make for a new preview, which the handler has yet to see.
+    if (agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)) {
+      yield* decideInline(session, tool, call, asked, trail)
+      return yield* advanceCall(session, call, probing, decidedInline + 1)
+    }
+    return waitFor(execution, asked)
+  }
+)

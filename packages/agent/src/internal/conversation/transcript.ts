@@ -1,0 +1,210 @@
+import type * as Prompt from "effect/ai/Prompt"
+import * as Predicate from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import type { StoredMessage } from "../../records/Records.ts"
+
+export interface ToolResult {
+  readonly value: Schema.Json
+  readonly isFailure: boolean
+  readonly note?: string | undefined
+}
+
+export interface Call {
+  readonly id: string
+  readonly name: string
+  /** An object, or the text that could not be read as one. */
+  readonly params: Schema.Json
+  /** It began, and a rollback would not have undone it. */
+  started: boolean
+  result?: ToolResult
+}
+
+/** A prompt, or a reply with its calls and their results. */
+export interface Turn {
+  readonly stored: StoredMessage
+  readonly calls: ReadonlyArray<Call>
+  isRefused?: boolean
+  /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
+  repeats: number
+}
+
+export const failure = (code: string, message: string, more?: Schema.JsonObject): ToolResult => ({
+  value: { error: { code, message, ...more } },
+  isFailure: true
+})
+
+export const outcomeUnknown: ToolResult = failure(
+  "outcome_unknown",
+  "The call was interrupted, and may or may not have taken effect. Check before you repeat it."
+)
+
+export const partsOf = ({ content }: Prompt.MessageEncoded): ReadonlyArray<Prompt.PartEncoded> =>
+  typeof content === "string" ? [{ type: "text", text: content }] : content
+
+export const textOf = (message: Prompt.MessageEncoded): string =>
+  partsOf(message).reduce((text, part) => (part.type === "text" ? text + part.text : text), "")
+
+/** What stands in for a conversation's messages up to a `seq`. */
+export interface Summary {
+  readonly text: string
+  readonly through: number
+  readonly mentioned: ReadonlyArray<string>
+  readonly unanswered: ReadonlyArray<string>
+}
+
+const outline = ({ name, params, result }: Call) => [name, params, result?.value]
+
+/** Equality of JSON that stops at the first difference. `Equal` would hash every result whole. */
+const isSame = (one: unknown, other: unknown): boolean => {
+  if (typeof one !== "object" || typeof other !== "object" || !one || !other) return one === other
+  if (Array.isArray(one) || Array.isArray(other)) {
+    return (
+      Array.isArray(one) &&
+      Array.isArray(other) &&
+      one.length === other.length &&
+      one.every((item, at) => isSame(item, other[at]))
+    )
+  }
+  const keys = Object.keys(one) as Array<keyof typeof one>
+  return (
+    keys.length === Object.keys(other).length &&
+    keys.every((key) => Object.hasOwn(other, key) && isSame(one[key], other[key]))
+  )
+}
+
+/** Counts how many equal values came in a row. */
+class Streak {
+  #last: unknown
+  #length = 0
+
+  add(value: unknown): number {
+    this.#length = isSame(value, this.#last) ? this.#length + 1 : 1
+    this.#last = value
+    return this.#length
+  }
+}
+
+/** What a run needs of its stored conversation, with each result put back beside its call. */
+export class Transcript {
+  readonly turns: Array<Turn> = []
+  /** The newest summary, and how many turns it stands for. */
+  summary: Summary | undefined
+  summarized = 0
+  /** How many prompts were refused. */
+  refusals = 0
+  /** Whether any prompt has a file. */
+  hasFiles = false
+  readonly #calls = new Map<string, Call>()
+  /** The calls of the newest run that failed. */
+  #failed: Array<Call> = []
+  #seq = 0
+  #streaks = { calls: new Streak(), rounds: new Streak() }
+  /** How many of the last turn's calls the streaks have seen. */
+  #counted = 0
+
+  constructor(messages: ReadonlyArray<StoredMessage>, started: ReadonlyArray<string>) {
+    for (const message of messages) this.append(message)
+    for (const id of started) this.#calls.get(id)!.started = true
+  }
+
+  get nextSeq(): number {
+    return this.#seq + 1
+  }
+
+  get last(): Turn {
+    return this.turns.at(-1)!
+  }
+
+  /** The prompt of the newest run. */
+  get prompt(): Turn {
+    return this.turns.findLast((turn) => turn.stored.message.role === "user")!
+  }
+
+  /** Whether the conversation has earlier messages, which were not loaded. */
+  get isPartial(): boolean {
+    return this.turns[0]!.stored.seq > 1
+  }
+
+  /** Of the calls that were not loaded, it knows only those without a result. The store knows the others. */
+  hasCall(id: string): boolean {
+    return this.#calls.has(id) || this.summary?.unanswered.includes(id) === true
+  }
+
+  /** The ids of the conversation's calls that have no result. */
+  get unanswered(): ReadonlyArray<string> {
+    const loaded = [...this.#calls.values()].flatMap(({ id, result }) => (result ? [] : id))
+    return [...new Set([...(this.summary?.unanswered ?? []), ...loaded])]
+  }
+
+  append(stored: StoredMessage): void {
+    this.#seq = stored.seq
+    if (stored.refuses !== undefined) {
+      const refused = this.turns.findLast((turn) => turn.stored.seq === stored.refuses)
+      if (refused) refused.isRefused = true
+      this.refusals++
+      return
+    }
+    const through = stored.summarizes
+    if (through !== undefined) {
+      const { mentioned = [], unanswered = [] } = stored
+      this.summary = { text: textOf(stored.message), through, mentioned, unanswered }
+      this.summarized = this.turns.findLastIndex((turn) => turn.stored.seq <= through) + 1
+      return
+    }
+    const parts = partsOf(stored.message)
+    const [first] = parts
+    if (first?.type === "tool-result") {
+      const call = this.#calls.get(first.id)!
+      call.result = {
+        value: first.result as Schema.Json,
+        isFailure: first.isFailure,
+        note: stored.note
+      }
+      if (first.isFailure) this.#failed.push(call)
+      return this.#countRepeats()
+    }
+    const calls = parts
+      .filter((part) => part.type === "tool-call")
+      .map(({ id, name, params }): Call => ({ id, name, params: params as Schema.Json, started: false }))
+    for (const call of calls) this.#calls.set(call.id, call)
+    this.turns.push({ stored, calls, repeats: 1 })
+    this.#counted = 0
+    if (stored.message.role === "user") {
+      this.#failed = []
+      this.hasFiles ||= parts.some(({ type }) => type === "file")
+    }
+    if (calls.length === 0 || textOf(stored.message).trim() !== "")
+      this.#streaks = { calls: new Streak(), rounds: new Streak() }
+  }
+
+  // Results arrive in any order, and are counted in the order asked.
+  #countRepeats(): void {
+    const { last } = this
+    while (last.calls[this.#counted]?.result) {
+      last.repeats = Math.max(last.repeats, this.#streaks.calls.add(outline(last.calls[this.#counted++]!)))
+    }
+    if (this.#counted === last.calls.length)
+      last.repeats = Math.max(last.repeats, this.#streaks.rounds.add(last.calls.map(outline)))
+  }
+
+  /** The calls of the newest run that have a result, in the order asked. */
+  #answered(): ReadonlyArray<Call> {
+    const start = this.turns.lastIndexOf(this.prompt)
+    return this.turns.slice(start).flatMap((turn) => turn.calls.filter((call) => call.result))
+  }
+
+  /** How many calls of the newest run failed with this code. */
+  failures(code: string): number {
+    return this.#failed.filter(
+      ({ result }) =>
+        Predicate.hasProperty(result!.value, "error") && (result!.value.error as { code?: string }).code === code
+    ).length
+  }
+
+  /** How many of the newest run's latest calls of this tool failed in a row. */
+  failuresInARow(name: string): number {
+    if (!this.#failed.some((call) => call.name === name)) return 0
+    const calls = this.#answered().filter((call) => call.name === name)
+    return calls.length - 1 - calls.findLastIndex((call) => !call.result!.isFailure)
+  }
+}

@@ -1,0 +1,84 @@
+import * as Effect from "effect/Effect"
+import { Conflict } from "effect-spec-agents"
+import type { Approval, Owner } from "../../records/Records.ts"
+import { type ApprovalRepository, approvalRetentionMillis, type ApproverRight } from "../../records/Repositories.ts"
+import { copy } from "./jsonCopy.ts"
+import {
+  type ApprovalEntry,
+  duplicate,
+  find,
+  type MemoryState,
+  page,
+  records,
+  type View,
+  withSubRuns
+} from "./state.ts"
+import { isPending } from "../run/views.ts"
+
+const admits = (approval: Approval, principal: Owner, rights: ReadonlyArray<ApproverRight>) => {
+  const owns = approval.owner.id === principal.id
+  if (approval.decider === "owner") return owns
+  if (approval.decider === "other_approver" && owns) return false
+  return rights.some(({ agent, tool }) => agent === approval.agent && tool === approval.tool)
+}
+
+const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
+  [...asked].filter(({ record }) => record.status === "approved" && record.expiresAt > now)
+
+export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository => ({
+  get: (id) => scoped((view) => Effect.map(find(view.approvals, id, "approval"), ({ record }) => record)),
+  ofRun: (runId) =>
+    scoped(({ runs }) => {
+      const all = runs.has(runId) ? withSubRuns(runs.get(runId)!).flatMap((run) => run.approvals) : []
+      return Effect.succeed(records(all.sort((a, b) => a.place - b.place)))
+    }),
+  decidable: (rights) =>
+    scoped(({ approvals, owner, now }) =>
+      Effect.succeed(
+        page(
+          records(approvals.values())
+            .filter((approval) => isPending(approval, now) && admits(approval, owner, rights))
+            .sort((a, b) => a.createdAt - b.createdAt)
+        )
+      )
+    ),
+  decide: (id, status, decision) =>
+    scoped(({ approvals, now }) =>
+      Effect.flatMapEager(find(approvals, id, "approval"), (approval) =>
+        isPending(approval.record, now)
+          ? Effect.succeed((approval.record = { ...approval.record, status, decision: copy(decision) }))
+          : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
+      )
+    ),
+  heed: (id) =>
+    scoped(({ approvals, owner }) => {
+      const approval = approvals.get(id)
+      if (approval?.record.owner.id === owner.id) approval.isHeeded = true
+      return Effect.void
+    }),
+  ask: (approval) =>
+    scoped(({ approvals, asked, owner, now }) => {
+      for (const entry of asked) {
+        if (entry.record.expiresAt + approvalRetentionMillis <= now) {
+          asked.delete(entry)
+          approvals.delete(entry.record.id)
+        } else if (entry.isCurrent && entry.record.callId === approval.callId) {
+          const { status, expiresAt } = entry.record
+          entry.isCurrent = isPending(entry.record, now)
+          if (status !== "used" && expiresAt > now) return Effect.succeed(entry.record)
+        }
+      }
+      if (approvals.has(approval.id)) return Effect.fail(duplicate("approval"))
+      const entry = { record: { ...copy(approval), owner }, isCurrent: true }
+      asked.add(entry)
+      approvals.set(approval.id, entry)
+      return Effect.succeed(entry.record)
+    }),
+  usable: (tool) => scoped((view) => Effect.succeed(records(usable(view)).filter((record) => record.tool === tool))),
+  use: (id) =>
+    scoped((view) => {
+      const entry = usable(view).find(({ record }) => record.id === id)
+      if (entry) entry.record = { ...entry.record, status: "used" }
+      return Effect.succeed(entry !== undefined)
+    })
+})

@@ -1,0 +1,54 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Order from "effect/Order"
+import * as Struct from "effect/Struct"
+import { NotFound } from "effect-spec-agents"
+import type { Note, NoteRepository, NoteSummary } from "../../records/NoteRepository.ts"
+import { currentOwner, type Scoped } from "../../records/Repositories.ts"
+import { noteRules } from "../../records/noteRules.ts"
+
+const inOrder = Order.Struct({ agent: Order.String, name: Order.String })
+
+const summaryOf = (note: Note): NoteSummary => Struct.omit(note, ["text"])
+
+export const makeMemoryNotes = (): NoteRepository => {
+  const owners = new Map<string, Set<Note>>()
+
+  // Each operation checks and writes in one synchronous callback, which is what makes it atomic.
+  const scoped = <A, E = never>(
+    { agent, name }: { readonly agent?: string | undefined; readonly name?: string },
+    operation: (matching: Array<Note>, all: Set<Note>, now: number) => Effect.Effect<A, E>
+  ): Scoped<A, E> =>
+    Effect.flatMap(Effect.all([currentOwner, Clock.currentTimeMillis]), ([{ tenantId, id }, now]) => {
+      const key = JSON.stringify([tenantId, id])
+      const all = owners.get(key) ?? owners.set(key, new Set()).get(key)!
+      const matching = [...all].filter((it) => it.agent === (agent ?? it.agent) && it.name === (name ?? it.name))
+      return operation(matching.sort(inOrder), all, now)
+    })
+
+  return {
+    write: ({ agent, name, text }) =>
+      scoped({ agent }, (notes, all, updatedAt) => {
+        const note = { agent, name, text, ...noteRules.summarize(text), updatedAt }
+        const replaced = notes.find((other) => other.name === name)
+        const refusal = noteRules.refusal(note.size, notes.length - (replaced ? 1 : 0))
+        if (refusal) return Effect.fail(refusal)
+        if (replaced) all.delete(replaced)
+        all.add(note)
+        return Effect.succeed(summaryOf(note))
+      }),
+    get: (agent, name) =>
+      scoped({ agent, name }, ([note]) =>
+        note ? Effect.succeed(note) : Effect.fail(new NotFound({ message: "There is no such note." }))
+      ),
+    all: (agent) => scoped({ agent }, (notes) => Effect.succeed(notes)),
+    list: (agent) =>
+      scoped({ agent }, (notes) =>
+        Effect.succeed({
+          count: Effect.succeed(notes.length),
+          slice: ({ offset, limit }) => Effect.sync(() => notes.slice(offset, offset + limit).map(summaryOf))
+        })
+      ),
+    erase: (which) => scoped(which, (notes, all) => Effect.succeed(notes.filter((note) => all.delete(note)).length))
+  }
+}

@@ -1,0 +1,27 @@
+import type { Repositories } from "../../records/Repositories.ts"
+import { makeMemoryApprovals } from "./approvals.ts"
+import { makeMemoryAttachments } from "./attachments.ts"
+import { makeMemoryAudit } from "./audit.ts"
+import { makeMemoryConversations } from "./conversations.ts"
+import { makeMemoryKeys } from "./keys.ts"
+import { makeMemoryNotes } from "./notes.ts"
+import { makeMemoryRuns } from "./runs.ts"
+import { makeMemorySpend } from "./spend.ts"
+import { makeMemoryState } from "./state.ts"
+
+/** Repositories that keep everything in this process. */
+export const makeMemoryRepositories = (): Repositories => {
+  const [state, keys, audit] = [makeMemoryState(), makeMemoryKeys(), makeMemoryAudit()]
+  const spend = makeMemorySpend()
+  const conversations = makeMemoryConversations(state)
+  return {
+    conversations,
+    runs: makeMemoryRuns(state, keys, audit, spend),
+    approvals: makeMemoryApprovals(state),
+    keys: keys.repository,
+    notes: makeMemoryNotes(),
+    attachments: makeMemoryAttachments(conversations),
+    spend: spend.repository,
+    audit: audit.repository
+  }
+}

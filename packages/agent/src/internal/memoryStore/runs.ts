@@ -1,0 +1,206 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Mutable } from "effect/Types"
+import { Conflict } from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
+import type { DueRun, Owner, RunRecord } from "../../records/Records.ts"
+import type { StoreError } from "../../records/Repositories.ts"
+import {
+  LeaseLost,
+  openCalls,
+  type RunChange,
+  type RunRepository,
+  type RunSnapshot
+} from "../../records/Repositories.ts"
+import { conversationIsBusy as busy } from "../process/heldHere.ts"
+import { asStored, copy } from "./jsonCopy.ts"
+import { newConversation } from "./conversations.ts"
+import { MemoryEvents } from "./events.ts"
+import type { MemoryKeys } from "./keys.ts"
+import type { MemoryAudit } from "./audit.ts"
+import type { MemorySpend } from "./spend.ts"
+import {
+  duplicate,
+  find,
+  isHeld,
+  type MemoryState,
+  messagesFrom,
+  records,
+  type RunEntry,
+  subRuns,
+  type View,
+  withSubRuns
+} from "./state.ts"
+
+const inOrder = <V>(map: Map<number, V>): Array<V> => [...map.keys()].sort((a, b) => a - b).map((key) => map.get(key)!)
+
+const isOpen = ({ status }: RunRecord) =>
+  status === "running" || status === "awaiting_approval" || status === "step_limit"
+
+const snapshot = ({ record, conversation, firstSeq, steps, approvals }: RunEntry): RunSnapshot => {
+  const messages = messagesFrom(conversation, Math.min(conversation.neededFrom, firstSeq))
+  const started = openCalls(messages).filter((id) => conversation.started.has(id))
+  return { run: record, messages, started, steps: inOrder(steps), approvals: records(approvals) }
+}
+
+const withdraw = (run: RunEntry): void => {
+  for (const approval of run.approvals) {
+    const { status } = approval.record
+    if (status === "pending" || status === "approved") approval.record = { ...approval.record, status: "withdrawn" }
+  }
+}
+
+const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Array<DueRun> => {
+  const runId = run.record.id
+  if (run.record.status === "running") return isHeld(run.record, now) ? [] : [{ owner, runId }]
+  return withSubRuns(run)
+    .flatMap(({ approvals }) => approvals)
+    .filter(({ record, isHeeded }) => !isHeeded && record.decision !== undefined && record.decision.at <= decidedBy)
+    .map(({ record }) => ({ owner, runId, approvalId: record.id }))
+}
+
+const held = ({ runs }: View, { id, epoch }: Pick<RunRecord, "id" | "epoch">): Effect.Effect<RunEntry, LeaseLost> => {
+  const run = runs.get(id)
+  return run?.record.epoch === epoch && run.record.status === "running"
+    ? Effect.succeed(run)
+    : Effect.fail(new LeaseLost())
+}
+
+const wrapUp = (run: RunEntry): void => {
+  withdraw(run)
+  subRuns(run).forEach(cancel)
+}
+
+const cancel = (run: RunEntry): RunRecord => {
+  if (!isOpen(run.record)) return run.record
+  wrapUp(run)
+  return (run.record = { ...run.record, status: "cancelled", epoch: run.record.epoch + 1 })
+}
+
+/** What in a change the store holds already. */
+const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: RunChange): string | undefined => {
+  if (step && run.steps.has(step.index)) return "step"
+  if (message && run.conversation.messages[message.seq]) return "message"
+  if (message?.callId !== undefined && run.conversation.results.has(message.callId)) return "result"
+  if (approvals.some(({ id }) => view.approvals.has(id))) return "approval"
+}
+
+let added = 0
+
+const apply = (view: View, run: RunEntry, change: RunChange): void => {
+  const { started, events = [] } = change
+  const [state, step, message] = [asStored(change.state), asStored(change.step), asStored(change.message)]
+  const approvals = change.approvals ? copy(change.approvals) : []
+  const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
+  const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
+  const record: Mutable<RunRecord> = Object.assign({}, run.record, state)
+  record.leaseUntil = leaseUntil
+  record.lastEventId = lastEventId
+  if (state && !state.error && record.error) delete record.error
+  run.record = record
+  if (step) run.steps.set(step.index, step)
+  if (message) run.conversation.messages[message.seq] = message
+  if (message?.neededFrom !== undefined) run.conversation.neededFrom = message.neededFrom
+  if (message?.callId !== undefined) run.conversation.results.set(message.callId, message)
+  if (started !== undefined) run.conversation.started.add(started)
+  for (const approval of approvals) {
+    const entry = { record: { ...approval, owner: view.owner, runId: run.record.id }, place: ++added }
+    run.approvals.push(entry)
+    view.approvals.set(approval.id, entry)
+  }
+  for (const event of events) run.events.add(event)
+}
+
+export const makeMemoryRuns = (
+  { scoped, tenants }: MemoryState,
+  keys: MemoryKeys,
+  audit: MemoryAudit,
+  spend: MemorySpend
+): RunRepository => ({
+  begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, key) =>
+    scoped(({ conversations, runs, owner, now }) =>
+      Effect.flatMapEager(
+        find(conversations, conversationId, "conversation"),
+        (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
+          // Each run cancels the one before it, so only the last can be open.
+          const last = conversation.runs.at(-1)
+          if (last && isHeld(last.record, now)) return Effect.fail(busy())
+          if (runs.has(id)) return Effect.fail(duplicate("run"))
+          if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
+          if (last) cancel(last)
+          const seq = Math.max(1, conversation.messages.length)
+          conversation.messages[seq] = { seq, runId: id, message: asStored(prompt), createdAt: now }
+          conversation.record = { ...conversation.record, updatedAt: now }
+          const state = { status: "running", text: "", usage: Usage.zero } as const
+          const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
+          const run: RunEntry = {
+            record: master ? { ...record, master: copy(master) } : record,
+            conversation,
+            firstSeq: seq,
+            steps: new Map(),
+            approvals: [],
+            events: new MemoryEvents(),
+            branches: [],
+            isAttended
+          }
+          conversation.runs.push(run)
+          runs.set(id, run)
+          return Effect.succeed(snapshot(run))
+        }
+      )
+    ),
+  claim: ({ id, epoch, leaseUntil }) =>
+    scoped(({ runs, now }) => {
+      const run = runs.get(id)
+      if (run?.record.epoch !== epoch || !isOpen(run.record) || isHeld(run.record, now)) {
+        return Effect.fail(new LeaseLost())
+      }
+      run.record = { ...run.record, status: "running", epoch: epoch + 1, leaseUntil }
+      return Effect.succeed(snapshot(run))
+    }),
+  commit: (worker, change) =>
+    scoped((view) =>
+      Effect.flatMapEager(held(view, worker), (run): Effect.Effect<void, LeaseLost | StoreError> => {
+        const used = run.approvals.find(({ record }) => record.id === change.useApproval)
+        if (change.useApproval !== undefined && used?.record.status !== "approved") return Effect.fail(new LeaseLost())
+        const what = repeated(view, run, change)
+        if (what !== undefined) return Effect.fail(duplicate(what))
+        apply(view, run, change)
+        if (used) used.record = { ...used.record, status: "used" }
+        if (!isOpen(run.record)) wrapUp(run)
+        change.audit?.forEach(audit.add)
+        for (const call of change.spend ?? []) spend.add(view.owner, call)
+        return Effect.void
+      })
+    ),
+  renew: (worker, millis) =>
+    scoped((view) => Effect.mapEager(held(view, worker), (run) => apply(view, run, { leaseUntil: view.now + millis }))),
+  branch: (worker, conversation) =>
+    scoped((view) =>
+      Effect.mapEager(held(view, worker), (parent) => {
+        if (view.conversations.has(conversation.id)) return
+        const entry = newConversation({ ...conversation, metadata: {}, isListed: false }, view.now)
+        view.conversations.set(conversation.id, entry)
+        parent.branches.push(entry)
+      })
+    ),
+  cancel: (id) => scoped((view) => Effect.mapEager(find(view.runs, id, "run"), cancel)),
+  get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
+  hasResult: (id, callId) =>
+    scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
+  answered: (id, callIds) =>
+    scoped((view) => Effect.succeed(callIds.filter((callId) => view.runs.get(id)?.conversation.results.has(callId)))),
+  events: (id, after) => scoped((view) => Effect.succeed(view.runs.get(id)?.events.after(after) ?? [])),
+  due: ({ agents, decidedBy, limit }) =>
+    Effect.map(Clock.currentTimeMillis, (now) =>
+      [...tenants]
+        .flatMap(([tenantId, { owners }]) =>
+          [...owners].flatMap(([id, { runs }]) =>
+            [...runs.values()]
+              .filter(({ record, isAttended }) => !isAttended && agents.includes(record.agent))
+              .flatMap((run) => dueOf({ tenantId, id }, run, now, decidedBy))
+          )
+        )
+        .slice(0, limit)
+    )
+})

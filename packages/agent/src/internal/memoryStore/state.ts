@@ -1,0 +1,106 @@
+import * as Effect from "effect/Effect"
+import { NotFound, type PageSource } from "effect-spec-agents"
+import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../../records/Records.ts"
+import { currentOwner, type Scoped, StoreError } from "../../records/Repositories.ts"
+import type { MemoryEvents } from "./events.ts"
+
+// What the memory store holds of conversations, runs and approvals, which refer to one another.
+
+export interface ConversationEntry {
+  record: Conversation
+  /** By `seq`, which may leave holes. */
+  readonly messages: Array<StoredMessage>
+  /** By call id. */
+  readonly results: Map<string, StoredMessage>
+  readonly started: Set<string>
+  readonly runs: Array<RunEntry>
+  readonly isListed: boolean
+  /** That of its newest summary. */
+  neededFrom: number
+}
+
+export interface RunEntry {
+  record: RunRecord
+  readonly conversation: ConversationEntry
+  /** The `seq` of its prompt. */
+  readonly firstSeq: number
+  readonly steps: Map<number, Step>
+  /** `place` orders them among those of other runs. */
+  readonly approvals: Array<ApprovalEntry & { readonly place: number }>
+  readonly events: MemoryEvents
+  readonly branches: Array<ConversationEntry>
+  readonly isAttended: boolean
+}
+
+export interface ApprovalEntry {
+  record: Approval
+  /** Outside a run: it is what its call gets on asking again. */
+  isCurrent?: boolean
+  isHeeded?: boolean
+}
+
+interface Tenant {
+  readonly approvals: Map<string, ApprovalEntry>
+  readonly owners: Map<string, Pick<View, "conversations" | "runs" | "asked">>
+}
+
+/** What one principal can reach, at one instant. */
+export interface View {
+  readonly owner: Owner
+  readonly now: number
+  readonly conversations: Map<string, ConversationEntry>
+  readonly runs: Map<string, RunEntry>
+  /** The principal's own approvals outside runs. */
+  readonly asked: Set<ApprovalEntry>
+  readonly approvals: Map<string, ApprovalEntry>
+}
+
+const ensure = <V>(map: Map<string, V>, key: string, make: () => V): V => map.get(key) ?? map.set(key, make()).get(key)!
+
+export const find = <V>(map: Map<string, V>, id: string, what: string): Effect.Effect<V, NotFound> =>
+  map.has(id) ? Effect.succeed(map.get(id)!) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
+
+export const records = <A>(entries: Iterable<{ readonly record: A }>): Array<A> =>
+  Array.from(entries, ({ record }) => record)
+
+/** Unlike `Paging.fromArray`, it keeps one fixed order, as the SQL store's pages do. */
+export const page = <Row>(rows: ReadonlyArray<Row>): PageSource<Row> => ({
+  count: Effect.succeed(rows.length),
+  slice: ({ offset, limit }) => Effect.sync(() => rows.slice(offset, offset + limit))
+})
+
+export const duplicate = (what: string): StoreError =>
+  new StoreError({ message: `The store already holds this ${what}.` })
+
+export const isHeld = ({ status, leaseUntil }: RunRecord, now: number): boolean =>
+  status === "running" && leaseUntil > now
+
+export const messagesFrom = ({ messages }: ConversationEntry, seq: number): Array<StoredMessage> =>
+  messages.slice(seq).filter(Boolean)
+
+export const subRuns = ({ branches }: RunEntry): Array<RunEntry> => branches.flatMap(({ runs }) => runs)
+
+export const withSubRuns = (run: RunEntry): Array<RunEntry> => [run, ...subRuns(run).flatMap(withSubRuns)]
+
+export interface MemoryState {
+  readonly tenants: ReadonlyMap<string, Tenant>
+  /** An operation checks and writes in one synchronous callback, which is what makes it atomic. */
+  readonly scoped: <A, E = never>(operation: (view: View) => Effect.Effect<A, E>) => Scoped<A, E>
+}
+
+const newTenant = (): Tenant => ({ approvals: new Map(), owners: new Map() })
+const newOwner = () => ({ conversations: new Map(), runs: new Map(), asked: new Set<ApprovalEntry>() })
+
+export const makeMemoryState = (): MemoryState => {
+  const tenants = new Map<string, Tenant>()
+  const scoped = <A, E>(operation: (view: View) => Effect.Effect<A, E>) =>
+    Effect.flatMap(currentOwner, (owner) =>
+      Effect.clockWith((clock) => {
+        const { approvals, owners } = ensure(tenants, owner.tenantId, newTenant)
+        const { conversations, runs, asked } = ensure(owners, owner.id, newOwner)
+        return operation({ owner, now: clock.currentTimeMillisUnsafe(), approvals, conversations, runs, asked })
+      })
+    )
+
+  return { tenants, scoped }
+}

@@ -1,0 +1,127 @@
+import type { AiError } from "effect/ai/AiError"
+import type * as Response from "effect/ai/Response"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
+import type { Mutable } from "effect/Types"
+import { Usage } from "effect-spec-agents/tools"
+import type { ModelPart, ModelReply, ModelRequest } from "../../Capability.ts"
+import type { RunError } from "../../RunError.ts"
+import type { ModelSpan } from "../../RunEvent.ts"
+import { attachedFiles } from "../conversation/attachedFiles.ts"
+import { Draft, type ReplyPart } from "./draft.ts"
+import { usageOf } from "../budget/meter.ts"
+import type { Model } from "./model.ts"
+import { brokenOff, describeFailure } from "./modelFailure.ts"
+import { callProvider } from "./providerCall.ts"
+import type { Session } from "../run/session.ts"
+
+/** A reply that reached its end. */
+export interface Reply {
+  readonly model: Model
+  readonly content: ReadonlyArray<ReplyPart>
+  readonly finishReason: Response.FinishReason
+  readonly usage: Usage
+}
+
+type Receive = (part: ModelPart) => void
+type Send = (request: ModelRequest, receive: Receive) => Effect.Effect<void, AiError | RunError>
+
+/** Only capabilities need a Stream, so a run without them makes none. */
+const throughCapabilities = ({ agent, journal, run }: Session, send: Send): Send => {
+  if (!journal.transcript.hasFiles && !agent.capabilities.some(({ wrapModelCall }) => wrapModelCall)) return send
+  const wrapped = [...agent.capabilities, attachedFiles].reduceRight(
+    (next, { wrapModelCall }) => (wrapModelCall ? (request) => wrapModelCall(next, request, run) : next),
+    (request: ModelRequest): ModelReply =>
+      Stream.callback((queue) =>
+        Effect.andThen(
+          send(request, (part) => Queue.offerUnsafe(queue, part)),
+          Queue.end(queue)
+        )
+      )
+  )
+  return (request, receive) =>
+    Stream.runForEachArray(wrapped(request), (parts) => {
+      for (const part of parts) {
+        if (part.type === "error") return brokenOff(String(part.error))
+        receive(part)
+      }
+      return Effect.void
+    })
+}
+
+const faultOf = ({ error, finishReason: reason, content }: Draft, { purpose }: ModelRequest): string | undefined => {
+  if (error !== undefined) return error
+  const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
+  const hasCall = content.some((part) => part.type === "tool-call")
+  const isUsable =
+    purpose === "summary" ? hasText && reason !== "content-filter" : reason !== "tool-calls" || hasText || hasCall
+  if (!isUsable) return `The reply ended as "${reason}" with nothing to use`
+  if (reason === "unknown" || reason === "other" || reason === "error") return `The reply ended as "${reason}"`
+}
+
+const isOutput = ({ type }: ModelPart) =>
+  type === "text-delta" || type === "tool-call" || type === "reasoning-delta" || type === "tool-params-delta"
+
+/** Sends one request through the capabilities, streams the reply, and tells in an event how it went. */
+export const attempt = (
+  session: Session,
+  model: Model,
+  request: ModelRequest
+): Effect.Effect<Reply, AiError | RunError> =>
+  Effect.suspend(() => {
+    const { journal } = session
+    const { purpose, step } = request
+    const startedAt = journal.now()
+    const span: Mutable<ModelSpan> = {
+      type: "model_span",
+      step,
+      purpose,
+      provider: model.provider,
+      model: model.name,
+      startedAt,
+      endedAt: startedAt,
+      usage: Usage.zero
+    }
+
+    // Counted beneath the wrappers: what a guard rejects was still paid for, and what a cache answers was not.
+    const counted: Send = (request, receive) =>
+      callProvider(session, model, request, (part) => {
+        if (part.type === "finish") {
+          const usage = usageOf(part.usage)
+          span.usage = Usage.sum(span.usage, usage)
+          journal.spend(usage)
+        } else if (span.firstOutputAt === undefined && isOutput(part)) span.firstOutputAt = journal.now()
+        receive(part)
+      })
+
+    const draft = new Draft()
+    let streamed = false
+    const receive: Receive = (part) => {
+      draft.add(part)
+      if ((part.type !== "text-delta" && part.type !== "reasoning-delta") || purpose !== "step" || !part.delta) return
+      streamed = true
+      journal.emit({ type: part.type === "text-delta" ? "text_delta" : "reasoning_delta", step, delta: part.delta })
+    }
+
+    const replied = Effect.flatMap(throughCapabilities(session, counted)(request, receive), () => {
+      const fault = faultOf(draft, request)
+      return fault === undefined
+        ? Effect.succeed({ model, content: draft.content, finishReason: draft.finishReason, usage: span.usage })
+        : brokenOff(fault)
+    })
+    return Effect.onExitPrimitive(replied, (exit) => {
+      span.endedAt = journal.now()
+      if (Exit.isSuccess(exit)) span.finishReason = draft.finishReason
+      else {
+        if (streamed) journal.emit({ type: "step_discarded", step })
+        span.error = Cause.hasInterruptsOnly(exit.cause)
+          ? { code: "interrupted", message: "The call was stopped." }
+          : describeFailure(Cause.squash(exit.cause))
+      }
+      journal.emit(span)
+      return Exit.isSuccess(exit) ? undefined : journal.payUp()
+    })
+  })

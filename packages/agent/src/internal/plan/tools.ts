@@ -1,0 +1,102 @@
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { ApprovalRequired } from "effect-spec-agents"
+import { RunContext, Tool, ToolError } from "effect-spec-agents/tools"
+import type { Blueprint } from "../blueprint/blueprint.ts"
+import type { OwnHost } from "../call/execution.ts"
+import { apply } from "./apply.ts"
+import { type Planned, rehearsal, transactionsOf } from "./replay.ts"
+import { applyPlan, discardPlan, stepNote, stepsBefore } from "./steps.ts"
+import { withReferences } from "./values.ts"
+import type { Session } from "../run/session.ts"
+import type { Call } from "../conversation/transcript.ts"
+
+/** What `Plan` adds to a capability. */
+export interface Planning {
+  readonly maxPlanSteps?: number
+}
+
+/** The most that a plan's approval may hold, in characters of JSON. */
+const largestPlan = 1_000_000
+
+const withoutSession = () => Effect.die(new Error(`${applyPlan} runs only in an agent that has the Plan capability.`))
+
+export const planTools: ReadonlyArray<Tool.Tool> = [
+  Tool.make(applyPlan, {
+    description:
+      "Have the plan approved, and apply all of its steps or none. Whatever it answers, the plan is then empty.",
+    summary: "Apply the plan",
+    handler: withoutSession
+  }),
+  Tool.make(discardPlan, {
+    description: "Drop every step of the plan. Nothing was applied, so nothing is undone.",
+    idempotent: true,
+    handler: () => Effect.succeed({ discarded: true })
+  })
+]
+
+const tooLarge = (limit: string) =>
+  new ToolError({
+    code: "plan_full",
+    message: `A plan holds at most ${limit}, so this step was not added. Call ${applyPlan} first.`
+  })
+
+const addStep = Effect.fnUntraced(function* (session: Session, steps: ReadonlyArray<Call>, call: Call, most: number) {
+  if (steps.length >= most) return yield* tooLarge(`${most} steps`)
+  const all = [...steps, call]
+  const rehearse = rehearsal(session, yield* transactionsOf(session, all), all)
+  const first = yield* rehearse
+  if (JSON.stringify(first.map((step) => step.call)).length > largestPlan) {
+    return yield* tooLarge(`${largestPlan} characters of arguments and rows`)
+  }
+  const result = withReferences(all.length, first.at(-1)!.result, (yield* rehearse).at(-1)!.result)
+  session.notes.set(call.id, stepNote(all.length))
+  return result
+})
+
+const readThrough = Effect.fnUntraced(function* (
+  session: Session,
+  steps: ReadonlyArray<Call>,
+  call: Call,
+  host: OwnHost
+) {
+  const { request, result } = (yield* rehearsal(session, yield* transactionsOf(session, steps), [...steps, call])).at(
+    -1
+  )!
+  // The gate may store something, which the rehearsal would have rolled back.
+  if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
+  session.notes.set(call.id, "This shows the plan as if it were applied. It is not. Ids that it generates will differ.")
+  return result
+})
+
+/** A spec answers from the rehearsal, inside its own wrappers. Any other tool that writes is refused. */
+const planned = (session: () => Session, tool: Tool.Tool, most: number): Tool.Tool["call"] =>
+  Effect.fnUntraced(function* (params, given) {
+    const [{ callId }, host, services] = [
+      yield* RunContext,
+      given as OwnHost,
+      yield* Effect.context<Tool.RunServices>()
+    ]
+    if (tool.name === applyPlan) return yield* apply(session(), callId, host)
+    const steps = stepsBefore(session().journal.transcript, callId)
+    const call = { id: callId, name: tool.name, params: params as Schema.Json, started: false }
+    if (tool.name === discardPlan || (tool.readOnly && (!tool.bare || steps.length === 0)))
+      return yield* tool.call(params, host)
+    if (!tool.readOnly && host.probing) return yield* new ApprovalRequired()
+    const answer: Planned<Schema.Json> = tool.readOnly
+      ? readThrough(session(), steps, call, host)
+      : addStep(session(), steps, call, most)
+    if (!tool.bare) return yield* answer
+    const shut = () => Effect.succeed(false)
+    return yield* tool.call(params, { ...host, gate: shut, instead: Effect.provideContext(answer, services) })
+  })
+
+/** The tools of a run, which gather a plan if the agent has the capability. */
+export const inPlanMode = (
+  { capabilities }: Blueprint,
+  tools: ReadonlyArray<Tool.Tool>,
+  session: () => Session
+): ReadonlyArray<Tool.Tool> => {
+  const most = capabilities.map((capability) => (capability as Planning).maxPlanSteps).find(Boolean)
+  return most ? tools.map((tool) => ({ ...tool, call: planned(session, tool, most) })) : tools
+}

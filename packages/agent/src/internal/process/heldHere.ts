@@ -1,0 +1,32 @@
+import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
+import { Conflict } from "effect-spec-agents"
+import { currentOwner, type Repositories } from "../../records/Repositories.ts"
+import type { LocalHost } from "./localHost.ts"
+
+export const conversationIsBusy = (): Conflict =>
+  new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
+
+/** A run that works in this process is held, even while its lease is out for want of a connection to renew it on. */
+export const withLocalHolds = (stored: Repositories, { active }: LocalHost): Repositories => {
+  const { conversations, runs } = stored
+
+  const requireIdle = Effect.fnUntraced(function* (conversationId: string) {
+    const owner = yield* currentOwner
+    for (const [runId, run] of active) {
+      if (run.conversationId !== conversationId || !Equal.equals(run.owner, owner)) continue
+      // Its worker may not have heard yet that it was cancelled.
+      const now = yield* Effect.catchTag(runs.get(runId), "NotFound", () => Effect.undefined)
+      if (now?.status === "running" && now.epoch === run.epoch) return yield* conversationIsBusy()
+    }
+  })
+
+  return {
+    ...stored,
+    conversations: { ...conversations, remove: (id) => Effect.andThen(requireIdle(id), conversations.remove(id)) },
+    runs: {
+      ...runs,
+      begin: (run, ...rest) => Effect.andThen(requireIdle(run.conversationId), runs.begin(run, ...rest))
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as FiberSet from "effect/FiberSet"
+import * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
+import { CallContext, Principal } from "effect-spec-agents"
+import { AgentDeps, RunContext, type Toolset } from "effect-spec-agents/tools"
+import type { Owner } from "../../records/Records.ts"
+import type { Feed } from "../run/feed.ts"
+import { makeSeats, type Seats } from "./seats.ts"
+
+/** A run that is working in this process. */
+export interface ActiveRun {
+  readonly owner: Owner
+  readonly conversationId: string
+  readonly epoch: number
+  readonly feed: Feed
+  /** Its feed starts after this event. */
+  readonly after: number
+  /** Stops the work, and waits until that is stored. */
+  readonly cancel: Effect.Effect<void>
+}
+
+/** What this process holds beside a store, for as long as the store is open. */
+export interface LocalHost {
+  readonly active: Map<string, ActiveRun>
+  readonly seats: Seats
+  /** Held by the one run at a time that is suspected of killing its process. */
+  readonly alone: Semaphore.Semaphore
+  /** Starts short work that nobody waits for but the store, before it closes. */
+  readonly detach: (work: Effect.Effect<void>) => Effect.Effect<void>
+  /** Mounts a toolset the first time that a run needs it. */
+  readonly mount: (toolset: Toolset.Toolset) => Effect.Effect<Toolset.ToolsForRun<never>>
+}
+
+const withoutCaller = Context.omit(Principal, AgentDeps, RunContext, CallContext)
+
+export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effect.gen(function* () {
+  const [lifetime, detached] = [yield* Effect.scope, yield* FiberSet.make()]
+  yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(detached))
+  const mounts = new WeakMap<
+    Toolset.Toolset,
+    { readonly lock: Semaphore.Semaphore; tools?: Toolset.ToolsForRun<never> }
+  >()
+
+  const open = Effect.fnUntraced(function* (toolset: Toolset.Toolset) {
+    const scope = yield* Scope.fork(lifetime)
+    const context = Context.add(withoutCaller(yield* Effect.context<never>()), Scope.Scope, scope)
+    return yield* Effect.setContext(toolset.mount, context).pipe(
+      Effect.onError((cause) => Scope.close(scope, Exit.failCause(cause)))
+    )
+  })
+
+  return {
+    active: new Map(),
+    seats: makeSeats(),
+    alone: Semaphore.makeUnsafe(1),
+    detach: (work) => Effect.asVoid(FiberSet.run(detached, work)),
+    mount: (toolset) =>
+      Effect.suspend(() => {
+        const mount = mounts.get(toolset) ?? mounts.set(toolset, { lock: Semaphore.makeUnsafe(1) }).get(toolset)!
+        const once = Effect.suspend(() =>
+          mount.tools ? Effect.succeed(mount.tools) : Effect.map(open(toolset), (tools) => (mount.tools = tools))
+        )
+        return mount.tools ? once : mount.lock.withPermit(once)
+      })
+  }
+})

@@ -1,0 +1,57 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Approval, RunRecord } from "../../records/Records.ts"
+import type { Repositories, Scoped } from "../../records/Repositories.ts"
+import type { PendingApproval, Run } from "../../Run.ts"
+import type { RunEvent } from "../../RunEvent.ts"
+import { ownPreview } from "../approval/previews.ts"
+
+export const isPending = (approval: Approval, now: number): boolean =>
+  approval.status === "pending" && approval.expiresAt > now
+
+export const toPendingApproval = ({
+  id,
+  tool,
+  arguments: args,
+  summary,
+  confirm,
+  rehearsed
+}: Approval): PendingApproval => ({
+  id,
+  tool,
+  arguments: args,
+  summary,
+  ...(confirm !== undefined && { confirm }),
+  ...(rehearsed && { preview: ownPreview(rehearsed) })
+})
+
+export const toRun = (
+  { id, conversationId, status, text, output, usage, error }: RunRecord,
+  approvals: ReadonlyArray<Approval> = [],
+  now: number = 0
+): Run => ({
+  runId: id,
+  conversationId,
+  status,
+  text,
+  ...(output !== undefined && { output }),
+  approvals:
+    status === "awaiting_approval"
+      ? approvals.filter((approval) => isPending(approval, now)).map(toPendingApproval)
+      : [],
+  usage,
+  ...(error && { error })
+})
+
+/** A stored run, with the approvals that it waits for now. */
+export const viewRun = ({ approvals }: Repositories, record: RunRecord): Scoped<Run> =>
+  record.status === "awaiting_approval"
+    ? Effect.zipWith(approvals.ofRun(record.id), Clock.currentTimeMillis, (all, now) => toRun(record, all, now))
+    : Effect.succeed(toRun(record))
+
+/** The last event of a run that has stopped. Anyone may cancel a run, so that event is not among those stored. */
+export const closingEvent = ({ status, lastEventId }: RunRecord, run: Run): RunEvent => ({
+  id: status === "cancelled" ? lastEventId + 1 : lastEventId,
+  type: "run_finished",
+  run
+})

@@ -1,0 +1,227 @@
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import {
+  type Conflict,
+  type CurrentPrincipal,
+  type NotFound,
+  NotPermitted,
+  type PageSource,
+  Principal
+} from "effect-spec-agents"
+import type {
+  Approval,
+  ApprovalDecision,
+  Conversation,
+  DueRun,
+  KeyRecord,
+  Owner,
+  RunRecord,
+  RunState,
+  Step,
+  StoredMessage
+} from "./Records.ts"
+import type { RunEvent } from "../RunEvent.ts"
+import type { AuditRecord, AuditRepository } from "./AuditRepository.ts"
+import type { Spend, SpendRepository } from "./SpendRepository.ts"
+import type { AttachmentRepository } from "./AttachmentRepository.ts"
+import type { NoteRepository } from "./NoteRepository.ts"
+
+/** The store could not be reached or used. */
+export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
+  message: Schema.String,
+  cause: Schema.optionalKey(Schema.Defect())
+}) {}
+
+/** The run was cancelled or taken over, so this worker committed nothing. */
+export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
+
+/** Whose records a principal's are. */
+export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
+
+/** The owner that every query is scoped to. */
+export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.withFiber(({ context }) => {
+  const principal = Context.getOrUndefined(context, Principal)
+  return Principal.isSignedIn(principal) ? Effect.succeed(ownerOf(principal!)) : Effect.fail(NotPermitted.signIn())
+})
+
+/** An operation on the principal's own records. Another owner's id looks like a missing one. */
+export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
+
+export interface ConversationRepository {
+  readonly create: (
+    conversation: Pick<Conversation, "id" | "agent" | "metadata"> & { readonly isListed?: boolean }
+  ) => Scoped<Conversation>
+  readonly get: (id: string) => Scoped<Conversation, NotFound>
+  /** Most recently used first, then by id. Those of sub-runs are left out, and those made with `isListed: false`. */
+  readonly list: Scoped<PageSource<Conversation, StoreError>>
+  /** By sequence number. */
+  readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>
+  /** Deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
+  readonly remove: (id: string) => Scoped<void, NotFound | Conflict>
+}
+
+/** All that a worker needs to go on with a run. */
+export interface RunSnapshot {
+  readonly run: RunRecord
+  /** The conversation from its newest `neededFrom`, or from this run's prompt if that is earlier, by sequence number. */
+  readonly messages: ReadonlyArray<StoredMessage>
+  /** Those of their `openCalls` that were recorded as started. */
+  readonly started: ReadonlyArray<string>
+  /** This run's steps, by index. */
+  readonly steps: ReadonlyArray<Step>
+  /** This run's approvals, in the order they were added. */
+  readonly approvals: ReadonlyArray<Approval>
+}
+
+/** The ids of the calls in these messages that have no result among them. */
+export const openCalls = (messages: ReadonlyArray<StoredMessage>): Array<string> => {
+  const open = new Set<string>()
+  for (const { message, callId } of messages) {
+    if (callId !== undefined) open.delete(callId)
+    else if (typeof message.content !== "string")
+      for (const part of message.content) if (part.type === "tool-call") open.add(part.id)
+  }
+  return [...open]
+}
+
+/** What one commit adds to a run, whole or not at all. */
+export interface RunChange {
+  /** 0 gives the run up. Any other value only ever raises the lease. */
+  readonly leaseUntil?: number
+  /** One that ends the run withdraws its `pending` and `approved` approvals, and cancels its sub-runs. */
+  readonly state?: RunState
+  readonly step?: Step
+  /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. */
+  readonly message?: StoredMessage
+  /** A call whose effects a rollback would not undo is about to run. Saying so twice is harmless. */
+  readonly started?: string
+  readonly approvals?: ReadonlyArray<Approval>
+  /** An approval to use up. Unless it is this run's and `approved`, the commit fails with `LeaseLost`. */
+  readonly useApproval?: string
+  /** In rising order of id, all past `lastEventId`. */
+  readonly events?: ReadonlyArray<RunEvent>
+  readonly audit?: ReadonlyArray<AuditRecord>
+  /** Model calls that no budget covers, in the order made. */
+  readonly spend?: ReadonlyArray<Spend>
+}
+
+export interface RunRepository {
+  /**
+   * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
+   * An earlier run that is paused or has lost its worker is cancelled. `key` is claimed with it, or else it is `Conflict`.
+   * One that `isAttended` is never `due`: only whoever started it can resume it as it was. Every sub-run is.
+   */
+  readonly begin: (
+    run: Pick<RunRecord, "id" | "conversationId" | "agent" | "master" | "leaseUntil"> & {
+      readonly isAttended?: boolean
+    },
+    prompt: StoredMessage["message"],
+    key?: KeyRecord
+  ) => Scoped<RunSnapshot, NotFound | Conflict>
+  /**
+   * Makes a run `running` under the next epoch, if it is still at `epoch` and is paused or has lost its worker.
+   * Of several claims at once, one wins.
+   */
+  readonly claim: (run: Pick<RunRecord, "id" | "epoch" | "leaseUntil">) => Scoped<RunSnapshot, LeaseLost>
+  /**
+   * Applies a change if the run is `running` at `epoch`. Inside a transaction on the store's `connection` it is part of
+   * that transaction, and the run cannot change hands until that ends. A change without `leaseUntil` and `state` does
+   * not collide with `renew`, at any level of isolation.
+   */
+  readonly commit: (run: Pick<RunRecord, "id" | "epoch">, change: RunChange) => Scoped<void, LeaseLost>
+  /** Raises the lease to `millis` after the time at which the store gets to it, if the run is `running` at `epoch`. */
+  readonly renew: (run: Pick<RunRecord, "id" | "epoch">, millis: number) => Scoped<void, LeaseLost>
+  /**
+   * Adds a conversation under a run that is `running` at `epoch`, unless it is there. It is not listed and is deleted
+   * with that run. Its runs are that run's sub-runs, and so are theirs.
+   */
+  readonly branch: (
+    run: Pick<RunRecord, "id" | "epoch">,
+    conversation: Pick<Conversation, "id" | "agent">
+  ) => Scoped<void, LeaseLost>
+  /**
+   * Makes a running or paused run `cancelled` under the next epoch, and withdraws its `pending` and `approved`
+   * approvals. So it does with its sub-runs. A run that has ended is left as it is.
+   */
+  readonly cancel: (id: string) => Scoped<RunRecord, NotFound>
+  readonly get: (id: string) => Scoped<RunRecord, NotFound>
+  /** Whether a call of this run has a stored result. It waits for a commit to the run that is under way. */
+  readonly hasResult: (id: string, callId: string) => Scoped<boolean>
+  /** Those of these calls that have a stored result in this run's conversation, from any of its runs. */
+  readonly answered: (id: string, callIds: ReadonlyArray<string>) => Scoped<ReadonlyArray<string>>
+  /** The stored events with an id greater than `after`, in order. */
+  readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
+  /**
+   * Some of anyone's runs of these agents that have lost their worker, or that are not `running` and have an approval
+   * that was decided by `decidedBy` and not heeded. Its cost does not grow with the runs that wait or have ended.
+   */
+  readonly due: (query: {
+    readonly agents: ReadonlyArray<string>
+    readonly decidedBy: number
+    readonly limit: number
+  }) => Effect.Effect<ReadonlyArray<DueRun>, StoreError>
+}
+
+/** A tool of an agent, or without one a mounted spec, whose `approval.by` the principal passes. */
+export type ApproverRight = Pick<Approval, "agent" | "tool">
+
+export interface ApprovalRepository {
+  /** Any owner's approval in the principal's tenant. The caller decides who may see it. */
+  readonly get: (id: string) => Scoped<Approval, NotFound>
+  /** The approvals of the principal's own run and of its sub-runs, in the order they were added. */
+  readonly ofRun: (runId: string) => Scoped<ReadonlyArray<Approval>>
+  /** The tenant's pending, unexpired approvals whose `decider` admits a principal with these rights, oldest first. */
+  readonly decidable: (rights: ReadonlyArray<ApproverRight>) => Scoped<PageSource<Approval, StoreError>>
+  /** Records the decision on an approval in the principal's tenant. `Conflict` unless it is pending and unexpired. */
+  readonly decide: (
+    id: string,
+    status: "approved" | "denied",
+    decision: ApprovalDecision
+  ) => Scoped<Approval, NotFound | Conflict>
+  /** Notes that the decision on the principal's own approval no longer makes its run `due`. */
+  readonly heed: (id: string) => Scoped<void>
+  /**
+   * Adds the principal's approval of a call outside a run, unless an unexpired one has its `callId`, and gives whichever
+   * stands. One that is `approved` or `denied` is given once, and then makes way. Those long expired are deleted.
+   */
+  readonly ask: (approval: Approval) => Scoped<Approval>
+  /** The principal's own `approved`, unexpired approvals of a spec outside runs, oldest first. */
+  readonly usable: (tool: string) => Scoped<ReadonlyArray<Approval>>
+  /** Uses up one of those, in the transaction under way if there is one. Of several at once, one gets `true`. */
+  readonly use: (id: string) => Scoped<boolean>
+}
+
+/** How long an approval outside a run is kept after it has expired: 30 days. */
+export const approvalRetentionMillis: number = 30 * 24 * 60 * 60 * 1000
+
+/** The principal's idempotency keys. An expired one is as good as absent. Writes join the transaction under way. */
+export interface KeyRepository {
+  /** It also deletes some expired keys, whoever's they are. */
+  readonly get: (key: string) => Scoped<KeyRecord | undefined>
+  /** Adds a key, unless it is taken. It waits for a transaction that has claimed the same one. */
+  readonly claim: (record: KeyRecord) => Scoped<boolean>
+  /** Changes a key that has no answer yet. */
+  readonly update: (
+    key: string,
+    change: Pick<KeyRecord, "leaseUntil"> | Required<Pick<KeyRecord, "answer">>
+  ) => Scoped<void>
+  /** Deletes a key that has no answer. */
+  readonly release: (key: string) => Scoped<void>
+}
+
+/** What a store implements. The time is the Effect `Clock`'s. */
+export interface Repositories {
+  readonly conversations: ConversationRepository
+  readonly runs: RunRepository
+  readonly approvals: ApprovalRepository
+  readonly keys: KeyRepository
+  readonly notes: NoteRepository
+  readonly attachments: AttachmentRepository
+  readonly spend: SpendRepository
+  readonly audit: AuditRepository
+  /** Equals a `Transactor`'s `connection` when the two share transactions. */
+  readonly connection?: object
+  /** `false` where start-up may not create tables. A `Cluster` on the store follows it. */
+  readonly migrate?: boolean
+}

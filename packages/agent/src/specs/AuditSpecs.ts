@@ -1,0 +1,76 @@
+import * as Schema from "effect/Schema"
+import {
+  type CurrentPrincipal,
+  type Declaration,
+  type KernelError,
+  type PermissionCheck,
+  Presenter,
+  SelectorSpec
+} from "effect-spec-agents"
+import { AgentStore } from "../AgentStore.ts"
+import type { AuditRecord } from "../records/AuditRepository.ts"
+import { type DeclaredBy, pages } from "./storeSpecs.ts"
+
+const Transport = Schema.Literals(["direct", "agent", "mcp", "http", "cli"])
+const optionalText = Schema.optionalKey(Schema.String)
+
+const RecordOut = Schema.Struct({
+  id: Schema.String,
+  createdAt: Schema.Date,
+  ownerId: Schema.String,
+  ipAddress: optionalText,
+  transport: Transport,
+  runId: optionalText,
+  agent: optionalText,
+  callId: optionalText,
+  name: Schema.String,
+  arguments: Schema.Json,
+  truncated: Schema.optionalKey(Schema.Boolean),
+  outcome: Schema.String,
+  replayed: Schema.optionalKey(Schema.Boolean),
+  approvalId: optionalText,
+  approver: optionalText,
+  durationMillis: Schema.Finite
+})
+
+const presenter = Presenter.make(RecordOut, (record: AuditRecord) => ({
+  ...record,
+  ownerId: record.owner.id,
+  createdAt: new Date(record.createdAt)
+}))
+
+const filters = {
+  ownerId: Schema.String.annotate({ description: "Who made the call." }),
+  name: Schema.String.annotate({ description: "The tool or spec." }),
+  outcome: Schema.String.annotate({ description: '"ok", or an error\'s code.' }),
+  transport: Transport,
+  runId: Schema.String,
+  since: Schema.Date.annotate({ description: "At or after this time." }),
+  until: Schema.Date.annotate({ description: "Before this time." })
+}
+
+/** The filters of a call, as a permission check sees them. */
+export type AuditQuery = Partial<Schema.Struct.Type<typeof filters>>
+
+/** Who may read the audit log. It may look at the filters, to let people read their own records, say. */
+export type AuditPermission<R> = PermissionCheck<AuditQuery, unknown, KernelError, R>
+
+/** The spec that reads the audit log. */
+export interface ListAudit {
+  readonly _: unique symbol
+}
+
+const declared = SelectorSpec<ListAudit>()("list_audit", {
+  kind: "list",
+  description: "Your tenant's audit records, newest first.",
+  filters,
+  presenter
+}).selector(({ since, until, ...filter }) =>
+  pages(AgentStore.use(({ audit }) => audit.list({ ...filter, since: since?.getTime(), until: until?.getTime() })))
+)
+
+/** Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only. */
+export const listAudit = <R = never>(
+  permission: AuditPermission<R>
+): Declaration.Built<DeclaredBy<typeof declared>, AuditRecord, AgentStore | R, CurrentPrincipal> =>
+  declared.permissions(permission)

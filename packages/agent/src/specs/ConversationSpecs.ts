@@ -1,0 +1,93 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
+import { AgentStore } from "../AgentStore.ts"
+import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
+import { orInternal, pages } from "./storeSpecs.ts"
+import { partsOf } from "../internal/conversation/transcript.ts"
+import type { Conversation, StoredMessage } from "../records/Records.ts"
+
+// The store scopes every query to the principal, so being signed in is all that these ask.
+
+const ConversationOut = Presenter.make(
+  Schema.Struct({
+    id: Schema.String,
+    agent: Schema.String,
+    metadata: Schema.JsonObject,
+    createdAt: Schema.Date,
+    updatedAt: Schema.Date
+  }),
+  (conversation: Conversation) => ({
+    ...conversation,
+    createdAt: new Date(conversation.createdAt),
+    updatedAt: new Date(conversation.updatedAt)
+  })
+)
+
+// It names no `options`, so providers' signatures stay in the store.
+const Part = Schema.Union([
+  Schema.Struct({ type: Schema.Literals(["text", "reasoning"]), text: Schema.String }),
+  Schema.Struct({
+    type: Schema.Literal("attachment"),
+    id: Schema.String,
+    name: Schema.String,
+    mediaType: Schema.String
+  }),
+  Schema.Struct({ type: Schema.Literal("tool-call"), id: Schema.String, name: Schema.String, params: Schema.Json }),
+  Schema.Struct({
+    type: Schema.Literal("tool-result"),
+    id: Schema.String,
+    name: Schema.String,
+    isFailure: Schema.Boolean,
+    result: Schema.Json
+  })
+])
+
+const MessageOut = Presenter.make(
+  Schema.Struct({
+    seq: Schema.Int,
+    runId: Schema.String,
+    role: Schema.Literals(["system", "user", "assistant", "tool"]),
+    content: Schema.Array(Part),
+    createdAt: Schema.Date
+  }),
+  ({ seq, runId, message, createdAt }: StoredMessage) => ({
+    seq,
+    runId,
+    role: message.role,
+    content: partsOf(message).map((part) =>
+      part.type === "file"
+        ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
+        : part
+    ) as ReadonlyArray<typeof Part.Type>,
+    createdAt: new Date(createdAt)
+  })
+)
+
+export class ListConversations extends SelectorSpec<ListConversations>()("list_conversations", {
+  kind: "list",
+  description: "Your conversations, most recently used first.",
+  presenter: ConversationOut
+})
+  .selector(() => pages(AgentStore.use(({ conversations }) => conversations.list)))
+  .permissions(Permission.SignedIn) {}
+
+export class ListMessages extends SelectorSpec<ListMessages>()("list_messages", {
+  kind: "list",
+  description: "The messages of one of your conversations, in order.",
+  reads: { id: Schema.String },
+  presenter: MessageOut
+})
+  .selector(({ id }) => pages(AgentStore.use(({ conversations }) => conversations.messages(id))))
+  .permissions(Permission.SignedIn) {}
+
+export class DeleteConversation extends ServiceSpec<DeleteConversation>()("delete_conversation", {
+  description: "Delete one of your conversations, with its runs, approvals and the attachments that no other has.",
+  reads: { id: Schema.String },
+  presenter: Schema.Struct({ id: Schema.String }),
+  atomic: false
+})
+  .permissions(Permission.SignedIn)
+  .service(({ args }) =>
+    Effect.as(orInternal(AgentStore.use(({ conversations }) => conversations.remove(args.id))), args)
+  ) {}

@@ -1,0 +1,149 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import {
+  type CurrentPrincipal,
+  type Declaration,
+  type KernelError,
+  Paging,
+  Permission,
+  type PermissionCheck,
+  Presenter,
+  SelectorSpec
+} from "effect-spec-agents"
+import { AgentStore } from "../AgentStore.ts"
+import * as BudgetGate from "../BudgetGate.ts"
+import { type DeclaredBy, orInternal, pages } from "./storeSpecs.ts"
+import type { SpendTotal } from "../records/SpendRepository.ts"
+import * as UsageTracker from "../UsageTracker.ts"
+
+const Usage = Schema.Struct({
+  inputTokens: Schema.Finite,
+  cacheReadTokens: Schema.Finite,
+  cacheWriteTokens: Schema.Finite,
+  outputTokens: Schema.Finite
+})
+
+const dimension = Schema.optionalKey(Schema.String)
+
+const TotalOut = Schema.Struct({
+  day: dimension,
+  model: dimension,
+  agent: dimension,
+  run: dimension,
+  principal: dimension,
+  calls: Schema.Int,
+  unpricedCalls: Schema.Int,
+  usage: Usage,
+  usd: Schema.Finite
+})
+
+const RunCostOut = Presenter.make(
+  Schema.Struct({
+    runId: Schema.String,
+    usage: Usage,
+    usd: Schema.NullOr(Schema.Finite),
+    calls: Schema.Array(
+      Schema.Struct({
+        step: Schema.Int,
+        provider: Schema.String,
+        model: Schema.String,
+        status: Schema.Literals(["reserved", "estimated", "reported"]),
+        usage: Usage,
+        usd: Schema.NullOr(Schema.Finite),
+        createdAt: Schema.Date
+      })
+    )
+  }),
+  (cost: UsageTracker.RunCost) => ({
+    ...cost,
+    calls: cost.calls.map((call) => ({ ...call, createdAt: new Date(call.createdAt) }))
+  })
+)
+
+const BudgetOut = Schema.Struct({
+  name: Schema.String,
+  unit: Schema.Literals(["usd", "tokens"]),
+  limit: Schema.Finite,
+  per: Schema.Literals(["run", "conversation", "principal", "tenant", "global", "key"]),
+  period: Schema.Literals(["day", "month", "forever"]),
+  use: Schema.NullOr(Schema.Struct({ spent: Schema.Finite, reserved: Schema.Finite, remaining: Schema.Finite }))
+})
+
+const scope = Schema.optionalKey(
+  Schema.Literals(["own", "tenant"]).annotate({ description: 'Whose to show. "own" unless set.' })
+)
+
+/** Who may see their whole tenant's figures. Everyone may see their own. */
+export type SpendPermission<R> = PermissionCheck<unknown, unknown, KernelError, R>
+
+const AsksForOwn = Permission.make<{ readonly scope?: string }>(
+  ({ args }) => args.scope !== "tenant",
+  "asks for their own"
+)
+
+/** The spec that sums model calls. */
+export interface ListSpend {
+  readonly _: unique symbol
+}
+
+const totals = SelectorSpec<ListSpend>()("list_spend", {
+  kind: "list",
+  description: "What model calls have cost, in sums.",
+  reads: {
+    by: Schema.optionalKey(Schema.Array(Schema.Literals(["day", "model", "agent", "run", "principal"]))),
+    since: Schema.optionalKey(Schema.Date),
+    until: Schema.optionalKey(Schema.Date),
+    scope
+  },
+  presenter: TotalOut
+}).selector(({ by = ["day", "model", "agent"], since, until, scope }) =>
+  pages(AgentStore.use(({ spend }) => spend.totals({ by, scope, since: since?.getTime(), until: until?.getTime() })))
+)
+
+/** Makes the spec `list_spend`. */
+export const listSpend = <R = never>(
+  permission: SpendPermission<R>
+): Declaration.Built<DeclaredBy<typeof totals>, SpendTotal, AgentStore | R, CurrentPrincipal> =>
+  totals.permissions(Permission.anyOf(AsksForOwn, permission))
+
+export class GetRunCost extends SelectorSpec<GetRunCost>()("get_run_cost", {
+  kind: "one",
+  description: "What one of your runs has cost, call by call.",
+  reads: { id: Schema.String },
+  presenter: RunCostOut
+})
+  .selector(({ id }) => orInternal(UsageTracker.ofRun(id)))
+  .permissions(Permission.SignedIn) {}
+
+/** The spec that lists the budgets of `BudgetGate.layer`. */
+export interface ListBudgets {
+  readonly _: unique symbol
+}
+
+const budgets = SelectorSpec<ListBudgets>()("list_budgets", {
+  kind: "list",
+  description: "The budgets, with what is used of each in its current period.",
+  reads: { runId: Schema.optionalKey(Schema.String), scope },
+  presenter: BudgetOut
+}).selector(
+  Effect.fnUntraced(function* ({ runId, scope }, { principal }) {
+    const isShown = ({ per }: BudgetGate.Budget) => {
+      if (per === "principal") return true
+      if (per === "run" || per === "conversation") return runId !== undefined
+      // A global budget's use is other tenants' too.
+      return scope === "tenant" && (per !== "global" || !principal.tenantId)
+    }
+    const rows: Array<typeof BudgetOut.Type> = []
+    for (const budget of yield* BudgetGate.current) {
+      const use = isShown(budget) ? yield* orInternal(UsageTracker.ofBudget(budget, runId)) : null
+      rows.push({ ...budget, per: typeof budget.per === "string" ? budget.per : "key", use })
+    }
+    return Paging.fromArray(rows)
+  })
+)
+
+/** Makes the spec `list_budgets`. */
+export const listBudgets = <R = never>(
+  permission: SpendPermission<R>
+): Declaration.Built<DeclaredBy<typeof budgets>, typeof BudgetOut.Type, AgentStore | R, CurrentPrincipal> =>
+  budgets.permissions(Permission.anyOf(AsksForOwn, permission))

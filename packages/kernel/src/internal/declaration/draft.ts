@@ -1,0 +1,69 @@
+import * as Record from "effect/Record"
+import type { Caller } from "../../CallContext.ts"
+import type { Fields, Seeds, SpecOptions } from "../../Declaration.ts"
+import type { IntentState } from "../../Intent.ts"
+import type { PermissionCheck, RowInput } from "../../Permission.ts"
+import type * as Presenter from "../../Presenter.ts"
+import type { ErrorClass } from "../../Refusal.ts"
+import type { ServerArguments } from "../../ServerArguments.ts"
+import type { Unrestricted } from "../../Unrestricted.ts"
+import type { Outcome, Work } from "../dispatch/outcome.ts"
+
+export type Args = Readonly<Record<string, unknown>>
+export type Subject = RowInput<unknown, Args>
+
+/** A declaration as the builder has gathered it. Its types were checked stage by stage, and are erased here. */
+export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorClass>, Seeds, string, string> {
+  readonly name: string
+  readonly kind: "service" | "one" | "list"
+  readonly presenter?: Presenter.Any
+  readonly destructive?: boolean
+  readonly idempotent?: boolean
+  readonly atomic?: boolean
+  readonly bulk?: boolean
+  readonly paging?: "page" | "cursor"
+  readonly filters?: Fields
+  readonly sorts?: ReadonlyArray<string>
+  readonly defaultOrdering?: ReadonlyArray<string>
+  readonly maxLimit?: number
+
+  readonly lookup?: (args: Args, caller: Caller) => Outcome<unknown, unknown>
+  readonly permissions: PermissionCheck<Args, unknown, unknown> | Unrestricted
+  readonly validators: ReadonlyArray<(subject: Subject) => Work<unknown, unknown> | undefined>
+  readonly preconditions: ReadonlyArray<{
+    readonly code: string
+    readonly reason: string
+    readonly status?: number
+    readonly holds: (subject: Subject) => Outcome<boolean, unknown>
+  }>
+  readonly approval?: {
+    readonly by: PermissionCheck<unknown, unknown, unknown>
+    readonly when?: (subject: Subject) => Outcome<boolean, unknown>
+    readonly distinct?: boolean
+  }
+  readonly preview?: { readonly presenter?: Presenter.Any; readonly ignore?: ReadonlyArray<string> }
+  /** Of a spec that calls outside, this is the intent's write. */
+  readonly service?: (subject: Subject) => Work<unknown, unknown>
+  readonly outside?: {
+    readonly find: (key: string, caller: Caller) => Outcome<unknown, unknown>
+    readonly state: (intent: unknown) => IntentState
+    readonly call: (intent: unknown, caller: Caller) => Work<unknown, unknown>
+    readonly settle: (intent: unknown, answer: unknown, caller: Caller) => Work<unknown, unknown>
+    readonly refused: (intent: unknown, error: unknown, caller: Caller) => Work<unknown, unknown>
+  }
+  readonly refetch?: (result: unknown, subject: Subject) => Outcome<unknown, unknown>
+}
+
+/** A mount's server arguments, with the spec's own on top. */
+export const serverArgumentsOf = (
+  draft: Draft,
+  caller?: Caller,
+  mount?: ServerArguments
+): ServerArguments | undefined => {
+  if (!draft.serverArguments) return mount
+  const { bound = {}, withheld = [] } = draft.serverArguments
+  return {
+    bound: { ...mount?.bound, ...Record.map(bound, (value) => caller && value(caller)) },
+    withheld: [...(mount?.withheld ?? []), ...withheld]
+  }
+}

@@ -1,0 +1,80 @@
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import * as SchemaAST from "effect/SchemaAST"
+import * as Arguments from "../../Arguments.ts"
+import type { Fields } from "../../Declaration.ts"
+import * as Output from "../../Output.ts"
+import { defaultLimit, defaultMaxLimit } from "../../OutputPage.ts"
+import * as Presenter from "../../Presenter.ts"
+import type { Args, Draft } from "./draft.ts"
+
+/** How rows leave. */
+export interface View {
+  readonly output: Output.Output<unknown>
+  readonly presenter: Presenter.Presenter<unknown, Schema.Constraint>
+}
+
+/** What a spec takes and gives, compiled once. */
+export interface Signature extends View {
+  readonly input: Arguments.Arguments<Args>
+  /** How a preview shows a row. */
+  readonly preview: View | undefined
+  readonly readNames: ReadonlyArray<string>
+  readonly shapeNames: ReadonlyArray<string>
+  readonly maxLimit: number
+}
+
+const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
+
+/** Their defaults are only advertised. Paging applies them, which spares each call a transformation. */
+const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Fields => {
+  // The maximum is advertised, and a larger limit is clamped rather than refused.
+  const Limit = Positive.check(Schema.makeFilter(() => true, { toJsonSchema: () => ({ maximum }) }))
+  const Ordering = Schema.Array(Schema.Literals(sorts.flatMap((name) => [name, `-${name}`]))).annotate({
+    description: 'Sort names, most significant first. A leading "-" sorts descending.',
+    default: defaultOrdering
+  })
+  const fields = {
+    ...(paging === "cursor"
+      ? { cursor: Schema.String.annotate({ description: 'The "nextCursor" of the page before.' }) }
+      : { page: Positive.annotate({ description: "Which page, from 1.", default: 1 }) }),
+    limit: Limit.annotate({ description: "Items per page.", default: Math.min(defaultLimit, maximum) }),
+    ...(sorts.length > 0 && { ordering: Ordering })
+  }
+  return Record.map<string, Schema.Constraint, Schema.Constraint>(fields, Schema.optionalKey)
+}
+
+const asOptional = (schema: Schema.Constraint): Schema.Constraint =>
+  SchemaAST.isOptional(SchemaAST.toEncoded(schema.ast)) ? schema : Schema.optionalKey(schema)
+
+const Nothing = Presenter.make(Schema.Struct({}), () => ({}))
+
+export const signatureOf = (draft: Draft): Signature => {
+  const { name, kind, bulk = false, shapes = {}, maxLimit = defaultMaxLimit } = draft
+  const reads = { ...draft.reads, ...Record.map(draft.filters ?? {}, asOptional) }
+  const fields = {
+    ...(bulk ? { items: Schema.Array(Schema.Struct(reads)).check(Schema.isMinLength(1)) } : reads),
+    ...shapes,
+    ...(kind === "list" && pageFields(draft, maxLimit))
+  }
+  const presenter = Presenter.from(draft.presenter ?? Nothing) as Signature["presenter"]
+  const items = Schema.Array(presenter.output)
+  const output =
+    kind === "list"
+      ? draft.paging === "cursor"
+        ? Schema.Struct({ items, hasNext: Schema.Boolean, nextCursor: Schema.optionalKey(Schema.String) })
+        : Schema.Struct({ items, page: Positive, totalPages: Positive, hasNext: Schema.Boolean })
+      : bulk
+        ? Schema.Struct({ items })
+        : presenter.output
+  const shown = draft.preview?.presenter ? (Presenter.from(draft.preview.presenter) as View["presenter"]) : presenter
+  return {
+    preview: draft.preview && { presenter: shown, output: Output.make(name, shown.output) as View["output"] },
+    input: Arguments.make(name, Schema.Struct(fields), { bulk }) as Signature["input"],
+    output: Output.make(name, output) as Signature["output"],
+    presenter,
+    readNames: Object.keys(reads),
+    shapeNames: Object.keys(shapes),
+    maxLimit
+  }
+}

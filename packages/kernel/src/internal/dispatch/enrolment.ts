@@ -1,0 +1,50 @@
+import * as Effect from "effect/Effect"
+import type { Scope } from "effect/Scope"
+import { type ApprovableSpec, ApprovableSpecs } from "../../CallJournal.ts"
+import { DeclarationError } from "../../Errors.ts"
+import type { NamedSpec } from "../../Seeds.ts"
+import type { AnySpec, Dispatcher, SpecDefinition } from "../../Spec.ts"
+
+const mountsOf = new WeakMap<object, Set<ReadonlyMap<string, SpecDefinition>>>()
+
+/** A store knows a write's approvals and keys by its name, so while a mount is open that name means one spec. */
+const claimNames = (store: object, specs: ReadonlyArray<AnySpec>): Effect.Effect<void, never, Scope> =>
+  Effect.suspend(() => {
+    const mounts = mountsOf.get(store) ?? mountsOf.set(store, new Set()).get(store)!
+    const writes = specs.map(({ definition }) => definition).filter(({ kind }) => kind === "service")
+    const clash = writes.find((own) => [...mounts].some((other) => (other.get(own.name) ?? own) !== own))
+    if (clash) {
+      throw new DeclarationError(
+        clash.name,
+        "another spec of this name is served on the same store, and would share its approvals and keys; rename one."
+      )
+    }
+    const own = new Map(writes.map((definition) => [definition.name, definition]))
+    mounts.add(own)
+    return Effect.addFinalizer(() => Effect.sync(() => mounts.delete(own)))
+  })
+
+const approvable = (name: string, dispatcher: Effect.Effect<Dispatcher>): ApprovableSpec => ({
+  name,
+  mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
+  revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
+  unseal: (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
+})
+
+/** Makes a mount's specs known to the store, if there is one, for as long as the mount is open. */
+export const enrol: (
+  named: ReadonlyArray<NamedSpec>,
+  dispatcherOf: (entry: NamedSpec) => Effect.Effect<Dispatcher>
+) => Effect.Effect<void, never, Scope> = Effect.fnUntraced(function* (named, dispatcherOf) {
+  const approvables = yield* ApprovableSpecs
+  if (!approvables) return
+  yield* claimNames(
+    approvables,
+    named.map(({ spec }) => spec)
+  )
+  const own = named
+    .filter(({ spec }) => spec.definition.approval !== undefined)
+    .map((entry) => approvable(entry.name, dispatcherOf(entry)))
+  for (const spec of own) approvables.add(spec)
+  yield* Effect.addFinalizer(() => Effect.sync(() => own.forEach((spec) => approvables.delete(spec))))
+})

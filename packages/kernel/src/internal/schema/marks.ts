@@ -1,0 +1,73 @@
+import type * as SchemaAST from "effect/SchemaAST"
+import type { PermissionCheck } from "../../Permission.ts"
+
+export type FieldCheck = PermissionCheck<unknown, unknown, unknown>
+
+/** A `FieldMarking`, as an annotation. */
+export type Mark =
+  | { readonly kind: "hidden" | "handle" | "label" | "secret" }
+  | { readonly kind: "format"; readonly format: (json: unknown) => string }
+  | { readonly kind: "visibleTo"; readonly check: FieldCheck }
+
+const prefix = "effect-spec-agents/FieldMarking/"
+let count = 0
+
+/** Each marking has a key of its own, so that a later one never replaces an earlier one. */
+export const markKey = (): string => `${prefix}${count++}`
+
+const checksOf = (checks: ReadonlyArray<SchemaAST.Check<unknown>> = []): ReadonlyArray<SchemaAST.Check<unknown>> =>
+  checks.flatMap((check) => (check._tag === "FilterGroup" ? [...checksOf(check.checks), check] : [check]))
+
+/** All of a node's annotations. Effect puts them on the last check at the time, or on the key. */
+export const annotationsOf = (ast: SchemaAST.AST): Readonly<Record<string, unknown>> =>
+  Object.assign(
+    {},
+    ast.annotations,
+    ...checksOf(ast.checks).map((check) => check.annotations),
+    ast.context?.annotations
+  )
+
+export const marksIn = (annotations: Readonly<Record<string, unknown>>): ReadonlyArray<Mark> =>
+  Object.entries(annotations).flatMap(([key, value]) => (key.startsWith(prefix) ? [value as Mark] : []))
+
+const childrenOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
+  switch (ast._tag) {
+    case "Objects":
+      return [...ast.propertySignatures, ...ast.indexSignatures].map(({ type }) => type)
+    case "Arrays":
+      return [...ast.elements, ...ast.rest]
+    case "Union":
+      return ast.types
+    case "Declaration":
+      return ast.typeParameters
+    case "Suspend":
+      return [ast.thunk()]
+    default:
+      return []
+  }
+}
+
+const allAnnotations = (root: SchemaAST.AST) => {
+  const nodes = new Set([root])
+  for (const ast of nodes) {
+    for (const next of [...childrenOf(ast), ...(ast.encoding ?? []).map((link) => link.to)]) nodes.add(next)
+  }
+  return [...nodes].map(annotationsOf)
+}
+
+/** Every marking anywhere in a schema, on either side of any transformation. */
+export const allMarks = (root: SchemaAST.AST): ReadonlySet<Mark> => new Set(allAnnotations(root).flatMap(marksIn))
+
+const secretsIn = (root: SchemaAST.AST): ReadonlyArray<unknown> =>
+  allAnnotations(root).flatMap((annotations): ReadonlyArray<unknown> => {
+    const declared = annotations.representation as { readonly id?: string } | undefined
+    const marks = marksIn(annotations).filter(({ kind }) => kind === "secret")
+    return declared?.id === "effect/schema/Redacted" ? [declared, ...marks] : marks
+  })
+
+/** Whether a value holds a secret, such as a `Redacted`, whose place in its JSON (`wire`) is not known. */
+export const hidesSecret = (ast: SchemaAST.AST, wire: SchemaAST.AST): boolean => {
+  const held = ast === wire ? [] : secretsIn(ast)
+  const placed = held.length === 0 ? [] : secretsIn(wire)
+  return held.some((secret) => !placed.includes(secret))
+}
