@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { nearestNames } from "effect-spec-agents"
+import { nearestNames } from "#kernel"
 import type { RunInfo, Tool } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { LocalHost } from "../process/localHost.ts"

@@ -1,0 +1,2 @@
+// What the other folders import as `#kernel`. Users cannot import it.
+export * from "../Nearest.ts"
