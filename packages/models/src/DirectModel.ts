@@ -1,16 +1,18 @@
-import type * as AiError from "effect/ai/AiError"
+import * as AiError from "effect/ai/AiError"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import type * as Prompt from "effect/ai/Prompt"
-import type * as Response from "effect/ai/Response"
+import * as Response from "effect/ai/Response"
 import { CurrentSpanTransformer } from "effect/ai/Telemetry"
 import type * as Tool from "effect/ai/Tool"
+import * as Toolkit from "effect/ai/Toolkit"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Queue from "effect/Queue"
 import { TracerEnabled } from "effect/References"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { decodePart } from "./internal/parts.ts"
 import { ModelSettings } from "./ModelSettings.ts"
 
 /** A request whose caller reads and runs the tool calls itself. */
@@ -32,6 +34,18 @@ export interface Provider extends Omit<Parameters<typeof LanguageModel.make>[0],
 }
 
 type Ask = (request: Request, receive: (part: Part) => void) => Effect.Effect<void, AiError.AiError>
+
+const AnyCall = Response.ToolCallPart("", Schema.Unknown).mapFields((fields) => ({ ...fields, name: Schema.String }))
+
+/** Checks a part as `LanguageModel` does, which builds its decoder anew for each set of tools. A call may name any tool. */
+const decodePart = Schema.decodeUnknownResult(Schema.Union([AnyCall, Response.StreamPart(Toolkit.empty)]))
+
+const malformed = (error: Schema.SchemaError) =>
+  AiError.make({
+    module: "LanguageModel",
+    method: "streamText",
+    reason: AiError.InvalidOutputError.fromSchemaError(error)
+  })
 
 // By identity, so that a copy of a model with another `streamText` is asked through that.
 const direct = new WeakMap<LanguageModel.LanguageModel, Ask>()
@@ -61,13 +75,14 @@ export const make: (provider: Provider) => Effect.Effect<LanguageModel.LanguageM
         previousResponseId: undefined,
         incrementalPrompt: undefined
       }
-      let malformed: AiError.AiError | undefined
-      const refuse = (error: AiError.AiError) => void (malformed = error)
+      let fault: Schema.SchemaError | undefined
       const replied = provider.streamText(options, settings, (encoded) => {
-        const part = malformed ? undefined : decodePart(encoded, refuse)
-        if (part) receive(part)
+        if (fault) return
+        const part = decodePart(encoded)
+        if (Result.isSuccess(part)) receive(part.success)
+        else fault = part.failure
       })
-      return Effect.flatMapEager(replied, () => malformed ?? Effect.void)
+      return Effect.flatMap(replied, () => (fault ? malformed(fault) : Effect.void))
     })
     return model
   }
@@ -100,7 +115,7 @@ export const ask = (
   request: Request,
   receive: (part: Part) => void
 ): Effect.Effect<void, AiError.AiError> =>
-  Effect.withFiber(({ context }) => {
+  Effect.contextWith((context: Context.Context<never>) => {
     const isWatched =
       Context.getOrUndefined(context, LanguageModel.CurrentProviderTransformer) ??
       Context.getOrUndefined(context, CurrentSpanTransformer)

@@ -48,22 +48,15 @@ export const drawingOn = <A, E>(
 // Each budget has a key of its own. In one list, the last of two merged Layers would silently lift the other's.
 const prefix = "effect-spec-agents/Budget/"
 
-/** Spares a run without budgets the search of its whole context. */
-const HasAmbient = Context.Reference("effect-spec-agents/HasBudgets", { defaultValue: () => false })
-
 const identityOf = ({ name, unit, limit, per, period }: Budget): string =>
   JSON.stringify([name, unit, limit, per, period])
 
 export const ambientContext = (budget: Budget): Context.Context<never> =>
-  Context.make(Context.Service<never, Budget>(prefix + identityOf(budget)), budget).pipe(Context.add(HasAmbient, true))
+  Context.make(Context.Service<never, Budget>(prefix + identityOf(budget)), budget)
 
 /** The budgets of `BudgetGate.layer` and `BudgetGate.within`. */
-export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<Budget> => {
-  if (!Context.get(context, HasAmbient)) return []
-  const budgets: Array<Budget> = []
-  context.mapUnsafe.forEach((value, key) => key.startsWith(prefix) && budgets.push(value as Budget))
-  return budgets
-}
+export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<Budget> =>
+  [...context.mapUnsafe].flatMap(([key, value]) => (key.startsWith(prefix) ? [value as Budget] : []))
 
 /** Accounts count tokens or billionths of a dollar, so that sums are exact. */
 export const scaleOf = ({ unit }: Budget): number => (unit === "usd" ? 1e9 : 1)

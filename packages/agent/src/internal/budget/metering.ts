@@ -16,7 +16,7 @@ import type { Session } from "../run/session.ts"
 
 /** Puts the run under the budgets that are in force around it. */
 export const underBudgets = <A, E>(session: Session, next: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-  Effect.withFiber(({ context }) => {
+  Effect.contextWith((context: Context.Context<never>) => {
     const outer = Context.get(context, Drawings)
     const added = ambientBudgets(context).filter((budget) => !outer.some((drawing) => drawing.budget === budget))
     if (outer.length + added.length === 0) return next
@@ -36,9 +36,9 @@ export const metered = <E>(
   { store, journal, run }: Session,
   request: ModelRequest,
   meter: Meter,
-  send: (context: Context.Context<never>) => Effect.Effect<void, E>
+  send: Effect.Effect<void, E>
 ): Effect.Effect<void, E | RunError> =>
-  Effect.withFiber(({ context }) => {
+  Effect.contextWith((context: Context.Context<never>) => {
     const { runId, agent } = run
     const {
       step,
@@ -46,20 +46,19 @@ export const metered = <E>(
     } = request
     const [id, createdAt] = [journal.newId(), journal.now()]
 
-    const settleBy =
-      (write: (spend: Spend) => Effect.Effect<void> | undefined) => (exit: Exit.Exit<unknown, unknown>) => {
-        const { status, usage } = meter.read(wasStopped(exit))
-        const keep = (usd: number | null) =>
-          write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd })
-        if (isFree(usage)) return keep(0)
-        return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null) ?? Effect.void)
-      }
+    const settleBy = (write: (spend: Spend) => Effect.Effect<void>) => (exit: Exit.Exit<unknown, unknown>) => {
+      const { status, usage } = meter.read(wasStopped(exit))
+      const keep = (usd: number | null) =>
+        write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd })
+      if (isFree(usage)) return keep(0)
+      return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null))
+    }
 
     const drawings = Context.get(context, Drawings)
     if (drawings.length === 0)
-      return Effect.onExitPrimitive(
-        send(context),
-        settleBy((spend) => void journal.owe(spend))
+      return Effect.onExit(
+        send,
+        settleBy((spend) => Effect.sync(() => journal.owe(spend)))
       )
     const call: Call = { id, runId, agent, step, provider, model, createdAt }
     // As in the journal, a store that fails is a defect, which leaves the run resumable.
@@ -69,7 +68,7 @@ export const metered = <E>(
     )
     return Effect.acquireUseRelease(
       reserved,
-      () => send(context),
-      (write, exit) => settleBy((spend) => journal.asOwner(write(spend)))(exit) ?? Effect.void
+      () => send,
+      (write, exit) => settleBy((spend) => journal.asOwner(write(spend)))(exit)
     )
   })

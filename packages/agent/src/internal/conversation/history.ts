@@ -1,6 +1,5 @@
 import * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
-import { callPart, makeMessage, resultPart, textPart } from "./promptParts.ts"
 import {
   type Call,
   failure,
@@ -52,11 +51,18 @@ const withNotes = ({ value, note = "" }: ToolResult, nudges: boolean): unknown =
 /** A call's result, or what is known of a call whose run ended without one. */
 export const resultOf = (call: Call): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
 
-const said = (text: string): Prompt.Message => makeMessage("user", [textPart(text.toWellFormed(), {})])
+const said = (text: string): Prompt.Message =>
+  Prompt.userMessage({ content: [Prompt.textPart({ text: text.toWellFormed() })] })
 
 const answerTo = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
   const result = resultOf(call)
-  return resultPart(call.id, portableName(call.name), result.isFailure, wellFormed(withNotes(result, nudges)))
+  return Prompt.toolResultPart({
+    id: call.id,
+    name: portableName(call.name),
+    isFailure: result.isFailure,
+    result: wellFormed(withNotes(result, nudges)),
+    providerExecuted: false
+  })
 }
 
 type Visible = (turn: Turn) => ReadonlyArray<Prompt.PartEncoded>
@@ -69,14 +75,20 @@ const sendable = (part: Prompt.PartEncoded, role: string, isOwn: boolean): Promp
       // Blank text stays only where it carries a signature.
       return part.text.trim() === "" && Object.keys(options).length === 0
         ? undefined
-        : textPart(part.text.toWellFormed(), options)
+        : Prompt.textPart({ text: part.text.toWellFormed(), options })
     case "file":
       return role === "user" ? Prompt.makePart("file", part as Prompt.FilePart) : undefined
     case "reasoning":
       return isOwn ? Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options }) : undefined
     case "tool-call": {
       const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
-      return callPart(part.id, portableName(part.name), params, options)
+      return Prompt.toolCallPart({
+        id: part.id,
+        name: portableName(part.name),
+        params,
+        providerExecuted: false,
+        options
+      })
     }
   }
 }
@@ -87,18 +99,13 @@ const messagesOf = (turn: Turn, provider: string, visible: Visible): ReadonlyArr
     .map((part) => sendable(part, stored.message.role, stored.provider === provider))
     .filter(Predicate.isNotUndefined)
   if (stored.message.role === "user")
-    return [
-      makeMessage(
-        "user",
-        content.filter((part) => part.type === "text" || part.type === "file")
-      )
-    ]
+    return [Prompt.userMessage({ content: content.filter((part) => part.type === "text" || part.type === "file") })]
   if (calls.length === 0) {
     const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
-    return [...(hasText ? [makeMessage("assistant", content)] : []), ...(stored.note ? [said(stored.note)] : [])]
+    return [...(hasText ? [Prompt.assistantMessage({ content })] : []), ...(stored.note ? [said(stored.note)] : [])]
   }
   const results = calls.map((call) => answerTo(call, repeats >= repeatsToNudge && call === calls.at(-1)))
-  return [makeMessage("assistant", content), makeMessage("tool", results)]
+  return [Prompt.assistantMessage({ content }), Prompt.toolMessage({ content: results })]
 }
 
 // It is made of what users and tools said, so it does not get the authority of the instructions.

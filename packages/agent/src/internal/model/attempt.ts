@@ -112,7 +112,7 @@ export const attempt = (
         ? Effect.succeed({ model, content: draft.content, finishReason: draft.finishReason, usage: span.usage })
         : brokenOff(fault)
     })
-    return Effect.onExitPrimitive(replied, (exit) => {
+    return Effect.onExit(replied, (exit) => {
       span.endedAt = journal.now()
       if (Exit.isSuccess(exit)) span.finishReason = draft.finishReason
       else {
@@ -122,6 +122,6 @@ export const attempt = (
           : describeFailure(Cause.squash(exit.cause))
       }
       journal.emit(span)
-      return Exit.isSuccess(exit) ? undefined : journal.payUp()
+      return Exit.isSuccess(exit) ? Effect.void : journal.payUp()
     })
   })

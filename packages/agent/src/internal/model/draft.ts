@@ -12,7 +12,8 @@ export type ReplyPart = Block | Mutable<Prompt.ToolCallPartEncoded>
 const addOptions = (target: ReplyPart, metadata: Response.ProviderMetadata): void => {
   for (const provider in metadata) {
     const [known, added] = [target.options?.[provider], metadata[provider]!]
-    const merged = Predicate.isObject(known) && Predicate.isObject(added) ? Object.assign({}, known, added) : added
+    const merged =
+      Predicate.isObject(known) && Predicate.isObject(added) ? { ...(known as object), ...(added as object) } : added
     target.options = { ...target.options, [provider]: merged }
   }
 }

@@ -81,11 +81,11 @@ const store = (
         arguments: params as Schema.Json
       }))
     })
-  return reason === "stop" ? Effect.flatMapEager(correctionOf(session, text), commit) : commit()
+  return reason === "stop" ? Effect.flatMap(correctionOf(session, text), commit) : commit()
 }
 
 /** Gets the next reply from the first model that gives one, and stores it. */
 export const callModel = (session: Session): Effect.Effect<void, RunError> =>
   Effect.flatMap(askInTurn(session, lineUp(session)), (reply) =>
-    Effect.flatMapEager(answeredBefore(session, reply), (taken) => store(session, reply, taken))
+    Effect.flatMap(answeredBefore(session, reply), (taken) => store(session, reply, taken))
   )

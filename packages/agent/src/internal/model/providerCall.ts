@@ -9,7 +9,6 @@ import { Meter } from "../budget/meter.ts"
 import { metered } from "../budget/metering.ts"
 import type { Model } from "./model.ts"
 import { fellSilent } from "./modelFailure.ts"
-import { raceIfWaiting } from "../run/race.ts"
 import type { Session } from "../run/session.ts"
 
 const declarations = new WeakMap<ToolDefinition<unknown>["inputSchema"], AiTool.Any>()
@@ -49,5 +48,5 @@ export const callProvider = (
     const left = (heardAt ??= now) + agent.modelTimeoutMillis - now
     return left > 0 ? Effect.flatMap(Effect.sleep(left), silence) : fellSilent(agent.modelTimeoutMillis)
   }
-  return metered(session, request, meter, (context) => raceIfWaiting(context, reply, silence))
+  return metered(session, request, meter, Effect.raceFirst(reply, Effect.suspend(silence)))
 }

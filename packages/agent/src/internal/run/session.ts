@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import type * as Prompt from "effect/ai/Prompt"
+import * as Prompt from "effect/ai/Prompt"
 import type { AgentDeps, RunInfo, Tool, ToolDefinition } from "effect-spec-agents/tools"
 import type { AgentStore } from "../../AgentStore.ts"
 import type { Approval } from "../../records/Records.ts"
@@ -9,7 +9,6 @@ import type { Journal } from "./journal.ts"
 import type { Model } from "../model/model.ts"
 import { catalogOf, offeredTools } from "../catalog/offer.ts"
 import { inPlanMode } from "../plan/tools.ts"
-import { makeMessage } from "../conversation/promptParts.ts"
 import { visibleParts } from "../conversation/prompts.ts"
 import { RunView } from "./runView.ts"
 
@@ -61,7 +60,7 @@ export const openSession = Effect.fnUntraced(function* (
     journal,
     tools,
     shown: shownIn(journal.transcript),
-    opening: content ? [makeMessage("system", content)] : [],
+    opening: content ? [Prompt.systemMessage({ content })] : [],
     history,
     run,
     info,
