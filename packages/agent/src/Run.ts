@@ -1,38 +1,54 @@
-import type * as Schema from "effect/Schema"
-import type { Usage } from "effect-spec-agents/tools"
-import type { ApprovalPreview } from "./records/ApprovalPreview.ts"
+import * as Schema from "effect/Schema"
+import { Usage } from "effect-spec-agents/tools"
+import { ApprovalPreview } from "./records/ApprovalPreview.ts"
 
 /** How a run stops. `awaiting_approval` and `step_limit` can be resumed. */
-export type RunEnding = "completed" | "awaiting_approval" | "step_limit" | "truncated" | "failed" | "cancelled"
+export const RunEnding = Schema.Literals([
+  "completed",
+  "awaiting_approval",
+  "step_limit",
+  "truncated",
+  "failed",
+  "cancelled"
+])
+export type RunEnding = typeof RunEnding.Type
 
-export type RunStatus = "running" | RunEnding
+export const RunStatus = Schema.Literals(["running", ...RunEnding.literals])
+export type RunStatus = typeof RunStatus.Type
+
+/** Why a run or a model call failed. */
+export const RunFailure = Schema.Struct({ code: Schema.String, message: Schema.String })
 
 /** A call that waits for a person. */
-export interface PendingApproval {
-  readonly id: string
-  readonly tool: string
-  /** The decoded arguments that the call will run with. */
-  readonly arguments: Schema.JsonObject
-  readonly summary: string
-  /** The tool's question to its approver. */
-  readonly confirm?: string
-  /** What will change, as the run's owner may see it. */
-  readonly preview?: ApprovalPreview
-}
+export class PendingApproval extends Schema.Opaque<PendingApproval>()(
+  Schema.Struct({
+    id: Schema.String,
+    tool: Schema.String,
+    /** The decoded arguments that the call will run with. */
+    arguments: Schema.JsonObject,
+    summary: Schema.String,
+    /** The tool's question to its approver. */
+    confirm: Schema.optionalKey(Schema.String),
+    /** What will change, as the run's owner may see it. */
+    preview: Schema.optionalKey(ApprovalPreview)
+  })
+) {}
 
 /** One prompt and all that the agent did about it. */
-export interface Run {
-  readonly runId: string
-  readonly conversationId: string
-  readonly status: RunStatus
-  /** The text of the last step. */
-  readonly text: string
-  /** The answer as JSON, where the run completed under an `outputSchema`. */
-  readonly output?: Schema.Json
-  readonly approvals: ReadonlyArray<PendingApproval>
-  readonly usage: Usage
-  readonly error?: { readonly code: string; readonly message: string }
-}
+export class Run extends Schema.Opaque<Run>()(
+  Schema.Struct({
+    runId: Schema.String,
+    conversationId: Schema.String,
+    status: RunStatus,
+    /** The text of the last step. */
+    text: Schema.String,
+    /** The answer as JSON, where the run completed under an `outputSchema`. */
+    output: Schema.optionalKey(Schema.Json),
+    approvals: Schema.Array(PendingApproval),
+    usage: Usage,
+    error: Schema.optionalKey(RunFailure)
+  })
+) {}
 
 /** A run of an agent that has an `outputSchema`. Once it has completed, `output` is the decoded answer. */
 export type RunWith<Output> = Omit<Run, "status" | "output"> &

@@ -1,53 +1,65 @@
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
+import * as Tuple from "effect/Tuple"
 import type { ProgressReport } from "effect-spec-agents"
-import type { Usage } from "effect-spec-agents/tools"
-import type { PendingApproval, Run } from "./Run.ts"
+import { Usage } from "effect-spec-agents/tools"
+import { Time } from "./records/Time.ts"
+import { PendingApproval, Run, RunFailure } from "./Run.ts"
 
-/** When a piece of work began and ended, in milliseconds since the epoch. */
-export interface Timing {
-  readonly startedAt: number
-  readonly endedAt: number
-}
+/** When a piece of work began and ended. */
+export class Timing extends Schema.Opaque<Timing>()(
+  Schema.Struct({
+    startedAt: Time,
+    endedAt: Time
+  })
+) {}
 
 /** One attempt at a model call, once it is over. It has a `finishReason` or an `error`. */
-export interface ModelSpan extends Timing {
-  readonly type: "model_span"
-  readonly step: number
-  readonly purpose: "step" | "summary"
-  readonly provider: string
-  readonly model: string
-  readonly firstOutputAt?: number
-  readonly usage: Usage
-  readonly finishReason?: string
-  readonly error?: NonNullable<Run["error"]>
-}
+export const ModelSpan = Schema.Struct({
+  ...Timing.fields,
+  type: Schema.Literal("model_span"),
+  step: Schema.Int,
+  purpose: Schema.Literals(["step", "summary"]),
+  provider: Schema.String,
+  model: Schema.String,
+  firstOutputAt: Schema.optionalKey(Time),
+  usage: Usage,
+  finishReason: Schema.optionalKey(Schema.String),
+  error: Schema.optionalKey(RunFailure)
+})
+export type ModelSpan = typeof ModelSpan.Type
+
+/** It is kept as the tool gave it, so a `total` of `NaN` must not make the run's events unreadable. */
+const Report: Schema.Codec<ProgressReport> = Schema.Any
+
+const event = <const Type extends string, const Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ type: Schema.Literal(type), ...fields })
+
+const call = { callId: Schema.String, tool: Schema.String }
+
+const RunEventBody = Schema.Union([
+  event("run_started", { runId: Schema.String, conversationId: Schema.String, resumed: Schema.Boolean }),
+  event("text_delta", { step: Schema.Int, delta: Schema.String }),
+  event("reasoning_delta", { step: Schema.Int, delta: Schema.String }),
+  // The attempt at this step failed: drop the text and reasoning received for it.
+  event("step_discarded", { step: Schema.Int }),
+  ModelSpan,
+  // The step goes to the next model. Both are named as `provider:model`.
+  event("model_fallback", { step: Schema.Int, from: Schema.String, to: Schema.String }),
+  // From now on, the model gets a summary in place of the messages up to this `seq`.
+  event("compacted", { through: Schema.Int }),
+  event("tool_call", { ...call, arguments: Schema.Json }),
+  event("progress", { callId: Schema.optionalKey(Schema.String), report: Report }),
+  event("tool_result", { ...call, result: Schema.Json, isFailure: Schema.Boolean }),
+  // How long a call took, from its turn to its result.
+  event("tool_span", { ...call, ...Timing.fields }),
+  event("approval_requested", { callId: Schema.String, approval: PendingApproval }),
+  // The run ended or paused.
+  event("run_finished", { run: Run })
+])
 
 /** What happened, before the run gives it a number. */
-export type RunEventBody =
-  | { readonly type: "run_started"; readonly runId: string; readonly conversationId: string; readonly resumed: boolean }
-  | { readonly type: "text_delta"; readonly step: number; readonly delta: string }
-  | { readonly type: "reasoning_delta"; readonly step: number; readonly delta: string }
-  /** The attempt at this step failed: drop the text and reasoning received for it. */
-  | { readonly type: "step_discarded"; readonly step: number }
-  | ModelSpan
-  /** The step goes to the next model. Both are named as `provider:model`. */
-  | { readonly type: "model_fallback"; readonly step: number; readonly from: string; readonly to: string }
-  /** From now on, the model gets a summary in place of the messages up to this `seq`. */
-  | { readonly type: "compacted"; readonly through: number }
-  | { readonly type: "tool_call"; readonly callId: string; readonly tool: string; readonly arguments: Schema.Json }
-  | { readonly type: "progress"; readonly callId?: string; readonly report: ProgressReport }
-  | {
-      readonly type: "tool_result"
-      readonly callId: string
-      readonly tool: string
-      readonly result: Schema.Json
-      readonly isFailure: boolean
-    }
-  /** How long a call took, from its turn to its result. */
-  | ({ readonly type: "tool_span"; readonly callId: string; readonly tool: string } & Timing)
-  | { readonly type: "approval_requested"; readonly callId: string; readonly approval: PendingApproval }
-  /** The run ended or paused. */
-  | { readonly type: "run_finished"; readonly run: Run }
+export type RunEventBody = typeof RunEventBody.Type
 
 /** An event of a run. Ids rise within the run, and may skip. */
-export type RunEvent = RunEventBody & { readonly id: number }
+export const RunEvent = RunEventBody.mapMembers(Tuple.map(Schema.fieldsAssign({ id: Schema.Int })))
+export type RunEvent = typeof RunEvent.Type

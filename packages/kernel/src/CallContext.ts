@@ -1,9 +1,11 @@
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
 import type { Principal } from "./Principal.ts"
 
 /** The surface that a call came through. `direct` is Effect code. */
-export type Transport = "direct" | "agent" | "mcp" | "http" | "cli"
+export const Transport = Schema.Literals(["direct", "agent", "mcp", "http", "cli"])
+export type Transport = typeof Transport.Type
 
 /** The request that a call arrived on. Header names are in lower case. */
 export interface CallRequest {

@@ -1,22 +1,33 @@
-import type * as Schema from "effect/Schema"
-import type { Change, GateRequest, KeptChange } from "effect-spec-agents"
+import * as Schema from "effect/Schema"
+
+const Change = Schema.Struct({ before: Schema.NullOr(Schema.JsonObject), after: Schema.NullOr(Schema.JsonObject) })
+
+const KeptChange = Schema.Struct({ own: Change, sealed: Change, ignore: Schema.Array(Schema.String) })
+
+const call = { tool: Schema.String, summary: Schema.String, arguments: Schema.JsonObject }
 
 /** One row that a call will change. `before` and `after` are both `null` where its spec shows none. */
-export interface PreviewedChange extends Change {
-  readonly tool: string
-  readonly summary: string
-  readonly arguments: Schema.JsonObject
-}
+export class PreviewedChange extends Schema.Opaque<PreviewedChange>()(
+  Schema.Struct({
+    ...call,
+    ...Change.fields
+  })
+) {}
 
 /** What will change if an approval is granted, as one viewer may see it. */
-export interface ApprovalPreview {
-  readonly changes: ReadonlyArray<PreviewedChange>
-}
+export class ApprovalPreview extends Schema.Opaque<ApprovalPreview>()(
+  Schema.Struct({
+    changes: Schema.Array(PreviewedChange)
+  })
+) {}
 
 /** What one call did when it was rehearsed. */
-export interface RehearsedCall extends Pick<PreviewedChange, "tool" | "summary" | "arguments"> {
-  readonly needs?: GateRequest["needs"]
-  readonly changes: ReadonlyArray<KeptChange>
-  /** In a plan: the fields that differ on every rehearsal, such as the ids that its steps generate. */
-  readonly generated?: ReadonlyArray<string>
-}
+export class RehearsedCall extends Schema.Opaque<RehearsedCall>()(
+  Schema.Struct({
+    ...call,
+    needs: Schema.optional(Schema.Literals(["approver", "other_approver"])),
+    changes: Schema.Array(KeptChange),
+    /** In a plan: the fields that differ on every rehearsal, such as the ids that its steps generate. */
+    generated: Schema.optionalKey(Schema.Array(Schema.String))
+  })
+) {}

@@ -1,20 +1,24 @@
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { CurrentPrincipal, NotFound, NotPermitted, PageSource } from "effect-spec-agents"
 import type { Scoped, StoreError } from "./Repositories.ts"
+import { Time } from "./Time.ts"
 
 /** A file of the principal's, without its bytes. */
-export interface Attachment {
-  readonly id: string
-  readonly name: string
-  readonly mediaType: string
-  /** How a model is given it, going by its bytes. `other` is only mentioned. */
-  readonly kind: "text" | "image" | "pdf" | "other"
-  /** On text: the encoding of its bytes. */
-  readonly charset?: string
-  /** In bytes. */
-  readonly size: number
-  readonly createdAt: number
-}
+export class Attachment extends Schema.Opaque<Attachment>()(
+  Schema.Struct({
+    id: Schema.String,
+    name: Schema.String,
+    mediaType: Schema.String,
+    /** How a model is given it, going by its bytes. `other` is only mentioned. */
+    kind: Schema.Literals(["text", "image", "pdf", "other"]),
+    /** On text: the encoding of its bytes. */
+    charset: Schema.optionalKey(Schema.String),
+    /** In bytes. */
+    size: Schema.Int,
+    createdAt: Time
+  })
+) {}
 
 export interface AttachmentRepository {
   /** Bytes that the principal has stored already are not stored again. */

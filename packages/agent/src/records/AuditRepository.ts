@@ -1,37 +1,41 @@
 import type * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
-import type { PageSource, Transport } from "effect-spec-agents"
-import type { Owner } from "./Records.ts"
+import * as Schema from "effect/Schema"
+import type { PageSource } from "effect-spec-agents"
+import { Transport } from "#kernel"
+import { Owner } from "./Records.ts"
 import type { Scoped, StoreError } from "./Repositories.ts"
+import { Time } from "./Time.ts"
 
 /** One attempt at a tool call, or at a service spec outside a run. */
-export interface AuditRecord {
-  readonly id: string
-  /** Who made it. A caller who has not signed in has the id `""`. */
-  readonly owner: Owner
-  readonly ipAddress?: string
-  readonly transport: Transport
-  readonly runId?: string
-  readonly agent?: string
-  /** Set on a model's own call of a tool. */
-  readonly callId?: string
-  /** The name that it was called under. */
-  readonly name: string
-  /** Decoded if the call reached its gate, or else as they were sent. Secrets are masked. */
-  readonly arguments: Schema.Json
-  /** The arguments were too large to keep whole. */
-  readonly truncated?: true
-  /** `ok`, `interrupted` or the error's code. */
-  readonly outcome: string
-  /** It was given an earlier call's answer, and did nothing. */
-  readonly replayed?: true
-  readonly approvalId?: string
-  /** The id of whoever approved or denied it. */
-  readonly approver?: string
-  readonly durationMillis: number
-  /** When the attempt ended. */
-  readonly createdAt: number
-}
+export class AuditRecord extends Schema.Opaque<AuditRecord>()(
+  Schema.Struct({
+    id: Schema.String,
+    /** Who made it. A caller who has not signed in has the id `""`. */
+    owner: Owner,
+    ipAddress: Schema.optionalKey(Schema.String),
+    transport: Transport,
+    runId: Schema.optionalKey(Schema.String),
+    agent: Schema.optionalKey(Schema.String),
+    /** Set on a model's own call of a tool. */
+    callId: Schema.optionalKey(Schema.String),
+    /** The name that it was called under. */
+    name: Schema.String,
+    /** Decoded if the call reached its gate, or else as they were sent. Secrets are masked. */
+    arguments: Schema.Json,
+    /** The arguments were too large to keep whole. */
+    truncated: Schema.optionalKey(Schema.Literal(true)),
+    /** `ok`, `interrupted` or the error's code. */
+    outcome: Schema.String,
+    /** It was given an earlier call's answer, and did nothing. */
+    replayed: Schema.optionalKey(Schema.Literal(true)),
+    approvalId: Schema.optionalKey(Schema.String),
+    /** The id of whoever approved or denied it. */
+    approver: Schema.optionalKey(Schema.String),
+    durationMillis: Schema.Finite,
+    /** When the attempt ended. */
+    createdAt: Time
+  })
+) {}
 
 /** A record must match all that is given. */
 export interface AuditFilter {

@@ -1,20 +1,27 @@
+import * as Schema from "effect/Schema"
 import type { NotFound, PageSource, PreconditionFailed } from "effect-spec-agents"
 import type { Scoped, StoreError } from "./Repositories.ts"
+import { Time } from "./Time.ts"
 
 /** A note that an agent keeps for the principal, without its whole text. */
-export interface NoteSummary {
-  readonly agent: string
-  readonly name: string
-  /** Its first 200 characters. */
-  readonly excerpt: string
-  /** In bytes of UTF-8. */
-  readonly size: number
-  readonly updatedAt: number
-}
+export class NoteSummary extends Schema.Opaque<NoteSummary>()(
+  Schema.Struct({
+    agent: Schema.String,
+    name: Schema.String,
+    /** Its first 200 characters. */
+    excerpt: Schema.String,
+    /** In bytes of UTF-8. */
+    size: Schema.Int,
+    updatedAt: Time
+  })
+) {}
 
-export interface Note extends NoteSummary {
-  readonly text: string
-}
+export class Note extends Schema.Opaque<Note>()(
+  Schema.Struct({
+    ...NoteSummary.fields,
+    text: Schema.String
+  })
+) {}
 
 export interface NoteRepository {
   /** Adds a note or replaces its text, within `Memory.rules`, however many write at once. */

@@ -1,5 +1,5 @@
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import {
   type Conflict,
@@ -40,10 +40,12 @@ export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) 
 export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
 
 /** The owner that every query is scoped to. */
-export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.withFiber(({ context }) => {
-  const principal = Context.getOrUndefined(context, Principal)
-  return Principal.isSignedIn(principal) ? Effect.succeed(ownerOf(principal!)) : Effect.fail(NotPermitted.signIn())
-})
+export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.serviceOption(Principal).pipe(
+  Effect.map(Option.filter(Principal.isSignedIn)),
+  Effect.flatMap(
+    Option.match({ onNone: NotPermitted.signIn, onSome: (principal) => Effect.succeed(ownerOf(principal)) })
+  )
+)
 
 /** An operation on the principal's own records. Another owner's id looks like a missing one. */
 export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>

@@ -1,24 +1,29 @@
+import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import type { PageSource } from "effect-spec-agents"
-import type { Usage } from "effect-spec-agents/tools"
+import { Usage } from "effect-spec-agents/tools"
 import type { Owner } from "./Records.ts"
 import type { Scoped, StoreError } from "./Repositories.ts"
+import { Time } from "./Time.ts"
 
 /** What one attempt at a model call cost. It outlives its conversation. */
-export interface Spend {
-  readonly id: string
-  readonly runId: string
-  readonly agent: string
-  /** The step that it was for. One that was tried again, or began with a summary, has several calls. */
-  readonly step: number
-  readonly provider: string
-  readonly model: string
-  /** Whose figures these are: an upper estimate for a call under way, ours where the provider gave none, or its own. */
-  readonly status: "reserved" | "estimated" | "reported"
-  readonly usage: Usage
-  /** `null` if the model has no price. */
-  readonly usd: number | null
-  readonly createdAt: number
-}
+export class Spend extends Schema.Opaque<Spend>()(
+  Schema.Struct({
+    id: Schema.String,
+    runId: Schema.String,
+    agent: Schema.String,
+    /** The step that it was for. One that was tried again, or began with a summary, has several calls. */
+    step: Schema.Int,
+    provider: Schema.String,
+    model: Schema.String,
+    /** Whose figures these are: an upper estimate for a call under way, ours where the provider gave none, or its own. */
+    status: Schema.Literals(["reserved", "estimated", "reported"]),
+    usage: Usage,
+    /** `null` if the model has no price. */
+    usd: Schema.NullOr(Schema.Finite),
+    createdAt: Time
+  })
+) {}
 
 /** Where one budget's use is counted, for one subject and period. Its amounts are whole numbers. */
 export interface Account {
@@ -40,7 +45,8 @@ export interface Balance {
   readonly reserved: number
 }
 
-export type SpendDimension = "day" | "model" | "agent" | "run" | "principal"
+export const SpendDimension = Schema.Literals(["day", "model", "agent", "run", "principal"])
+export type SpendDimension = typeof SpendDimension.Type
 
 export interface SpendQuery {
   /** What to group by. With nothing, there is one total, unless nothing was spent. */
@@ -54,13 +60,16 @@ export interface SpendQuery {
 }
 
 /** A sum of calls, with the dimensions that were asked for. A day is `YYYY-MM-DD` in UTC, a model `provider:model`. */
-export interface SpendTotal extends Partial<Readonly<Record<SpendDimension, string>>> {
-  readonly calls: number
-  /** The calls that `usd` leaves out, since their model has no price. */
-  readonly unpricedCalls: number
-  readonly usage: Usage
-  readonly usd: number
-}
+export class SpendTotal extends Schema.Opaque<SpendTotal>()(
+  Schema.Struct({
+    ...Struct.Record(SpendDimension.literals, Schema.optionalKey(Schema.String)),
+    calls: Schema.Int,
+    /** The calls that `usd` leaves out, since their model has no price. */
+    unpricedCalls: Schema.Int,
+    usage: Usage,
+    usd: Schema.Finite
+  })
+) {}
 
 export interface SpendRepository {
   /** Adds a call that no budget covers, unless its run has a call of that id. */

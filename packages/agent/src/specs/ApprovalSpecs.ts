@@ -1,6 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import {
   Conflict,
   type CurrentPrincipal,
@@ -19,19 +20,8 @@ import { approvedArguments, toDecision } from "../internal/approval/approvals.ts
 import { ownPreview, unsealedPreview } from "../internal/approval/previews.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
 import { isPending } from "../internal/run/views.ts"
-import type { Approval } from "../records/Records.ts"
-
-const Preview = Schema.Struct({
-  changes: Schema.Array(
-    Schema.Struct({
-      tool: Schema.String,
-      summary: Schema.String,
-      arguments: Schema.JsonObject,
-      before: Schema.NullOr(Schema.JsonObject),
-      after: Schema.NullOr(Schema.JsonObject)
-    })
-  )
-})
+import { ApprovalPreview } from "../records/ApprovalPreview.ts"
+import { Approval } from "../records/Records.ts"
 
 const previewFor = Effect.fnUntraced(function* (approval: Approval, viewer: string) {
   const { rehearsed, owner } = approval
@@ -48,13 +38,10 @@ const ApprovalOut = Presenter.make(
     subRunId: Schema.optionalKey(Schema.String.annotate({ description: "The sub-run that asked, if one did." })),
     agent: Schema.optionalKey(Schema.String),
     ownerId: Schema.String,
-    tool: Schema.String,
-    arguments: Schema.JsonObject,
-    summary: Schema.String,
-    confirm: Schema.optionalKey(Schema.String),
+    ...Struct.pick(Approval.fields, ["tool", "arguments", "summary", "confirm"]),
     // It is presented for people, so it may hold fields that are hidden from models.
-    preview: Schema.optionalKey(FieldMarking.hidden(Preview)),
-    status: Schema.Literals(["pending", "approved", "denied", "withdrawn", "used"]),
+    preview: Schema.optionalKey(FieldMarking.hidden(ApprovalPreview)),
+    status: Approval.fields.status,
     createdAt: Schema.Date,
     expiresAt: Schema.Date
   }),

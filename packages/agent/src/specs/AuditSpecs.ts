@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import {
   type CurrentPrincipal,
   type Declaration,
@@ -8,29 +9,28 @@ import {
   SelectorSpec
 } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
-import type { AuditRecord } from "../records/AuditRepository.ts"
+import { AuditRecord } from "../records/AuditRepository.ts"
 import { type DeclaredBy, pages } from "./storeSpecs.ts"
-
-const Transport = Schema.Literals(["direct", "agent", "mcp", "http", "cli"])
-const optionalText = Schema.optionalKey(Schema.String)
 
 const RecordOut = Schema.Struct({
   id: Schema.String,
   createdAt: Schema.Date,
   ownerId: Schema.String,
-  ipAddress: optionalText,
-  transport: Transport,
-  runId: optionalText,
-  agent: optionalText,
-  callId: optionalText,
-  name: Schema.String,
-  arguments: Schema.Json,
-  truncated: Schema.optionalKey(Schema.Boolean),
-  outcome: Schema.String,
-  replayed: Schema.optionalKey(Schema.Boolean),
-  approvalId: optionalText,
-  approver: optionalText,
-  durationMillis: Schema.Finite
+  ...Struct.pick(AuditRecord.fields, [
+    "ipAddress",
+    "transport",
+    "runId",
+    "agent",
+    "callId",
+    "name",
+    "arguments",
+    "truncated",
+    "outcome",
+    "replayed",
+    "approvalId",
+    "approver",
+    "durationMillis"
+  ])
 })
 
 const presenter = Presenter.make(RecordOut, (record: AuditRecord) => ({
@@ -43,7 +43,7 @@ const filters = {
   ownerId: Schema.String.annotate({ description: "Who made the call." }),
   name: Schema.String.annotate({ description: "The tool or spec." }),
   outcome: Schema.String.annotate({ description: '"ok", or an error\'s code.' }),
-  transport: Transport,
+  transport: AuditRecord.fields.transport,
   runId: Schema.String,
   since: Schema.Date.annotate({ description: "At or after this time." }),
   until: Schema.Date.annotate({ description: "Before this time." })

@@ -1,19 +1,18 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
 import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
 import { partsOf } from "../internal/conversation/transcript.ts"
-import type { Conversation, StoredMessage } from "../records/Records.ts"
+import { Conversation, type StoredMessage } from "../records/Records.ts"
 
 // The store scopes every query to the principal, so being signed in is all that these ask.
 
 const ConversationOut = Presenter.make(
   Schema.Struct({
-    id: Schema.String,
-    agent: Schema.String,
-    metadata: Schema.JsonObject,
+    ...Struct.pick(Conversation.fields, ["id", "agent", "metadata"]),
     createdAt: Schema.Date,
     updatedAt: Schema.Date
   }),

@@ -1,21 +1,17 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
-import type { Attachment } from "../records/AttachmentRepository.ts"
+import { Attachment } from "../records/AttachmentRepository.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
-import type { Note, NoteSummary } from "../records/NoteRepository.ts"
+import { type Note, NoteSummary } from "../records/NoteRepository.ts"
 
 // The store scopes every query to the principal, so being signed in is all that these ask.
 
 const AttachmentOut = Presenter.make(
   Schema.Struct({
-    id: Schema.String,
-    name: Schema.String,
-    mediaType: Schema.String,
-    kind: Schema.Literals(["text", "image", "pdf", "other"]),
-    charset: Schema.optionalKey(Schema.String),
-    size: Schema.Int,
+    ...Struct.pick(Attachment.fields, ["id", "name", "mediaType", "kind", "charset", "size"]),
     createdAt: Schema.Date
   }),
   (attachment: Attachment) => ({ ...attachment, createdAt: new Date(attachment.createdAt) })
@@ -40,7 +36,7 @@ export class DeleteAttachment extends ServiceSpec<DeleteAttachment>()("delete_at
     Effect.as(orInternal(AgentStore.use(({ attachments }) => attachments.remove(args.id))), args)
   ) {}
 
-const noteFields = { agent: Schema.String, name: Schema.String, size: Schema.Int, updatedAt: Schema.Date }
+const noteFields = { ...Struct.pick(NoteSummary.fields, ["agent", "name", "size"]), updatedAt: Schema.Date }
 
 const dated = <A extends NoteSummary>(note: A) => ({ ...note, updatedAt: new Date(note.updatedAt) })
 

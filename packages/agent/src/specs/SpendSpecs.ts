@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import {
   type CurrentPrincipal,
   type Declaration,
@@ -10,32 +11,12 @@ import {
   Presenter,
   SelectorSpec
 } from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
 import * as BudgetGate from "../BudgetGate.ts"
 import { type DeclaredBy, orInternal, pages } from "./storeSpecs.ts"
-import type { SpendTotal } from "../records/SpendRepository.ts"
+import { Spend, SpendDimension, SpendTotal } from "../records/SpendRepository.ts"
 import * as UsageTracker from "../UsageTracker.ts"
-
-const Usage = Schema.Struct({
-  inputTokens: Schema.Finite,
-  cacheReadTokens: Schema.Finite,
-  cacheWriteTokens: Schema.Finite,
-  outputTokens: Schema.Finite
-})
-
-const dimension = Schema.optionalKey(Schema.String)
-
-const TotalOut = Schema.Struct({
-  day: dimension,
-  model: dimension,
-  agent: dimension,
-  run: dimension,
-  principal: dimension,
-  calls: Schema.Int,
-  unpricedCalls: Schema.Int,
-  usage: Usage,
-  usd: Schema.Finite
-})
 
 const RunCostOut = Presenter.make(
   Schema.Struct({
@@ -44,12 +25,7 @@ const RunCostOut = Presenter.make(
     usd: Schema.NullOr(Schema.Finite),
     calls: Schema.Array(
       Schema.Struct({
-        step: Schema.Int,
-        provider: Schema.String,
-        model: Schema.String,
-        status: Schema.Literals(["reserved", "estimated", "reported"]),
-        usage: Usage,
-        usd: Schema.NullOr(Schema.Finite),
+        ...Struct.pick(Spend.fields, ["step", "provider", "model", "status", "usage", "usd"]),
         createdAt: Schema.Date
       })
     )
@@ -90,12 +66,12 @@ const totals = SelectorSpec<ListSpend>()("list_spend", {
   kind: "list",
   description: "What model calls have cost, in sums.",
   reads: {
-    by: Schema.optionalKey(Schema.Array(Schema.Literals(["day", "model", "agent", "run", "principal"]))),
+    by: Schema.optionalKey(Schema.Array(SpendDimension)),
     since: Schema.optionalKey(Schema.Date),
     until: Schema.optionalKey(Schema.Date),
     scope
   },
-  presenter: TotalOut
+  presenter: SpendTotal
 }).selector(({ by = ["day", "model", "agent"], since, until, scope }) =>
   pages(AgentStore.use(({ spend }) => spend.totals({ by, scope, since: since?.getTime(), until: until?.getTime() })))
 )

@@ -1,2 +1,3 @@
 // What the other folders import as `#kernel`. Users cannot import it.
 export * from "../Nearest.ts"
+export { Transport } from "../CallContext.ts"

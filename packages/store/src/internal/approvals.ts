@@ -17,7 +17,7 @@ const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
   select key from family`
 
 export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
-  const { columns, decode } = approvalRows
+  const { columns, decode, decodeAll } = approvalRows
 
   const inTenant = ({ tenant }: Caller, id: string) => sql`id = ${toText(id)} and tenant_id = ${tenant}`
 
@@ -42,7 +42,7 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
         found(
           "approval",
           sql<RunApprovalRow>`select ${columns} from spec_agents_approvals where ${inTenant(caller, id)}`
-        ).pipe(Effect.map(decode))
+        ).pipe(Effect.flatMap(decode))
       ),
 
     ofRun: (runId) =>
@@ -50,7 +50,7 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
         sql<RunApprovalRow>`
           select ${columns} from spec_agents_approvals
           where run_key = any (array(${withSubRuns(sql, sql`select key from spec_agents_runs where ${own(sql, caller, runId)}`)}))
-          order by key`.pipe(Effect.map((rows) => rows.map(decode)))
+          order by key`.pipe(Effect.flatMap(decodeAll))
       ),
 
     decidable: (rights) =>
@@ -81,7 +81,7 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           const wakes = row.run_id !== null && (yield* isRecovered(caller, id))
           const change = { ...decided, unheeded_since: wakes ? decision.at : null }
           yield* sql`update spec_agents_approvals set ${sql.update(change)} where ${inTenant(caller, id)}`
-          return decode({ ...row, ...decided })
+          return yield* decode({ ...row, ...decided })
         }, transaction(sql))
       ),
 
@@ -100,14 +100,14 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
             where is_current and call_id = ${row.call_id} and tenant_id = ${tenant} and owner_id = ${owner}
               and (status <> 'pending' or expires_at <= ${now})
             returning ${columns}`
-          if (last && last.status !== "used" && last.expires_at > now) return decode(last)
+          if (last && last.status !== "used" && last.expires_at > now) return yield* decode(last)
           const [current] = yield* sql<RunApprovalRow>`
             insert into spec_agents_approvals ${sql.insert({ ...row, is_current: true })}
             on conflict (call_id, tenant_id, owner_id) where is_current do update set is_current = true
             returning ${columns}`
           const isPast = sql`run_key is null and expires_at <= ${now - approvalRetentionMillis}`
           yield* sql`${sweep(sql, "spec_agents_approvals", isPast)}`
-          return decode(current!)
+          return yield* decode(current!)
         }, transaction(sql))
       ),
 
@@ -115,7 +115,7 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
       scoped((caller) =>
         sql<RunApprovalRow>`
           select ${columns} from spec_agents_approvals where ${isUsable(caller)} and tool = ${toText(tool)}
-          order by key`.pipe(Effect.map((rows) => rows.map(decode)))
+          order by key`.pipe(Effect.flatMap(decodeAll))
       ),
 
     use: (id) =>

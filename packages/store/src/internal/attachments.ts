@@ -2,10 +2,12 @@ import { createHash } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { type CurrentPrincipal, NotFound, Principal } from "effect-spec-agents"
-import type { Attachment, AttachmentRepository, Blobs } from "effect-spec-agents/agent"
+import type { AttachmentRepository, Blobs } from "effect-spec-agents/agent"
+import { Attachment } from "#agent"
 import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { fromText, toText } from "./columns.ts"
-import { type Caller, found, own, page, type Reader, scoped, transaction } from "./statements.ts"
+import { reader } from "./reader.ts"
+import { type Caller, found, own, page, scoped, transaction } from "./statements.ts"
 
 interface Row {
   readonly id: string
@@ -22,10 +24,12 @@ const blobIdOf = ({ tenant, owner }: Caller, bytes: Uint8Array) =>
     .digest("hex")
 
 export const makeAttachments = (sql: SqlClient, blobs: Blobs): AttachmentRepository => {
-  const rows: Reader<Row, Attachment> = {
-    columns: sql`id, blob_id, body, created_at`,
-    decode: (row) => ({ id: fromText(row.id), ...JSON.parse(row.body), createdAt: row.created_at })
-  }
+  const rows = reader(Attachment, {
+    table: "spec_agents_attachments",
+    key: ["key"],
+    columns: `id, blob_id, body, created_at`,
+    toRecord: (row: Row) => ({ id: fromText(row.id), ...JSON.parse(row.body), createdAt: row.created_at })
+  })
 
   const find = (caller: Caller, id: string) =>
     found("attachment", sql<Row>`select ${rows.columns} from spec_agents_attachments where ${own(sql, caller, id)}`)
@@ -49,18 +53,18 @@ export const makeAttachments = (sql: SqlClient, blobs: Blobs): AttachmentReposit
             if (twins.length === 0 || !(yield* blobs.get(row.blob_id))) yield* blobs.put(row.blob_id, bytes)
             yield* sql`insert into spec_agents_attachments ${sql.insert(row)}`
           }).pipe(transaction(sql))
-          return rows.decode(row)
+          return yield* rows.decode(row)
         })
       ),
 
-    get: (id) => scoped((caller) => Effect.map(find(caller, id), rows.decode)),
+    get: (id) => scoped((caller) => Effect.flatMap(find(caller, id), rows.decode)),
 
     read: (id) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           const row = yield* find(caller, id)
           const bytes = yield* blobs.get(row.blob_id)
-          if (bytes) return { attachment: rows.decode(row), bytes }
+          if (bytes) return { attachment: yield* rows.decode(row), bytes }
           yield* Effect.logWarning(`The blob ${row.blob_id} is missing. Does every process keep blobs in one place?`)
           return yield* new NotFound({ message: "The attachment's content is missing. Upload the file again." })
         })

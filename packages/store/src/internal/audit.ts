@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
-import type { AuditRecord, AuditRepository } from "effect-spec-agents/agent"
+import type { AuditRepository } from "effect-spec-agents/agent"
+import { AuditRecord } from "#agent"
 import { fromText, toText } from "./columns.ts"
-import { insertIf, names, page, type Reader, scoped, standalone } from "./statements.ts"
+import { reader } from "./reader.ts"
+import { insertIf, page, scoped, standalone } from "./statements.ts"
 
 const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
   id: toText(id),
@@ -17,9 +19,11 @@ const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...bo
   created_at: createdAt
 })
 
-const auditRows: Reader<ReturnType<typeof auditRow>, AuditRecord> = {
-  columns: names("id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at"),
-  decode: (row) => ({
+const auditRows = reader(AuditRecord, {
+  table: "spec_agents_audit",
+  key: ["key"],
+  columns: "id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at",
+  toRecord: (row: ReturnType<typeof auditRow>) => ({
     id: fromText(row.id),
     owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
     transport: row.transport,
@@ -29,7 +33,7 @@ const auditRows: Reader<ReturnType<typeof auditRow>, AuditRecord> = {
     ...JSON.parse(row.body),
     createdAt: row.created_at
   })
-}
+})
 
 /** Adds records whose ids are not taken, if `condition` holds. */
 export const insertAudit = (sql: SqlClient, records: ReadonlyArray<AuditRecord>, condition: Fragment): Fragment =>

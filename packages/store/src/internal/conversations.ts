@@ -1,11 +1,13 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { Blobs, Conversation, ConversationRepository } from "effect-spec-agents/agent"
+import type { Blobs, ConversationRepository } from "effect-spec-agents/agent"
+import { Conversation } from "#agent"
 import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { fromText, toText } from "./columns.ts"
 import { lockIdleConversation } from "./locks.ts"
+import { reader } from "./reader.ts"
 import { type Keyed, messageRows } from "./rows.ts"
-import { found, names, own, page, type Reader, scoped, transaction } from "./statements.ts"
+import { found, own, page, scoped, transaction } from "./statements.ts"
 
 interface ConversationRow {
   readonly id: string
@@ -15,16 +17,18 @@ interface ConversationRow {
   readonly updated_at: number
 }
 
-const conversationRows: Reader<ConversationRow, Conversation> = {
-  columns: names("id, agent, metadata, created_at, updated_at"),
-  decode: (row) => ({
+const conversationRows = reader(Conversation, {
+  table: "spec_agents_conversations",
+  key: ["key"],
+  columns: "id, agent, metadata, created_at, updated_at",
+  toRecord: (row: ConversationRow) => ({
     id: fromText(row.id),
     agent: fromText(row.agent),
     metadata: JSON.parse(row.metadata),
     createdAt: row.created_at,
     updatedAt: row.updated_at
   })
-}
+})
 
 export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRepository => ({
   create: ({ id, agent, metadata, isListed = true }) =>
@@ -34,7 +38,7 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
           (tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
         values (${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${isListed},
           ${now}, ${now})
-        returning ${conversationRows.columns}`.pipe(Effect.map(([row]) => conversationRows.decode(row!)))
+        returning ${conversationRows.columns}`.pipe(Effect.flatMap(([row]) => conversationRows.decode(row!)))
     ),
 
   get: (id) =>
@@ -43,7 +47,7 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
         "conversation",
         sql<ConversationRow>`
           select ${conversationRows.columns} from spec_agents_conversations where ${own(sql, caller, id)}`
-      ).pipe(Effect.map(conversationRows.decode))
+      ).pipe(Effect.flatMap(conversationRows.decode))
     ),
 
   list: scoped(({ tenant, owner }) =>

@@ -1,9 +1,11 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import type { KeyRecord, KeyRepository } from "effect-spec-agents/agent"
+import type { KeyRepository } from "effect-spec-agents/agent"
+import { KeyRecord } from "#agent"
 import { fromText, toText } from "./columns.ts"
-import { type Caller, names, own, type Reader, scoped, sweep, transaction } from "./statements.ts"
+import { reader } from "./reader.ts"
+import { type Caller, own, scoped, sweep, transaction } from "./statements.ts"
 
 type KeyRow = {
   readonly id: string
@@ -21,16 +23,18 @@ const keyRow = ({ key, fingerprint, answer, leaseUntil, expiresAt }: KeyRecord):
   expires_at: expiresAt
 })
 
-const keyRows: Reader<KeyRow, KeyRecord> = {
-  columns: names("id, fingerprint, answer, lease_until, expires_at"),
-  decode: (row) => ({
+const keyRows = reader(KeyRecord, {
+  table: "spec_agents_keys",
+  key: ["key"],
+  columns: "id, fingerprint, answer, lease_until, expires_at",
+  toRecord: (row: KeyRow) => ({
     key: fromText(row.id),
     fingerprint: fromText(row.fingerprint),
     ...(row.answer !== null && { answer: JSON.parse(row.answer) }),
     leaseUntil: row.lease_until,
     expiresAt: row.expires_at
   })
-}
+})
 
 /** The unique index makes it wait for another transaction's claim. */
 export const claimKey = (sql: SqlClient, caller: Caller, record: KeyRecord): Effect.Effect<boolean, SqlError> => {
@@ -52,7 +56,7 @@ export const makeKeys = (sql: SqlClient): KeyRepository => {
           with swept as (${sweep(sql, "spec_agents_keys", sql`expires_at <= ${caller.now}`)})
           select ${keyRows.columns} from spec_agents_keys
           where ${own(sql, caller, key)} and expires_at > ${caller.now}`.pipe(
-          Effect.map(([row]) => row && keyRows.decode(row)),
+          Effect.flatMap(([row]) => (row ? keyRows.decode(row) : Effect.undefined)),
           transaction(sql)
         )
       ),

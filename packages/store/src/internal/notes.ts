@@ -1,8 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { Memory, type Note, type NoteRepository, type NoteSummary } from "effect-spec-agents/agent"
+import { Memory, type NoteRepository } from "effect-spec-agents/agent"
+import { Note, NoteSummary } from "#agent"
 import { fromText, toText } from "./columns.ts"
-import { type Caller, found, page, type Reader, scoped, transaction } from "./statements.ts"
+import { reader } from "./reader.ts"
+import { type Caller, found, page, scoped, transaction } from "./statements.ts"
 
 interface SummaryRow {
   readonly agent: string
@@ -12,18 +14,27 @@ interface SummaryRow {
   readonly updated_at: number
 }
 
-export const makeNotes = (sql: SqlClient): NoteRepository => {
-  const summaries: Reader<SummaryRow, NoteSummary> = {
-    columns: sql`agent, name, excerpt, size, updated_at`,
-    decode: ({ agent, name, excerpt, size, updated_at: updatedAt }) => ({
-      agent: fromText(agent),
-      name: fromText(name),
-      excerpt: fromText(excerpt),
-      size,
-      updatedAt
-    })
-  }
+type NoteRow = SummaryRow & { readonly content: string }
 
+const toSummary = (row: SummaryRow): NoteSummary => ({
+  agent: fromText(row.agent),
+  name: fromText(row.name),
+  excerpt: fromText(row.excerpt),
+  size: row.size,
+  updatedAt: row.updated_at
+})
+
+const summary = { table: "spec_agents_notes", key: ["key"], columns: "agent, name, excerpt, size, updated_at" }
+
+const summaries = reader(NoteSummary, { ...summary, toRecord: toSummary })
+
+const notes = reader(Note, {
+  ...summary,
+  columns: `${summary.columns}, content`,
+  toRecord: (row: NoteRow) => ({ ...toSummary(row), text: fromText(row.content) })
+})
+
+export const makeNotes = (sql: SqlClient): NoteRepository => {
   const matching = ({ tenant, owner }: Caller, agent?: string, name?: string) =>
     sql.and([
       sql`tenant_id = ${tenant} and owner_id = ${owner}`,
@@ -32,11 +43,7 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
     ])
 
   const whole = (caller: Caller, agent: string, name?: string) =>
-    Effect.map(
-      sql<SummaryRow & { content: string }>`
-        select ${summaries.columns}, content from spec_agents_notes where ${matching(caller, agent, name)} order by name`,
-      (rows) => rows.map((row): Note => ({ ...summaries.decode(row), text: fromText(row.content) }))
-    )
+    sql<NoteRow>`select ${notes.columns} from spec_agents_notes where ${matching(caller, agent, name)} order by name`
 
   return {
     write: ({ agent, name, text }) =>
@@ -58,8 +65,8 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
           return { agent, name, excerpt, size, updatedAt: caller.now }
         }, transaction(sql))
       ),
-    get: (agent, name) => scoped((caller) => found("note", whole(caller, agent, name))),
-    all: (agent) => scoped((caller) => whole(caller, agent)),
+    get: (agent, name) => scoped((caller) => Effect.flatMap(found("note", whole(caller, agent, name)), notes.decode)),
+    all: (agent) => scoped((caller) => Effect.flatMap(whole(caller, agent), notes.decodeAll)),
     list: (agent) =>
       scoped((caller) =>
         Effect.succeed(page(sql, summaries, sql`spec_agents_notes where ${matching(caller, agent)}`, sql`agent, name`))

@@ -1,7 +1,10 @@
-import type { Mutable } from "effect/Types"
-import type { Approval, RunRecord, RunState, Step, StoredMessage } from "effect-spec-agents/agent"
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { RunEvent } from "effect-spec-agents/agent"
+import { Approval, RunRecord, type RunState, Step, StoredMessage } from "#agent"
 import { fromText, toText } from "./columns.ts"
-import { type Caller, names, type Reader } from "./statements.ts"
+import { reader } from "./reader.ts"
+import type { Caller } from "./statements.ts"
 
 // Records to rows and back. A record's fields that have no column are its `body`.
 
@@ -28,19 +31,19 @@ export const messageRow = ({ seq, runId, callId, neededFrom, createdAt, ...body 
   created_at: createdAt
 })
 
-export const messageRows: Reader<MessageRow, StoredMessage> = {
-  columns: names("seq, run_id, call_id, needed_from, body, created_at"),
-  // A run reads many of these, and V8 assigns many times faster than it spreads.
-  decode: (row) => {
-    const stored: Mutable<StoredMessage> = JSON.parse(row.body)
-    stored.seq = row.seq
-    stored.runId = fromText(row.run_id)
-    stored.createdAt = row.created_at
-    if (row.call_id !== null) stored.callId = fromText(row.call_id)
-    if (row.needed_from !== null) stored.neededFrom = row.needed_from
-    return stored
-  }
-}
+export const messageRows = reader(StoredMessage, {
+  table: "spec_agents_messages",
+  key: ["conversation_key", "seq"],
+  columns: "run_id, call_id, needed_from, body, created_at",
+  toRecord: (row: MessageRow) => ({
+    ...JSON.parse(row.body),
+    seq: row.seq,
+    runId: fromText(row.run_id),
+    createdAt: row.created_at,
+    ...(row.call_id !== null && { callId: fromText(row.call_id) }),
+    ...(row.needed_from !== null && { neededFrom: row.needed_from })
+  })
+})
 
 export type StateRow = {
   readonly status: RunState["status"]
@@ -62,11 +65,13 @@ export interface RunRow extends Keyed, StateRow {
   readonly created_at: number
 }
 
-export const runRows: Reader<RunRow, RunRecord> = {
-  columns: names(`key, conversation_key, id, agent, master, first_seq, status, epoch, lease_until, body, created_at,
+export const runRows = reader(RunRecord, {
+  table: "spec_agents_runs",
+  key: ["key"],
+  columns: `conversation_key, id, agent, master, first_seq, status, epoch, lease_until, body, created_at,
     coalesce((select max(e.last_id) from spec_agents_events e where e.run_key = key), 0) as last_event_id,
-    (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`),
-  decode: (row) => ({
+    (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`,
+  toRecord: (row: RunRow) => ({
     ...JSON.parse(row.body),
     id: fromText(row.id),
     conversationId: fromText(row.conversation_id),
@@ -78,7 +83,7 @@ export const runRows: Reader<RunRow, RunRecord> = {
     lastEventId: row.last_event_id,
     createdAt: row.created_at
   })
-}
+})
 
 export type StepRow = {
   readonly index: number
@@ -96,16 +101,18 @@ export const stepRow = ({ index, provider, model, createdAt, ...body }: Step): S
   created_at: createdAt
 })
 
-export const stepRows: Reader<StepRow, Step> = {
-  columns: names("index, provider, model, body, created_at"),
-  decode: (row) => ({
+export const stepRows = reader(Step, {
+  table: "spec_agents_steps",
+  key: ["run_key", "index"],
+  columns: "provider, model, body, created_at",
+  toRecord: (row: StepRow) => ({
     index: row.index,
     provider: fromText(row.provider),
     model: fromText(row.model),
     ...JSON.parse(row.body),
     createdAt: row.created_at
   })
-}
+})
 
 export type ApprovalRow = {
   readonly tenant_id: string
@@ -146,11 +153,12 @@ export interface RunApprovalRow extends ApprovalRow {
   readonly run_id: string | null
 }
 
-export const approvalRows: Reader<RunApprovalRow, Approval> = {
-  columns:
-    names(`tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, decision, created_at, expires_at,
-    (select r.id from spec_agents_runs r where r.key = run_key) as run_id`),
-  decode: (row) => ({
+export const approvalRows = reader(Approval, {
+  table: "spec_agents_approvals",
+  key: ["key"],
+  columns: `tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, decision, created_at, expires_at,
+    (select r.id from spec_agents_runs r where r.key = run_key) as run_id`,
+  toRecord: (row: RunApprovalRow) => ({
     id: fromText(row.id),
     owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
     ...(row.run_id !== null && { runId: fromText(row.run_id) }),
@@ -164,4 +172,19 @@ export const approvalRows: Reader<RunApprovalRow, Approval> = {
     createdAt: row.created_at,
     expiresAt: row.expires_at
   })
-}
+})
+
+/** A row holds the events of one commit. */
+export type EventsRow = { readonly body: string }
+
+const eventTypes = new Set<string>(RunEvent.members.map(({ fields }) => fields.type.literal))
+
+/** In a rolling deploy, another node may store events that this release has no type for. */
+const isOfLaterRelease = ({ type }: { readonly type: unknown }) => typeof type === "string" && !eventTypes.has(type)
+
+export const eventRows = reader(Schema.Array(RunEvent), {
+  table: "spec_agents_events",
+  key: ["run_key", "last_id"],
+  columns: "body",
+  toRecord: (row: EventsRow) => JSON.parse(row.body).filter(Predicate.not(isOfLaterRelease))
+})

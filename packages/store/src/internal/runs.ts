@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { Conflict } from "effect-spec-agents"
-import { LeaseLost, type RunEvent, type RunRepository } from "effect-spec-agents/agent"
+import { LeaseLost, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { cancel, cancelLocked, cancelSubRuns } from "./cancellation.ts"
 import { fromText, toText } from "./columns.ts"
@@ -10,7 +10,7 @@ import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
 import { fence, isHeld, isOpen, lockConversation, lockIdleConversation } from "./locks.ts"
 import { renewals } from "./renewals.ts"
-import { type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
+import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
 import { type Caller, found, isInTransaction, own, scoped, transaction } from "./statements.ts"
 
@@ -28,7 +28,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
 
   const get = (caller: Caller, id: string) =>
     found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
-      Effect.map(runRows.decode)
+      Effect.flatMap(runRows.decode)
     )
 
   return {
@@ -141,13 +141,12 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
 
     events: (id, after) =>
       scoped((caller) =>
-        sql<{ body: string }>`
-          select body from spec_agents_events
+        sql<EventsRow>`
+          select ${eventRows.columns} from spec_agents_events
           where run_key = (select key from spec_agents_runs where ${own(sql, caller, id)}) and last_id > ${after}
           order by last_id`.pipe(
-          Effect.map((rows) =>
-            rows.flatMap(({ body }): Array<RunEvent> => JSON.parse(body)).filter((event) => event.id > after)
-          )
+          Effect.flatMap(eventRows.decodeAll),
+          Effect.map((commits) => commits.flat().filter((event) => event.id > after))
         )
       )
   }

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import { openCalls, type RunSnapshot } from "effect-spec-agents/agent"
+import { openCalls, type RunSnapshot, type StoreError } from "effect-spec-agents/agent"
 import { fromText, toText } from "./columns.ts"
 import {
   approvalRows,
@@ -15,8 +15,8 @@ import {
 } from "./rows.ts"
 
 /** Reads what a worker needs to go on with a run, and nothing that a summary stands for. */
-export const snapshot: (sql: SqlClient, run: RunRow) => Effect.Effect<RunSnapshot, SqlError> = Effect.fnUntraced(
-  function* (sql, run) {
+export const snapshot: (sql: SqlClient, run: RunRow) => Effect.Effect<RunSnapshot, SqlError | StoreError> =
+  Effect.fnUntraced(function* (sql, run) {
     const inConversation = sql`conversation_key = ${run.conversation_key}`
     const needed = sql<MessageRow>`
       select ${messageRows.columns} from spec_agents_messages
@@ -34,7 +34,7 @@ export const snapshot: (sql: SqlClient, run: RunRow) => Effect.Effect<RunSnapsho
             sql<RunApprovalRow>`
         select ${approvalRows.columns} from spec_agents_approvals where run_key = ${run.key} order by key`
           ])
-    const messages = rows.map(messageRows.decode)
+    const messages = yield* messageRows.decodeAll(rows)
     const open = openCalls(messages).map(toText)
     const started =
       open.length === 0
@@ -42,11 +42,10 @@ export const snapshot: (sql: SqlClient, run: RunRow) => Effect.Effect<RunSnapsho
         : yield* sql<{ call_id: string }>`
       select call_id from spec_agents_started_calls where ${inConversation} and call_id = any (${open}::text[])`
     return {
-      run: runRows.decode(run),
+      run: yield* runRows.decode(run),
       messages,
       started: started.map((row) => fromText(row.call_id)),
-      steps: steps.map(stepRows.decode),
-      approvals: approvals.map(approvalRows.decode)
+      steps: yield* stepRows.decodeAll(steps),
+      approvals: yield* approvalRows.decodeAll(approvals)
     }
-  }
-)
+  })

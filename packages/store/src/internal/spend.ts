@@ -2,9 +2,11 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
-import type { Balance, Spend, SpendDimension, SpendRepository, SpendTotal } from "effect-spec-agents/agent"
+import type { Balance, SpendDimension, SpendRepository } from "effect-spec-agents/agent"
 import type { Usage } from "effect-spec-agents/tools"
+import { Spend, SpendTotal } from "#agent"
 import { fromText, toText } from "./columns.ts"
+import { reader } from "./reader.ts"
 import { type Caller, insertIf, page, scoped, transaction } from "./statements.ts"
 
 const figuresOf = ({ status, usage, usd }: Spend) => ({
@@ -51,20 +53,25 @@ const usageOf = (row: TokenColumns): Usage => ({
   outputTokens: row.output_tokens
 })
 
-const spendOf = (row: Row): Spend => ({
-  id: fromText(row.id),
-  runId: fromText(row.run_id),
-  agent: fromText(row.agent),
-  step: row.step,
-  provider: fromText(row.provider),
-  model: fromText(row.model),
-  status: row.status,
-  usage: usageOf(row),
-  usd: row.usd,
-  createdAt: row.created_at
-})
-
 const tokenColumns = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
+
+const spendRows = reader(Spend, {
+  table: "spec_agents_spend",
+  key: ["key"],
+  columns: `id, run_id, agent, step, provider, model, status, ${tokenColumns.join(", ")}, usd, created_at`,
+  toRecord: (row: Row) => ({
+    id: fromText(row.id),
+    runId: fromText(row.run_id),
+    agent: fromText(row.agent),
+    step: row.step,
+    provider: fromText(row.provider),
+    model: fromText(row.model),
+    status: row.status,
+    usage: usageOf(row),
+    usd: row.usd,
+    createdAt: row.created_at
+  })
+})
 
 const dimensions: Record<SpendDimension, string> = {
   day: "to_char(date '1970-01-01' + floor(created_at / 86400000)::integer, 'YYYY-MM-DD')",
@@ -153,9 +160,8 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
     ofRun: (runId) =>
       scoped((caller) =>
         sql<Row>`
-          select id, run_id, agent, step, provider, model, status, ${sql.csv(tokenColumns)}, usd, created_at
-          from spec_agents_spend where ${ofRun(caller, runId)} order by key`.pipe(
-          Effect.map((rows) => rows.map(spendOf))
+          select ${spendRows.columns} from spec_agents_spend where ${ofRun(caller, runId)} order by key`.pipe(
+          Effect.flatMap(spendRows.decodeAll)
         )
       ),
 
@@ -180,7 +186,7 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
           select ${sql.csv(columns)} from spec_agents_spend
           where ${sql.and(conditions.filter((condition) => condition !== false))}
           group by ${sql.literal(groups.join(", ") || "()")} having count(*) > 0) as totals`
-        const decode = (row: TotalRow): SpendTotal => ({
+        const toRecord = (row: TotalRow): SpendTotal => ({
           ...Object.fromEntries(by.map((name) => [name, fromText(row[name])])),
           calls: row.calls,
           unpricedCalls: row.unpriced,
@@ -188,7 +194,8 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
           usd: row.usd
         })
         const order = sql`${sql.literal(by.map((name) => `"${name}"`).join(", ") || "calls")}`
-        return Effect.succeed(page(sql, { columns: sql`*`, decode }, totals, order))
+        const rows = reader(SpendTotal, { table: "spec_agents_spend", key: by, columns: "totals.*", toRecord })
+        return Effect.succeed(page(sql, rows, totals, order))
       })
   }
 }

@@ -4,11 +4,12 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
-import { type Fragment, fragment, literal } from "effect/sql/Statement"
+import type { Fragment } from "effect/sql/Statement"
 import { NotFound, type PageSource, RowSecurity } from "effect-spec-agents"
 import { currentOwner, type Scoped, type StoreError } from "effect-spec-agents/agent"
 import { toText } from "./columns.ts"
 import { queryFailed } from "./failure.ts"
+import type { Reader } from "./reader.ts"
 
 /** Who asks, as the `tenant_id` and `owner_id` columns hold it, and when. */
 export interface Caller {
@@ -83,27 +84,18 @@ export const found = <Row>(
     row ? Effect.succeed(row) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
   )
 
-/** How a table's rows become records. Columns are always named, so that a later release can add one meanwhile. */
-export interface Reader<Row, A> {
-  readonly columns: Fragment
-  readonly decode: (row: Row) => A
-}
-
-/** A reader's `columns`. */
-export const names = (list: string): Fragment => fragment([literal(list)])
-
 /** Pages rows in one fixed order. */
 export const page = <Row extends object, A>(
   sql: SqlClient,
-  { columns, decode }: Reader<Row, A>,
+  { columns, decodeAll }: Reader<Row, A>,
   from: Fragment,
   order: Fragment
 ): PageSource<A, StoreError> => ({
   count: standalone(count(sql, from)),
   slice: ({ offset, limit }) =>
-    Effect.map(
+    Effect.flatMap(
       standalone(sql<Row>`select ${columns} from ${from} order by ${order} limit ${limit} offset ${offset}`),
-      (rows) => rows.map(decode)
+      decodeAll
     )
 })
 

@@ -1,0 +1,3 @@
+// What the other folders import as `#store`. Users cannot import it.
+export * from "./columns.ts"
+export * from "./reader.ts"
