@@ -96,10 +96,11 @@ it("the app serves every surface, with a customer's user_id bound over MCP and o
   const runtime = ManagedRuntime.make(Layer.provide(Server.layer(App.routes(app), { port: 0 }), [settings, quiet]))
   onTestFinished(() => runtime.dispose())
   const url = await runtime.runPromise(HttpServer.addressFormattedWith(Effect.succeed))
-  const token = await runtime.runPromise(
-    Authentication.signJwt(Redacted.make(secret), { sub: customerId, role: "customer" })
-  )
-  const headers = { authorization: `Bearer ${token}` }
+  const headersWith = async (claims: object) => {
+    const signed = Authentication.signJwt(Redacted.make(secret), { sub: customerId, role: "customer", ...claims })
+    return { authorization: `Bearer ${await runtime.runPromise(signed)}` }
+  }
+  const headers = await headersWith({})
   const post = (path: string, body: object) =>
     fetch(url + path, { method: "POST", headers, body: JSON.stringify(body) })
 
@@ -109,7 +110,8 @@ it("the app serves every surface, with a customer's user_id bound over MCP and o
   expect([email, address]).not.toContain(undefined)
 
   const client = new Client({ name: "test", version: "1" })
-  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers } }))
+  const requestInit = { headers: await headersWith({ aud: "mcp" }) }
+  await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit }))
   const { tools } = await client.listTools()
   expect(JSON.stringify(tools.map(({ inputSchema }) => inputSchema))).not.toContain("user_id")
   const result = await client.callTool({ name: "get_user_details", arguments: { user_id: "someone_else" } })

@@ -79,7 +79,7 @@ it("every surface gives the payload, code and issues that dispatch gives, but fo
   for (const who of Object.keys(principals)) {
     clients[who] = new Client({ name: "parity", version: "1" })
     await clients[who].connect(
-      new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers: headersOf(who) } })
+      new StreamableHTTPClientTransport(new URL("/mcp", url), { requestInit: { headers: headersOf(`mcp-${who}`) } })
     )
     // The client checks each result against the output schema that it was listed with.
     await clients[who].listTools()

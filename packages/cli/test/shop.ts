@@ -100,11 +100,14 @@ export const specs = SpecRegistry.make(
     .service(write)
 )
 
-/** A bearer token is a key of `principals`. */
+/** A bearer token is a key of `principals`, after `mcp-` for MCP. */
 export const shop = (options = {}) =>
   App.make({
     specs,
     layer: Layer.merge(Layer.provide(specs.layer, Transactor.layerNone), AgentStore.layerMemory),
-    authentication: Authentication.layer(({ headers }) => principals[headers.authorization?.replace("Bearer ", "")]),
+    authentication: Authentication.layer(
+      ({ headers }, surface) =>
+        principals[headers.authorization?.replace(surface === "mcp" ? "Bearer mcp-" : "Bearer ", "")]
+    ),
     ...options
   })

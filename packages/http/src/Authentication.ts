@@ -1,6 +1,7 @@
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
@@ -15,16 +16,8 @@ export { AuthenticationSetupError, type Surface, type TokenOptions } from "./int
 
 type Found = Principal | null | undefined
 
-const under =
-  <R>(services: Context.Context<R>) =>
-  (current: Context.Context<never>) =>
-    Context.merge(services, current)
-
-const settled = <E>(found: Effect.Effect<Found, E>): Effect.Effect<Principal, NotPermitted> =>
-  Effect.matchEffect(found, {
-    onSuccess: (principal) => Effect.succeed(principal ?? Principal.anonymous),
-    onFailure: (error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))
-  })
+const opensBoth =
+  'This token opens the other routes too, so no model may hold it. Accept an MCP client\'s token only where the surface is "mcp".'
 
 /** Says who sent a request. Every route asks it, and there is no default. */
 export class Authentication extends Context.Service<
@@ -41,7 +34,8 @@ export class Authentication extends Context.Service<
 >()("effect-spec-agents/Authentication") {
   /**
    * The app's own function from a request to its principal, or to nothing for a stranger. If it throws or fails with
-   * anything but `NotPermitted`, the answer is a 500. Accept what you gave an MCP client only where `surface` is "mcp".
+   * anything but `NotPermitted`, the answer is a 500. Accept what you gave an MCP client only where `surface` is "mcp":
+   * a token that comes to MCP is also tried as "http", and is refused if it passes there.
    */
   static layer<E = never, R = never>(
     find: (
@@ -50,21 +44,30 @@ export class Authentication extends Context.Service<
     ) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>,
     options?: { readonly issuer?: string | undefined }
   ): Layer.Layer<Authentication, never, R> {
-    return Layer.effect(
-      Authentication,
-      Effect.map(Effect.context<R>(), (services) => ({
-        issuer: options?.issuer,
-        authenticate: (request, surface) =>
-          Effect.suspend(() => {
-            const found = find(request, surface)
-            if (Effect.isEffect(found))
-              return settled(Effect.updateContext(found as Effect.Effect<Found, E, R>, under(services)))
-            return Predicate.isPromiseLike(found)
-              ? settled(Effect.promise(() => found as PromiseLike<Found>))
-              : Effect.succeed(found ?? Principal.anonymous)
-          })
-      }))
-    )
+    const make = Effect.gen(function* () {
+      const services = yield* Effect.context<R>()
+      const ask = (request: HttpServerRequest, surface: Tokens.Surface) =>
+        Effect.suspend(() => {
+          const found = find(request, surface)
+          if (Effect.isEffect(found)) return found
+          return Predicate.isPromiseLike(found) ? Effect.promise(async () => found) : Effect.succeed(found)
+        }).pipe(
+          Effect.map((principal) => principal ?? Principal.anonymous),
+          Effect.catch((error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))),
+          Effect.updateContext((current: Context.Context<never>) => Context.merge(services, current))
+        )
+
+      const authenticate = Effect.fnUntraced(function* (request: HttpServerRequest, surface: Tokens.Surface) {
+        const principal = yield* ask(request, surface)
+        if (surface !== "mcp" || !Principal.isSignedIn(principal) || !request.headers["authorization"]) return principal
+        const elsewhere = yield* Effect.exit(ask(request, "http"))
+        return Exit.isSuccess(elsewhere) && Principal.isSignedIn(elsewhere.value)
+          ? yield* new NotPermitted({ message: opensBoth, unauthenticated: true })
+          : principal
+      })
+      return { issuer: options?.issuer, authenticate }
+    })
+    return Layer.effect(Authentication, make)
   }
 
   /**
@@ -85,7 +88,7 @@ export class Authentication extends Context.Service<
     return Layer.effect(Authentication, KeySet.withKeySet(options))
   }
 
-  /** A token that `layerJwt` accepts, for an hour unless you say otherwise. With `aud: "mcp"` it opens only MCP. */
+  /** A token that `layerJwt` accepts, for an hour unless set. It opens MCP, and only that, with `aud: "mcp"`. */
   static signJwt(
     secret: Redacted<string>,
     claims: { readonly sub: string } & Schema.JsonObject,

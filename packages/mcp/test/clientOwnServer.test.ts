@@ -32,7 +32,7 @@ it.live("an agent calls another app's specs as its user, in the newest revision"
       handler(request, response)
     })
     const headers = ({ deps }) =>
-      Effect.map(Authentication.signJwt(secret, { sub: deps.user.id }), (token) => ({
+      Effect.map(Authentication.signJwt(secret, { sub: deps.user.id, aud: "mcp" }), (token) => ({
         authorization: `Bearer ${token}`
       }))
     const agent = Agent.make("a", { mcpServers: { app: { url, headers } } })

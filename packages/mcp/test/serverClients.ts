@@ -51,7 +51,7 @@ export const clients = [
 
 /** Connects over HTTP as `sub` to a URL, or starts a stdio server. */
 export const connect = async (kind, to: string | object, sub = "ada") => {
-  const requestInit = { headers: { authorization: `Bearer ${await tokenOf(sub)}` } }
+  const requestInit = { headers: { authorization: `Bearer ${await tokenOf(sub, { aud: "mcp" })}` } }
   const transport = typeof to === "string" ? new kind.Http(new URL(`${to}/mcp`), { requestInit }) : new kind.Stdio(to)
   let negotiated
   const setVersion = transport.setProtocolVersion?.bind(transport)

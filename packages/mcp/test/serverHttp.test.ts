@@ -18,7 +18,7 @@ const start = async (routes = shop(), path = "/mcp") => {
   const as = (sub?: string, claims?: object, session?: string) => {
     const send = (body, headers = {}, method = "POST") =>
       server
-        .as(sub, claims)
+        .as(sub, { aud: "mcp", ...claims })
         .send(method, path, body, { headers: { accept, ...(session && { "mcp-session-id": session }), ...headers } })
     const result = async (body) => (await (await send(body)).json()).result
     return {
@@ -66,18 +66,18 @@ describe("signing in", () => {
       return [mcp.status, spec.status, decision.status]
     }
   }
-  const [everywhere, mcpAlone, notMcp] = [
-    [200, 200, 404],
+  const [nowhere, mcpAlone, notMcp] = [
+    [401, 401, 401],
     [200, 401, 401],
     [401, 200, 404]
   ]
 
-  test("a token that was issued for MCP opens no other route", async () => {
+  test("a token that was issued for MCP opens no other route, and no other token opens MCP", async () => {
     const statuses = await surfaces(bearer)
     for (const aud of ["mcp", "https://shop.example.com/mcp", ["shop", "http://localhost:3000/api/mcp/"]]) {
       expect(await statuses({ aud })).toEqual(mcpAlone)
     }
-    for (const claims of [{}, { aud: "https://acmemcp" }]) expect(await statuses(claims)).toEqual(everywhere)
+    for (const claims of [{}, { aud: "https://acmemcp" }]) expect(await statuses(claims)).toEqual(notMcp)
   })
 
   test("with mcpAudience, no token opens both MCP and the other routes", async () => {
@@ -85,6 +85,29 @@ describe("signing in", () => {
     expect(await statuses({ aud: "tools" })).toEqual(mcpAlone)
     expect(await statuses({ aud: ["shop", "tools"] })).toEqual(mcpAlone)
     expect(await statuses({ aud: "shop" })).toEqual(notMcp)
+  })
+
+  test("a claim tells tokens apart where the issuer gives them all one audience", async () => {
+    const isForMcp = (claims) => "client_id" in claims
+    const statuses = await surfaces(Authentication.layerJwt({ secret, audience: "authenticated", isForMcp }))
+    expect(await statuses({ aud: "authenticated", client_id: "desktop" })).toEqual(mcpAlone)
+    expect(await statuses({ aud: "authenticated" })).toEqual(notMcp)
+    for (const aud of ["another app", "https://another.example.com/mcp"]) {
+      expect(await statuses({ aud, client_id: "desktop" })).toEqual(nowhere)
+    }
+  })
+
+  test("one audience for both kinds of token is refused at the start, with the cure", async () => {
+    const layer = Authentication.layerJwt({ secret, audience: "shop", mcpAudience: "shop" })
+    expect((await Effect.runPromise(Effect.scoped(Effect.flip(Layer.build(layer))))).message).toContain("isForMcp")
+  })
+
+  test("a token that the app's own function takes everywhere does not open MCP", async () => {
+    expect(await (await surfaces(Authentication.layer(() => ({ id: "ada" }))))({})).toEqual(notMcp)
+    const throwing = Authentication.layer(async (_, surface) =>
+      surface === "mcp" ? { id: "ada" } : Promise.reject(new Error("unexpected audience"))
+    )
+    expect(await (await surfaces(throwing))({})).toEqual([200, 500, 500])
   })
 
   test("the app's own function is told which surface asks", async () => {
@@ -141,7 +164,11 @@ describe("origins", () => {
   test("a foreign name for this machine is foreign, and a fetch handler serves the rest", async () => {
     const { handler, dispose } = HttpRouter.toWebHandler(shop(), { disableLogger: true })
     onTestFinished(dispose)
-    const headers = { accept, "content-type": "application/json", authorization: `Bearer ${await tokenOf("ada")}` }
+    const headers = {
+      accept,
+      "content-type": "application/json",
+      authorization: `Bearer ${await tokenOf("ada", { aud: "mcp" })}`
+    }
     const post = (body, more) =>
       handler(
         new Request("http://other.example.com/mcp", {

@@ -6,10 +6,11 @@ import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import * as Jwks from "effect/jose/Jwks"
 import * as Jwt from "effect/jose/Jwt"
 import * as Layer from "effect/Layer"
+import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { AuthenticationSetupError, type Authenticator, bearer, type TokenOptions } from "./tokens.ts"
 
-export interface KeySetOptions extends Pick<TokenOptions, "claims" | "mcpAudience"> {
+export interface KeySetOptions extends Pick<TokenOptions, "claims" | "mcpAudience" | "isForMcp"> {
   /** Where the key set is: `https`, or `http` on loopback. */
   readonly url: string | URL
   /** A token's `iss` must be this. */
@@ -51,7 +52,7 @@ export const withKeySet: (options: KeySetOptions) => Effect.Effect<Authenticator
       Layer.build,
       Effect.mapError(({ message }) => refuse(`The JWKS options cannot be used: ${message}.`))
     )
-    return bearer(options, (claims, token, policy) =>
-      Effect.provideContext(Jwt.verifyWithKeySet(claims, token, { ...policy, algorithms }), services)
+    return yield* bearer(options, (token, policy) =>
+      Effect.provideContext(Jwt.verifyWithKeySet(Schema.JsonObject, token, { ...policy, algorithms }), services)
     )
   })

@@ -23,10 +23,12 @@ export interface TokenOptions {
   /** If set, a token's `aud` must include this. */
   readonly audience?: string | undefined
   /**
-   * If set, MCP asks for this `aud` in place of `audience`. A token that has it opens nothing else, and neither does one
-   * whose `aud` is "mcp" or ends in "/mcp".
+   * The `aud` of tokens for MCP, usually the endpoint's URL. MCP asks for it in place of `audience`. An `aud` that is
+   * "mcp" or ends in "/mcp" marks such a token too. It opens nothing else, and MCP takes no other.
    */
   readonly mcpAudience?: string | undefined
+  /** Marks a token as one for MCP by its claims, for an issuer that gives all its tokens one `aud`. */
+  readonly isForMcp?: ((claims: Schema.JsonObject) => boolean) | undefined
 }
 
 /** A secret, URL, issuer or audience cannot be used. The message says which, and the cure. */
@@ -35,11 +37,7 @@ export class AuthenticationSetupError extends Schema.TaggedError<AuthenticationS
   { message: Schema.String }
 ) {}
 
-type Verify = (
-  claims: Schema.Codec<object, unknown>,
-  token: string,
-  policy: Jwt.VerifyOptions
-) => Effect.Effect<Jwt.Verified<object>, Jwt.JwtError>
+type Verify = (token: string, policy: Jwt.VerifyOptions) => Effect.Effect<Jwt.Verified<Schema.JsonObject>, Jwt.JwtError>
 
 export interface Authenticator {
   readonly issuer: string | undefined
@@ -61,32 +59,36 @@ const explain = (error: Jwt.JwtError) => {
   )
 }
 
-export const bearer = (
-  { claims = Schema.Struct({}), issuer, audience, mcpAudience }: TokenOptions,
-  verify: Verify
-): Authenticator => {
-  const policy: Jwt.VerifyOptions = { issuer, audience, requiredClaims: ["sub", "exp"] }
-  const mcpPolicy = { ...policy, audience: mcpAudience ?? audience }
-  const isForMcp = (aud: string) => aud === mcpAudience || /(^|\/)mcp\/?$/.test(aud)
-  // An empty Struct keeps every key, and no claim may reach the principal unnamed.
-  const named = "fields" in claims && Object.keys(claims.fields as object).length === 0 ? undefined : claims
-  return {
-    issuer,
-    authenticate: ({ headers: { authorization } }, surface) => {
-      if (authorization === undefined) return Effect.succeed(Principal.anonymous)
-      const token = /^bearer +(\S+)$/i.exec(authorization)?.[1]
-      if (token === undefined) return refuse('The Authorization header must be "Bearer" and a token.')
-      return Effect.matchEffect(verify(claims, token, surface === "mcp" ? mcpPolicy : policy), {
-        onFailure: explain,
-        onSuccess: ({ claims, registeredClaims: { sub, aud = [] } }) =>
-          // A model holds such a token. Elsewhere it would decide its user's approvals, and read hidden fields.
-          surface !== "mcp" && [aud].flat().some(isForMcp)
-            ? refuse('The token is for MCP alone, as its "aud" says. Use one with another audience here.')
-            : Effect.succeed({ ...(named && claims), id: sub! })
-      })
+const forMcpAlone = "The token was issued for MCP, and opens nothing else."
+const notForMcp =
+  'The token was not issued for MCP. Use one whose "aud" is "mcp", or tell the server which tokens are, with mcpAudience or isForMcp.'
+
+export const bearer: (options: TokenOptions, verify: Verify) => Effect.Effect<Authenticator, AuthenticationSetupError> =
+  Effect.fnUntraced(function* ({ claims = Schema.Struct({}), issuer, audience, mcpAudience, isForMcp }, verify) {
+    if (mcpAudience !== undefined && mcpAudience === audience) {
+      const message = "mcpAudience and audience are the same. Tell such tokens apart by a claim, with isForMcp."
+      return yield* new AuthenticationSetupError({ message })
     }
-  }
-}
+    const namesMcp = (aud: string) => aud === mcpAudience || /(^|\/)mcp\/?$/.test(aud)
+    // An empty Struct keeps every key, and no claim may reach the principal unnamed.
+    const namesNone = "fields" in claims && Object.keys(claims.fields as object).length === 0
+    const attributesOf = Schema.decodeUnknownEffect(claims)
+
+    const authenticate: Authenticator["authenticate"] = Effect.fnUntraced(function* ({ headers }, surface) {
+      if (headers["authorization"] === undefined) return Principal.anonymous
+      const token = /^bearer +(\S+)$/i.exec(headers["authorization"])?.[1]
+      if (token === undefined) return yield* refuse('The Authorization header must be "Bearer" and a token.')
+      const wanted = surface === "mcp" ? (mcpAudience ?? audience) : audience
+      const policy: Jwt.VerifyOptions = { issuer, audience: wanted, requiredClaims: ["sub", "exp"] }
+      const { claims, registeredClaims } = yield* Effect.catch(verify(token, policy), explain)
+      // A model holds a token for MCP. Elsewhere it would decide its user's approvals, and read hidden fields.
+      const isModels = [registeredClaims.aud ?? []].flat().some(namesMcp) || Boolean(isForMcp?.(claims))
+      if (isModels !== (surface === "mcp")) return yield* refuse(isModels ? forMcpAlone : notForMcp)
+      const attributes = namesNone ? {} : yield* Effect.catch(attributesOf(claims), explain)
+      return { ...attributes, id: registeredClaims.sub! }
+    })
+    return { issuer, authenticate }
+  })
 
 const hmac = Layer.provide(Mac.layerWebCrypto, SecureRandom.layerWebCrypto)
 
@@ -104,8 +106,8 @@ export const withSecret = (
 ): Effect.Effect<Authenticator, AuthenticationSetupError> =>
   Effect.gen(function* () {
     const [key, mac] = [yield* keyOf(options.secret), yield* Mac.Mac]
-    return bearer(options, (claims, token, policy) =>
-      Effect.provideService(Jwt.verify(claims, token, key, policy), Mac.Mac, mac)
+    return yield* bearer(options, (token, policy) =>
+      Effect.provideService(Jwt.verify(Schema.JsonObject, token, key, policy), Mac.Mac, mac)
     )
   }).pipe(Effect.provide(hmac))
 
