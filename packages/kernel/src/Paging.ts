@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
+import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment, Statement } from "effect/sql/Statement"
 import type { CursorSource } from "./CursorPage.ts"
-import { SqlClient } from "./internal/sql/sqlClient.ts"
 import type { PageSource, Sort } from "./OutputPage.ts"
 
 /** What rows can be sorted by. Absent values come last, as in PostgreSQL. */

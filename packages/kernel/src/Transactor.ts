@@ -5,8 +5,8 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Random from "effect/Random"
+import { SqlClient } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
-import { SqlClient } from "./internal/sql/sqlClient.ts"
 
 export interface Transactions {
   /** Commits the effect's writes if it succeeds, and undoes them otherwise. Failing to do so is a defect. */

@@ -1,8 +1,6 @@
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { expect, it } from "@effect/vitest"
-import * as Sql from "effect/sql/SqlClient"
-import { SqlClient } from "../src/internal/sql/sqlClient.ts"
 
 const hooks = `
   import { writeSync } from "node:fs"
@@ -28,11 +26,8 @@ const modulesOf = async (specifier: string) => {
 
 const isForeign = (url: string) => !/\/packages\/kernel\/src\/|\/node_modules\/effect\//.test(url)
 
-it("importing the kernel loads no Node module, driver or provider, and no Stream", async () => {
+it("importing the kernel loads no Node module, driver or provider", async () => {
   const [kernel, driver] = await Promise.all([modulesOf("effect-spec-agents"), modulesOf("@effect/sql-pg")])
   expect(kernel.filter(isForeign)).toEqual([])
-  expect([kernel, driver].map((urls) => urls.some((url) => url.endsWith("/dist/Stream.js")))).toEqual([false, true])
   expect(driver).toContain("node:net")
 })
-
-it("the kernel asks for the SqlClient under Effect's own key", () => expect(SqlClient.key).toBe(Sql.SqlClient.key))

@@ -1,11 +1,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { TransactionConnection } from "effect/sql/SqlClient"
+import { SqlClient, type TransactionConnection } from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
 import { heedingLoginRole } from "./loginRole.ts"
 import { checked, underOwnSettings } from "./ownSettings.ts"
 import type { Statement } from "./security.ts"
-import { SqlClient } from "./sqlClient.ts"
 
 const wrapped = new WeakSet<Connection>()
 
