@@ -9,6 +9,7 @@ import {
   find,
   type MemoryState,
   page,
+  recordOf,
   records,
   type View,
   withSubRuns
@@ -26,7 +27,7 @@ const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
   [...asked].filter(({ record }) => record.status === "approved" && record.expiresAt > now)
 
 export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository => ({
-  get: (id) => scoped((view) => Effect.map(find(view.approvals, id, "approval"), ({ record }) => record)),
+  get: (id) => scoped((view) => find(view.approvals, id, "approval", recordOf)),
   ofRun: (runId) =>
     scoped(({ runs }) => {
       const all = runs.has(runId) ? withSubRuns(runs.get(runId)!).flatMap((run) => run.approvals) : []
@@ -44,7 +45,7 @@ export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository
     ),
   decide: (id, status, decision) =>
     scoped(({ approvals, now }) =>
-      Effect.flatMapEager(find(approvals, id, "approval"), (approval) =>
+      find(approvals, id, "approval", (approval) =>
         isPending(approval.record, now)
           ? Effect.succeed((approval.record = { ...approval.record, status, decision: copy(decision) }))
           : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))

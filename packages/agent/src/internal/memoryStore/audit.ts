@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { Paging } from "effect-spec-agents"
 import type { AuditFilter, AuditRecord, AuditRepository } from "../../records/AuditRepository.ts"
 import { currentOwner } from "../../records/Repositories.ts"
-import { asStored } from "./jsonCopy.ts"
+import { copy } from "./jsonCopy.ts"
 
 const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infinity, ...fields }: AuditFilter) =>
   (ownerId === undefined || ownerId === record.owner.id) &&
@@ -19,7 +19,7 @@ export interface MemoryAudit {
 export const makeMemoryAudit = (): MemoryAudit => {
   const records = new Map<string, AuditRecord>()
   const add = (record: AuditRecord) => {
-    if (!records.has(record.id)) records.set(record.id, asStored(record))
+    if (!records.has(record.id)) records.set(record.id, copy(record))
   }
   return {
     add,

@@ -10,6 +10,7 @@ import {
   type MemoryState,
   messagesFrom,
   page,
+  recordOf,
   records,
   withSubRuns
 } from "./state.ts"
@@ -35,7 +36,7 @@ export const makeMemoryConversations = ({ scoped }: MemoryState): ConversationRe
       conversations.set(conversation.id, entry)
       return Effect.succeed(entry.record)
     }),
-  get: (id) => scoped((view) => Effect.map(find(view.conversations, id, "conversation"), ({ record }) => record)),
+  get: (id) => scoped((view) => find(view.conversations, id, "conversation", recordOf)),
   list: scoped((view) =>
     Effect.succeed(
       page(
@@ -46,10 +47,12 @@ export const makeMemoryConversations = ({ scoped }: MemoryState): ConversationRe
     )
   ),
   messages: (id) =>
-    scoped((view) => Effect.map(find(view.conversations, id, "conversation"), (entry) => page(messagesFrom(entry, 1)))),
+    scoped((view) =>
+      find(view.conversations, id, "conversation", (entry) => Effect.succeed(page(messagesFrom(entry, 1))))
+    ),
   remove: (id) =>
     scoped((view) =>
-      Effect.flatMapEager(find(view.conversations, id, "conversation"), ({ runs }) => {
+      find(view.conversations, id, "conversation", ({ runs }) => {
         if (runs.some(({ record }) => isHeld(record, view.now))) return Effect.fail(busy())
         for (const run of runs.flatMap(withSubRuns)) {
           for (const { record } of run.branches) view.conversations.delete(record.id)

@@ -6,6 +6,7 @@ import { NotFound } from "effect-spec-agents"
 import type { Note, NoteRepository, NoteSummary } from "../../records/NoteRepository.ts"
 import { currentOwner, type Scoped } from "../../records/Repositories.ts"
 import { noteRules } from "../../records/noteRules.ts"
+import { ensure, page } from "./state.ts"
 
 const inOrder = Order.Struct({ agent: Order.String, name: Order.String })
 
@@ -20,8 +21,7 @@ export const makeMemoryNotes = (): NoteRepository => {
     operation: (matching: Array<Note>, all: Set<Note>, now: number) => Effect.Effect<A, E>
   ): Scoped<A, E> =>
     Effect.flatMap(Effect.all([currentOwner, Clock.currentTimeMillis]), ([{ tenantId, id }, now]) => {
-      const key = JSON.stringify([tenantId, id])
-      const all = owners.get(key) ?? owners.set(key, new Set()).get(key)!
+      const all = ensure(owners, JSON.stringify([tenantId, id]), () => new Set())
       const matching = [...all].filter((it) => it.agent === (agent ?? it.agent) && it.name === (name ?? it.name))
       return operation(matching.sort(inOrder), all, now)
     })
@@ -42,13 +42,7 @@ export const makeMemoryNotes = (): NoteRepository => {
         note ? Effect.succeed(note) : Effect.fail(new NotFound({ message: "There is no such note." }))
       ),
     all: (agent) => scoped({ agent }, (notes) => Effect.succeed(notes)),
-    list: (agent) =>
-      scoped({ agent }, (notes) =>
-        Effect.succeed({
-          count: Effect.succeed(notes.length),
-          slice: ({ offset, limit }) => Effect.sync(() => notes.slice(offset, offset + limit).map(summaryOf))
-        })
-      ),
+    list: (agent) => scoped({ agent }, (notes) => Effect.succeed(page(notes.map(summaryOf)))),
     erase: (which) => scoped(which, (notes, all) => Effect.succeed(notes.filter((note) => all.delete(note)).length))
   }
 }

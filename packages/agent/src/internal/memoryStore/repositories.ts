@@ -1,3 +1,4 @@
+import * as Effect from "effect/Effect"
 import type { Repositories } from "../../records/Repositories.ts"
 import { makeMemoryApprovals } from "./approvals.ts"
 import { makeMemoryAttachments } from "./attachments.ts"
@@ -13,14 +14,18 @@ import { makeMemoryState } from "./state.ts"
 export const makeMemoryRepositories = (): Repositories => {
   const [state, keys, audit] = [makeMemoryState(), makeMemoryKeys(), makeMemoryAudit()]
   const spend = makeMemorySpend()
+  const attachments = makeMemoryAttachments()
   const conversations = makeMemoryConversations(state)
   return {
-    conversations,
+    conversations: {
+      ...conversations,
+      remove: (id) => Effect.andThen(conversations.remove(id), attachments.release(id))
+    },
     runs: makeMemoryRuns(state, keys, audit, spend),
     approvals: makeMemoryApprovals(state),
     keys: keys.repository,
     notes: makeMemoryNotes(),
-    attachments: makeMemoryAttachments(conversations),
+    attachments: attachments.repository,
     spend: spend.repository,
     audit: audit.repository
   }

@@ -1,21 +1,20 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import type { Mutable } from "effect/Types"
+import * as Struct from "effect/Struct"
 import { Conflict } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import type { DueRun, Owner, RunRecord } from "../../records/Records.ts"
-import type { StoreError } from "../../records/Repositories.ts"
 import {
   LeaseLost,
   openCalls,
   type RunChange,
   type RunRepository,
-  type RunSnapshot
+  type RunSnapshot,
+  type StoreError
 } from "../../records/Repositories.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
-import { asStored, copy } from "./jsonCopy.ts"
+import { copy } from "./jsonCopy.ts"
 import { newConversation } from "./conversations.ts"
-import { MemoryEvents } from "./events.ts"
 import type { MemoryKeys } from "./keys.ts"
 import type { MemoryAudit } from "./audit.ts"
 import type { MemorySpend } from "./spend.ts"
@@ -25,6 +24,7 @@ import {
   isHeld,
   type MemoryState,
   messagesFrom,
+  recordOf,
   records,
   type RunEntry,
   subRuns,
@@ -59,11 +59,13 @@ const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Arr
     .map(({ record }) => ({ owner, runId, approvalId: record.id }))
 }
 
-const held = ({ runs }: View, { id, epoch }: Pick<RunRecord, "id" | "epoch">): Effect.Effect<RunEntry, LeaseLost> => {
+const held = <A, E>(
+  { runs }: View,
+  { id, epoch }: Pick<RunRecord, "id" | "epoch">,
+  use: (run: RunEntry) => Effect.Effect<A, E>
+): Effect.Effect<A, E | LeaseLost> => {
   const run = runs.get(id)
-  return run?.record.epoch === epoch && run.record.status === "running"
-    ? Effect.succeed(run)
-    : Effect.fail(new LeaseLost())
+  return run?.record.epoch === epoch && run.record.status === "running" ? use(run) : Effect.fail(new LeaseLost())
 }
 
 const wrapUp = (run: RunEntry): void => {
@@ -88,16 +90,12 @@ const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: 
 let added = 0
 
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
-  const { started, events = [] } = change
-  const [state, step, message] = [asStored(change.state), asStored(change.step), asStored(change.message)]
-  const approvals = change.approvals ? copy(change.approvals) : []
+  const { state, step, message, started, approvals = [], events = [] } = copy(change)
   const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
   const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
-  const record: Mutable<RunRecord> = Object.assign({}, run.record, state)
-  record.leaseUntil = leaseUntil
-  record.lastEventId = lastEventId
-  if (state && !state.error && record.error) delete record.error
-  run.record = record
+  // A new state has its own error or none.
+  const before = state ? Struct.omit(run.record, ["error"]) : run.record
+  run.record = { ...before, ...state, leaseUntil, lastEventId }
   if (step) run.steps.set(step.index, step)
   if (message) run.conversation.messages[message.seq] = message
   if (message?.neededFrom !== undefined) run.conversation.neededFrom = message.neededFrom
@@ -108,7 +106,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
     run.approvals.push(entry)
     view.approvals.set(approval.id, entry)
   }
-  for (const event of events) run.events.add(event)
+  for (const event of events) run.events.push(event)
 }
 
 export const makeMemoryRuns = (
@@ -119,8 +117,10 @@ export const makeMemoryRuns = (
 ): RunRepository => ({
   begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, key) =>
     scoped(({ conversations, runs, owner, now }) =>
-      Effect.flatMapEager(
-        find(conversations, conversationId, "conversation"),
+      find(
+        conversations,
+        conversationId,
+        "conversation",
         (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
           // Each run cancels the one before it, so only the last can be open.
           const last = conversation.runs.at(-1)
@@ -129,7 +129,7 @@ export const makeMemoryRuns = (
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
           if (last) cancel(last)
           const seq = Math.max(1, conversation.messages.length)
-          conversation.messages[seq] = { seq, runId: id, message: asStored(prompt), createdAt: now }
+          conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
           const state = { status: "running", text: "", usage: Usage.zero } as const
           const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
@@ -139,7 +139,7 @@ export const makeMemoryRuns = (
             firstSeq: seq,
             steps: new Map(),
             approvals: [],
-            events: new MemoryEvents(),
+            events: [],
             branches: [],
             isAttended
           }
@@ -160,7 +160,7 @@ export const makeMemoryRuns = (
     }),
   commit: (worker, change) =>
     scoped((view) =>
-      Effect.flatMapEager(held(view, worker), (run): Effect.Effect<void, LeaseLost | StoreError> => {
+      held(view, worker, (run): Effect.Effect<void, LeaseLost | StoreError> => {
         const used = run.approvals.find(({ record }) => record.id === change.useApproval)
         if (change.useApproval !== undefined && used?.record.status !== "approved") return Effect.fail(new LeaseLost())
         const what = repeated(view, run, change)
@@ -174,23 +174,26 @@ export const makeMemoryRuns = (
       })
     ),
   renew: (worker, millis) =>
-    scoped((view) => Effect.mapEager(held(view, worker), (run) => apply(view, run, { leaseUntil: view.now + millis }))),
+    scoped((view) => held(view, worker, (run) => Effect.succeed(apply(view, run, { leaseUntil: view.now + millis })))),
   branch: (worker, conversation) =>
     scoped((view) =>
-      Effect.mapEager(held(view, worker), (parent) => {
-        if (view.conversations.has(conversation.id)) return
-        const entry = newConversation({ ...conversation, metadata: {}, isListed: false }, view.now)
-        view.conversations.set(conversation.id, entry)
-        parent.branches.push(entry)
+      held(view, worker, (parent) => {
+        if (!view.conversations.has(conversation.id)) {
+          const entry = newConversation({ ...conversation, metadata: {}, isListed: false }, view.now)
+          view.conversations.set(conversation.id, entry)
+          parent.branches.push(entry)
+        }
+        return Effect.void
       })
     ),
-  cancel: (id) => scoped((view) => Effect.mapEager(find(view.runs, id, "run"), cancel)),
-  get: (id) => scoped((view) => Effect.map(find(view.runs, id, "run"), ({ record }) => record)),
+  cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(run)))),
+  get: (id) => scoped((view) => find(view.runs, id, "run", recordOf)),
   hasResult: (id, callId) =>
     scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
   answered: (id, callIds) =>
     scoped((view) => Effect.succeed(callIds.filter((callId) => view.runs.get(id)?.conversation.results.has(callId)))),
-  events: (id, after) => scoped((view) => Effect.succeed(view.runs.get(id)?.events.after(after) ?? [])),
+  events: (id, after) =>
+    scoped((view) => Effect.succeed(view.runs.get(id)?.events.filter((event) => event.id > after) ?? [])),
   due: ({ agents, decidedBy, limit }) =>
     Effect.map(Clock.currentTimeMillis, (now) =>
       [...tenants]

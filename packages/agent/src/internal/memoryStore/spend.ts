@@ -4,6 +4,7 @@ import { Usage } from "effect-spec-agents/tools"
 import type { Owner } from "../../records/Records.ts"
 import { currentOwner, type Scoped } from "../../records/Repositories.ts"
 import type { Spend, SpendDimension, SpendRepository, SpendTotal } from "../../records/SpendRepository.ts"
+import { ensure } from "./state.ts"
 
 interface Row {
   readonly owner: Owner
@@ -54,7 +55,7 @@ export const makeMemorySpend = (): MemorySpend => {
 
   const add = (owner: Owner, spend: Spend): Row => {
     const row = { owner, spend }
-    if (!runs.get(spend.runId)?.push(row)) runs.set(spend.runId, [row])
+    ensure(runs, spend.runId, () => []).push(row)
     return row
   }
 

@@ -1,8 +1,9 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { NotFound, type PageSource } from "effect-spec-agents"
 import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../../records/Records.ts"
 import { currentOwner, type Scoped, StoreError } from "../../records/Repositories.ts"
-import type { MemoryEvents } from "./events.ts"
+import type { RunEvent } from "../../RunEvent.ts"
 
 // What the memory store holds of conversations, runs and approvals, which refer to one another.
 
@@ -27,7 +28,7 @@ export interface RunEntry {
   readonly steps: Map<number, Step>
   /** `place` orders them among those of other runs. */
   readonly approvals: Array<ApprovalEntry & { readonly place: number }>
-  readonly events: MemoryEvents
+  readonly events: Array<RunEvent>
   readonly branches: Array<ConversationEntry>
   readonly isAttended: boolean
 }
@@ -55,10 +56,19 @@ export interface View {
   readonly approvals: Map<string, ApprovalEntry>
 }
 
-const ensure = <V>(map: Map<string, V>, key: string, make: () => V): V => map.get(key) ?? map.set(key, make()).get(key)!
+export const ensure = <V>(map: Map<string, V>, key: string, make: () => V): V =>
+  map.get(key) ?? map.set(key, make()).get(key)!
 
-export const find = <V>(map: Map<string, V>, id: string, what: string): Effect.Effect<V, NotFound> =>
-  map.has(id) ? Effect.succeed(map.get(id)!) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
+/** Hands an entry to `use` at once, so that no other fiber runs between the lookup and a write. */
+export const find = <V, A, E>(
+  map: Map<string, V>,
+  id: string,
+  what: string,
+  use: (entry: V) => Effect.Effect<A, E>
+): Effect.Effect<A, E | NotFound> =>
+  map.has(id) ? use(map.get(id)!) : Effect.fail(new NotFound({ message: `There is no such ${what}.` }))
+
+export const recordOf = <A>({ record }: { readonly record: A }): Effect.Effect<A> => Effect.succeed(record)
 
 export const records = <A>(entries: Iterable<{ readonly record: A }>): Array<A> =>
   Array.from(entries, ({ record }) => record)
@@ -95,10 +105,10 @@ export const makeMemoryState = (): MemoryState => {
   const tenants = new Map<string, Tenant>()
   const scoped = <A, E>(operation: (view: View) => Effect.Effect<A, E>) =>
     Effect.flatMap(currentOwner, (owner) =>
-      Effect.clockWith((clock) => {
+      Effect.flatMap(Clock.currentTimeMillis, (now) => {
         const { approvals, owners } = ensure(tenants, owner.tenantId, newTenant)
         const { conversations, runs, asked } = ensure(owners, owner.id, newOwner)
-        return operation({ owner, now: clock.currentTimeMillisUnsafe(), approvals, conversations, runs, asked })
+        return operation({ owner, now, approvals, conversations, runs, asked })
       })
     )
 
