@@ -88,6 +88,16 @@ function* linesOf(events: ReadonlyArray<RunEvent>, approvals: ReadonlyArray<Appr
       case "tool_result":
         yield `  Got ${event.isFailure ? "a failure" : "a result"} from ${view.name(event.tool)}: ${view.text(event.result)}`
         break
+      case "reasoning_delta":
+      case "model_fallback":
+      case "compacted":
+      case "progress":
+      case "tool_span":
+      case "approval_requested":
+      case "run_finished":
+        break
+      default:
+        event satisfies never
     }
   }
 }

@@ -18,8 +18,17 @@ const lineOf = (event: RunEvent): string | undefined => {
     case "run_finished":
       if (event.run.status === "truncated") return "cut off  The model's reply reached its token limit."
       return event.run.error && `failed   ${event.run.error.message}`
-    default:
+    case "run_started":
+    case "text_delta":
+    case "reasoning_delta":
+    case "model_span":
+    case "model_fallback":
+    case "compacted":
+    case "tool_span":
+    case "approval_requested":
       return undefined
+    default:
+      event satisfies never
   }
 }
 

@@ -76,7 +76,13 @@ export class Translation {
       }
       case "progress":
         return [{ type: "CUSTOM", name: "progress", value: { ...event.report, toolCallId: event.callId } }]
-      default:
+      case "run_started":
+      case "model_span":
+      case "model_fallback":
+      case "compacted":
+      case "tool_span":
+      case "approval_requested":
+      case "run_finished":
         return []
     }
   }

@@ -55,18 +55,40 @@ export const turnsOf = (messages: ReadonlyArray<Message>): ReadonlyArray<Turn> =
 export const partsOf = (events: ReadonlyArray<RunEvent>): ReadonlyArray<Part> => {
   let parts: Array<Part> = []
   for (const event of events) {
-    if (event.type === "text_delta" || event.type === "reasoning_delta") {
-      const [type, last] = [event.type === "text_delta" ? "text" : "reasoning", parts.at(-1)] as const
-      if (last?.type === type && last.step === event.step)
-        parts[parts.length - 1] = { ...last, text: last.text + event.delta }
-      else parts.push({ type, text: event.delta, step: event.step })
-    } else if (event.type === "step_discarded") {
-      parts = parts.filter((part) => part.type === "call" || part.step !== event.step)
-    } else if (event.type === "tool_call") {
-      const call: Call = { type: "call", id: event.callId, tool: event.tool, arguments: event.arguments }
-      if (!amend(parts, call.id, call)) parts.push(call)
-    } else if (event.type === "tool_result") amend(parts, event.callId, { outcome: event })
-    else if (event.type === "approval_requested") amend(parts, event.callId, { approvalId: event.approval.id })
+    switch (event.type) {
+      case "text_delta":
+      case "reasoning_delta": {
+        const [type, last] = [event.type === "text_delta" ? "text" : "reasoning", parts.at(-1)] as const
+        if (last?.type === type && last.step === event.step)
+          parts[parts.length - 1] = { ...last, text: last.text + event.delta }
+        else parts.push({ type, text: event.delta, step: event.step })
+        break
+      }
+      case "step_discarded":
+        parts = parts.filter((part) => part.type === "call" || part.step !== event.step)
+        break
+      case "tool_call": {
+        const call: Call = { type: "call", id: event.callId, tool: event.tool, arguments: event.arguments }
+        if (!amend(parts, call.id, call)) parts.push(call)
+        break
+      }
+      case "tool_result":
+        amend(parts, event.callId, { outcome: event })
+        break
+      case "approval_requested":
+        amend(parts, event.callId, { approvalId: event.approval.id })
+        break
+      case "run_started":
+      case "model_span":
+      case "model_fallback":
+      case "compacted":
+      case "progress":
+      case "tool_span":
+      case "run_finished":
+        break
+      default:
+        event satisfies never
+    }
   }
   return parts
 }

@@ -50,41 +50,61 @@ export const spansOf = (events: ReadonlyArray<RunEvent>, cost: RunCost | undefin
     spans.push(span)
   }
   for (const event of events) {
-    if (event.type === "run_finished") isHeld = event.run.status === "awaiting_approval"
-    if (event.type === "model_fallback") next = "Fallback"
-    if (event.type === "model_span") {
-      const { step, provider, model, usage, error, finishReason, startedAt, endedAt, firstOutputAt } = event
-      const at = unmatched.findIndex((call) => call.step === step)
-      add({
-        kind: "model",
-        name: `${provider}:${model}`,
-        startedAt,
-        endedAt,
-        note: event.purpose === "summary" ? "Summary" : next,
-        isFailure: error !== undefined,
-        tokens: tokensOf(usage),
-        usd: at < 0 ? undefined : unmatched.splice(at, 1)[0]!.usd,
-        details: {
-          step,
-          ...usage,
-          ...(firstOutputAt !== undefined && { firstOutputAfter: `${firstOutputAt - startedAt} ms` }),
-          ...(error ? { error: error.message } : { finishReason: finishReason ?? null })
-        }
-      })
-      next = error && "Retry"
-    }
-    if (event.type === "tool_span") {
-      const { isFailure = false, subRunId, ...details } = calls.get(event.callId) ?? {}
-      const { startedAt, endedAt } = event
-      add({
-        kind: subRunId ? "agent" : "tool",
-        name: inWords(event.tool),
-        startedAt,
-        endedAt,
-        isFailure,
-        subRunId,
-        details
-      })
+    switch (event.type) {
+      case "run_finished":
+        isHeld = event.run.status === "awaiting_approval"
+        break
+      case "model_fallback":
+        next = "Fallback"
+        break
+      case "model_span": {
+        const { step, provider, model, usage, error, finishReason, startedAt, endedAt, firstOutputAt } = event
+        const at = unmatched.findIndex((call) => call.step === step)
+        add({
+          kind: "model",
+          name: `${provider}:${model}`,
+          startedAt,
+          endedAt,
+          note: event.purpose === "summary" ? "Summary" : next,
+          isFailure: error !== undefined,
+          tokens: tokensOf(usage),
+          usd: at < 0 ? undefined : unmatched.splice(at, 1)[0]!.usd,
+          details: {
+            step,
+            ...usage,
+            ...(firstOutputAt !== undefined && { firstOutputAfter: `${firstOutputAt - startedAt} ms` }),
+            ...(error ? { error: error.message } : { finishReason: finishReason ?? null })
+          }
+        })
+        next = error && "Retry"
+        break
+      }
+      case "tool_span": {
+        const { isFailure = false, subRunId, ...details } = calls.get(event.callId) ?? {}
+        const { startedAt, endedAt } = event
+        add({
+          kind: subRunId ? "agent" : "tool",
+          name: inWords(event.tool),
+          startedAt,
+          endedAt,
+          isFailure,
+          subRunId,
+          details
+        })
+        break
+      }
+      case "run_started":
+      case "text_delta":
+      case "reasoning_delta":
+      case "step_discarded":
+      case "compacted":
+      case "tool_call":
+      case "progress":
+      case "tool_result":
+      case "approval_requested":
+        break
+      default:
+        event satisfies never
     }
   }
   return spans
