@@ -1,26 +1,14 @@
 import { execFile } from "node:child_process"
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { basename, dirname, join, resolve } from "node:path"
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { basename, dirname, join } from "node:path"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { built } from "../../packages/testing/test/built.ts"
+import { pages, programs, root } from "./pages.ts"
 
-// Each page's `ts` blocks are joined into one module, which is type-checked and run. A `text` block that starts with
-// "// Output" must be among what it prints.
+// Each page's code is type-checked and run. A `text` block that starts with "// Output" must be among what it prints.
 
-const root = resolve(import.meta.dirname, "../..")
 const run = promisify(execFile)
-
-const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
-  .filter((path) => path.endsWith(".md"))
-  .map((path) => {
-    const text = readFileSync(join(root, path), "utf8")
-    const blocks = (start: string) =>
-      [...text.matchAll(new RegExp(`^\`\`\`${start}\n(.*?)^\`\`\`$`, "gms"))].map(([, body]) => body)
-    return { path, name: basename(path), text, code: blocks("ts").join("\n"), outputs: blocks("text\n// Output.*?") }
-  })
-
-const programs = pages.filter(({ code }) => code !== "")
 
 // Inside the package, so that it can be imported by name.
 const folder = mkdtempSync(join(root, "scratchpad/docs-"))

@@ -1,0 +1,16 @@
+import { readdirSync, readFileSync } from "node:fs"
+import { basename, join, resolve } from "node:path"
+
+export const root = resolve(import.meta.dirname, "../..")
+
+/** The manual's pages. Each one's `ts` blocks are joined into one module. */
+export const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
+  .filter((path) => path.endsWith(".md"))
+  .map((path) => {
+    const text = readFileSync(join(root, path), "utf8")
+    const blocks = (start: string) =>
+      [...text.matchAll(new RegExp(`^\`\`\`${start}\n(.*?)^\`\`\`$`, "gms"))].map(([, body]) => body)
+    return { path, name: basename(path), text, code: blocks("ts").join("\n"), outputs: blocks("text\n// Output.*?") }
+  })
+
+export const programs = pages.filter(({ code }) => code !== "")
