@@ -9,7 +9,7 @@ import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import { DeclarationError } from "effect-spec-agents"
 import { type Capability, RunError } from "effect-spec-agents/agent"
-import { isContextFull } from "effect-spec-agents/models"
+import { ModelFailure } from "effect-spec-agents/models"
 import { RetryPolicy, ToolError, ToolSelection } from "effect-spec-agents/tools"
 import { replyEndingOf } from "./internal/ending.ts"
 import { warnOfStrays } from "./internal/selected.ts"
@@ -42,7 +42,9 @@ const classifyReply = (exit: Exit.Exit<ReadonlyArray<Capability.ModelPart>, unkn
   if (Exit.isSuccess(exit))
     return replyEndingOf(exit, exit.value).kind === "failed" ? Breaker.failure() : Breaker.success
   const error = Cause.squash(exit.cause)
-  return isAiError(error) && error.isRetryable && !isContextFull(error) ? Breaker.failure() : Breaker.ignored
+  return isAiError(error) && error.isRetryable && ModelFailure.of(error).code !== "context_full"
+    ? Breaker.failure()
+    : Breaker.ignored
 }
 
 /**

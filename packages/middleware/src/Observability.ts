@@ -1,3 +1,5 @@
+import { isAiError } from "effect/ai/AiError"
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -5,6 +7,7 @@ import * as Metric from "effect/Metric"
 import * as Stream from "effect/Stream"
 import { ParentSpan, type Span, type SpanKind } from "effect/Tracer"
 import type { Capability } from "effect-spec-agents/agent"
+import { ModelFailure } from "effect-spec-agents/models"
 import { makeDisclosure } from "./internal/disclosure.ts"
 import { type Ending, endingOf, replyEndingOf, runEndingOf } from "./internal/ending.ts"
 import { inputMessages, outputMessages } from "./internal/genAiMessages.ts"
@@ -35,9 +38,31 @@ const durations = {
 const providerNames = new Map([
   ["google", "gcp.gemini"],
   ["amazon-bedrock", "aws.bedrock"],
+  ["bedrock", "aws.bedrock"],
+  ["vertex", "gcp.vertex_ai"],
+  ["azure", "azure.ai.openai"],
   ["mistral", "mistral_ai"],
   ["xai", "x_ai"]
 ])
+
+/** The provider's words for these causes are about the account or the service, and quote no content. */
+const impersonal: ReadonlyArray<ModelFailure.Code> = [
+  "unknown_model",
+  "key_refused",
+  "quota_exhausted",
+  "rate_limited",
+  "unreachable"
+]
+
+const failureAttributes = (exit: Exit.Exit<unknown, unknown>, showsText: boolean): Attributes => {
+  const error = Exit.isFailure(exit) && Cause.squash(exit.cause)
+  if (!isAiError(error)) return {}
+  const { code, status, detail } = ModelFailure.of(error)
+  return {
+    "http.response.status_code": status,
+    "spec_agents.error.detail": showsText || impersonal.includes(code) ? detail : undefined
+  }
+}
 
 interface Operation {
   readonly span: Span
@@ -94,6 +119,7 @@ export const make = ({ content = false }: Options = {}): Capability.Capability =
         const attributes = {
           "gen_ai.conversation.id": run.conversationId,
           "spec_agents.step": request.step,
+          ...failureAttributes(exit, showsText(run.agent)),
           "gen_ai.request.max_tokens": settings.maxTokens,
           "gen_ai.request.temperature": settings.temperature,
           "gen_ai.response.model": parts.find((part) => part.type === "response-metadata")?.modelId,

@@ -3,6 +3,7 @@ import { createServer } from "node:http"
 import { json } from "node:stream/consumers"
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Layer, Logger, Metric, Schema } from "effect"
+import { AiError } from "effect/ai"
 import { FetchHttpClient } from "effect/http"
 import { Otlp } from "effect/observability"
 import { FieldMarking } from "effect-spec-agents"
@@ -114,6 +115,20 @@ describe("Logging and Observability", () => {
       "INFO Run paused"
     ])
     expect(logs.at(-1).annotations).not.toHaveProperty("answer")
+  })
+
+  it.each([
+    { status: 404, body: "No model of that name", content: false, code: "unknown_model", isShown: true },
+    { status: 400, body: "Cannot parse: my diary", content: false, code: "request_refused", isShown: false },
+    { status: 400, body: "Cannot parse: my diary", content: true, code: "request_refused", isShown: true }
+  ])("give a provider's status, and its words unless they may quote hidden content: %j", async (given) => {
+    const { status, body, content, code, isShown } = given
+    const reason = new AiError.InvalidRequestError({ http: { response: { status, headers: {} }, body } })
+    const agent = Agent.make("guide", { capabilities: [Observability.make({ content })] })
+    const script = [{ error: AiError.make({ module: "Test", method: "reply", reason }) }]
+    const { attributes } = (await observe(script, Effect.flip(agent.handle("Hi")))).span("chat scripted")
+    expect([attributes["error.type"], Number(attributes["http.response.status_code"])]).toEqual([code, status])
+    expect(attributes["spec_agents.error.detail"]).toBe(isShown ? `HTTP ${status}: ${body}` : undefined)
   })
 
   it("take a reply that just stops for a failure", async () => {

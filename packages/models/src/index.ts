@@ -1,6 +1,6 @@
-export * from "./ContextFull.ts"
 export * as DirectModel from "./DirectModel.ts"
 export * from "./ModelConfigError.ts"
+export * as ModelFailure from "./ModelFailure.ts"
 export * from "./ModelSettings.ts"
 export * as Models from "./Models.ts"
 export * as Prices from "./Prices.ts"

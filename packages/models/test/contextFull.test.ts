@@ -1,8 +1,10 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { AiError, LanguageModel } from "effect/ai"
-import { isContextFull } from "effect-spec-agents/models"
+import { ModelFailure } from "effect-spec-agents/models"
 import { serve } from "./vendors.ts"
+
+const isContextFull = (error: AiError.AiError) => ModelFailure.of(error).code === "context_full"
 
 const refusal = (description: string) =>
   AiError.make({ module: "Test", method: "reply", reason: new AiError.InvalidRequestError({ description }) })

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Duration, Effect, Fiber, Stream } from "effect"
 import { LanguageModel, Tool, Toolkit } from "effect/ai"
+import { ModelFailure } from "effect-spec-agents/models"
 import { inspect } from "node:util"
 import { apiKey, type Reply, serve, type Vendor, vendors } from "./vendors.ts"
 import { googleError } from "./wire/google.ts"
@@ -20,13 +21,13 @@ const failureOf = Effect.fnUntraced(function* (vendor: Vendor, reply: Reply) {
 })
 
 describe.each(vendors)("%s", (vendor) => {
-  it.effect.each([408, 429, 500, 502, 503, 529])("%i is retryable", (status) =>
+  it.effect.each([408, 409, 429, 500, 502, 503, 529])("%i is retryable", (status) =>
     Effect.gen(function* () {
       expect(yield* failureOf(vendor, { status })).toMatchObject({ isRetryable: true, retryAfter: undefined })
     })
   )
 
-  it.effect.each([400, 401, 403, 404, 409, 413, 422])("%i is final, and says why", (status) =>
+  it.effect.each([400, 401, 403, 404, 413, 422])("%i is final, and says why", (status) =>
     Effect.gen(function* () {
       const error = yield* failureOf(vendor, { status, message: "Not like this", headers: { "retry-after": "1" } })
       expect(error.isRetryable).toBe(false)
@@ -103,6 +104,54 @@ describe.each(vendors)("%s", (vendor) => {
     )
   }
 })
+
+const saying = (status: number, message: string, code?: string) => ({ status, body: { error: { message, code } } })
+
+it.effect.each<[ModelFailure.Code, Vendor, ReturnType<typeof saying>]>([
+  ["unknown_model", "anthropic", saying(404, "model: claude-nope")],
+  ["unknown_model", "openai", saying(400, "It does not exist.", "model_not_found")],
+  ["unknown_model", "openai", saying(403, "The project has no access to it.", "model_not_found")],
+  ["unknown_model", "openai-compatible", saying(400, "acme/nope is not a valid model ID")],
+  ["wrong_address", "google", saying(404, "Not Found")],
+  ["key_refused", "anthropic", saying(401, "invalid x-api-key")],
+  ["key_refused", "google", saying(400, "API key not valid. Please pass a valid API key.")],
+  ["quota_exhausted", "anthropic", saying(400, "Your credit balance is too low to access the Anthropic API.")],
+  ["quota_exhausted", "openai-compatible", saying(402, "Pay first")],
+  ["rate_limited", "openai", saying(429, "Slow down")],
+  ["provider_down", "anthropic", saying(529, "Overloaded")],
+  ["content_filtered", "openai", saying(400, "The response was filtered.", "content_filter")],
+  ["content_filtered", "openai-compatible", saying(403, "Your input was flagged for violence")],
+  ["max_tokens_refused", "anthropic", saying(400, "max_tokens: 100000 > 64000, which is the maximum allowed")],
+  ["request_refused", "openai", saying(400, "Invalid temperature")]
+])("the cause is %s where %s says %j, and its words are kept apart", ([code, vendor, reply]) =>
+  Effect.gen(function* () {
+    const failure = ModelFailure.of(yield* failureOf(vendor, reply))
+    expect(failure).toMatchObject({ code, status: reply.status })
+    expect(failure.detail).toMatch(new RegExp(`^HTTP ${reply.status}.*${reply.body.error.message}`))
+    expect(failure.message).not.toContain(reply.body.error.message)
+  })
+)
+
+it.effect.each([
+  [503, "false", false, "provider_down"],
+  [429, "false", false, "rate_limited"],
+  [400, "true", true, "provider_down"]
+] as const)("a server's own advice on retrying is followed: %j", ([status, advice, isRetryable, code]) =>
+  Effect.gen(function* () {
+    const error = yield* failureOf("anthropic", { status, headers: { "x-should-retry": advice } })
+    expect([error.isRetryable, ModelFailure.of(error).code]).toEqual([isRetryable, code])
+  })
+)
+
+it.effect("an error inside a stream is read by the status that it names", () =>
+  Effect.gen(function* () {
+    const body = `data: ${JSON.stringify({ error: { code: 400, message: "Not like this" } })}\n\n`
+    const headers = { "content-type": "text/event-stream" }
+    const { layer } = yield* serve("openai-compatible", [{ status: 200, headers, body }])
+    const error = yield* Stream.runDrain(stream).pipe(Effect.flip, Effect.provide(layer))
+    expect([error.isRetryable, ModelFailure.of(error).code]).toEqual([false, "request_refused"])
+  })
+)
 
 // The test clock stands at the start of 1970.
 it.effect.each([

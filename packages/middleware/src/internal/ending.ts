@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Exit from "effect/Exit"
 import { ApprovalRequired } from "effect-spec-agents"
 import { type Capability, RunError } from "effect-spec-agents/agent"
+import { ModelFailure } from "effect-spec-agents/models"
 import { ToolError } from "effect-spec-agents/tools"
 
 /** How a run or a call ended. It holds a code and never a message, which could quote content. */
@@ -17,7 +18,7 @@ export const endingOf = (exit: Exit.Exit<unknown, unknown>): Ending => {
   const error = Cause.hasDies(exit.cause) ? undefined : Cause.squash(exit.cause)
   if (error instanceof ApprovalRequired) return { kind: "paused", outcome: "awaiting_approval" }
   if (error instanceof ToolError || error instanceof RunError) return { kind: "failed", outcome: error.code }
-  return { kind: "failed", outcome: isAiError(error) ? error.reason._tag : "internal" }
+  return { kind: "failed", outcome: isAiError(error) ? ModelFailure.of(error).code : "internal" }
 }
 
 export const runEndingOf = (exit: Exit.Exit<Capability.RunOutcome, unknown>): Ending => {

@@ -3,7 +3,7 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, Principal } from "effect-spec-agents"
-import { isContextFull } from "effect-spec-agents/models"
+import { ModelFailure } from "effect-spec-agents/models"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Attachment } from "../../records/AttachmentRepository.ts"
 import type { Capability, ModelReply } from "../../Capability.ts"
@@ -88,9 +88,9 @@ const idsIn = (message: Prompt.Message | undefined): Ids =>
  */
 const suspects = (error: AiError | RunError, sent: Ids, current: Ids): ReadonlyArray<Ids> => {
   const earlier = sent.filter((id) => !current.includes(id))
-  const isTooLarge = error._tag === "AiError" ? isContextFull(error) : error.code === "budget_exceeded"
-  const isRefusal =
-    error._tag === "AiError" && ["InvalidRequestError", "ContentPolicyError"].includes(error.reason._tag)
+  const { code } = error._tag === "AiError" ? ModelFailure.of(error) : error
+  const isTooLarge = code === "context_full" || code === "budget_exceeded"
+  const isRefusal = error._tag === "AiError" && (code === "request_refused" || code === "content_filtered")
   const sets = isTooLarge
     ? [earlier.slice(0, 1), earlier]
     : isRefusal

@@ -1,11 +1,11 @@
 import type { AiError } from "effect/ai/AiError"
 import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import { isContextFull } from "effect-spec-agents/models"
 import type { RunError } from "../../RunError.ts"
 import { askModel } from "../model/askModel.ts"
 import { resultOf } from "./history.ts"
 import type { Model } from "../model/model.ts"
+import { failedAs } from "../model/modelFailure.ts"
 import { stepsAfter } from "../plan/steps.ts"
 import { visibleParts } from "./prompts.ts"
 import type { Session } from "../run/session.ts"
@@ -115,7 +115,7 @@ export const compact: (session: Session, model: Model) => Effect.Effect<boolean,
       const fitted = yield* summarize(session, model, pieces.join("\n"), turns[next - 1]!).pipe(
         Effect.as(true),
         Effect.catchTag("AiError", (error) =>
-          isContextFull(error) && longest > leastChunk ? Effect.succeed(false) : Effect.fail(error)
+          failedAs(error, "context_full") && longest > leastChunk ? Effect.succeed(false) : Effect.fail(error)
         )
       )
       if (fitted) start = next

@@ -2,7 +2,6 @@ import { type AiError, isAiError } from "effect/ai/AiError"
 import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { isContextFull } from "effect-spec-agents/models"
 import { takesSecrets } from "effect-spec-agents/tools"
 import type { RunError } from "../../RunError.ts"
 import { askModel } from "./askModel.ts"
@@ -10,7 +9,7 @@ import type { Reply } from "./attempt.ts"
 import { compact, isOverdue } from "../conversation/compaction.ts"
 import { correctionOf } from "../run/conclusion.ts"
 import type { Model } from "./model.ts"
-import { loggable, mayFallBack, toRunError } from "./modelFailure.ts"
+import { detailOf, failedAs, mayFallBack, toRunError } from "./modelFailure.ts"
 import { toMessage } from "./reply.ts"
 import type { Session } from "../run/session.ts"
 import { textOf } from "../conversation/transcript.ts"
@@ -20,7 +19,7 @@ const askToFit = (session: Session, model: Model): Effect.Effect<Reply, AiError 
   const ask = (): Effect.Effect<Reply, AiError | RunError> => {
     const prompt = Prompt.fromMessages(session.opening.concat(session.history(model.provider)))
     return Effect.catch(askModel(session, model, { purpose: "step", prompt, tools: session.shown() }), (error) =>
-      isAiError(error) && isContextFull(error)
+      failedAs(error, "context_full")
         ? Effect.flatMap(compact(session, model), (isShorter) => (isShorter ? ask() : Effect.fail(error)))
         : Effect.fail(error)
     )
@@ -33,7 +32,7 @@ const askInTurn = (session: Session, models: ReadonlyArray<Model>): Effect.Effec
     const isSecretive = [...session.agent.definitions.values(), ...session.tools.values()].some(takesSecrets)
     if (models.length === 1 || !mayFallBack(error))
       return Effect.fail(isAiError(error) ? toRunError(error, isSecretive) : error)
-    const { message } = isAiError(error) ? loggable(error, isSecretive) : error
+    const message = isAiError(error) ? detailOf(error, isSecretive) : error.message
     const [from, to] = models.map(({ provider, name }) => `${provider}:${name}`) as [string, string]
     session.journal.emit({ type: "model_fallback", step: session.journal.nextStep, from, to })
     const warning = Effect.logWarning(`${from} failed, so ${to} is asked. ${message}`)

@@ -2,18 +2,8 @@ import { AiError, InternalProviderError, isAiError, UnknownError } from "effect/
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import { Refusal } from "effect-spec-agents"
-import { isContextFull } from "effect-spec-agents/models"
+import { ModelFailure } from "effect-spec-agents/models"
 import { RunError } from "../../RunError.ts"
-
-// A provider's own words may quote the account or the request, so they go to the log alone.
-const explanations: Partial<Record<AiError["reason"]["_tag"], readonly [code: string, message: string]>> = {
-  AuthenticationError: ["key_refused", "The model provider refused the API key."],
-  QuotaExhaustedError: ["quota_exhausted", "The model provider's quota is used up."],
-  RateLimitError: ["rate_limited", "The model provider is busy. Try again later."],
-  NetworkError: ["unreachable", "The model provider could not be reached."],
-  ContentPolicyError: ["content_filtered", "The model provider refused the content."],
-  InvalidRequestError: ["request_refused", "The model provider refused the request."]
-}
 
 const providerFault = (method: string, description: string): AiError =>
   new AiError({ module: "Agent", method, reason: new InternalProviderError({ description }) })
@@ -33,30 +23,35 @@ export const describeFailure = (error: unknown): { readonly code: string; readon
     return { code, message }
   }
   if (isSilence(error)) return { code: "timeout", message: "The model went silent for too long." }
-  const [code, message] = isContextFull(error)
-    ? ["context_full", "The request is too long for the model. Send less, or use a model with a larger context."]
-    : (explanations[error.reason._tag] ?? ["broken_reply", "The model did not give a whole reply."])
+  const { code, message } = ModelFailure.of(error)
   return { code, message }
 }
 
-/** A failure as the log may have it. Where the request may hold a secret, that is its kind alone. */
-export const loggable = (error: AiError, isSecretive: boolean): AiError => {
-  if (!isSecretive) return error
-  const description = `${error.reason._tag}. The provider's words are withheld, since a tool takes secrets.`
-  return new AiError({ module: error.module, method: error.method, reason: new UnknownError({ description }) })
+export const failedAs = (error: unknown, code: ModelFailure.Code): boolean =>
+  isAiError(error) && ModelFailure.of(error).code === code
+
+/** What the log may say of a failure. Where the request may hold a secret, that is its status or kind alone. */
+export const detailOf = (error: AiError, isSecretive: boolean): string => {
+  const { status, detail } = ModelFailure.of(error)
+  return isSecretive
+    ? `${status ? `HTTP ${status}` : error.reason._tag}. The provider's words are withheld, since a tool takes secrets.`
+    : detail
 }
 
-export const toRunError = (error: AiError, isSecretive: boolean): RunError =>
-  new RunError({
-    code: isContextFull(error) ? "context_full" : "model_error",
-    message: describeFailure(error).message,
-    cause: loggable(error, isSecretive)
+export const toRunError = (error: AiError, isSecretive: boolean): RunError => {
+  const { code, message } = describeFailure(error)
+  const withheld = new UnknownError({ description: detailOf(error, true) })
+  return new RunError({
+    code: code === "context_full" || code === "content_filtered" ? code : "model_error",
+    message,
+    cause: isSecretive ? new AiError({ module: error.module, method: error.method, reason: withheld }) : error
   })
+}
 
 /** Whether the same request may fare better, or the wait that the provider asks for first. */
 export const mayRetry = (cause: Cause.Cause<AiError | RunError>): boolean | Duration.Duration => {
   const error = Cause.squash(cause)
-  if (Cause.hasDies(cause) || !isAiError(error) || !error.isRetryable || isContextFull(error)) return false
+  if (Cause.hasDies(cause) || !isAiError(error) || !error.isRetryable || failedAs(error, "context_full")) return false
   return error.retryAfter ?? true
 }
 

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { Refusal } from "effect-spec-agents"
+import { ModelFailure } from "effect-spec-agents/models"
 import type { RunOutcome } from "../../Capability.ts"
 import type { Approval, RunState } from "../../records/Records.ts"
 import { LeaseLost, type Repositories, StoreError } from "../../records/Repositories.ts"
@@ -30,7 +31,7 @@ const failed = Effect.fnUntraced(function* (cause: Cause.Cause<RunError>): Effec
   const error = Cause.squash(cause)
   if (error instanceof RunError && isAiError(error.cause)) {
     // A provider's refusal is no fault in the code, so a stack would tell nothing.
-    yield* Effect.logError(`A run failed. ${error.message} ${error.cause.reason.message}`.replace(/\s+/g, " "))
+    yield* Effect.logError(`A run failed. ${error.message} ${ModelFailure.of(error.cause).detail}`)
   } else if (!(error instanceof RunError) || error.cause !== undefined) {
     yield* Effect.logError("A run failed", cause)
   }
