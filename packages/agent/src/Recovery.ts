@@ -10,6 +10,7 @@ import { Principal } from "effect-spec-agents"
 import { AgentDeps } from "effect-spec-agents/tools"
 import type { Agent, Any, Needs } from "./Agent.ts"
 import { AgentStore } from "./AgentStore.ts"
+import { scopeForRuns } from "./internal/process/shutdown.ts"
 import { leaseMillis } from "./internal/run/journal.ts"
 import { toRun, viewRun } from "./internal/run/views.ts"
 import { unstoredEvents } from "./internal/run/worker.ts"
@@ -41,7 +42,7 @@ const failOwnerless = Effect.fnUntraced(function* ({ runs }: Repositories, { id,
 const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
   const [store, resolver, scheduler] = [yield* AgentStore, yield* PrincipalResolver, yield* RunScheduler]
   const limits = { ...(yield* RunLimits), deadline: undefined }
-  const workers = yield* Scope.fork(yield* Effect.scope, "parallel")
+  const workers = yield* scopeForRuns
   const services = Context.add(yield* Effect.context<AgentStore>(), Scope.Scope, workers)
 
   const goOn = Effect.fnUntraced(function* ({ owner, runId }: DueRun, record: RunRecord) {

@@ -4,10 +4,11 @@ import * as Effect from "effect/Effect"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
-import { type Agent, AgentStore, Runs } from "effect-spec-agents/agent"
+import { type Agent, type AgentStore, Runs } from "effect-spec-agents/agent"
 import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
 import { ending, Translation } from "./internal/agUiEvents.ts"
 import { type Input, readInput } from "./internal/agUiInput.ts"
+import { interruptsOf } from "./internal/agUiInterrupts.ts"
 import { takeTurn, type Turn } from "./internal/agUiThread.ts"
 import { frameStream } from "./internal/responses.ts"
 import { param } from "./internal/routes.ts"
@@ -39,14 +40,19 @@ const eventsOf = ({ fork }: AgentHost, agent: Agent.Agent, input: Input, turn: T
       if (run.status === "running" || (run.status === "awaiting_approval" && run.approvals.length === 0)) {
         return follow(yield* fork(agent, { runId }))
       }
-      const approvals = run.approvals.length > 0 ? yield* (yield* AgentStore).approvals.ofRun(runId) : []
-      const last = Stream.suspend(() => Stream.fromArray([...translation.close(), ending(input, run, approvals)]))
+      const interrupts = yield* interruptsOf(run)
+      const last = Stream.suspend(() => Stream.fromArray([...translation.close(), ending(input, run, interrupts)]))
       return Stream.concat(unsent, last)
     })
     return Stream.concat(unsent, Stream.unwrap(rest))
   }
 
-  return Stream.concat(Stream.fromArray(translation.rewind(after)), follow(turn.handle))
+  return Stream.concat(Stream.fromArray(translation.rewind(after)), follow(turn.handle)).pipe(
+    // The run is only held up, as by a server that stops. Posting the same messages again takes it further.
+    Stream.catchTag("PreconditionFailed", ({ code, message }) =>
+      Stream.fromArray([...translation.close(), { type: "RUN_ERROR", code, message, metadata: { runId } }] as const)
+    )
+  )
 }
 
 const respond = Effect.fnUntraced(function* (host: AgentHost, maxBodyBytes: number) {

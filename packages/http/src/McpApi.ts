@@ -18,6 +18,7 @@ import { origin, signedIn } from "./internal/caller.ts"
 import { makeAddress } from "./internal/mcpAddress.ts"
 import { makeEndpoint } from "./internal/mcpEndpoint.ts"
 import { json, orRefusal } from "./internal/responses.ts"
+import { mayWrite, waitForWrites } from "./internal/stopping.ts"
 
 export interface Options extends SpecMcp.ServerInfo {
   /** `/mcp` unless set. */
@@ -45,13 +46,14 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
   const [router, authentication] = [yield* HttpRouter.HttpRouter, yield* Authentication]
   const endpoint = yield* makeEndpoint(SpecMcp.serverOptions(mount, options), maxSessions)
   const [{ issuer }, limits] = [authentication, yield* ArgumentLimits]
+  yield* waitForWrites
 
   const admit = Effect.fnUntraced(function* (request: HttpServerRequest) {
     const page = request.headers["origin"]
     if (page !== undefined && !allowed.includes(page) && !address.isOwn(page, request)) {
       return yield* new NotPermitted({ message: "Pages of this origin may not call; add it to allowedOrigins." })
     }
-    return yield* signedIn(Effect.provide(endpoint, CallContext.layer(yield* origin)), "mcp")
+    return yield* signedIn(Effect.provide(mayWrite(endpoint), CallContext.layer(yield* origin)), "mcp")
   })
 
   yield* router.add("*", path, (request) =>

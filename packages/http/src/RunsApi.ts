@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
-import { Arguments } from "effect-spec-agents"
+import * as Stream from "effect/Stream"
+import { Arguments, Refusal } from "effect-spec-agents"
 import {
   type Agent,
   AgentStore,
@@ -11,13 +12,15 @@ import {
   ListApprovals,
   ListConversations,
   ListMessages,
+  type Run,
   Runs
 } from "effect-spec-agents/agent"
 import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
 import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
-import { eventStream, json } from "./internal/responses.ts"
+import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
 import { lastEventId, noBody, param } from "./internal/routes.ts"
+import { ifCutOff, outcomeUnknown } from "./internal/stopping.ts"
 
 const StartBody = Arguments.make(
   "start a run",
@@ -41,11 +44,24 @@ const startBody = Effect.gen(function* () {
 
 const id = param("id")
 
+/** A client that is not told the id of a run that has begun would begin another. */
+const refusalFor = (runId: string, { status, error }: Refusal.Refusal) => json({ runId, error }, status)
+
+const mayGoOn: ReadonlyArray<Run["status"]> = ["running", "awaiting_approval", "step_limit"]
+
 const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
-    const run = yield* fork(agent, what)
-    const streams = (yield* HttpServerRequest).headers["accept"]?.toLowerCase().includes("text/event-stream")
-    return streams ? yield* eventStream(run.events) : json(yield* run.result)
+    const { runId, events, result } = yield* fork(agent, what).pipe(
+      Effect.tap(({ runId }) => ifCutOff(refusalFor(runId, outcomeUnknown("The run has begun: resume it.")))),
+      Effect.uninterruptible
+    )
+    if ((yield* HttpServerRequest).headers["accept"]?.toLowerCase().includes("text/event-stream")) {
+      return yield* eventStream(events)
+    }
+    return yield* Effect.matchCauseEffect(result, {
+      onSuccess: (run) => Effect.succeed(json(run)),
+      onFailure: (cause) => Effect.map(Refusal.fromCause(cause), (refusal) => refusalFor(runId, refusal))
+    })
   })
 
   const start = Effect.gen(function* () {
@@ -61,8 +77,11 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   })
 
   const events = Effect.gen(function* () {
-    const { runId } = yield* Runs.get(yield* id)
-    return yield* eventStream(Runs.events(runId, yield* lastEventId))
+    const { runId, status } = yield* Runs.get(yield* id)
+    const unsent = Runs.events(runId, yield* lastEventId)
+    if (mayGoOn.includes(status)) return yield* eventStream(unsent)
+    const rest = yield* Stream.runCollect(unsent)
+    return rest.length > 0 ? yield* eventStream(Stream.fromArray(rest)) : noMoreEvents
   })
 
   yield* (yield* HttpRouter.HttpRouter).add("GET", "/health", json({ status: "ok" }))

@@ -6,6 +6,8 @@ import { isHttpServerError } from "effect/http/HttpServerError"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { NotFound, Refusal } from "effect-spec-agents"
+import { Shutdown } from "#agent"
+import { makeDraining } from "./internal/draining.ts"
 import { refusal } from "./internal/responses.ts"
 
 export interface Options {
@@ -23,7 +25,11 @@ const Port = Config.schema(PortNumber, "PORT").pipe(Config.withDefault(3000))
 const Host = Config.String("HOST").pipe(Config.withDefault(""))
 
 // Loaded on use, so that the routes also work where there is no Node server.
-const listen = Effect.fnUntraced(function* (options: Options) {
+const listen = Effect.fnUntraced(function* <R>(
+  serving: Layer.Layer<never, never, R>,
+  drain: Effect.Effect<void>,
+  options: Options
+) {
   const [NodeHttpServer, { createServer }] = yield* Effect.promise(() =>
     Promise.all([import("@effect/platform-node/NodeHttpServer"), import("node:http")])
   )
@@ -31,17 +37,24 @@ const listen = Effect.fnUntraced(function* (options: Options) {
   const listening = NodeHttpServer.layer(() => server, {
     // An empty host would mean every interface.
     host: (options.host ?? (yield* Host)).trim() || "127.0.0.1",
-    port: options.port ?? (yield* Port),
-    gracefulShutdownTimeout: "2 seconds"
+    port: options.port ?? (yield* Port)
   }).pipe(
     Layer.catchTag("ServeError", ({ cause }) => {
       const message = `The server could not listen. ${cause}. Set another HOST or PORT.`
       return Layer.effect(HttpServer.HttpServer, Effect.fail(new ListenError({ message })))
     })
   )
-  // After the grace period, a client that keeps its socket open must not keep the process alive.
-  const hangUp = Layer.effectDiscard(Effect.addFinalizer(() => Effect.sync(() => server.closeAllConnections())))
-  return Layer.provideMerge(hangUp, listening)
+  const onStop = (work: Effect.Effect<void>) => Layer.effectDiscard(Effect.addFinalizer(() => work))
+  // A client that keeps its socket open must not keep the process alive.
+  const hangUp = onStop(Effect.sync(() => server.closeAllConnections()))
+  const windDown = onStop(
+    Effect.andThen(
+      Effect.sync(() => server.close()),
+      drain
+    )
+  )
+  // They stop in the order written.
+  return windDown.pipe(Layer.provide(serving), Layer.provide(hangUp), Layer.provideMerge(listening))
 })
 
 const orNotFound = Effect.catch((error: unknown) =>
@@ -55,7 +68,10 @@ const orNotFound = Effect.catch((error: unknown) =>
 // The router's own limit of 100 characters would put a row with a longer id out of reach. Node's on headers remains.
 const withLongIds = (config: typeof HttpRouter.RouterConfig.Service) => ({ maxParamLength: 16_384, ...config })
 
-/** Serves routes on Node. It listens once they are built, and logs its address. */
+/**
+ * Serves routes on Node. It listens once they are built, and logs its address. When it stops, the runs and writes under
+ * way get their `shutdownGrace`, and their clients an answer.
+ */
 export const layer = <A, E, R>(
   routes: Layer.Layer<A, E, R>,
   options: Options = {}
@@ -66,10 +82,12 @@ export const layer = <A, E, R>(
   | Exclude<HttpRouter.Request.Only<"Requires" | "GlobalRequires", R>, HttpRouter.Provided>
 > =>
   Layer.unwrap(
-    Effect.map(Effect.updateService(HttpRouter.toHttpEffect(routes), HttpRouter.RouterConfig, withLongIds), (handler) =>
-      HttpServer.serve(orNotFound(handler)).pipe(
-        HttpServer.withLogAddress,
-        Layer.provideMerge(Layer.unwrap(listen(options)))
+    Effect.gen(function* () {
+      const { shutdown, admit, drain } = yield* makeDraining
+      const handler = yield* HttpRouter.toHttpEffect(routes).pipe(
+        Effect.updateService(HttpRouter.RouterConfig, withLongIds),
+        Effect.provideService(Shutdown, shutdown)
       )
-    )
+      return yield* listen(HttpServer.withLogAddress(HttpServer.serve(admit(orNotFound(handler)))), drain, options)
+    })
   ) as never

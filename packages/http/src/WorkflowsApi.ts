@@ -7,8 +7,9 @@ import { Arguments } from "effect-spec-agents"
 import { type Workflow, Workflows } from "effect-spec-agents/workflows"
 import type { Authentication } from "./Authentication.ts"
 import { jsonBody } from "./internal/body.ts"
-import { eventStream, json } from "./internal/responses.ts"
+import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
 import { lastEventId, noBody, param, signedInRoutes } from "./internal/routes.ts"
+import { ifCutOff } from "./internal/stopping.ts"
 
 const PageQuery = Arguments.make(
   "list executions",
@@ -18,7 +19,12 @@ const AnswerBody = Arguments.make("an answer", Schema.Struct({ answer: Schema.Js
 
 const start = Effect.gen(function* () {
   const { "idempotency-key": idempotencyKey } = (yield* HttpServerRequest).headers
-  return json(yield* Workflows.startNamed(yield* param("name"), yield* jsonBody, { idempotencyKey }), 202)
+  // A client that is not told the id of an execution that has begun would begin another.
+  return yield* Workflows.startNamed(yield* param("name"), yield* jsonBody, { idempotencyKey }).pipe(
+    Effect.map((execution) => json(execution, 202)),
+    Effect.tap(ifCutOff),
+    Effect.uninterruptible
+  )
 })
 
 const list = Effect.gen(function* () {
@@ -26,8 +32,8 @@ const list = Effect.gen(function* () {
 })
 
 const events = Effect.gen(function* () {
-  const { id } = yield* Workflows.get(yield* param("id"))
-  return yield* eventStream(Workflows.events(id, yield* lastEventId))
+  const [{ id, endedAt, version }, after] = [yield* Workflows.get(yield* param("id")), yield* lastEventId]
+  return endedAt !== undefined && after >= version ? noMoreEvents : yield* eventStream(Workflows.events(id, after))
 })
 
 const answer = Effect.gen(function* () {

@@ -2,7 +2,7 @@ import { HttpAgent } from "@ag-ui/client"
 import { Deferred, Effect, Layer, Schema } from "effect"
 import { AiError } from "effect/ai"
 import { Permission, Progress, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
-import { Agent, AgentStore, SpecCapability } from "effect-spec-agents/agent"
+import { Agent, AgentStore, AgentTool, SpecCapability } from "effect-spec-agents/agent"
 import { AgUiApi, RunsApi } from "effect-spec-agents/http"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { describe, expect, it } from "vitest"
@@ -12,7 +12,7 @@ const route = "/agents/desk/ag-ui"
 
 /** An agent on a scripted model, with one write that its owner approves and one that staff do. */
 const desk =
-  (script, settings = {}) =>
+  (script, { isNested = false, ...settings } = {}) =>
   () => {
     const writes = []
     const write = ({ args }) =>
@@ -27,9 +27,9 @@ const desk =
         .service(write)
     )
     const model = scriptedModel(script)
-    const agents = [
-      Agent.make("desk", { capabilities: [SpecCapability.make(specs)], retry: { baseDelay: 1 }, ...settings })
-    ]
+    const own = { capabilities: [SpecCapability.make(specs)], retry: { baseDelay: 1 }, ...settings }
+    const above = (name, agent) => Agent.make(name, { tools: [AgentTool.make(agent, { description: "Asks." })] })
+    const agents = [isNested ? above("desk", above("office", Agent.make("till", own))) : Agent.make("desk", own)]
     const routes = Layer.merge(AgUiApi.layer(agents), RunsApi.layer(agents)).pipe(
       Layer.provide([AgentStore.layerMemory, bearer, model.layer, Layer.provide(specs.layer, Transactor.layerNone)])
     )
@@ -376,6 +376,36 @@ describe("limits", () => {
       }))
       const response = await as("ada").send("POST", route, input({ messages: [...history, user("Hi")], resume: null }))
       expect(await response.text()).toContain('"delta":"Heard Hi"')
+    })
+  )
+})
+
+describe("an approval two sub-agents down", () => {
+  const ask = (name) => ({ calls: [{ name, arguments: { prompt: "Pay." } }] })
+  const nested = (...rest) =>
+    desk([ask("office"), ask("till"), { calls: [call("pay", 1), call("pay", 2)] }, ...rest], { isNested: true })
+
+  it(
+    "points to a call that the client has, and is answered like any other",
+    using(nested("Paid.", "Paid.", "All paid."), async ({ chat, writes }) => {
+      const { client, say, answer, shown } = await chat()
+      const { toolCallId } = (await say("Pay.")).find(({ type }) => type === "TOOL_CALL_START")
+      const interrupt = { toolCallId, metadata: { tool: "pay", agent: "till" } }
+      expect(client.pendingInterrupts).toMatchObject([interrupt, interrupt])
+      await answer({ approved: true, editedArgs: { amount: 7 } }, { approved: false })
+      expect([writes, shown().at(-1)]).toEqual([[7], "assistant: All paid."])
+    })
+  )
+
+  it(
+    "can be left behind for a new message, and cannot be answered in another thread",
+    using(nested(echo), async ({ chat, writes }) => {
+      const { client, say, shown } = await chat()
+      await say("Pay.")
+      const other = await chat("ada", { threadId: "other" })
+      await expect(other.run({ resume: answers(client, { approved: true }) })).rejects.toThrow(/no such interrupt/)
+      await say("Never mind.", { resume: answers(client) })
+      expect([writes, shown().at(-1)]).toEqual([[], "assistant: Heard Never mind."])
     })
   )
 })

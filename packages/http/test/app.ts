@@ -1,5 +1,7 @@
+import { createServer } from "node:http"
+import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, Layer, Logger, Redacted, Schema } from "effect"
-import { HttpServer } from "effect/http"
+import { HttpRouter, HttpServer } from "effect/http"
 import { Permission, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import { Agent, AgentStore, SpecCapability } from "effect-spec-agents/agent"
 import { Authentication, RunsApi, Server } from "effect-spec-agents/http"
@@ -15,12 +17,21 @@ export const bearer = Authentication.layerJwt({
 export const tokenOf = (sub: string, claims = {}) =>
   Effect.runPromise(Authentication.signJwt(secret, { sub, ...claims }))
 
+export const plainServer = (routes) => Server.layer(routes, { port: 0 })
+
+/** A server that an app has put together itself, and that cuts requests off as soon as it stops. */
+export const abruptServer = (routes) =>
+  Layer.provideMerge(
+    HttpRouter.serve(routes),
+    NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0, disablePreemptiveShutdown: true })
+  )
+
 /** Serves routes on a loopback port, and gives a client for each principal. */
-export const serve = (routes) =>
+export const serve = (routes, server = plainServer) =>
   Effect.gen(function* () {
     const logs = []
     const logger = Logger.layer([Logger.map(Logger.formatSimple, (line) => void logs.push(line))])
-    const context = yield* Layer.build(Server.layer(routes, { port: 0 }).pipe(Layer.provide(logger)))
+    const context = yield* Layer.build(server(routes).pipe(Layer.provide(logger)))
     const url = yield* Effect.provide(HttpServer.addressFormattedWith(Effect.succeed), context)
     const as = (sub?: string, claims?: object) => {
       const send = async (method: string, path: string, body?: unknown, init: RequestInit = {}) =>

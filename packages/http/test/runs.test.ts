@@ -116,7 +116,7 @@ describe("events", () => {
   )
 
   it(
-    "picks up after Last-Event-ID, during the run and after it",
+    "picks up after Last-Event-ID, during the run and after it, and says 204 past the last event",
     using(held, async ({ as, letGo }) => {
       const ann = as("ann")
       const { runId, id } = await startHeld(ann)
@@ -127,9 +127,10 @@ describe("events", () => {
       letGo()
       const live = await allEvents(response)
       expect([live[0].event, textOf(live), live.at(-1).event]).toEqual(["text_delta", "At last", "run_finished"])
-      for (const [at, { id }] of live.entries()) {
+      for (const [at, { id }] of live.slice(0, -1).entries()) {
         expect(textOf(await allEvents(await after(id)))).toBe(textOf(live.slice(at + 1)))
       }
+      expect((await after(live.at(-1).id)).status).toBe(204)
     })
   )
 })

@@ -9,7 +9,7 @@ import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { agent, Cluster, human, phase, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { run } from "../../cli/test/running.ts"
-import { bearer, eventsOf, serve, using } from "../../http/test/app.ts"
+import { abruptServer, bearer, eventsOf, serve, using } from "../../http/test/app.ts"
 import { databases } from "../../store/test/databases.ts"
 
 const Reply = Workflow.make(
@@ -88,10 +88,24 @@ describe.each(databases)("on $name", (database) => {
         "execution_finished",
         `re: Hi ${answers[0].status === 200 ? "A" : "Z"}`
       ])
+      const pastTheEnd = { headers: { "last-event-id": last.id } }
+      expect((await ada.send("GET", `${path}/events`, undefined, pastTheEnd)).status).toBe(204)
       expect((await ada.post(`${path}/cancel`)).body.status).toBe("completed")
       expect((await ada.get("/executions?limit=1")).body.items).toMatchObject([{ id: started.body.id }])
     })
   )
+
+  it("a client is told the id of an execution that was stored as the server stopped", async () => {
+    const lifetime = Scope.makeUnsafe()
+    const { engine, repository } = Context.get(services, WorkflowStore)
+    const stop = Effect.andThen(Effect.forkDetach(Scope.close(lifetime, Exit.void)), Effect.sleep(50))
+    const create = (...record) => Effect.tap(repository.create(...record), stop)
+    const stopping = Context.add(services, WorkflowStore, { engine, repository: { ...repository, create } })
+    const routes = Layer.provide(WorkflowsApi.layer([Reply]), [Layer.succeedContext(stopping), bearer])
+    const { as } = await Effect.runPromise(Scope.provide(serve(routes, abruptServer), lifetime))
+    const { status, body } = await as("dee").post("/workflows/reply/executions", { text: "Hi" })
+    expect([status, (await Effect.runPromise(repository.get(body.id))).workflow]).toEqual([202, "reply"])
+  })
 
   it("the command line starts, answers and cancels", async () => {
     const app = App.make({ specs: SpecRegistry.make(), workflows: [Reply], layer: Layer.succeedContext(services) })

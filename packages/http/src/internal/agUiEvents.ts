@@ -1,6 +1,6 @@
 import type { Event, Interrupt, Message, ToolCall } from "effect/ai/AgUiSchema"
-import { type Approval, ownPreview, type Run, type RunEvent } from "effect-spec-agents/agent"
-import { type Input, type Posted, responseSchema } from "./agUiInput.ts"
+import type { Run, RunEvent } from "effect-spec-agents/agent"
+import type { Input, Posted } from "./agUiInput.ts"
 
 interface Draft {
   readonly id: string
@@ -130,32 +130,17 @@ export class Translation {
   }
 }
 
-const interruptOf = (approval: Approval): Interrupt => ({
-  id: approval.id,
-  reason: "tool_call",
-  toolCallId: approval.callId,
-  message: approval.confirm ?? approval.summary,
-  responseSchema,
-  expiresAt: new Date(approval.expiresAt).toISOString(),
-  metadata: {
-    tool: approval.tool,
-    arguments: approval.arguments,
-    decider: approval.decider,
-    ...(approval.rehearsed && { preview: ownPreview(approval.rehearsed) })
-  }
-})
-
 const cutShort: Partial<Record<Run["status"], string>> = {
   step_limit: "The agent reached its limit of steps. Run it again to go on.",
   truncated: "The reply was cut off at the model's limit of tokens."
 }
 
 /** The last event, for a run that has ended or paused. An answer that was cut short never passes for a success. */
-export const ending = ({ threadId, runId }: Input, run: Run, approvals: ReadonlyArray<Approval>): Event => {
+export const ending = ({ threadId, runId }: Input, run: Run, interrupts: ReadonlyArray<Interrupt>): Event => {
   if (run.error) return { type: "RUN_ERROR", ...run.error }
   const message = cutShort[run.status]
   if (message) return { type: "RUN_ERROR", code: run.status, message }
-  const [first, ...rest] = approvals.filter(({ id }) => run.approvals.some((open) => open.id === id)).map(interruptOf)
+  const [first, ...rest] = interrupts
   const outcome = first
     ? ({ type: "interrupt", interrupts: [first, ...rest] } as const)
     : ({ type: run.status === "cancelled" ? "cancelled" : "success" } as const)

@@ -66,11 +66,12 @@ const newestRun = Effect.fnUntraced(function* (threadId: string) {
   return last ? last.runId : yield* none
 })
 
-/** The run that raised an interrupt. Only those of the principal's own thread can be answered here. */
+/** The run that an interrupt holds up. Only those of the principal's own thread can be answered here. */
 const runOf = Effect.fnUntraced(
   function* (agent: Agent.Agent, threadId: string, { id }: Answer) {
     const { approvals, runs } = yield* AgentStore
-    const { runId, owner } = yield* approvals.get(id)
+    const { owner, rootRunId, runId: asker } = yield* approvals.get(id)
+    const runId = rootRunId ?? asker
     const run = runId !== undefined && owner.id === (yield* Principal).id && (yield* runs.get(runId))
     return run && run.conversationId === threadId && run.agent === agent.name ? run.id : yield* new NotFound()
   },

@@ -21,9 +21,11 @@ import {
   RunLimits
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
+import { scopeForRuns } from "#agent"
 import type { Authentication } from "../Authentication.ts"
 import { origin } from "./caller.ts"
 import { type AddRoute, signedInRoutes } from "./routes.ts"
+import { serverStopping } from "./stopping.ts"
 
 /** The routes that serve these agents. */
 export type AgentRoutes<Agents extends ReadonlyArray<Agent.Any>> = Layer.Layer<
@@ -37,7 +39,7 @@ export interface AgentHost {
   /** Adds a route for signed-in callers, which may dispatch the host's own specs. */
   readonly add: AddRoute
   readonly named: (name: string) => Effect.Effect<Agent.Agent, NotFound>
-  /** Starts or resumes a run as the caller. It belongs to the server, so it outlasts the request. */
+  /** Starts or resumes a run as the caller, unless the server is stopping. The run outlasts the request. */
   readonly fork: (
     agent: Agent.Agent,
     what: Parameters<Agent.Agent["fork"]>[0]
@@ -61,8 +63,12 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
   const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
   const [add, limits] = [yield* Effect.provideContext(signedInRoutes, specs), yield* RunLimits]
 
-  // In parallel, so that all runs hear at once that the server is stopping.
-  const server = yield* Scope.fork(yield* Effect.scope, "parallel")
+  const server = yield* scopeForRuns
+  let isStopping = false
+  yield* Scope.addFinalizer(
+    server,
+    Effect.sync(() => (isStopping = true))
+  )
 
   const host: AgentHost = {
     add,
@@ -71,6 +77,7 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
       return agent ? Effect.succeed(agent) : new NotFound({ message: `No agent "${name}" is served here.` })
     },
     fork: Effect.fnUntraced(function* (agent, what) {
+      if (isStopping) return yield* serverStopping()
       const { ipAddress, request } = yield* origin
       const deps = AgentDeps.layer({ user: yield* Principal, ipAddress, callContext: { request } })
       return yield* agent.fork(what, limits).pipe(Scope.provide(server), Effect.provide(deps))

@@ -10,14 +10,8 @@ type Response = HttpServerResponse.HttpServerResponse
 // Every answer is for one principal, so no cache may keep it.
 const headers = { "cache-control": "no-store", "x-content-type-options": "nosniff" }
 
-const headerEntries = Object.entries(headers)
-
-// Set one by one, which takes a sixth of the time that the `headers` option does.
 export const json = (body: unknown, status: number = 200): Response =>
-  headerEntries.reduce(
-    (response, [name, value]) => HttpServerResponse.setHeader(response, name, value),
-    HttpServerResponse.jsonUnsafe(body, { status })
-  )
+  HttpServerResponse.jsonUnsafe(body, { status, headers })
 
 export const refusal = ({ status, error }: Refusal.Refusal): Response =>
   status === 401
@@ -25,12 +19,9 @@ export const refusal = ({ status, error }: Refusal.Refusal): Response =>
     : json({ error }, status)
 
 /** Answers every failure in the kernel's one shape. A client that has left gets no answer. */
-export const orRefusal = <E, R>(
-  effect: Effect.Effect<Response, E, R>,
-  declared?: ReadonlyArray<Refusal.ErrorClass>
-): Effect.Effect<Response, never, R> =>
+export const orRefusal = <E, R>(effect: Effect.Effect<Response, E, R>): Effect.Effect<Response, never, R> =>
   Effect.catchCause(effect, (cause) =>
-    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.map(Refusal.fromCause(cause, declared), refusal)
+    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.map(Refusal.fromCause(cause), refusal)
   )
 
 const frame = (event: string, data: unknown, id?: number) =>
@@ -47,6 +38,9 @@ export const frameStream = <E, R>(frames: Stream.Stream<string, E, R>): Effect.E
       { contentType: "text/event-stream", headers: { ...headers, "x-accel-buffering": "no" } }
     )
   )
+
+/** Tells a client that has a stream's last event not to come back, as an `EventSource` otherwise does for ever. */
+export const noMoreEvents: Response = HttpServerResponse.empty({ status: 204, headers })
 
 /** Events under their own ids and types. A failure is the last, as `error`. */
 export const eventStream = <E, R>(

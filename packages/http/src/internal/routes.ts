@@ -21,6 +21,7 @@ import { mountServices, signedIn } from "./caller.ts"
 import { pathFault } from "./query.ts"
 import { orRefusal } from "./responses.ts"
 import * as SpecHandler from "./specHandler.ts"
+import { mayWrite, waitForWrites } from "./stopping.ts"
 
 // What the host's own routes are made of.
 
@@ -33,14 +34,15 @@ export type AddRoute = <E, R>(
 
 const wholePath = HttpServerRequest.use(({ url }) => pathFault(url) ?? Effect.void)
 
-export const signedInRoutes: Effect.Effect<AddRoute, never, HttpRouter.HttpRouter | Authentication> = Effect.zipWith(
-  HttpRouter.HttpRouter,
-  mountServices<Authentication>(),
-  (router, services): AddRoute =>
-    (method, path, handler) => {
-      const answer = orRefusal(signedIn(Effect.andThen(wholePath, handler)))
+export const signedInRoutes: Effect.Effect<AddRoute, never, HttpRouter.HttpRouter | Authentication> = Effect.gen(
+  function* () {
+    const [router, services] = [yield* HttpRouter.HttpRouter, yield* mountServices<Authentication>()]
+    yield* waitForWrites
+    return (method, path, handler) => {
+      const answer = orRefusal(signedIn(Effect.andThen(wholePath, method === "GET" ? handler : mayWrite(handler))))
       return router.add(method, path, Effect.provideContext(answer, services)) as Effect.Effect<void>
     }
+  }
 )
 
 /** Routes that read the store, behind a permission that needs `R`. */

@@ -1,6 +1,5 @@
-import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import type { HttpServerRequest } from "effect/http/HttpServerRequest"
+import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import {
   type AnySpec,
@@ -18,7 +17,8 @@ import { Authentication } from "../Authentication.ts"
 import { type BodyError, readBody } from "./body.ts"
 import { originOf } from "./caller.ts"
 import { pathFault, readQuery } from "./query.ts"
-import { json, refusal } from "./responses.ts"
+import { json, orRefusal, refusal } from "./responses.ts"
+import { isRead, mayWrite, waitForWrites } from "./stopping.ts"
 
 type Args = Readonly<Record<string, unknown>>
 type Answer<R = never> = Effect.Effect<HttpServerResponse.HttpServerResponse, never, R>
@@ -44,8 +44,6 @@ const join = (args: Args, texts: Args): Effect.Effect<Args, ServiceValidationErr
       )
 }
 
-const isRead = ({ method }: HttpServerRequest) => method === "GET" || method === "HEAD"
-
 const postOnly = (name: string) =>
   HttpServerResponse.setHeader(
     refusal({ status: 405, error: { code: "method_not_allowed", message: `${name} writes; call it with POST.` } }),
@@ -53,16 +51,12 @@ const postOnly = (name: string) =>
     "POST"
   )
 
-const answers = { onSuccess: (output: unknown) => json(output), onFailure: refusal }
-
-const refuse = (cause: Cause.Cause<unknown>) =>
-  Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.map(Refusal.fromCause(cause), refusal)
-
 export const make: (
   registry: Pick<SpecRegistry<AnySpec>, "specs">,
   mount: Mount.Mount
 ) => Effect.Effect<SpecHandler, never, Authentication> = Effect.fnUntraced(function* (registry, mount) {
   const [{ authenticate }, limits] = [yield* Authentication, yield* ArgumentLimits]
+  yield* waitForWrites
   const inputs = new Map(registry.specs.map((spec) => [spec.definition.name, specInputSchema(spec)]))
   const writes = new Set(registry.specs.flatMap(({ definition: { kind, name } }) => (kind === "service" ? [name] : [])))
 
@@ -78,9 +72,8 @@ export const make: (
   }
 
   const asCaller: SpecHandler["asCaller"] = (request, answer) =>
-    Effect.catchCause(
-      Effect.flatMap(authenticate(request, "http"), (principal) => Effect.provideService(answer, Principal, principal)),
-      refuse
+    orRefusal(
+      Effect.flatMap(authenticate(request, "http"), (principal) => Effect.provideService(answer, Principal, principal))
     )
 
   // Whoever is not served the write must not learn of it, and gets a 404.
@@ -91,19 +84,15 @@ export const make: (
         : refusal(Refusal.fromError(new NotFound({ message: `There is no "${name}".` })))
     )
 
-  const call: SpecHandler["call"] = (request, name, fromPath) =>
-    asCaller(
-      request,
-      isRead(request) && writes.has(name)
-        ? readOfWrite(name)
-        : Effect.flatMap(
-            Effect.suspend((): Effect.Effect<Args, BodyError> => argumentsOf(request, name, fromPath)),
-            (args) => {
-              const origin = { idempotencyKey: request.headers["idempotency-key"], ...originOf(request) }
-              return Effect.match(mount.call(name, args, origin), answers)
-            }
-          )
-    )
+  const answer = Effect.fnUntraced(function* (request: HttpServerRequest, name: string, fromPath: Args | undefined) {
+    if (isRead(request) && writes.has(name)) return yield* readOfWrite(name)
+    const args = yield* argumentsOf(request, name, fromPath)
+    const origin = { idempotencyKey: request.headers["idempotency-key"], ...originOf(request) }
+    const called = Effect.match(mount.call(name, args, origin), { onSuccess: json, onFailure: refusal })
+    return yield* writes.has(name) ? Effect.provideService(mayWrite(called), HttpServerRequest, request) : called
+  })
+
+  const call: SpecHandler["call"] = (request, name, fromPath) => asCaller(request, answer(request, name, fromPath))
 
   return { asCaller, call }
 })

@@ -7,6 +7,7 @@ const streaming = { accept: "text/event-stream" }
 
 /** The events of an answer, a batch for each piece that arrives. */
 async function* batchesOf(response: Response): AsyncGenerator<ReadonlyArray<RunEvent>> {
+  if (response.status === 204) return
   const batch: Array<RunEvent> = []
   const parser = Sse.makeParser((frame) => {
     if (frame._tag === "Event" && frame.event !== "error") batch.push(JSON.parse(frame.data))
