@@ -3,19 +3,11 @@ import { Sharding } from "effect/cluster/Sharding"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Rpc from "effect/rpc/Rpc"
-import * as Schema from "effect/Schema"
-import { type DueRun, RunScheduler } from "effect-spec-agents/agent"
+import { RunScheduler } from "effect-spec-agents/agent"
+import { DueRun } from "#agent"
 
 // The message is not stored: a run stays due until it is claimed, so one that is lost is sent again.
-const AgentRun = Entity.make("spec-agents/AgentRun", [
-  Rpc.make("Wake", {
-    payload: {
-      owner: Schema.Struct({ tenantId: Schema.String, id: Schema.String }),
-      runId: Schema.String,
-      approvalId: Schema.optionalKey(Schema.String)
-    }
-  })
-])
+const AgentRun = Entity.make("spec-agents/AgentRun", [Rpc.make("Wake", { payload: DueRun })])
 
 /** One node looks for runs that are due, and each goes on at the node that has its shard. */
 export const layerScheduler: Layer.Layer<never, never, Sharding> = Layer.effect(

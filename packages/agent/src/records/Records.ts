@@ -162,9 +162,11 @@ export class KeyRecord extends Schema.Opaque<KeyRecord>()(
 ) {}
 
 /** A run that may go on without a request: it has lost its worker, or one of its approvals was decided. */
-export interface DueRun {
-  readonly owner: Owner
-  readonly runId: string
-  /** The approval, of this run or a sub-run, whose decision has not been heeded. */
-  readonly approvalId?: string
-}
+export class DueRun extends Schema.Opaque<DueRun>()(
+  Schema.Struct({
+    owner: Owner,
+    runId: Schema.String,
+    /** The approval, of this run or a sub-run, whose decision has not been heeded. */
+    approvalId: Schema.optionalKey(Schema.String)
+  })
+) {}

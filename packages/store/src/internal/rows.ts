@@ -36,9 +36,9 @@ export const messageRows = reader(StoredMessage, {
   key: ["conversation_key", "seq"],
   columns: "run_id, call_id, needed_from, body, created_at",
   toRecord: (row: MessageRow) => ({
-    ...JSON.parse(row.body),
     seq: row.seq,
     runId: fromText(row.run_id),
+    ...JSON.parse(row.body),
     createdAt: row.created_at,
     ...(row.call_id !== null && { callId: fromText(row.call_id) }),
     ...(row.needed_from !== null && { neededFrom: row.needed_from })

@@ -24,16 +24,7 @@ export type Budget = ItemOf<ReturnType<typeof Host.listBudgets<never>>>
 export type RunCost = Omit<CostOut, "calls"> & { readonly calls: ReadonlyArray<Fields<CostOut["calls"][number]>> }
 export type Usage = Host.Run["usage"]
 
-export interface Change {
-  readonly tool: string
-  readonly summary: string
-  readonly arguments: JsonObject
-  readonly before: JsonObject | null
-  readonly after: JsonObject | null
-}
+export type Change = Host.PreviewedChange
 
 /** A run lists only part of what the inbox does. */
-export type Approval = Omit<Host.PendingApproval, "preview"> &
-  Partial<Omit<ItemOf<typeof Host.ListApprovals>, "preview">> & {
-    readonly preview?: { readonly changes: ReadonlyArray<Change> }
-  }
+export type Approval = Host.PendingApproval & Partial<ItemOf<typeof Host.ListApprovals>>
