@@ -30,6 +30,8 @@ import type { RunLimits } from "./RunLimits.ts"
 import type { Signals } from "./Signals.ts"
 import type { UserPrompt } from "./UserPrompt.ts"
 
+export type { SettingsNeeds }
+
 export type { RunHandle, StartError }
 
 /** What every run needs, beside what the agent's tools and model do. */

@@ -56,7 +56,7 @@ export interface CursorListStage<T extends D.Declared, R> {
 type Place<Mode> = Mode extends "cursor" ? { readonly cursor?: string } : { readonly page?: number }
 type Page<Mode, Item> = Mode extends "cursor" ? CursorPage<Item> : OutputPage<Item>
 
-interface PageInput<Sort extends string> {
+export interface PageInput<Sort extends string> {
   readonly limit?: number
   readonly ordering?: ReadonlyArray<Sort | `-${Sort}`>
 }

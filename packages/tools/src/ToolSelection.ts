@@ -4,7 +4,7 @@ import type { ToolDefinition } from "./ToolContract.ts"
 /** Some tools: all of them, those with these names, or those that pass a test. */
 export type ToolSelection = "all" | ReadonlyArray<string> | ((tool: ToolDefinition<unknown>) => boolean)
 
-interface Source {
+type Source = {
   readonly id: string
   readonly definitions: ReadonlyArray<ToolDefinition<unknown>>
   readonly namespaces?: ReadonlyArray<string> | undefined

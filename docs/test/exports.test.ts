@@ -1,0 +1,88 @@
+import { execFile } from "node:child_process"
+import { copyFileSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { promisify } from "node:util"
+import { API, SymbolFlags, type Symbol } from "typescript/sync"
+import { expect, it, onTestFinished } from "vitest"
+import { programs, root } from "./pages.ts"
+
+const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+
+interface Export {
+  readonly from: string
+  /** With its namespace, if it has one. */
+  readonly name: string
+  /** Absent for a type. */
+  readonly value: unknown
+}
+
+const readExports = async (): Promise<Array<Export>> => {
+  const api = new API({ cwd: root })
+  try {
+    const [{ checker }] = api.createSnapshot({ openProjects: [join(root, "tsconfig.json")] }).getProjects()
+    const membersOf = (from: string, module: Symbol, values: object = {}, prefix = ""): Array<Export> =>
+      checker.getExportsOfModule(module).flatMap((symbol) => {
+        const target = symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol
+        const [name, value] = [prefix + symbol.name, Reflect.get(values, symbol.name)]
+        return target.flags === SymbolFlags.ValueModule
+          ? membersOf(from, target, value, `${name}.`)
+          : [{ from, name, value }]
+      })
+
+    const all: Array<Export> = []
+    for (const [subpath, targets] of Object.entries<string | Record<string, string>>(manifest.exports)) {
+      if (typeof targets === "string") continue
+      const file = join(root, targets["spec-agents-source"])
+      const module = checker.getSymbolOfSourceFile(file)!
+      all.push(...membersOf(manifest.name + subpath.slice(1), module, await import(file)))
+    }
+    return all
+  } finally {
+    api.close()
+  }
+}
+
+const exported = await readExports()
+
+const tsc = (cwd: string, ...args: Array<string>): Promise<string> =>
+  promisify(execFile)(join(root, "node_modules/.bin/tsc"), args, { cwd }).then(
+    () => "",
+    (failure) => failure.stdout || failure.message
+  )
+
+it("an app can emit declarations for all that the manual and the examples build, and for what any function gives", async () => {
+  const app = mkdtempSync(join(root, "scratchpad/app-"))
+  onTestFinished(() => rmSync(app, { recursive: true }))
+  const installed = join(app, "node_modules", manifest.name)
+  const build = ["-p", "tsconfig.build.json", "--emitDeclarationOnly", "--outDir", join(installed, "dist")]
+  expect(await tsc(root, ...build)).toBe("")
+  copyFileSync(join(root, "package.json"), join(installed, "package.json"))
+
+  const write = (name: string, text: string) => writeFileSync(join(app, name), text)
+  // A page that augments a module would change the others' types.
+  for (const { name, code } of programs.filter(({ code }) => !code.includes("declare module"))) {
+    write(`${name}.ts`, code.replaceAll(/^(?=const |class |interface |type )/gm, "export "))
+  }
+  cpSync(join(root, "examples"), join(app, "examples"), {
+    recursive: true,
+    filter: (path) => !/(test|\.data)$/.test(path)
+  })
+  const results = exported
+    .filter(({ value }) => value !== undefined)
+    .map(
+      ({ from, name }) =>
+        `export const ${(from + name).replaceAll(/\W/g, "_")} = use((await import("${from}")).${name})`
+    )
+  const use = "declare const use: <A>(value: A) => A extends (...args: any) => infer Result ? Result : A"
+  write("results.ts", [use, ...results].join("\n"))
+  write("package.json", JSON.stringify({ type: "module" }))
+  const compilerOptions = { customConditions: [], noEmit: false, declaration: true, emitDeclarationOnly: true }
+  write(
+    "tsconfig.json",
+    JSON.stringify({ extends: "../../tsconfig.json", compilerOptions, include: ["*.ts", "examples"] })
+  )
+  // The AI SDK has a type of its own that no app can name.
+  const errors = (await tsc(app)).split("\n").filter((line) => line !== "" && !line.includes("/@ai-sdk/"))
+  // TypeScript can name a type of `export * as X` only through "./types/X" among package.json's exports.
+  expect(errors).toEqual([])
+})
