@@ -48,7 +48,7 @@ const cancel = Effect.gen(function* () {
 
 const routes = Effect.gen(function* () {
   const add = yield* signedInRoutes
-  const declared = Array.from((yield* Workflows.Host).served.values(), Workflows.describe)
+  const declared = Array.from((yield* Workflows.Serving).served.values(), Workflows.describe)
 
   yield* add("GET", "/workflows", Effect.succeed(json({ items: declared })))
   yield* add("POST", "/workflows/:name/executions", start)

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type * as Result from "effect/Result"
-import { asBranch, inTime, tracked } from "./internal/branches.ts"
+import { nthOf } from "./internal/branch.ts"
 import { call, entryOf, makeAllowance, parked } from "./internal/frame.ts"
+import { asBranch, giveUp, inTime, olderThan, tracked } from "./internal/nesting.ts"
 import { WorkflowFailed } from "./Errors.ts"
 import type { Services, Undeclared, Workflow } from "./Workflow.ts"
 
@@ -23,10 +24,11 @@ export const parallel = <const Branches extends ReadonlyArray<AnyEffect>>(
   branches: Branches
 ): NoInfer<Effect.Effect<Results<Branches>, never, Effect.Services<Branches[number]> | Services>> =>
   call(
-    Effect.fnUntraced(function* (frame) {
+    Effect.fnUntraced(function* (site) {
       const outcomes = yield* Effect.forEach(
         branches,
-        (branch, at) => asBranch(Effect.result(branch), { ...frame, path: [...frame.path, at] }),
+        (branch, at) =>
+          asBranch(Effect.result(branch), { ...site, path: [...site.path, at], position: nthOf(site.position, at) }),
         { concurrency: "unbounded" }
       )
       const ended = outcomes.filter((outcome) => outcome !== parked)
@@ -73,11 +75,12 @@ export const pipeline: {
 /** Names a part of the workflow, so that those who watch it see its calls together and how long it took. */
 export const phase = <A, E, R>(name: string, code: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | Services> =>
   call(
-    Effect.fnUntraced(function* (frame) {
-      const entry = yield* entryOf(frame, "phase", name)
+    Effect.fnUntraced(function* (site) {
+      const entry = yield* entryOf(site, "phase", name)
       // Two phases of one name may hold different code, so what is inside does not depend on which is met first.
-      const inside = { ...frame, path: [...frame.path, name], parentId: entry.id }
-      return yield* tracked(frame, entry, asBranch(code, inside))
+      // One that was renamed keeps its stored name, and with it the ids of its calls.
+      const inside = { ...site, path: [...site.path, entry.name], parentId: entry.id }
+      return yield* tracked(site, entry, asBranch(code, inside))
     })
   )
 
@@ -89,21 +92,28 @@ export const subworkflow = <Args, A, E, R>(
   args: NoInfer<Args>
 ): Effect.Effect<A, E | Undeclared, R | Services> =>
   call(
-    Effect.fnUntraced(function* (frame) {
-      if (frame.allowances.length >= maxDepth) {
+    Effect.fnUntraced(function* (site) {
+      if (site.allowances.length >= maxDepth) {
         const message = `The workflow "${workflow.name}" is nested ${maxDepth} deep, which is the limit. Use a loop.`
         return yield* new WorkflowFailed({ code: "too_deep", message })
       }
-      const entry = yield* entryOf(frame, "subworkflow", workflow.name, yield* workflow.arguments.toJson(args))
-      if (entry.error?.code === "timed_out") return yield* new WorkflowFailed(entry.error)
-      const allowance = makeAllowance(frame.pass, workflow, entry.id, entry.startedAt)
-      const inside = { ...frame, path: [entry.id], parentId: entry.id, allowances: [...frame.allowances, allowance] }
+      const { pass } = site
+      const found = yield* entryOf(site, "subworkflow", workflow.name, yield* workflow.arguments.toJson(args))
+      const entry = pass.entries.has(found.id) ? found : { ...found, revision: workflow.revision }
+      const { id, revision = 1, startedAt } = entry
+      if (entry.error?.code === "timed_out")
+        return yield* Effect.andThen(giveUp(pass, id), new WorkflowFailed(entry.error))
+      const tooOld = olderThan(workflow, revision)
+      if (tooOld) return yield* pass.block(tooOld)
+
+      const allowance = makeAllowance(pass, workflow, id, startedAt)
+      const inside = { ...site, path: [id], parentId: id, allowances: [...site.allowances, allowance] }
       const branch: Effect.Effect<Exit.Exit<A, E | Undeclared> | typeof parked, never, R | Services> = asBranch(
-        workflow.run(args),
+        workflow.run(args, { revision, createdAt: new Date(startedAt) }),
         inside
       )
       // One that ended in time is replayed however late it is.
-      const timed = entry.endedAt === undefined ? inTime(branch, frame, allowance) : branch
-      return yield* tracked(frame, entry, timed, workflow)
+      const timed = entry.endedAt === undefined ? inTime(branch, pass, allowance) : branch
+      return yield* tracked(site, entry, timed, workflow)
     })
   )

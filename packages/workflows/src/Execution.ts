@@ -1,25 +1,26 @@
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Schema from "effect/Schema"
 import type { Usage } from "effect-spec-agents/tools"
+import type { Entry, Failure, State } from "./internal/records.ts"
+
+export type { Failure }
 
 // What an owner sees of a workflow's execution. It is plain JSON, and times are ISO 8601 in UTC.
 
-/** `waiting` is for an answer or an approval. The last three are final. */
-export type ExecutionStatus = "running" | "waiting" | "completed" | "failed" | "cancelled"
-
-export interface Failure {
-  readonly code: string
-  readonly message: string
-}
+/**
+ * `waiting` is for an answer or an approval, and `blocked` for a deploy of code that fits the execution. `completed`,
+ * `failed` and `cancelled` are final.
+ */
+export type ExecutionStatus = State["status"] | "blocked"
 
 /** One call of `phase`, `agent`, `human`, `step` or `subworkflow`. */
 export interface ExecutionStep {
   readonly id: string
-  readonly kind: "phase" | "agent" | "human" | "step" | "subworkflow"
+  readonly kind: Entry["kind"]
   readonly name: string
   /** The phase or subworkflow that it is in. */
   readonly parentId?: string
-  readonly status: ExecutionStatus
+  readonly status: Entry["status"]
   readonly startedAt: string
   readonly endedAt?: string
   /** An agent's run, which `Runs` and the run routes know. */
@@ -42,9 +43,12 @@ export interface Question {
 export interface ExecutionSummary {
   readonly id: string
   readonly workflow: string
+  /** Of the workflow's code when the execution began. */
+  readonly revision: number
   readonly status: ExecutionStatus
   readonly createdAt: string
   readonly endedAt?: string
+  /** Why it failed, or why it is blocked. */
   readonly error?: Failure
 }
 

@@ -2,15 +2,15 @@ import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { Arguments, type Refusal } from "effect-spec-agents"
+import { Arguments, DeclarationError, type Refusal } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
 import type { AgentRegistry } from "./AgentRegistry.ts"
 import type { AgentFailed } from "./Errors.ts"
-import { asBranch } from "./internal/branches.ts"
 import { call, entryOf, type Frame, parked } from "./internal/frame.ts"
-import { fromState, toState } from "./internal/outcome.ts"
+import { asBranch } from "./internal/nesting.ts"
+import { replayed, toState } from "./internal/outcome.ts"
 import { isOpen } from "./internal/records.ts"
-import { type AgentCall, askAgent } from "./internal/subAgent.ts"
+import { type AgentChoice, askAgent } from "./internal/subAgent.ts"
 import type { Services } from "./Workflow.ts"
 
 // The calls whose outcomes are stored.
@@ -47,7 +47,7 @@ export const agent = <O extends AgentOptions = {}>(
   prompt: string,
   options?: O & { readonly [Key in Exclude<keyof O, keyof AgentOptions>]: never }
 ): NoInfer<Effect.Effect<AnswerOf<O>, AgentFailed, Services | NeedsOf<O>>> =>
-  call((frame) => askAgent(frame, prompt, (options ?? {}) as AgentCall)) as Effect.Effect<never, AgentFailed, Services>
+  call((site) => askAgent(site, prompt, (options ?? {}) as AgentChoice)) as Effect.Effect<never, AgentFailed, Services>
 
 /**
  * Asks the workflow's owner, and holds no fiber until they answer. The first answer that fits the schema is final.
@@ -58,12 +58,18 @@ export const agent = <O extends AgentOptions = {}>(
  */
 export const human = <A>(question: string, answer: Schema.Codec<A, unknown>): Effect.Effect<A, never, Services> =>
   call(
-    Effect.fnUntraced(function* (frame) {
-      const { pass } = frame
+    Effect.fnUntraced(function* (site) {
+      const { pass } = site
+      if (site.stepId !== undefined) {
+        return yield* Effect.die(
+          new DeclarationError("human", "a step's work cannot wait for an answer; ask outside the step.")
+        )
+      }
       const reader = Arguments.make("human", Schema.Struct({ answer }))
       const schema = reader.jsonSchema()
-      const entry = yield* entryOf(frame, "human", question, schema)
-      if (!isOpen(entry)) return (yield* fromState(entry, { result: answer }).pipe(Effect.orDie)) as A
+      const entry = yield* entryOf(site, "human", question, schema)
+      if (!isOpen(entry)) return (yield* Effect.orDie(replayed(pass, entry, { result: answer }))) as A
+      yield* pass.replay.catchUp(site.branch, entry)
       if (entry.status !== "waiting") yield* pass.put({ ...entry, status: "waiting", schema })
       pass.onQuestion?.(entry.id, reader)
       return parked
@@ -88,19 +94,23 @@ export const step = <
   work: (idempotencyKey: string) => Effect.Effect<NoInfer<Result["Type"]>, NoInfer<InstanceType<Errors>>, R>
 ): NoInfer<Effect.Effect<Result["Type"], InstanceType<Errors>, R | Services>> =>
   call(
-    Effect.fnUntraced(function* (frame) {
-      const { pass } = frame
-      let entry = yield* entryOf(frame, "step", name)
+    Effect.fnUntraced(function* (site) {
+      const { pass } = site
+      let entry = yield* entryOf(site, "step", name)
       if (isOpen(entry)) {
+        const { id } = entry
+        yield* pass.replay.catchUp(site.branch, entry)
         if (pass.onQuestion) return parked
         yield* pass.put(entry)
-        const code = Effect.suspend(() => work(`${pass.executionId}-${entry.id}`))
-        const exit = yield* asBranch(code, { ...frame, path: [entry.id] })
+        pass.replay.enter(entry)
+        const code = Effect.suspend(() => work(`${pass.executionId}-${id}`))
+        const exit = yield* asBranch(code, { ...site, path: [id], stepId: id })
+        yield* pass.replay.skip(({ stepId }) => stepId === id)
         if (exit === parked) return parked
         entry = { ...entry, ...(yield* toState(exit, declared)), endedAt: yield* Clock.currentTimeMillis }
         yield* pass.put(entry)
       }
-      const outcome = fromState(entry, declared)
+      const outcome = replayed(pass, entry, declared)
       return yield* entry.value === undefined ? Effect.orDie(outcome) : outcome
     })
   ) as Effect.Effect<never, never, R | Frame>

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import * as Stream from "effect/Stream"
 import {
@@ -22,38 +23,39 @@ import {
 } from "effect-spec-agents"
 import { currentOwner, RunLimits, type StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
-import type { WorkflowFailed } from "./Errors.ts"
+import { WorkflowFailed } from "./Errors.ts"
 import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"
+import { notServed } from "./internal/driver.ts"
 import { fromState } from "./internal/outcome.ts"
 import { findReader } from "./internal/pass.ts"
 import { type ExecutionRecord, isOpen } from "./internal/records.ts"
 import { standing, toExecution, toSummary } from "./internal/views.ts"
 import type * as Workflow from "./Workflow.ts"
-import { Host } from "./WorkflowHost.ts"
+import { Serving } from "./Serving.ts"
 
-export * from "./WorkflowHost.ts"
+export * from "./Serving.ts"
 
 // The principal's own executions, whichever process works on them. Another owner's id looks like a missing one.
 
 export type LookupError = NotFound | NotPermitted | StoreError
 /** Wrong arguments, more executions under way than `RunLimits` allows one principal, or another request's key. */
 export type StartError = ServiceValidationError | PreconditionFailed | Conflict
-type Own<A, E = never> = Effect.Effect<A, E | LookupError, Host | CurrentPrincipal>
+type Own<A, E = never> = Effect.Effect<A, E | LookupError, Serving | CurrentPrincipal>
 
 const pollInterval = "100 millis"
 
 const own: (id: string) => Own<ExecutionRecord> = Effect.fnUntraced(function* (id) {
-  const [owner, { repository }] = [yield* currentOwner, yield* Host]
+  const [owner, { repository }] = [yield* currentOwner, yield* Serving]
   const record = yield* repository.get(id)
   if (record?.owner.id === owner.id && record.owner.tenantId === owner.tenantId) return record
   return yield* new NotFound({ message: "There is no such execution." })
 })
 
 const view = (record: ExecutionRecord) =>
-  Host.use(({ repository }) => Effect.map(repository.entries(record.id), (entries) => toExecution(record, entries)))
+  Serving.use(({ repository }) => Effect.map(repository.entries(record.id), (entries) => toExecution(record, entries)))
 
 const servedAs = (name: string) =>
-  Host.use(({ served }) => {
+  Serving.use(({ served }) => {
     const found = served.get(name)
     const known = [...served.keys()].join(", ") || "none"
     return found
@@ -63,8 +65,9 @@ const servedAs = (name: string) =>
 
 /** The engine would act on a write that is not committed yet, and may never be. */
 const outsideTransaction = Effect.gen(function* () {
-  const [host, context] = [yield* Host, yield* Effect.context<never>()]
-  if (!Context.isKey(host.connection) || !context.mapUnsafe.has(host.connection.key)) return host
+  const serving = yield* Serving
+  const { connection } = serving
+  if (!Context.isKey(connection) || Option.isNone(yield* Effect.serviceOption(connection))) return serving
   const cure = "do it after the commit, or give the spec that does it atomic: false."
   return yield* Effect.die(
     new DeclarationError("Workflows", `an execution cannot change inside a transaction; ${cure}`)
@@ -77,7 +80,7 @@ export const get = (id: string): Own<Execution> => Effect.flatMap(own(id), view)
 /** A page of executions, newest first. */
 export const list: (request?: PageRequest) => Own<OutputPage<ExecutionSummary>, ServiceValidationError> =
   Effect.fnUntraced(function* (request) {
-    const page = yield* paginateOutput((yield* Host).repository.list(yield* currentOwner), request)
+    const page = yield* paginateOutput((yield* Serving).repository.list(yield* currentOwner), request)
     return { ...page, items: page.items.map(toSummary) }
   })
 
@@ -90,7 +93,8 @@ export interface StartOptions {
 export const startNamed: (name: string, args: unknown, options?: StartOptions) => Own<Execution, StartError> =
   Effect.fnUntraced(function* (name, raw, { idempotencyKey } = {}) {
     const [owner, { repository, driver, admission }] = [yield* currentOwner, yield* outsideTransaction]
-    const args = yield* (yield* (yield* servedAs(name)).arguments.decode(raw)).json
+    const workflow = yield* servedAs(name)
+    const args = yield* (yield* workflow.arguments.decode(raw)).json
     const [principal, { perPrincipal }] = [yield* Principal, yield* RunLimits]
     const request =
       idempotencyKey === undefined ? undefined : yield* requestKey(principal, idempotencyKey, [name, args])
@@ -99,6 +103,7 @@ export const startNamed: (name: string, args: unknown, options?: StartOptions) =
       id,
       owner,
       workflow: name,
+      revision: workflow.revision,
       args,
       createdAt,
       status: "running",
@@ -141,7 +146,7 @@ const until = (id: string, isThere: (record: ExecutionRecord) => boolean): Own<E
 export const events = (
   id: string,
   after: number = 0
-): Stream.Stream<ExecutionEvent, LookupError, Host | CurrentPrincipal> =>
+): Stream.Stream<ExecutionEvent, LookupError, Serving | CurrentPrincipal> =>
   Stream.paginate(
     after,
     Effect.fnUntraced(function* (seen) {
@@ -153,12 +158,18 @@ export const events = (
     })
   )
 
-/** An execution, once it has ended or waits for someone. */
+/** An execution, once it has ended, waits for someone or is blocked. */
 export const settled = (id: string): Own<Execution> =>
   Effect.flatMap(
     until(id, ({ status }) => status !== "running"),
     view
   )
+
+const unreadable = (workflow: string) =>
+  new WorkflowFailed({
+    code: "code_changed",
+    message: `The execution has ended, but what "${workflow}" now declares refuses its outcome. Workflows.get has it as stored.`
+  })
 
 /** Waits for an execution of this workflow to end, and gives its result or its declared error. */
 export const result = <A, E>(
@@ -167,9 +178,11 @@ export const result = <A, E>(
 ): Own<A, E | WorkflowFailed> =>
   Effect.flatMap(
     until(id, (record) => !isOpen(record) || record.workflow !== workflow.name),
-    (record): Effect.Effect<A, E | NotFound> =>
+    (record): Effect.Effect<A, E | NotFound | WorkflowFailed> =>
       record.workflow === workflow.name
-        ? (fromState(record, workflow) as Effect.Effect<A, E>)
+        ? (Effect.flatten(
+            Effect.mapError(fromState(record, workflow), () => unreadable(workflow.name))
+          ) as Effect.Effect<A, E | WorkflowFailed>)
         : new NotFound({ message: `The execution belongs to the workflow "${record.workflow}".` })
   )
 
@@ -194,7 +207,7 @@ export const answer: (
   questionId: string,
   answer: unknown
 ) => Own<Execution, ServiceValidationError | Conflict> = Effect.fnUntraced(function* (id, questionId, given) {
-  const [record, { repository, driver, resolver }] = [yield* own(id), yield* outsideTransaction]
+  const [record, { repository, driver, resolver, served }] = [yield* own(id), yield* outsideTransaction]
   yield* requirePerson
   const entries = yield* repository.entries(id)
   const entry = standing(record, entries).find((entry) => entry.id === questionId && entry.kind === "human")
@@ -204,8 +217,17 @@ export const answer: (
 
   const principal = yield* Principal
   const who = { ...(yield* Effect.orDie(resolver.resolve(principal))), principal }
-  const reader = yield* driver.actingAs(who, findReader(yield* servedAs(record.workflow), record, entries, questionId))
-  if (!reader) return yield* closed
+  const workflow = served.get(record.workflow)
+  const found = workflow
+    ? yield* driver.actingAs(who, findReader(workflow, record, entries, questionId))
+    : Result.fail(notServed(record.workflow))
+  if (Result.isFailure(found)) {
+    if (!found.failure) return yield* closed
+    // So that the execution says it too.
+    yield* driver.wake(record)
+    return yield* new Conflict({ message: `The answer was not taken. ${found.failure.message}` })
+  }
+  const reader = found.success
   const { answer: value = null } = yield* (yield* reader.decode(given === undefined ? {} : { answer: given })).json
   const answered = { ...entry, status: "completed", value, endedAt: yield* Clock.currentTimeMillis } as const
   if (!(yield* repository.answer(id, answered))) return yield* closed

@@ -452,9 +452,9 @@ it("a second Workflows.layer shares the first, unless it would leave one of its 
     define(() => Effect.void),
     Workflow.make("other", { description: "Other." }, () => Effect.void)
   ]
-  const under = (workflows) => Effect.provide(Workflows.Host, Workflows.layer(workflows))
+  const under = (workflows) => Effect.provide(Workflows.Serving, Workflows.layer(workflows))
   return Effect.gen(function* () {
-    expect(yield* under([first])).toBe(yield* Workflows.Host)
+    expect(yield* under([first])).toBe(yield* Workflows.Serving)
     const refusal = yield* Effect.catchDefect(under([first, other]), Effect.succeed)
     expect(refusal.message).toContain("list them all in it")
   }).pipe(

@@ -17,10 +17,10 @@ import { write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
 
 /** Starts the app and its workflows, and does the work as the caller. */
-const hosted = Effect.fnUntraced(function* <E>(
+const withWorkflows = Effect.fnUntraced(function* <E>(
   session: Session,
   identity: Identity,
-  work: Effect.Effect<void, E, Workflows.Host | CurrentPrincipal | Stdio>
+  work: Effect.Effect<void, E, Workflows.Serving | CurrentPrincipal | Stdio>
 ) {
   const app = yield* session.app
   if (app.workflows.length === 0) return yield* appFailure("The app has no workflow. Give App.make its `workflows`.")
@@ -30,8 +30,8 @@ const hosted = Effect.fnUntraced(function* <E>(
     return yield* appFailure("Workflows need a WorkflowStore and a PrincipalResolver. Add both to the app's layer.")
   }
   const services = caller.pipe(Context.add(WorkflowStore, store.value), Context.add(PrincipalResolver, resolver.value))
-  const host = yield* Effect.provideContext(start(Workflows.layer(app.workflows)), services)
-  yield* Effect.provideContext(work, Context.merge(services, host)).pipe(
+  const serving = yield* Effect.provideContext(start(Workflows.layer(app.workflows)), services)
+  yield* Effect.provideContext(work, Context.merge(services, serving)).pipe(
     Effect.mapError((error) => (error instanceof Failure ? error : kernelFailure(error)))
   )
 }, Effect.scoped)
@@ -47,7 +47,7 @@ const closing = ({ id, status, result, questions, steps }: Execution): ReadonlyA
   ...steps.flatMap(({ name, approvalId }) => (approvalId ? [`${name} waits for the approval ${approvalId}.`] : []))
 ]
 
-/** Prints each change, until the execution ends or, unless told to `follow`, waits for someone. */
+/** Prints each change, until the execution ends or, unless told to `follow`, waits or is blocked. */
 const watch = Effect.fnUntraced(function* ({ json }: Session, id: string, follow: boolean = false) {
   const shown = new Map<string, string>()
   const lines = (execution: Execution) => {
@@ -59,7 +59,7 @@ const watch = Effect.fnUntraced(function* ({ json }: Session, id: string, follow
   }
   const last = yield* Workflows.events(id).pipe(
     Stream.tap((event) => (json ? writeJson(event, true) : write(lines(event.execution).join("")))),
-    Stream.takeUntil(({ execution }) => !follow && execution.status === "waiting"),
+    Stream.takeUntil(({ execution }) => !follow && execution.status !== "running"),
     Stream.runLast
   )
   const error = Option.getOrUndefined(last)?.execution.error
@@ -70,7 +70,7 @@ const id = Argument.withDescription(Argument.String("execution"), "The id of an 
 
 const list = (session: Session) =>
   Command.make("list", identityFlags, (identity) =>
-    hosted(
+    withWorkflows(
       session,
       identity,
       Effect.flatMap(Workflows.list(), (page) => writeJson(page, session.json))
@@ -91,7 +91,7 @@ const begin = (session: Session) =>
     Effect.fnUntraced(function* ({ name, source, ...identity }) {
       const { limits } = yield* session.app
       const args = Option.isSome(source) ? yield* Effect.provide(readArguments(source.value), limits) : {}
-      yield* hosted(
+      yield* withWorkflows(
         session,
         identity,
         Effect.flatMap(Workflows.startNamed(name, args), ({ id }) => watch(session, id))
@@ -110,7 +110,7 @@ const follow = (session: Session) =>
       ),
       ...identityFlags
     },
-    ({ id, follow, ...identity }) => hosted(session, identity, watch(session, id, follow))
+    ({ id, follow, ...identity }) => withWorkflows(session, identity, watch(session, id, follow))
   ).pipe(Command.withDescription("Watch an execution until it ends or waits"))
 
 const answer = (session: Session) =>
@@ -132,13 +132,13 @@ const answer = (session: Session) =>
             typeof value === "object" ? unfit : Effect.mapError(asText, () => unfit)
           )
       })
-      return hosted(session, identity, Effect.andThen(answered, watch(session, id)))
+      return withWorkflows(session, identity, Effect.andThen(answered, watch(session, id)))
     }
   ).pipe(Command.withDescription("Answer a question, and watch what follows"))
 
 const cancel = (session: Session) =>
   Command.make("cancel", { id, ...identityFlags }, ({ id, ...identity }) =>
-    hosted(session, identity, Effect.andThen(Workflows.cancel(id), watch(session, id)))
+    withWorkflows(session, identity, Effect.andThen(Workflows.cancel(id), watch(session, id)))
   ).pipe(Command.withDescription("Cancel an execution"))
 
 /** The caller's own executions of the app's workflows. */

@@ -11,8 +11,8 @@ import type { Principal } from "effect-spec-agents"
 import { type AgentStore, PrincipalResolver, type Resolved, Runs, type StoreError } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { WorkflowStore } from "../WorkflowStore.ts"
-import { type Host, type Rest, runPass, type Served } from "./pass.ts"
-import { type ExecutionRecord, isOpen } from "./records.ts"
+import { blocked, type PassServices, type Rest, runPass, type Served } from "./pass.ts"
+import { type ExecutionRecord, type Failure, isOpen, type WorkflowRepository } from "./records.ts"
 import { standing } from "./views.ts"
 
 /** Takes executions through their passes, on the engine. */
@@ -22,7 +22,7 @@ export interface Driver {
   /** Stops what an execution that has ended still has under way. */
   readonly halt: (id: string) => Effect.Effect<void, StoreError>
   /** Runs code with the app's services and none of its caller's. */
-  readonly actingAs: <A, E>(who: Resolved, code: Effect.Effect<A, E, Host>) => Effect.Effect<A, E>
+  readonly actingAs: <A, E>(who: Resolved, code: Effect.Effect<A, E, PassServices>) => Effect.Effect<A, E>
 }
 
 const maxTries = 10
@@ -30,6 +30,13 @@ const sweepInterval = "1 second"
 /** How long a request's principal is kept for the pass that the request asked for. */
 const requestLife = "5 seconds"
 const backoff = Schedule.min([Schedule.exponential("200 millis"), Schedule.spaced("10 seconds")])
+/** The cure for a blocked execution is a new process, whose shards may take a while to come to it. */
+const afterStart = Schedule.min([Schedule.exponential("5 seconds"), Schedule.spaced("10 minutes")])
+
+export const notServed = (workflow: string): Failure => ({
+  code: "not_served",
+  message: `No workflow "${workflow}" is served, so this execution does nothing more. Serve its code under that name until its executions have ended, or cancel this one.`
+})
 
 export const makeDriver: (
   served: ReadonlyMap<string, Served>
@@ -69,10 +76,7 @@ export const makeDriver: (
         return yield* failed("crashed", `The workflow was cut off ${maxTries} times in a row without getting further.`)
       }
       if (!workflow) {
-        yield* Effect.logWarning(
-          `This process does not serve the workflow "${record.workflow}", so ${record.id} waits.`
-        )
-        return { state: { status: "waiting" }, wakeAt: (yield* Clock.currentTimeMillis) + 60_000 } satisfies Rest
+        return yield* blocked(record, notServed(record.workflow))
       }
       const { id, tenantId } = record.owner
       const found = yield* resolver.resolve(tenantId ? { id, tenantId } : { id }).pipe(
@@ -111,12 +115,15 @@ export const makeDriver: (
       )
     )
 
+    const keepRinging = (executions: WorkflowRepository["due"], schedule: Schedule.Schedule<unknown>) =>
+      Effect.flatMap(executions, (found) => Effect.forEach(found, engine.ring, { discard: true })).pipe(
+        Effect.catchCause((cause) => Effect.logWarning("Workflows cannot be woken just now", cause)),
+        Effect.repeat(schedule),
+        Effect.forkScoped
+      )
     // Deciding an approval tells nobody, and a process may die between a write and its message to the engine.
-    yield* Effect.flatMap(repository.due, (due) => Effect.forEach(due, engine.ring, { discard: true })).pipe(
-      Effect.catchCause((cause) => Effect.logWarning("Workflows cannot be woken just now", cause)),
-      Effect.repeat(Schedule.spaced(sweepInterval)),
-      Effect.forkScoped
-    )
+    yield* keepRinging(repository.due, Schedule.spaced(sweepInterval))
+    yield* keepRinging(repository.blocked, afterStart)
 
     return {
       actingAs,

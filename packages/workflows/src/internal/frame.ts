@@ -3,12 +3,13 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import * as Semaphore from "effect/Semaphore"
 import type { Arguments } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import type { WorkflowBudget } from "../WorkflowBudget.ts"
+import { type Branch, placeOfForks, type Position } from "./branch.ts"
 import type { Entry } from "./records.ts"
+import type { Replay } from "./replay.ts"
 
 export type AnswerReader = Arguments.Arguments<{ readonly answer: unknown }>
 
@@ -16,15 +17,18 @@ export type AnswerReader = Arguments.Arguments<{ readonly answer: unknown }>
 export interface Pass {
   readonly executionId: string
   readonly entries: Map<string, Entry>
+  readonly replay: Replay
   /** How often each call has been met. */
   readonly seen: Map<string, number>
   /** Stores an entry. If it cannot, the pass is over. */
   readonly put: (entry: Entry) => Effect.Effect<void>
   /** Ends the pass, to be tried again. The workflow's code never sees the error. */
   readonly abort: (error: StoreError) => Effect.Effect<never>
+  /** Ends the pass, since the code does not fit what is stored. `problem` is a clause about the code. */
+  readonly block: (problem: string) => Effect.Effect<never>
   /** Asks to be woken at this time. */
   readonly wakeAt: (time: number) => void
-  /** Only in a rehearsal, which replays what is stored and does nothing new. It hears of each open question. */
+  /** Only in a pass that looks for a question, which does nothing new. It hears of each open one. */
   readonly onQuestion?: (id: string, reader: AnswerReader) => void
 }
 
@@ -38,13 +42,6 @@ export interface Allowance {
   agents: number
 }
 
-/** The workflow's own fiber, or one of `parallel`. `busy` counts its calls under way, should the code fork its own. */
-export interface Branch {
-  busy: number
-  readonly idle: Latch.Latch
-  isParked: boolean
-}
-
 /** Where in a pass some code runs. */
 export class Frame extends Context.Service<
   Frame,
@@ -52,13 +49,15 @@ export class Frame extends Context.Service<
     readonly pass: Pass
     readonly path: ReadonlyArray<string | number>
     readonly parentId?: string
+    readonly stepId?: string
     /** Outermost first. */
     readonly allowances: ReadonlyArray<Allowance>
     readonly branch: Branch
   }
 >()("effect-spec-agents/WorkflowFrame") {}
 
-export const makeBranch = (): Branch => ({ busy: 0, idle: Latch.makeUnsafe(true), isParked: false })
+/** Where in a pass one call is made. */
+export type Site = Frame["Service"] & { readonly position: Position }
 
 export const makeAllowance = (
   { entries }: Pass,
@@ -74,27 +73,35 @@ export const makeAllowance = (
   agents: [...entries.values()].filter(({ runId, within }) => runId !== undefined && within.includes(id)).length
 })
 
+const digest = (parts: ReadonlyArray<unknown>) =>
+  createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 24)
+
 /**
  * A call's entry: the stored one, or a new one. Its id comes from where the call is and what it asks, never from when.
- * Calls that are alike in both are numbered, and it does not matter which of them gets which number.
+ * Calls that are alike in both are numbered. Steps' keys and runs' ids follow from it, so its recipe never changes.
  */
 export const entryOf = (
-  { pass, path, parentId, allowances }: Frame["Service"],
+  { pass, path, parentId, stepId, allowances, branch, position }: Site,
   kind: Entry["kind"],
   name: string,
   content?: unknown
 ): Effect.Effect<Entry> =>
-  Effect.map(Clock.currentTimeMillis, (startedAt) => {
-    const call = createHash("sha256")
-      .update(JSON.stringify([path, kind, name, content]))
-      .digest("hex")
-      .slice(0, 24)
+  Effect.flatMap(Clock.currentTimeMillis, (startedAt) => {
+    const call = digest([path, kind, name, content])
     const nth = (pass.seen.get(call) ?? 0) + 1
     pass.seen.set(call, nth)
-    const [id, within] = [`${call}-${nth}`, allowances.map(({ id }) => id)]
-    return (
-      pass.entries.get(id) ?? { id, kind, name, ...(parentId && { parentId }), within, status: "running", startedAt }
-    )
+    return pass.replay.meet(branch, position, {
+      id: `${call}-${nth}`,
+      kind,
+      name,
+      ...(parentId && { parentId }),
+      ...(stepId && { stepId }),
+      within: allowances.map(({ id }) => id),
+      place: position.place,
+      asks: digest([kind, name, content]),
+      status: "running",
+      startedAt
+    })
   })
 
 /** What a call gives when it cannot go on in this pass. */
@@ -108,15 +115,29 @@ const park = Effect.fnUntraced(function* (branch: Branch) {
   return yield* Effect.interrupt
 })
 
+const nextPosition: (frame: Frame["Service"]) => Effect.Effect<Position> = Effect.fnUntraced(function* ({
+  pass,
+  branch
+}) {
+  const fiber = yield* Effect.fiber
+  if (branch.isForked || fiber !== branch.fiber) {
+    branch.forks.add(fiber)
+    return { place: placeOfForks(branch), isForked: true }
+  }
+  yield* pass.replay.join(branch)
+  return { place: `${branch.place}/${branch.calls++}`, isForked: false }
+})
+
 /** One of a workflow's calls. Its branch does not stop while it works. */
-export const call = <A, E, R>(
-  work: (frame: Frame["Service"]) => Effect.Effect<A | typeof parked, E, R>
-): Effect.Effect<A, E, R | Frame> =>
-  Frame.use((frame) => {
-    const { branch } = frame
-    return Effect.acquireUseRelease(
-      Effect.sync(() => branch.busy++ === 0 && branch.idle.closeUnsafe()),
-      () => work(frame),
-      () => Effect.sync(() => --branch.busy === 0 && branch.idle.openUnsafe())
-    ).pipe(Effect.flatMap((value) => (value === parked ? park(branch) : Effect.succeed(value))))
-  })
+export const call: <A, E, R>(
+  work: (site: Site) => Effect.Effect<A | typeof parked, E, R>
+) => Effect.Effect<A, E, R | Frame> = Effect.fnUntraced(function* (work) {
+  const frame = yield* Frame
+  const [{ branch }, position] = [frame, yield* nextPosition(frame)]
+  const value = yield* Effect.acquireUseRelease(
+    Effect.sync(() => branch.busy++ === 0 && branch.idle.closeUnsafe()),
+    () => work({ ...frame, position }),
+    () => Effect.sync(() => --branch.busy === 0 && branch.idle.openUnsafe())
+  )
+  return value === parked ? yield* park(branch) : value
+})

@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Principal } from "effect-spec-agents"
 import { AgentStore, type Owner } from "effect-spec-agents/agent"
-import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
+import { blockOf, type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row {
   record: ExecutionRecord
@@ -96,7 +96,8 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
         })),
       due: Effect.suspend(() => Effect.filter([...rows.values()], isDue)).pipe(
         Effect.map((due) => due.map(({ record }) => record))
-      )
+      ),
+      blocked: Effect.sync(() => Array.from(rows.values(), ({ record }) => record).filter(blockOf))
     }
   }
 )

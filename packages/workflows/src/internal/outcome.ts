@@ -4,8 +4,9 @@ import * as Exit from "effect/Exit"
 import * as Schema from "effect/Schema"
 import { Refusal } from "effect-spec-agents"
 import { AgentFailed, WorkflowFailed } from "../Errors.ts"
-import type { Failure } from "../Execution.ts"
-import type { State } from "./records.ts"
+import type { Pass } from "./frame.ts"
+import type { Entry, Failure, State } from "./records.ts"
+import { nameOf } from "./replay.ts"
 
 /** What a workflow or a step declares that it ends with. */
 export interface Declared {
@@ -42,9 +43,20 @@ export const toState: (exit: Exit.Exit<unknown, unknown>, declared: Declared) =>
     Effect.catch((unfit) => toState(Exit.die(unfit), {}))
   )
 
-/** The result or the error that a final state holds. */
-export const fromState = ({ status, value, error }: State, declared: Declared): Effect.Effect<unknown, unknown> => {
-  if (status === "completed") return Effect.orDie(Schema.decodeEffect(resultCodec(declared))(value ?? null))
-  if (value !== undefined) return Effect.flip(Effect.orDie(Schema.decodeEffect(errorCodec(declared))(value)))
-  return Effect.fail(new WorkflowFailed(error ?? { code: "cancelled", message: "The execution was cancelled." }))
+/** The exit that a final state holds. It fails if what is declared no longer fits that. */
+export const fromState = (
+  { status, value, error }: State,
+  declared: Declared
+): Effect.Effect<Exit.Exit<unknown, unknown>, Schema.SchemaError> => {
+  if (status === "completed") return Effect.map(Schema.decodeEffect(resultCodec(declared))(value ?? null), Exit.succeed)
+  if (value !== undefined) return Effect.map(Schema.decodeEffect(errorCodec(declared))(value), Exit.fail)
+  const failure = error ?? { code: "cancelled", message: "The execution was cancelled." }
+  return Effect.succeed(Exit.fail(new WorkflowFailed(failure)))
 }
+
+/** A finished call's stored outcome. */
+export const replayed = ({ block }: Pass, entry: Entry, declared: Declared): Effect.Effect<unknown, unknown> =>
+  fromState(entry, declared).pipe(
+    Effect.catch(() => block(`its schema refuses the stored outcome of ${nameOf(entry)}`)),
+    Effect.flatten
+  )

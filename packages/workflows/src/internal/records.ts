@@ -1,41 +1,77 @@
 import type * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
-import type { JsonSchema } from "effect/JsonSchema"
+import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
-import type { Owner, StoreError } from "effect-spec-agents/agent"
-import type { ExecutionStatus, ExecutionStep, Failure } from "../Execution.ts"
+import type { StoreError } from "effect-spec-agents/agent"
+import { Usage } from "effect-spec-agents/tools"
+import { Owner, Time } from "#agent"
 
 // The engine is told only an execution's id. All that is its owner's is here, where it can be exported and erased.
 
+export class Failure extends Schema.Opaque<Failure>()(Schema.Struct({ code: Schema.String, message: Schema.String })) {}
+
 /** How an execution or one of its steps stands. */
-export interface State {
-  readonly status: ExecutionStatus
-  readonly endedAt?: number
-  /** The encoded result, or the encoded error if that is a declared one. */
-  readonly value?: Schema.Json
-  readonly error?: Failure
-}
+export class State extends Schema.Opaque<State>()(
+  Schema.Struct({
+    status: Schema.Literals(["running", "waiting", "completed", "failed", "cancelled"]),
+    endedAt: Schema.optionalKey(Time),
+    /** The encoded result, or the encoded error if that is a declared one. */
+    value: Schema.optionalKey(Schema.Json),
+    error: Schema.optionalKey(Failure)
+  })
+) {}
 
-export interface ExecutionRecord extends State {
-  readonly id: string
-  readonly owner: Owner
-  readonly workflow: string
-  readonly args: Schema.JsonObject
-  readonly createdAt: number
-  /** Rises with each pass through the workflow's code, so that an earlier pass can write nothing. */
-  readonly turn: number
-  /** How many passes in a row have begun and then written nothing. */
-  readonly tries: number
-  readonly version: number
-}
+export class ExecutionRecord extends Schema.Opaque<ExecutionRecord>()(
+  Schema.Struct({
+    ...State.fields,
+    id: Schema.String,
+    owner: Owner,
+    workflow: Schema.String,
+    /** Of the workflow's code when it began. 1 unless set. */
+    revision: Schema.optionalKey(Schema.Int),
+    args: Schema.JsonObject,
+    createdAt: Time,
+    /** Rises with each pass through the workflow's code, so that an earlier pass can write nothing. */
+    turn: Schema.Int,
+    /** How many passes in a row have begun and then written nothing. */
+    tries: Schema.Int,
+    version: Schema.Int,
+    /**
+     * Why the pass of that turn could not go on. It is no status of its own, which a node of release 0.1 would take for
+     * a final one.
+     */
+    blocked: Schema.optionalKey(Schema.Struct({ ...Failure.fields, turn: Schema.Int }))
+  })
+) {}
 
-export interface Entry
-  extends State, Pick<ExecutionStep, "id" | "kind" | "name" | "parentId" | "runId" | "usage" | "approvalId"> {
-  readonly startedAt: number
-  /** The subworkflows that it is in. */
-  readonly within: ReadonlyArray<string>
-  readonly schema?: JsonSchema
-}
+/** One call of `phase`, `agent`, `human`, `step` or `subworkflow`. */
+export class Entry extends Schema.Opaque<Entry>()(
+  Schema.Struct({
+    ...State.fields,
+    id: Schema.String,
+    kind: Schema.Literals(["phase", "agent", "human", "step", "subworkflow"]),
+    name: Schema.String,
+    startedAt: Time,
+    /** The phase or subworkflow that it is in. */
+    parentId: Schema.optionalKey(Schema.String),
+    /** The step whose work made it. */
+    stepId: Schema.optionalKey(Schema.String),
+    /** The subworkflows that it is in. */
+    within: Schema.Array(Schema.String),
+    /** Its `Position`'s. Release 0.1 stored neither this nor `asks`. */
+    place: Schema.optionalKey(Schema.String),
+    /** A digest of what it asks, wherever it is. */
+    asks: Schema.optionalKey(Schema.String),
+    /** How many milliseconds its pass took to come to it, if the code had forked fibers by then. */
+    reachedAfter: Schema.optionalKey(Schema.Finite),
+    /** A subworkflow's, when it began. 1 unless set. */
+    revision: Schema.optionalKey(Schema.Int),
+    runId: Schema.optionalKey(Schema.String),
+    usage: Schema.optionalKey(Usage),
+    approvalId: Schema.optionalKey(Schema.String),
+    /** The JSON Schema of a question's answer. */
+    schema: Schema.optionalKey(Schema.Record(Schema.String, Schema.Unknown))
+  })
+) {}
 
 type Stored<A> = Effect.Effect<A, StoreError>
 
@@ -59,9 +95,19 @@ export interface WorkflowRepository {
   /** Replaces an entry that is `waiting`, and makes the execution due. Of several at once, one gets `true`. */
   readonly answer: (id: string, entry: Entry) => Stored<boolean>
   /** Sets the state, if the execution is at `turn` or none is given. One that is due stays `running`, not `waiting`. */
-  readonly settle: (id: string, turn: number | undefined, state: State) => Stored<boolean>
+  readonly settle: (
+    id: string,
+    turn: number | undefined,
+    state: State & Pick<ExecutionRecord, "blocked">
+  ) => Stored<boolean>
   /** The open executions that are due, or wait for an approval which is no longer pending. */
   readonly due: Stored<ReadonlyArray<Pick<ExecutionRecord, "id" | "turn">>>
+  /** The executions that wait, and that a pass has left blocked. */
+  readonly blocked: Stored<ReadonlyArray<Pick<ExecutionRecord, "id" | "turn">>>
 }
+
+/** Why an execution is blocked, if it is. */
+export const blockOf = ({ status, turn, blocked }: ExecutionRecord): Failure | undefined =>
+  status === "waiting" && blocked?.turn === turn ? { code: blocked.code, message: blocked.message } : undefined
 
 export const isOpen = ({ status }: Pick<State, "status">): boolean => status === "running" || status === "waiting"

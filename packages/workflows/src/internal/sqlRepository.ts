@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { RowSecurity } from "effect-spec-agents"
-import { type Owner, StoreError } from "effect-spec-agents/agent"
-import { type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
+import type { Owner } from "effect-spec-agents/agent"
+import { fromText, queryFailed, reader, toText } from "#store"
+import { Entry, ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
   readonly tenant_id: string
@@ -13,28 +14,35 @@ interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" |
   readonly body: string
 }
 
-// The store's own escaping, so that both name an owner alike.
-const toText = (value: string) => JSON.stringify(value).slice(1, -1).replaceAll("\ufeff", "\\ufeff")
-const fromText = (column: string): string => JSON.parse(`"${column}"`)
-
-const toRecord = ({ id, status, turn, tries, version, ...row }: Row): ExecutionRecord => ({
-  ...JSON.parse(row.metadata),
-  ...JSON.parse(row.body),
-  owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
-  id,
-  status,
-  turn,
-  tries,
-  version
+const executionRows = reader(ExecutionRecord, {
+  table: "spec_agents_workflow_executions",
+  key: ["key"],
+  columns: "id, tenant_id, owner_id, status, turn, tries, version, metadata, body",
+  toRecord: ({ id, status, turn, tries, version, ...row }: Row) => ({
+    ...JSON.parse(row.metadata),
+    ...JSON.parse(row.body),
+    owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+    id,
+    status,
+    turn,
+    tries,
+    version
+  })
 })
 
+const entryRows = reader(Entry, {
+  table: "spec_agents_workflow_steps",
+  key: ["key"],
+  columns: "body",
+  toRecord: ({ body }: Pick<Row, "body">) => JSON.parse(body)
+})
+
+const { columns } = executionRows
+
 const stored = <A, R>(query: Effect.Effect<A, Error, R>) =>
-  Effect.mapError(
-    RowSecurity.withLoginRole(query),
-    (cause) => new StoreError({ message: `A query of the store failed: ${cause.message}`, cause })
-  )
-const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) =>
-  Effect.map(stored(query), ([row]) => row && toRecord(row))
+  Effect.mapError(RowSecurity.withLoginRole(query), queryFailed)
+const all = (query: Effect.Effect<ReadonlyArray<Row>, Error>) => Effect.flatMap(stored(query), executionRows.decodeAll)
+const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) => Effect.map(all(query), (records) => records.at(0))
 const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
   Effect.map(stored(query), ({ length }) => length > 0)
 
@@ -57,32 +65,30 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
           where id = ${approvalId} and tenant_id = held.tenant_id and status = 'pending' for share), 0)`
 
   return {
-    create: ({ id, owner, workflow, args, createdAt }, key) =>
+    create: ({ id, owner, workflow, revision, args, createdAt }, key) =>
       changed(sql`
         insert into ${executions}
           (id, tenant_id, owner_id, status, turn, tries, version, is_due, request_key, metadata, body)
         values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true, ${key ?? null},
-          ${JSON.stringify({ workflow, args, createdAt })}, '{}')
+          ${JSON.stringify({ workflow, revision, args, createdAt })}, '{}')
         on conflict (request_key) do nothing returning 1`),
 
-    byKey: (key) => first(sql<Row>`select * from ${executions} where request_key = ${key}`),
+    byKey: (key) => first(sql<Row>`select ${columns} from ${executions} where request_key = ${key}`),
 
-    get: (id) => first(sql<Row>`select * from ${executions} where id = ${toText(id)}`),
+    get: (id) => first(sql<Row>`select ${columns} from ${executions} where id = ${toText(id)}`),
 
     entries: (id) =>
       stored(sql<Pick<Row, "body">>`
-        select body from ${steps}
+        select ${entryRows.columns} from ${steps}
         where execution_key = (select key from ${executions} where id = ${toText(id)}) order by key`).pipe(
-        Effect.map((rows) => rows.map(({ body }): Entry => JSON.parse(body)))
+        Effect.flatMap(entryRows.decodeAll)
       ),
 
     list: (owner) => ({
       count: count(own(owner)),
       slice: ({ offset, limit }) =>
-        stored(sql<Row>`
-          select * from ${executions} where ${own(owner)} order by key desc limit ${limit} offset ${offset}`).pipe(
-          Effect.map((rows) => rows.map(toRecord))
-        )
+        all(sql<Row>`
+          select ${columns} from ${executions} where ${own(owner)} order by key desc limit ${limit} offset ${offset}`)
     }),
 
     running: (owner) => count(sql`${own(owner)} and status = 'running'`),
@@ -96,7 +102,7 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
             where ${open(id)} returning *),
           woken as (
             update ${steps} set wake_at = null where execution_key = (select key from begun) and wake_at <= ${now})
-          select * from begun`)
+          select ${columns} from begun`)
       ),
 
     put: (id, turn, entry) =>
@@ -126,7 +132,8 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
         isOpen({ status })
           ? sql`
             update ${executions}
-            set status = case when is_due then 'running' else ${status} end, tries = 0, version = version + 1
+            set status = case when is_due then 'running' else ${status} end, body = ${JSON.stringify(body)},
+              tries = 0, version = version + 1
             where ${open(id, turn)} returning 1`
           : sql`
             with ended as (
@@ -147,6 +154,9 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
         select e.id, e.turn from ${steps} s, lateral (
           select id, turn from ${executions} where key = s.execution_key and status = 'waiting' limit 1) e
         where s.wake_at <= ${now}`)
-    )
+    ),
+
+    blocked: stored(sql<Pick<Row, "id" | "turn">>`
+      select id, turn from ${executions} where status = 'waiting' and body <> '{}'`)
   }
 })

@@ -8,10 +8,11 @@ import { type Agent, AgentStore, BudgetGate, type Run, Runs, StoreError } from "
 import { AgentRegistry } from "../AgentRegistry.ts"
 import { AgentFailed } from "../Errors.ts"
 import { WorkflowRunner } from "../WorkflowRunner.ts"
-import { type Allowance, entryOf, type Frame, parked, type Pass } from "./frame.ts"
+import { type Allowance, entryOf, parked, type Pass, type Site } from "./frame.ts"
+import { replayed } from "./outcome.ts"
 import { type Entry, isOpen } from "./records.ts"
 
-export interface AgentCall {
+export interface AgentChoice {
   readonly using?: Agent.Agent | string | undefined
   readonly model?: string | undefined
   readonly outputSchema?: Schema.Codec<unknown, unknown> | undefined
@@ -48,12 +49,16 @@ const stateOf = (
 
 /** Takes a call's run as far as it goes. Its id follows from the call's, so there is only ever one. */
 const advance = Effect.fnUntraced(function* (
-  { pass, allowances }: Frame["Service"],
+  { pass, allowances }: Site,
   entry: Entry,
   prompt: string,
-  { using, model, outputSchema }: AgentCall
+  { using, model, outputSchema }: AgentChoice
 ) {
-  const chosen = yield* (yield* WorkflowRunner).choose(using)
+  const chosen = yield* Effect.catch((yield* WorkflowRunner).choose(using), (error) =>
+    entry.runId === undefined
+      ? error
+      : pass.block(`it has no agent "${entry.name}" to go on with the run ${entry.runId}`)
+  )
   const agent = chosen.with({ ...(model && { model }), ...(outputSchema && { outputSchema }) })
   const { runs, conversations } = yield* AgentStore
   const { runId, once } = yield* Runs.partOf({ kind: "workflow", id: pass.executionId }, entry.id)
@@ -95,17 +100,18 @@ const advance = Effect.fnUntraced(function* (
 
 /** A call of `agent`: its stored answer, or else its run. */
 export const askAgent: (
-  frame: Frame["Service"],
+  site: Site,
   prompt: string,
-  options: AgentCall
+  options: AgentChoice
 ) => Effect.Effect<unknown, AgentFailed, Agent.Host | CurrentPrincipal> = Effect.fnUntraced(
-  function* (frame, prompt, options) {
-    const { pass, allowances } = frame
+  function* (site, prompt, options) {
+    const { pass, allowances } = site
     const { using = "workflow", model, outputSchema } = options
     const shape = outputSchema && Schema.toJsonSchemaDocument(outputSchema)
-    let entry = yield* entryOf(frame, "agent", typeof using === "string" ? using : using.name, [prompt, model, shape])
+    let entry = yield* entryOf(site, "agent", typeof using === "string" ? using : using.name, [prompt, model, shape])
 
     if (isOpen(entry)) {
+      yield* pass.replay.catchUp(site.branch, entry)
       if (pass.onQuestion) return parked
       const begun = entry
       const refused = (error: Error & { readonly _tag: string; readonly code?: string }): Effect.Effect<Entry> =>
@@ -117,16 +123,16 @@ export const askAgent: (
               error: { code: error.code ?? "not_started", message: error.message }
             })
       const work = Effect.gen(function* () {
-        const next = yield* Effect.catch(advance(frame, begun, prompt, options), refused)
+        const next = yield* Effect.catch(advance(site, begun, prompt, options), refused)
         const state: Entry = isOpen(next) ? next : { ...next, endedAt: yield* Clock.currentTimeMillis }
         return yield* Effect.as(pass.put(state), state)
       })
       entry = yield* allowances.reduce((work, { slots }) => slots.withPermit(work), work)
     }
 
-    const { status, value = null, error, runId } = entry
+    const { status, error, runId } = entry
     if (status === "waiting") return parked
     if (error) return yield* new AgentFailed({ ...error, ...(runId && { runId }) })
-    return outputSchema ? yield* Effect.orDie(Schema.decodeEffect(Schema.toCodecJson(outputSchema))(value)) : value
+    return yield* Effect.orDie(replayed(pass, entry, { result: outputSchema ?? Schema.String }))
   }
 )

@@ -1,21 +1,27 @@
 import * as Struct from "effect/Struct"
 import { Usage } from "effect-spec-agents/tools"
 import type { Execution, ExecutionStep, ExecutionSummary } from "../Execution.ts"
-import { type Entry, type ExecutionRecord, isOpen } from "./records.ts"
+import { blockOf, type Entry, type ExecutionRecord, isOpen } from "./records.ts"
 
 const iso = (time: number) => new Date(time).toISOString()
 
-export const toSummary = ({ id, workflow, status, createdAt, endedAt, error }: ExecutionRecord): ExecutionSummary => ({
-  id,
-  workflow,
-  status,
-  createdAt: iso(createdAt),
-  ...(endedAt !== undefined && { endedAt: iso(endedAt) }),
-  ...(error && { error })
-})
+export const toSummary = (record: ExecutionRecord): ExecutionSummary => {
+  const { id, workflow, revision = 1, createdAt, endedAt } = record
+  const block = blockOf(record)
+  const error = block ?? record.error
+  return {
+    id,
+    workflow,
+    revision,
+    status: block ? "blocked" : record.status,
+    createdAt: iso(createdAt),
+    ...(endedAt !== undefined && { endedAt: iso(endedAt) }),
+    ...(error && { error })
+  }
+}
 
 const toStep = (entry: Entry): ExecutionStep => ({
-  ...Struct.omit(entry, ["value", "schema", "within", "startedAt", "endedAt"]),
+  ...Struct.pick(entry, ["id", "kind", "name", "parentId", "status", "runId", "usage", "approvalId", "error"]),
   startedAt: iso(entry.startedAt),
   ...(entry.endedAt !== undefined && { endedAt: iso(entry.endedAt) })
 })

@@ -13,8 +13,8 @@ import type * as Workflow from "./Workflow.ts"
 import { WorkflowStore } from "./WorkflowStore.ts"
 
 /** The workflows that this process serves. */
-export class Host extends Context.Service<
-  Host,
+export class Serving extends Context.Service<
+  Serving,
   {
     readonly served: ReadonlyMap<string, Served>
     readonly repository: WorkflowRepository
@@ -33,7 +33,7 @@ export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | Princip
  * Serves workflows, and goes on with their executions that were cut off. Under another such Layer that serves
  * them all, it is that one. It throws if two share a name.
  */
-export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Host, never, Needs<W>> => {
+export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Serving, never, Needs<W>> => {
   const served = new Map<string, Served>()
   for (const workflow of workflows) {
     if (served.has(workflow.name))
@@ -42,10 +42,10 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
     served.set(workflow.name, workflow as Workflow.Any as Served)
   }
   return Layer.effect(
-    Host,
+    Serving,
     Effect.gen(function* () {
       const [{ repository }, { connection }] = [yield* WorkflowStore, yield* AgentStore]
-      const outer = Option.getOrUndefined(yield* Effect.serviceOption(Host))
+      const outer = Option.getOrUndefined(yield* Effect.serviceOption(Serving))
       const isServed = ([name, workflow]: [string, Served]) => outer?.served.get(name) === workflow
       if (outer?.repository === repository && [...served].every(isServed)) return outer
       const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]

@@ -1,0 +1,188 @@
+import * as Arr from "effect/Array"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
+import { type Branch, isStalled, placeOfForks, type Position } from "./branch.ts"
+import { type Entry, isOpen } from "./records.ts"
+
+/**
+ * Holds one pass of a workflow's code to the entries that earlier passes stored. Until the code has met them all, it is
+ * only given stored outcomes. If it cannot meet them, it has changed, and the pass ends with nothing done.
+ */
+export interface Replay {
+  /** The stored entry that a call stands for, or else `fresh`, which is the call's own. */
+  readonly meet: (branch: Branch, position: Position, fresh: Entry & { readonly asks: string }) => Effect.Effect<Entry>
+  /** Waits until the code may go on with an open entry, or else do something new. */
+  readonly catchUp: (branch: Branch, entry?: Entry) => Effect.Effect<void>
+  /** Tells that a branch's own fiber goes on, so its forks are over. */
+  readonly join: (branch: Branch) => Effect.Effect<void>
+  /** Tells that a branch has ended. */
+  readonly leave: (branch: Branch) => Effect.Effect<void>
+  /** Tells that a step's work runs again, so the calls that it made are to be met too. */
+  readonly enter: (step: Entry) => void
+  /** Tells that the code which made these entries is rightly left out. */
+  readonly skip: (isLeftOut: (entry: Entry) => boolean) => Effect.Effect<void>
+  /** Never ends, unless the code can meet no more of the entries. Then it says what is missing. */
+  readonly stall: (root: Branch) => Effect.Effect<string>
+}
+
+export const nameOf = ({ kind, name, id }: Entry): string =>
+  // A question's text is its owner's, and this goes to the log too.
+  kind === "human" ? `the question ${id}` : `the ${kind} "${name}" (${id})`
+
+const tick = 100
+const slack = 1000
+const longestGuess = 60_000
+
+/**
+ * Release 0.1 stored no places, nor which calls a step made itself. Its entries are looked for unless they began while
+ * an earlier step ran.
+ */
+const unplacedOf = (entries: ReadonlyArray<Entry>) => {
+  let busyUntil = -Infinity
+  return entries.filter(({ place, kind, startedAt, endedAt = -Infinity }) => {
+    const isOutside = startedAt >= busyUntil
+    if (kind === "step") busyUntil = Math.max(busyUntil, endedAt)
+    return place === undefined && isOutside
+  })
+}
+
+export const makeReplay = (
+  entries: ReadonlyArray<Entry>,
+  { createdAt, passBegan }: { readonly createdAt: number; readonly passBegan: number },
+  block: (problem: string) => Effect.Effect<never>
+): Replay => {
+  const stored = new Map(entries.map((entry, index) => [entry.id, { entry, index }]))
+  const indexOf = ({ id }: Entry) => stored.get(id)!.index
+  const placed = entries.filter(({ place }) => place !== undefined)
+  const byPlace = Arr.groupBy(placed, ({ place }) => place!)
+  const unmet = new Set(placed.filter(({ stepId }) => stepId === undefined))
+  const unplaced = unplacedOf(entries)
+  const met = new Set<Entry>()
+  /** The entries taken for reworded, by the branch that has yet to bear that out. */
+  const guesses = new Map<Branch, Entry>()
+  /** What those entries asked, and what the calls with no entry of their own ask. No wording may be in both. */
+  const [oldWordings, newWordings] = [new Map<string | undefined, Entry>(), new Set<string | undefined>()]
+  const [progress, isWaitedFor] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
+  let [waiting, hasForked] = [0, false]
+
+  const drop = (gone: Iterable<Entry>) =>
+    Effect.suspend(() => {
+      for (const entry of gone) {
+        met.add(entry)
+        unmet.delete(entry)
+      }
+      while (unplaced.length > 0 && met.has(unplaced.at(-1)!)) unplaced.pop()
+      return unmet.size === 0 ? Effect.asVoid(progress.release) : Effect.void
+    })
+
+  /**
+   * A finished agent or a phase is the same call in new words if the code asks for one of its kind in its place. That is
+   * a guess until the branch meets a later entry or ends, since a call that was put in before it looks the same.
+   */
+  const rewordedAs = ({ kind, name }: Entry, { place, isForked }: Position) =>
+    byPlace[place]?.find(
+      (entry) =>
+        !isForked &&
+        unmet.has(entry) &&
+        entry.kind === kind &&
+        (kind === "phase" || (kind === "agent" && entry.name === name && !isOpen(entry)))
+    )
+
+  const meet: Replay["meet"] = Effect.fnUntraced(function* (branch, position, fresh) {
+    hasForked ||= position.isForked
+    const own = stored.get(fresh.id)?.entry
+    const isOwn = own !== undefined && oldWordings.get(own.asks) !== own
+    const entry = isOwn ? own : rewordedAs(fresh, position)
+    if (isOwn) {
+      for (let above: Branch | undefined = branch; above; above = above.parent) guesses.delete(above)
+    } else {
+      newWordings.add(fresh.asks)
+      if (entry) {
+        guesses.set(branch, entry)
+        oldWordings.set(entry.asks, entry)
+      }
+      const moved = entry && newWordings.has(entry.asks) ? entry : oldWordings.get(fresh.asks)
+      if (moved) return yield* block(`it has ${nameOf(moved)} in another place`)
+    }
+    if (!entry) return hasForked ? { ...fresh, reachedAfter: fresh.startedAt - passBegan } : fresh
+
+    if (!position.isForked) {
+      const isLate = entry.place !== undefined && indexOf(entry) < branch.reached
+      if (isLate) return yield* block(`it comes to ${nameOf(entry)} after ${nameOf(entries[branch.reached]!)}`)
+      branch.reached = Math.max(branch.reached, indexOf(entry))
+    }
+    yield* drop([entry])
+    // The fibers beside this one begin before an outcome can end them, as they did when it took time.
+    if (position.isForked) yield* Effect.yieldNow
+    return entry
+  })
+
+  const catchUp: Replay["catchUp"] = (branch, entry) => {
+    const isStored = entry !== undefined && stored.has(entry.id)
+    // An entry with no place may have been left behind by a race or by an edit, so it holds up only a new call that
+    // might be the same one in other words.
+    const isCaughtUp = () =>
+      unmet.size + guesses.size === 0 &&
+      (isStored || unplaced.length === 0 || indexOf(unplaced.at(-1)!) < branch.reached)
+    const hold = (change: number) =>
+      Effect.sync(() => {
+        branch.held += change
+        return (waiting += change) > 0 ? isWaitedFor.openUnsafe() : isWaitedFor.closeUnsafe()
+      })
+    const wait = Effect.gen(function* () {
+      while (!isCaughtUp()) yield* progress.await
+    })
+    return Effect.acquireUseRelease(
+      hold(1),
+      () => wait,
+      () => hold(-1)
+    ).pipe(Effect.when(Effect.sync(() => !isCaughtUp())), Effect.asVoid)
+  }
+
+  const join: Replay["join"] = (branch) => {
+    if (branch.isForked || branch.forks.size === 0) return Effect.void
+    const left = (byPlace[placeOfForks(branch)] ?? []).filter((entry) => unmet.has(entry))
+    const exits = Array.from(branch.forks, (fiber) => fiber.pollUnsafe())
+    branch.forks.clear()
+    // A failure or the end of a race cuts the other forks off, and may do so earlier in a replay.
+    return left.some(isOpen) || exits.some((exit) => exit && Exit.isFailure(exit)) ? drop(left) : Effect.void
+  }
+
+  const missing = (): Entry | undefined =>
+    entries.find((entry) => unmet.has(entry)) ?? [...guesses.values()][0] ?? unplaced.at(-1)
+
+  /** Nothing tells whether a fiber that the code forked is still on its way, so it gets as long as it took before. */
+  const patienceFor = ({ place, reachedAfter, startedAt }: Entry) => {
+    const took = place === undefined && hasForked ? Math.min(startedAt - createdAt, longestGuess) : reachedAfter
+    return took === undefined ? tick : took + slack
+  }
+
+  const stall: Replay["stall"] = Effect.fnUntraced(function* (root) {
+    let since: { readonly time: number; readonly met: number } | undefined
+    while (true) {
+      yield* Effect.andThen(isWaitedFor.await, Effect.sleep(tick))
+      const [now, entry] = [yield* Clock.currentTimeMillis, missing()]
+      if (!entry || !isStalled(root)) since = undefined
+      else if (since?.met !== met.size) since = { time: now, met: met.size }
+      else if (now - since.time >= patienceFor(entry)) return `it does not come to ${nameOf(entry)} as it did before`
+    }
+  })
+
+  return {
+    meet,
+    catchUp,
+    join,
+    stall,
+    leave: (branch) => {
+      if (branch.parent) branch.parent.reached = Math.max(branch.parent.reached, branch.reached)
+      guesses.delete(branch)
+      return Effect.andThen(join(branch), drop([]))
+    },
+    enter: ({ id }) => {
+      if (stored.has(id)) for (const entry of placed) if (entry.stepId === id) unmet.add(entry)
+    },
+    skip: (isLeftOut) => drop([...unmet, ...unplaced].filter(isLeftOut))
+  }
+}
