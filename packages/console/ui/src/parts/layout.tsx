@@ -37,6 +37,7 @@ const tones: Readonly<Record<string, string>> = {
   awaiting_approval: "warn",
   approval_required: "warn",
   waiting: "warn",
+  blocked: "warn",
   step_limit: "warn",
   truncated: "warn"
 }
