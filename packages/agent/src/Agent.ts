@@ -5,13 +5,7 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, KernelError } from "effect-spec-agents"
-import {
-  type AgentDeps,
-  type ServerSettings,
-  type ToolDefinition,
-  Toolset,
-  type UserServices
-} from "effect-spec-agents/tools"
+import { type AgentDeps, type ServerSettings, type ToolDefinition, type UserServices } from "effect-spec-agents/tools"
 import type { AgentSettings, Decision, Overrides } from "./AgentSettings.ts"
 import type { AgentStore } from "./AgentStore.ts"
 import { DecideApproval } from "./specs/ApprovalSpecs.ts"
@@ -57,8 +51,8 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
   readonly name: string
   /** Every tool that it may be offered, but for those that a server lists only in a run. */
   readonly tools: ReadonlyArray<ToolDefinition<R>>
-  /** How an approver's changes to a tool's arguments are read. A server's tool checks them against its schema as it runs. */
-  readonly reviserOf: (tool: string) => ToolDefinition<R>["revise"] | undefined
+  /** What the names of those begin with. */
+  readonly namespaces: ReadonlyArray<string>
   /** An empty conversation of the user's, to go on with by `withConversation`. */
   readonly startConversation: (options?: {
     readonly metadata?: Schema.JsonObject
@@ -119,19 +113,9 @@ export const make = <S extends AgentSettings<unknown>>(
 
 // A blueprint has lost the types of its settings. The signatures of `make` and `with` give them back.
 const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agent<never, never, Result> => {
-  const { name, output } = blueprint
+  const { name, namespaces, output } = blueprint
   const tools = [...blueprint.definitions.values()]
-  const reviserOf = (tool: string) =>
-    blueprint.definitions.get(tool)?.revise ??
-    (blueprint.namespaces.some((namespace) => tool.startsWith(namespace)) ? Toolset.openArguments().revise : undefined)
-  const approvers = Approvers.useSync((declared): Approvers["Service"] => ({
-    ...declared,
-    revise: (right) => declared.revise(right) ?? (right.agent === name ? reviserOf(right.tool) : undefined)
-  }))
-  const approvalServices = Layer.merge(
-    DecideApproval.layer,
-    Layer.provide(Layer.effect(Approvers, approvers), Approvers.layer([{ name, tools }]))
-  )
+  const approvalServices = Layer.merge(DecideApproval.layer, Approvers.layer([{ name, tools, namespaces }]))
 
   const terms = { whenStopped: "cancel", isOverridden } as const
   type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
@@ -157,7 +141,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
     ...chat(),
     name,
     tools,
-    reviserOf,
+    namespaces,
     startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
     withConversation: chat,
     with: (overrides) => fromBlueprint(override(blueprint, overrides), true),

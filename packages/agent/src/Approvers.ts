@@ -4,13 +4,14 @@ import * as Layer from "effect/Layer"
 import type { Change } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
+import type { Reviser } from "./internal/approval/approvals.ts"
 import { noChange } from "./internal/approval/previews.ts"
 import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/blueprint/subAgents.ts"
 import type { ApproverRight } from "./records/Repositories.ts"
 
 export type { ApprovableAgent }
 
-type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "revise" | "unseal">
+type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "unseal"> & Reviser<R>
 
 /** What the approval specs know of the app: who may decide a tool's calls, and how to read changed arguments. */
 export class Approvers extends Context.Service<
@@ -19,7 +20,7 @@ export class Approvers extends Context.Service<
     /** The tools whose `approval.by` the current principal passes. */
     readonly rights: Effect.Effect<ReadonlyArray<ApproverRight>>
     readonly mayApprove: (right: ApproverRight) => Effect.Effect<boolean>
-    readonly revise: (right: ApproverRight) => ToolDefinition["revise"] | undefined
+    readonly reviser: (right: ApproverRight) => Reviser | undefined
     /** A tool's sealed change, as the current principal may see it. */
     readonly unseal: (right: ApproverRight, sealed: Change) => Effect.Effect<Change>
   }
@@ -53,9 +54,9 @@ export class Approvers extends Context.Service<
           rights: Effect.suspend(() => Effect.filter([...ofAgents, ...ofMounts()], mayApprove)),
           mayApprove,
           unseal: (right, sealed) => bind(toolsOf(right)[0]?.unseal?.(sealed) ?? Effect.succeed(noChange)),
-          revise: (right) => {
-            const revise = right.agent === undefined ? toolsOf(right)[0]?.revise : reviserIn(agents, right)
-            return revise && ((...args) => bind(revise(...args)))
+          reviser: (right) => {
+            const tool = right.agent === undefined ? toolsOf(right)[0] : reviserIn(agents, right)
+            return tool && { ...tool, revise: (...args) => bind(tool.revise(...args)) }
           }
         }
       })

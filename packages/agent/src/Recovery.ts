@@ -11,6 +11,7 @@ import { AgentDeps } from "effect-spec-agents/tools"
 import type { Agent, Any, Needs } from "./Agent.ts"
 import { AgentStore } from "./AgentStore.ts"
 import { scopeForRuns } from "./internal/process/shutdown.ts"
+import { watchApprovals } from "./internal/approval/watch.ts"
 import { leaseMillis } from "./internal/run/journal.ts"
 import { toRun, viewRun } from "./internal/run/views.ts"
 import { unstoredEvents } from "./internal/run/worker.ts"
@@ -42,6 +43,7 @@ const failOwnerless = Effect.fnUntraced(function* ({ runs }: Repositories, { id,
 const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
   const [store, resolver, scheduler] = [yield* AgentStore, yield* PrincipalResolver, yield* RunScheduler]
   const limits = { ...(yield* RunLimits), deadline: undefined }
+  yield* watchApprovals(agents)
   const workers = yield* scopeForRuns
   const services = Context.add(yield* Effect.context<AgentStore>(), Scope.Scope, workers)
 

@@ -24,7 +24,7 @@ export class PendingApproval extends Schema.Opaque<PendingApproval>()(
   Schema.Struct({
     id: Schema.String,
     tool: Schema.String,
-    /** The decoded arguments that the call will run with. */
+    /** The decoded arguments that the call will run with, with its secrets masked. */
     arguments: Schema.JsonObject,
     summary: Schema.String,
     /** The tool's question to its approver. */

@@ -5,7 +5,7 @@ import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, digestOf, type NotFound, type NotPermitted } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
 import { CurrentIdentity } from "./internal/run/identity.ts"
-import { closingEvent, toRun, viewRun } from "./internal/run/views.ts"
+import { closingEvent, storedEvents, toRun, viewRun } from "./internal/run/views.ts"
 import type { Master } from "./records/Records.ts"
 import { currentOwner, type StoreError } from "./records/Repositories.ts"
 import type { Run } from "./Run.ts"
@@ -38,11 +38,13 @@ export const cancel: (runId: string) => Effect.Effect<Run, LookupError, Services
 export const events = (runId: string, after: number = 0): Stream.Stream<RunEvent, LookupError, Services> =>
   Stream.unwrap(
     Effect.gen(function* () {
-      const { runs, local } = yield* AgentStore
+      const store = yield* AgentStore
+      const { runs, local } = store
       while (true) {
         const run = yield* runs.get(runId)
         const active = local.active.get(runId)
-        const stored = after < Math.max(run.lastEventId, active?.after ?? 0) ? yield* runs.events(runId, after) : []
+        const stored =
+          after < Math.max(run.lastEventId, active?.after ?? 0) ? yield* storedEvents(store, runId, after) : []
         if (active) {
           const live = Stream.filter(active.feed.read(), ({ id }) => id > after)
           return Stream.concat(Stream.fromArray(stored.filter(({ id }) => id <= active.after)), live)

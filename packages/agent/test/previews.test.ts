@@ -28,7 +28,7 @@ import {
 import { layerPrincipal, type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
 import { difference } from "../../cli/src/internal/difference.ts"
-import { ending } from "../../http/src/internal/agUiEvents.ts"
+import { interruptsOf } from "../../http/src/internal/agUiInterrupts.ts"
 import { databases } from "../../store/test/databases.ts"
 import { allResults, call, calls, tool } from "./shop.ts"
 
@@ -204,8 +204,7 @@ describe.each(databases)("$name", (database) => {
         expect((yield* listed("manager", asked!.id))!.preview).toEqual({ changes: [change({ margin: 7 })] })
         const events = yield* Stream.runCollect(Runs.events(runId))
         expect(events.find(({ type }) => type === "approval_requested")).toMatchObject({ approval: asked })
-        const stored = yield* (yield* AgentStore).approvals.ofRun(runId)
-        const agUi = JSON.stringify(ending({ threadId: "t", runId } as never, yield* Runs.get(runId), stored))
+        const agUi = JSON.stringify(yield* interruptsOf(yield* Runs.get(runId)))
         expect([agUi.includes(JSON.stringify(asked!.preview)), agUi.includes("margin")]).toEqual([true, false])
         expect(difference(asked!.preview!)).toBe(`    Credit: {"id":${id},"cents":30}\n      "cents": 100 -> 70\n`)
         const overMcp = yield* Effect.scoped(

@@ -19,7 +19,7 @@ it("an operator migrates, exports, prunes and erases through the app's own store
   const store = (args: string) => run(appOn(layer), `store ${args}`)
   const rows = async (args: string) => JSON.parse((await store(`${args} --json`)).out).rows
 
-  expect((await store("status")).out).toMatch(/^Migration 1 .*: pending\n$/)
+  expect((await store("status")).out).toMatch(/^Migration 1 .*: pending\n(Migration .*: pending\n)*$/)
   expect(await store("erase ada")).toMatchObject({ code: 10, errors: expect.stringContaining("store migrate") })
   expect((await store("migrate")).out).toMatch(/: applied\n$/)
   expect((await store("migrate")).out).toBe("The store is up to date.\n")
@@ -45,7 +45,11 @@ it("an operator migrates, exports, prunes and erases through the app's own store
   })
   expect(await rows("prune-attachments")).toEqual({ attachments: 0, contents: 0 })
   expect(await rows("prune-runs --older-than 12h")).toEqual({ runs: 0 })
-  expect((await store("erase ada")).out).toContain("Nothing matches")
+  for (const forgetful of ["erase ada", "erase ada --dry-run --json", "purge-memory --owner ada", "export ada"]) {
+    const { code, out, errors } = await store(forgetful)
+    expect([code > 0, out + errors]).toEqual([true, expect.stringMatching(/needs --tenant.*acme/)])
+  }
+  expect(await store("erase nobody")).toMatchObject({ code: 0, out: expect.stringContaining("Nothing matches") })
   expect(await rows("erase ada --tenant acme --dry-run")).toMatchObject({ notes: 1 })
   expect(await rows("erase ada --tenant acme")).toMatchObject({ notes: 1 })
   expect(await rows("status")).toMatchObject({ notes: 0 })

@@ -5,7 +5,7 @@ import type * as Schema from "effect/Schema"
 import type { Caller } from "./CallContext.ts"
 import { NotPermitted, ServiceValidationError } from "./Errors.ts"
 import { Principal } from "./Principal.ts"
-import type { AnySpec, DispatchHost, Dispatcher } from "./Spec.ts"
+import type { AnySpec, DispatchHost, Dispatcher, SpecDefinition } from "./Spec.ts"
 
 /** A caller's `Idempotency-Key`, and the request that it came with. Both are digests. */
 export interface RequestKey {
@@ -45,7 +45,8 @@ export const CallJournal: Context.Reference<CallJournal> = Context.Reference<Cal
 )
 
 /** What it takes to decide the approvals of a spec that a mount serves. */
-export interface ApprovableSpec extends Pick<Dispatcher, "mayApprove" | "revise" | "unseal"> {
+export interface ApprovableSpec
+  extends Pick<Dispatcher, "mayApprove" | "revise" | "unseal">, Pick<SpecDefinition, "mask" | "hasSecrets"> {
   readonly name: string
 }
 

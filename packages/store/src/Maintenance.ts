@@ -5,11 +5,14 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
-import type { Conflict, Principal, ServiceValidationError } from "effect-spec-agents"
+import type { Conflict, ServiceValidationError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
 
-/** Whose records. Without `tenantId` it is the owner who has no tenant, not that id in every tenant. */
-export type Whose = Pick<Principal, "id" | "tenantId">
+/** Whose records. `tenantId` cannot be forgotten: `undefined` is the owner who has no tenant, not that id in every tenant. */
+export interface Whose {
+  readonly id: string
+  readonly tenantId: string | undefined
+}
 
 /** Numbers of rows, by table. */
 export type Counts = Readonly<Record<string, number>>
@@ -64,11 +67,14 @@ export class Maintenance extends Context.Service<
     /** Deletes old attachments that no conversation refers to, and the contents that no attachment has. */
     readonly pruneAttachments: (options: PruneOptions) => Deleting
     /**
-     * Deletes runs that began long ago and have ended, with their steps, events and approvals. Messages stay. Workflow
-     * executions that ended long ago go too, with their agents' conversations.
+     * Deletes runs that began long ago and have ended, or that nobody has come back to, with their steps, events and
+     * approvals. Messages stay. Approvals outside runs that were used or have lapsed go too, and workflow executions
+     * that ended long ago, with their agents' conversations.
      */
     readonly pruneRuns: (options: PruneOptions) => Deleting
     readonly purgeMemory: (options: PurgeOptions) => Deleting
+    /** The tenants in which this id has records. `""` stands for no tenant. It reads whole tables. */
+    readonly tenantsOf: (id: string) => Effect.Effect<ReadonlyArray<string>, StoreError>
     /** All that one owner has, row by row. */
     readonly exportOwner: (owner: Whose) => Stream.Stream<ExportedRow, StoreError | ServiceValidationError>
     /** Deletes all that one owner has. `Conflict` while a run of theirs is under way. */

@@ -16,6 +16,7 @@ import { makeMaintenance } from "./internal/maintenance.ts"
 import { migrations } from "./internal/migrations.ts"
 import { runMigrations } from "./internal/migrator.ts"
 import { makeNotes } from "./internal/notes.ts"
+import { makeOffers } from "./internal/offers.ts"
 import { makeRuns } from "./internal/runs.ts"
 import { makeSpend } from "./internal/spend.ts"
 import { BeforeStart, Maintenance } from "./Maintenance.ts"
@@ -60,6 +61,7 @@ export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Mainte
         conversations: makeConversations(sql, blobs),
         runs: makeRuns(sql),
         approvals: makeApprovals(sql),
+        offers: makeOffers(sql),
         keys: makeKeys(sql),
         notes: makeNotes(sql),
         attachments: makeAttachments(sql, blobs),

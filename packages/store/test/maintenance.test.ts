@@ -2,11 +2,12 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterAll, describe, expect, layer } from "@effect/vitest"
-import { Array, Effect, Layer, Record, Stream } from "effect"
+import { Array, Effect, Layer, Record, Stream, Struct } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
 import { AgentStore, Attachments, Blobs, currentOwner } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
+import { migrations } from "../src/internal/migrations.ts"
 import { databases } from "./databases.ts"
 import { makeSqlRepository } from "../../workflows/src/internal/sqlRepository.ts"
 import { all, approval, as, begin, event, forever, message, outcome, started, state, step } from "./fixtures.ts"
@@ -22,7 +23,13 @@ const fill = Effect.gen(function* () {
   const file = yield* Attachments.upload({ name: text, content: "Hello" })
   yield* conversations.create({ id: "chat", agent: "desk", metadata: { text } })
   const { run } = yield* attachments.attach("chat", [file.id], begin())
-  const change = { message: message(2), step: step(1), started: "call", approvals: [approval(id)], events: [event(1)] }
+  const change = {
+    message: message(2),
+    step: step(1),
+    started: "call",
+    approvals: [approval(id, { status: "used" })],
+    events: [event(1)]
+  }
   yield* runs.commit(run, { ...change, state: state("completed"), leaseUntil: 0 })
   yield* keys.claim({ key: "k", fingerprint: "f", answer: { text }, leaseUntil: 0, expiresAt: forever })
   yield* notes.write({ agent: "desk", name: "diet", text })
@@ -35,7 +42,10 @@ const fill = Effect.gen(function* () {
   yield* put(id, 0, { id: "step", status: "completed", value: text })
 })
 
-const rows = Maintenance.use(({ status }) => Effect.map(status, ({ rows }) => Record.remove(rows, "migrations")))
+/** Those of the tables that hold owners' records. */
+const rows = Maintenance.use(({ status }) =>
+  Effect.map(status, ({ rows }) => Struct.omit(rows, ["migrations", "offers"]))
+)
 const exported = (owner) => Maintenance.use(({ exportOwner }) => Stream.runCollect(exportOwner(owner)))
 const emptied = SqlClient.use((sql) => Effect.andThen(sql`drop schema public cascade`, sql`create schema public`))
 const onNewStore = (test, options?: Store.Options) => () =>
@@ -149,14 +159,18 @@ describe.each(databases)("$name", (database) => {
         yield* Effect.gen(function* () {
           const { migrate, purgeMemory, status } = yield* Maintenance
           expect(yield* status).toEqual({
-            migrations: [expect.objectContaining({ id: 1, state: "pending" })],
+            migrations: migrations.map(({ id }) => expect.objectContaining({ id, state: "pending" })),
             rows: {}
           })
           expect((yield* Effect.flip(purgeMemory({}))).message).toContain("spec-agents store migrate")
-          expect(yield* migrate).toMatchObject([{ id: 1 }])
+          expect(yield* migrate).toMatchObject(migrations.map(({ id }) => ({ id })))
           expect(yield* migrate).toEqual([])
           yield* SqlClient.use((sql) => sql`insert into spec_agents_migrations values (8, 'a', true), (9, 'b', false)`)
-          expect((yield* status).migrations.map(({ state }) => state)).toEqual(["applied", "later", "incompatible"])
+          expect((yield* status).migrations.map(({ state }) => state)).toEqual([
+            ...migrations.map(() => "applied"),
+            "later",
+            "incompatible"
+          ])
         }).pipe(Effect.provide(Maintenance.layerOf(app)))
       })
     )

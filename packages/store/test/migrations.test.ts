@@ -118,7 +118,9 @@ describe.each(databases)("$name", (database) => {
           expiresAt: forever
         })
         const { runId: _run, agent: _agent, ...outside } = approval("b", { owner, decider: "approver" })
-        expect(yield* as(owner)(approvals.ask({ ...outside, id: "new" }))).toStrictEqual(outside)
+        // No audit record of it says which arguments may be shown.
+        const secrets = [["amount"]]
+        expect(yield* as(owner)(approvals.ask({ ...outside, id: "new" }))).toStrictEqual({ ...outside, secrets })
         expect(yield* as(owner)(runs.events("run", 0))).toEqual([event(1), event(2)])
         expect(yield* as(owner)(runs.claim({ id: "run", epoch: 1, leaseUntil: forever }))).toMatchObject({
           run: { conversationId: "chat", agent: "desk", text, usage: step(1).usage, lastEventId: 2, createdAt: 2 },

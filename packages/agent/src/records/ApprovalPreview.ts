@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { SecretPaths } from "./SecretPaths.ts"
 
 const Change = Schema.Struct({ before: Schema.NullOr(Schema.JsonObject), after: Schema.NullOr(Schema.JsonObject) })
 
@@ -25,6 +26,7 @@ export class ApprovalPreview extends Schema.Opaque<ApprovalPreview>()(
 export class RehearsedCall extends Schema.Opaque<RehearsedCall>()(
   Schema.Struct({
     ...call,
+    secrets: Schema.optionalKey(SecretPaths),
     needs: Schema.optional(Schema.Literals(["approver", "other_approver"])),
     changes: Schema.Array(KeptChange),
     /** In a plan: the fields that differ on every rehearsal, such as the ids that its steps generate. */

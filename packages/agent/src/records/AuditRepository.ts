@@ -24,7 +24,7 @@ export class AuditRecord extends Schema.Opaque<AuditRecord>()(
     arguments: Schema.Json,
     /** The arguments were too large to keep whole. */
     truncated: Schema.optionalKey(Schema.Literal(true)),
-    /** `ok`, `interrupted` or the error's code. */
+    /** `ok`, `interrupted`, the error's code, or how an approval ended: `withdrawn` or `expired`. */
     outcome: Schema.String,
     /** It was given an earlier call's answer, and did nothing. */
     replayed: Schema.optionalKey(Schema.Literal(true)),
@@ -57,6 +57,9 @@ export interface AuditRepository {
    * that has added the same id.
    */
   readonly append: (record: AuditRecord) => Effect.Effect<void, StoreError>
-  /** Every owner's records in the principal's tenant, newest first. The caller decides who may see them. */
+  /**
+   * Every owner's records in the principal's tenant, newest first. The caller decides who may see them. It first closes
+   * the tenant's approvals that have lapsed, so that the log is whole without any work in the background.
+   */
   readonly list: (filter: AuditFilter) => Scoped<PageSource<AuditRecord, StoreError>>
 }

@@ -4,6 +4,7 @@ import { Usage } from "effect-spec-agents/tools"
 import { RehearsedCall } from "./ApprovalPreview.ts"
 import { RunFailure, RunStatus } from "../Run.ts"
 import { MessageMarks } from "./MessageMarks.ts"
+import { SecretPaths } from "./SecretPaths.ts"
 import { Time } from "./Time.ts"
 
 // What a store keeps. Every record is plain JSON. A field that a release adds is optional, since older rows lack it.
@@ -101,8 +102,8 @@ export class RunRecord extends Schema.Opaque<RunRecord>()(
   })
 ) {}
 
-/** A `pending` or `approved` approval that has expired keeps its status; `expiresAt` tells. */
-export const ApprovalStatus = Schema.Literals(["pending", "approved", "denied", "withdrawn", "used"])
+/** A `pending` or `approved` approval is over at `expiresAt`, though the store may mark it `expired` only later. */
+export const ApprovalStatus = Schema.Literals(["pending", "approved", "denied", "withdrawn", "expired", "used"])
 export type ApprovalStatus = typeof ApprovalStatus.Type
 
 export class ApprovalDecision extends Schema.Opaque<ApprovalDecision>()(
@@ -112,7 +113,8 @@ export class ApprovalDecision extends Schema.Opaque<ApprovalDecision>()(
     at: Time,
     reason: Schema.optionalKey(Schema.String),
     /** The arguments to run with instead, decoded, where the approver changed them. */
-    arguments: Schema.optionalKey(Schema.JsonObject)
+    arguments: Schema.optionalKey(Schema.JsonObject),
+    secrets: Schema.optionalKey(SecretPaths)
   })
 ) {}
 
@@ -128,8 +130,9 @@ export class Approval extends Schema.Opaque<Approval>()(
     callId: Schema.String,
     agent: Schema.optionalKey(Schema.String),
     tool: Schema.String,
-    /** The decoded arguments that the call will run with. */
+    /** The decoded arguments that the call will run with. Nobody is shown their `secrets`. */
     arguments: Schema.JsonObject,
+    secrets: Schema.optionalKey(SecretPaths),
     /** The names among them that the server fills or withholds, which an approver cannot change. */
     fixed: Schema.Array(Schema.String),
     summary: Schema.String,
@@ -161,7 +164,7 @@ export class KeyRecord extends Schema.Opaque<KeyRecord>()(
   })
 ) {}
 
-/** A run that may go on without a request: it has lost its worker, or one of its approvals was decided. */
+/** A run that may go on without a request: it has lost its worker, or one of its approvals was decided or withdrawn. */
 export class DueRun extends Schema.Opaque<DueRun>()(
   Schema.Struct({
     owner: Owner,

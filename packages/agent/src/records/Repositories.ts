@@ -26,6 +26,7 @@ import type { AuditRecord, AuditRepository } from "./AuditRepository.ts"
 import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
+import type { OfferRepository } from "./OfferRepository.ts"
 
 /** The store could not be reached or used. */
 export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
@@ -59,7 +60,7 @@ export interface ConversationRepository {
   readonly list: Scoped<PageSource<Conversation, StoreError>>
   /** By sequence number. */
   readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>
-  /** Deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
+  /** Cancels its open run, and deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
   readonly remove: (id: string) => Scoped<void, NotFound | Conflict>
 }
 
@@ -156,7 +157,7 @@ export interface RunRepository {
   readonly events: (id: string, after: number) => Scoped<ReadonlyArray<RunEvent>>
   /**
    * Some of anyone's runs of these agents that have lost their worker, or that are not `running` and have an approval
-   * that was decided by `decidedBy` and not heeded. Its cost does not grow with the runs that wait or have ended.
+   * that was decided or withdrawn by `decidedBy` and not heeded. Its cost does not grow with the runs that wait or have ended.
    */
   readonly due: (query: {
     readonly agents: ReadonlyArray<string>
@@ -168,6 +169,13 @@ export interface RunRepository {
 /** A tool of an agent, or without one a mounted spec, whose `approval.by` the principal passes. */
 export type ApproverRight = Pick<Approval, "agent" | "tool">
 
+/** What it takes to decide an approval in a run. */
+export type ApprovalKind = Required<Pick<Approval, "agent" | "tool" | "decider">>
+
+/**
+ * An approval that is withdrawn or marked as expired gets its `closingRecord` in the same transaction. A call in a run
+ * may need several approvals and uses only the last, so one whose call has used another becomes `used` instead.
+ */
 export interface ApprovalRepository {
   /** Any owner's approval in the principal's tenant. The caller decides who may see it. */
   readonly get: (id: string) => Scoped<Approval, NotFound>
@@ -192,6 +200,12 @@ export interface ApprovalRepository {
   readonly usable: (tool: string) => Scoped<ReadonlyArray<Approval>>
   /** Uses up one of those, in the transaction under way if there is one. Of several at once, one gets `true`. */
   readonly use: (id: string) => Scoped<boolean>
+  /** Marks everyone's `pending` and `approved` approvals whose time is over, but for those of runs that have a worker. */
+  readonly expire: Effect.Effect<void, StoreError>
+  /** The kinds of everyone's pending approvals in runs of these agents. */
+  readonly kinds: (agents: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<ApprovalKind>, StoreError>
+  /** Withdraws everyone's pending approvals of a kind, or only the one with an id. That makes their runs `due`. */
+  readonly withdraw: (which: ApprovalKind & { readonly id?: string }) => Effect.Effect<void, StoreError>
 }
 
 /** How long an approval outside a run is kept after it has expired: 30 days. */
@@ -217,6 +231,7 @@ export interface Repositories {
   readonly conversations: ConversationRepository
   readonly runs: RunRepository
   readonly approvals: ApprovalRepository
+  readonly offers: OfferRepository
   readonly keys: KeyRepository
   readonly notes: NoteRepository
   readonly attachments: AttachmentRepository

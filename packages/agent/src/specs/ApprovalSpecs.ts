@@ -16,7 +16,7 @@ import {
 } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
 import { Approvers } from "../Approvers.ts"
-import { approvedArguments, toDecision } from "../internal/approval/approvals.ts"
+import { shownArguments, toDecision } from "../internal/approval/approvals.ts"
 import { ownPreview, unsealedPreview } from "../internal/approval/previews.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
 import { isPending } from "../internal/run/views.ts"
@@ -51,7 +51,7 @@ const ApprovalOut = Presenter.make(
       ...preview,
       ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
       ownerId: approval.owner.id,
-      arguments: approvedArguments(approval),
+      arguments: shownArguments(approval),
       createdAt: new Date(approval.createdAt),
       expiresAt: new Date(approval.expiresAt)
     }))
@@ -95,7 +95,11 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
     reason: Schema.optionalKey(Schema.String),
     // Any of them may be a secret of the tool's. The call's own audit record shows the others.
     arguments: Schema.optionalKey(
-      FieldMarking.secret(Schema.JsonObject.annotate({ description: "All the arguments to run with instead." }))
+      FieldMarking.secret(
+        Schema.JsonObject.annotate({
+          description: 'All the arguments to run with instead. A secret that is "[secret]" or left out stays as it was.'
+        })
+      )
     )
   },
   presenter: ApprovalOut,
@@ -122,13 +126,7 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
           message: `The approval is ${instance.status === "pending" ? "expired" : `already ${instance.status}`}.`
         })
       }
-      const gone = () => ServiceValidationError.at([], "The tool is no longer served, so they cannot be checked.")
-      const decision = yield* toDecision(
-        instance,
-        (yield* Approvers).revise(instance) ?? gone,
-        principal.id,
-        args
-      ).pipe(
+      const decision = yield* toDecision(instance, (yield* Approvers).reviser(instance), principal.id, args).pipe(
         Effect.catchTag(
           "ServiceValidationError",
           ({ issues }) =>

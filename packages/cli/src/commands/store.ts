@@ -8,9 +8,15 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
-import type { KernelError } from "effect-spec-agents"
+import { type KernelError, NotFound } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
-import { type Counts, type DeleteOptions, Maintenance, type MigrationStatus } from "effect-spec-agents/store"
+import {
+  type Counts,
+  type DeleteOptions,
+  Maintenance,
+  type MigrationStatus,
+  type Whose
+} from "effect-spec-agents/store"
 import { appFailure, Failure, kernelFailure, usageFailure } from "../internal/failure.ts"
 import { printable, write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
@@ -75,6 +81,17 @@ const table = (counts: Counts): string => {
 const lines = (migrations: ReadonlyArray<MigrationStatus>): string =>
   migrations.map(({ id, name, state }) => `Migration ${id} (${name}): ${state}\n`).join("")
 
+/** Without `--tenant`, an owner who has one would match nothing, and that must not pass for done. */
+const requireTenant = Effect.fnUntraced(function* (store: Maintenance["Service"], whose: Whose | undefined) {
+  if (!whose || whose.tenantId !== undefined) return
+  const tenants = yield* store.tenantsOf(whose.id)
+  if (tenants.length === 0 || tenants.includes("")) return
+  const some = tenants.slice(0, 5).map((tenant) => JSON.stringify(tenant))
+  return yield* new NotFound({
+    message: `All that ${JSON.stringify(whose.id)} has is in a tenant, so nothing was done. The command needs --tenant, with one of: ${some.join(", ")}${tenants.length > 5 ? ", …" : "."}`
+  })
+})
+
 const deleting = (
   session: Session,
   dryRun: boolean,
@@ -124,7 +141,7 @@ const pruneAttachments = (session: Session) =>
 const pruneRuns = (session: Session) =>
   Command.make("prune-runs", { dryRun, olderThan: olderThan("Keep runs that began since") }, ({ dryRun, olderThan }) =>
     deleting(session, dryRun, (store, options) => store.pruneRuns({ ...options, olderThan }))
-  ).pipe(Command.withDescription("Delete ended runs, whose messages stay, and ended workflow executions"))
+  ).pipe(Command.withDescription("Delete ended and abandoned runs, whose messages stay, and ended workflow executions"))
 
 const purgeMemory = (session: Session) =>
   Command.make(
@@ -143,7 +160,9 @@ const purgeMemory = (session: Session) =>
         return usageFailure("Say which notes: any of --owner, --agent and --older-than, or else --all.")
       }
       const which = { owner: id === undefined ? id : { id, tenantId }, agent, olderThan: Option.getOrUndefined(age) }
-      return deleting(session, dryRun, (store, options) => store.purgeMemory({ ...options, ...which }))
+      return deleting(session, dryRun, (store, options) =>
+        Effect.andThen(requireTenant(store, which.owner), store.purgeMemory({ ...options, ...which }))
+      )
     }
   ).pipe(Command.withDescription("Delete the notes that agents keep"))
 
@@ -153,6 +172,7 @@ const exportOwner = (session: Session) =>
       session,
       Effect.fnUntraced(function* (store) {
         const progress = yield* makeProgress
+        yield* requireTenant(store, whose)
         let count = 0
         yield* store.exportOwner(whose).pipe(
           Stream.mapArray((rows) => {
@@ -165,15 +185,16 @@ const exportOwner = (session: Session) =>
             appFailure(`The export is not whole: it could not be written. ${reason.cause ?? reason.message}`)
           )
         )
-        const hint = count === 0 && whose.tenantId === undefined ? " An owner in a tenant needs --tenant." : ""
-        yield* write(`Exported ${count} rows.${hint}\n`, "stderr")
+        yield* write(`Exported ${count} rows.\n`, "stderr")
       })
     )
   ).pipe(Command.withDescription("Print all that one owner has, as lines of JSON"))
 
 const erase = (session: Session) =>
   Command.make("erase", { ...owner, dryRun }, ({ dryRun, ...whose }) =>
-    deleting(session, dryRun, (store, options) => store.eraseOwner(whose, options))
+    deleting(session, dryRun, (store, options) =>
+      Effect.andThen(requireTenant(store, whose), store.eraseOwner(whose, options))
+    )
   ).pipe(Command.withDescription("Delete all that one owner has"))
 
 /** An operator's commands. They ask no permission: whoever can run them can reach the database. */

@@ -21,7 +21,7 @@ import {
   RunLimits
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
-import { scopeForRuns } from "#agent"
+import { scopeForRuns, watchApprovals } from "#agent"
 import type { Authentication } from "../Authentication.ts"
 import { origin } from "./caller.ts"
 import { type AddRoute, signedInRoutes } from "./routes.ts"
@@ -62,6 +62,7 @@ const hostSpecs = SpecRegistry.make(
 const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
   const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
   const [add, limits] = [yield* Effect.provideContext(signedInRoutes, specs), yield* RunLimits]
+  yield* watchApprovals(agents)
 
   const server = yield* scopeForRuns
   let isStopping = false

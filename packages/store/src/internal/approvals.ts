@@ -1,14 +1,16 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
-import { type ApprovalRepository, approvalRetentionMillis } from "effect-spec-agents/agent"
-import { toText } from "./columns.ts"
+import { type ApprovalKind, type ApprovalRepository, approvalRetentionMillis } from "effect-spec-agents/agent"
+import { closeInBatches, closeLapsed, isOpenApproval } from "./closing.ts"
+import { fromText, toText } from "./columns.ts"
 import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
-import { type Caller, found, own, page, scoped, sweep, transaction } from "./statements.ts"
+import { type Caller, found, own, page, scoped, standalone, sweep, transaction } from "./statements.ts"
 
 /** Selects the keys of the runs that `roots` selects, and of their sub-runs at any depth. */
-const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
+export const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
   with recursive family (key) as (
     ${roots}
     union all
@@ -24,17 +26,15 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const isUsable = ({ tenant, owner, now }: Caller) => sql`
     tenant_id = ${tenant} and owner_id = ${owner} and run_key is null and status = 'approved' and expires_at > ${now}`
 
-  /** Whether the approval's outermost run goes on by itself. Nobody would ever heed the others. */
-  const isRecovered = (caller: Caller, id: string) =>
-    sql`
-      with recursive above (key) as (
-        select run_key from spec_agents_approvals where ${inTenant(caller, id)}
-        union all
-        select c.parent_key from above a
-        join spec_agents_runs r on r.key = a.key join spec_agents_conversations c on c.key = r.conversation_key)
-      select 1 from spec_agents_runs where key = any (array(select key from above)) and not is_attended`.pipe(
-      Effect.map((rows) => rows.length > 0)
-    )
+  /** The time, if the approval's outermost run goes on by itself. Nobody would ever heed the others. */
+  const ifRecovered = (time: number) => sql`(
+    with recursive above (key) as (
+      select spec_agents_approvals.run_key
+      union all
+      select c.parent_key from above a
+      join spec_agents_runs r on r.key = a.key join spec_agents_conversations c on c.key = r.conversation_key)
+    select ${time}::float8 from spec_agents_runs
+    where key = any (array(select key from above)) and not is_attended limit 1)`
 
   return {
     get: (id) =>
@@ -78,9 +78,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
             return yield* new Conflict({ message: "This approval was decided or withdrawn, or has expired." })
           }
           const decided = { status, decision: JSON.stringify(decision) }
-          const wakes = row.run_id !== null && (yield* isRecovered(caller, id))
-          const change = { ...decided, unheeded_since: wakes ? decision.at : null }
-          yield* sql`update spec_agents_approvals set ${sql.update(change)} where ${inTenant(caller, id)}`
+          yield* sql`
+            update spec_agents_approvals set ${sql.update(decided)}, unheeded_since = ${ifRecovered(decision.at)}
+            where ${inTenant(caller, id)}`
           return yield* decode({ ...row, ...decided })
         }, transaction(sql))
       ),
@@ -106,7 +106,8 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
             on conflict (call_id, tenant_id, owner_id) where is_current do update set is_current = true
             returning ${columns}`
           const isPast = sql`run_key is null and expires_at <= ${now - approvalRetentionMillis}`
-          yield* sql`${sweep(sql, "spec_agents_approvals", isPast)}`
+          yield* closeLapsed(sql, isPast)
+          yield* sql`${sweep(sql, "spec_agents_approvals", sql`${isPast} and not ${isOpenApproval(sql)}`)}`
           return yield* decode(current!)
         }, transaction(sql))
       ),
@@ -126,6 +127,23 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           Effect.map((rows) => rows.length > 0),
           transaction(sql)
         )
-      )
+      ),
+
+    expire: standalone(closeLapsed(sql, sql`true`)),
+
+    kinds: (agents) =>
+      standalone(sql<ApprovalKind>`
+        select distinct agent, tool, decider from spec_agents_approvals
+        where status = 'pending' and agent = any (${agents.map(toText)}::text[])`).pipe(
+        Effect.map((rows) =>
+          rows.map(({ agent, tool, decider }) => ({ agent: fromText(agent), tool: fromText(tool), decider }))
+        )
+      ),
+
+    withdraw: ({ agent, tool, decider, id }) => {
+      const which = sql`status = 'pending' and agent = ${toText(agent)} and tool = ${toText(tool)} and decider = ${decider}
+        and ${id === undefined ? sql`true` : sql`id = ${toText(id)}`}`
+      return standalone(Effect.flatMap(Clock.currentTimeMillis, (now) => closeInBatches(sql, which, ifRecovered(now))))
+    }
   }
 }

@@ -1,43 +1,10 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { Fragment } from "effect/sql/Statement"
 import type { AuditRepository } from "effect-spec-agents/agent"
-import { AuditRecord } from "#agent"
-import { fromText, toText } from "./columns.ts"
-import { reader } from "./reader.ts"
-import { insertIf, page, scoped, standalone } from "./statements.ts"
-
-const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
-  id: toText(id),
-  tenant_id: toText(owner.tenantId),
-  owner_id: toText(owner.id),
-  transport,
-  run_id: runId === undefined ? null : toText(runId),
-  name: toText(name),
-  outcome: toText(outcome),
-  body: JSON.stringify(body),
-  created_at: createdAt
-})
-
-const auditRows = reader(AuditRecord, {
-  table: "spec_agents_audit",
-  key: ["key"],
-  columns: "id, tenant_id, owner_id, transport, run_id, name, outcome, body, created_at",
-  toRecord: (row: ReturnType<typeof auditRow>) => ({
-    id: fromText(row.id),
-    owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
-    transport: row.transport,
-    ...(row.run_id !== null && { runId: fromText(row.run_id) }),
-    name: fromText(row.name),
-    outcome: fromText(row.outcome),
-    ...JSON.parse(row.body),
-    createdAt: row.created_at
-  })
-})
-
-/** Adds records whose ids are not taken, if `condition` holds. */
-export const insertAudit = (sql: SqlClient, records: ReadonlyArray<AuditRecord>, condition: Fragment): Fragment =>
-  sql`${insertIf(sql, "spec_agents_audit", records.map(auditRow), condition)} on conflict (id) do nothing`
+import { auditRows, insertAudit } from "./auditRows.ts"
+import { closeLapsed } from "./closing.ts"
+import { toText } from "./columns.ts"
+import { page, scoped, standalone } from "./statements.ts"
 
 export const makeAudit = (sql: SqlClient): AuditRepository => ({
   append: (record) => Effect.asVoid(standalone(sql`${insertAudit(sql, [record], sql`true`)}`)),
@@ -52,6 +19,9 @@ export const makeAudit = (sql: SqlClient): AuditRepository => ({
         ...(until === undefined ? [] : [sql`created_at < ${until}`])
       ]
       const from = sql`spec_agents_audit where ${sql.and(conditions)}`
-      return Effect.succeed(page(sql, auditRows, from, sql`created_at desc, key desc`))
+      return Effect.as(
+        closeLapsed(sql, sql`tenant_id = ${tenant}`),
+        page(sql, auditRows, from, sql`created_at desc, key desc`)
+      )
     })
 })

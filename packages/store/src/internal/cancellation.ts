@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
+import { closeApprovals, isOpenApproval } from "./closing.ts"
 import { fence, isOpen } from "./locks.ts"
 import type { Keyed } from "./rows.ts"
 
@@ -16,17 +17,23 @@ export const cancel: (sql: SqlClient, run: Fragment) => Effect.Effect<void, SqlE
 
 /** The same for a run that an earlier statement has locked, so this one sees the approvals of a commit that it waited for. */
 export const cancelLocked = (sql: SqlClient, run: Keyed): Effect.Effect<void, SqlError> =>
-  sql`
-    with withdrawn as (
-      update spec_agents_approvals set status = 'withdrawn' where run_key = ${run.key} and status in ('pending', 'approved'))
-    update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${run.key}`.pipe(
-    Effect.andThen(cancelSubRuns(sql, run))
+  Effect.andThen(
+    sql`update spec_agents_runs set status = 'cancelled', epoch = epoch + 1 where key = ${run.key}`,
+    wrapUp(sql, run)
   )
 
-export const cancelSubRuns = (sql: SqlClient, { key }: Keyed): Effect.Effect<void, SqlError> =>
-  Effect.flatMap(
-    sql<Keyed>`
-      select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
-      where c.parent_key = ${key} and ${isOpen(sql)} order by r.key`,
-    (children) => Effect.forEach(children, ({ key }) => cancel(sql, sql`key = ${key}`), { discard: true })
-  )
+/** Ends all that a locked run leaves open: its approvals and its sub-runs. */
+export const wrapUp: (sql: SqlClient, run: Keyed) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
+  function* (sql, run) {
+    yield* closeApprovals(sql, sql`run_key = ${run.key}`)
+    const subRuns = yield* sql<Keyed>`
+    select r.key from spec_agents_conversations c join spec_agents_runs r on r.conversation_key = c.key
+    where c.parent_key = ${run.key} and ${isOpen(sql)} order by r.key`
+    for (const { key } of subRuns) yield* cancel(sql, sql`key = ${key}`)
+  }
+)
+
+/** The condition for a run that needs no `wrapUp`. */
+export const leavesNothing = (sql: SqlClient): Fragment => sql`
+  not exists (select from spec_agents_approvals where run_key = spec_agents_runs.key and ${isOpenApproval(sql)})
+  and not exists (select from spec_agents_conversations where parent_key = spec_agents_runs.key)`

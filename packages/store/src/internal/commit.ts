@@ -1,9 +1,8 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment, Statement } from "effect/sql/Statement"
-import type { Approval, RunChange, RunRecord } from "effect-spec-agents/agent"
-import { insertAudit } from "./audit.ts"
+import type { RunChange, RunRecord } from "effect-spec-agents/agent"
+import { insertAudit } from "./auditRows.ts"
 import { toText } from "./columns.ts"
-import { openStatuses } from "./locks.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
 import { insertSpend } from "./spend.ts"
 import { type Caller, own } from "./statements.ts"
@@ -35,7 +34,7 @@ const append = (
 
 /**
  * A whole change as one statement, which is atomic alone and joins a transaction without a savepoint. It returns a row
- * if the worker still holds the run. A change without a lease or a state does not lock the run: its caller must have
+ * if the worker still holds the run and that meets `condition`. A change without a lease or a state does not lock the run: its caller must have
  * locked the conversation.
  */
 export const commitStatement = (
@@ -53,22 +52,17 @@ export const commitStatement = (
     events = [],
     audit = [],
     spend = []
-  }: RunChange
-): Statement<Keyed & { readonly leaves_sub_runs: boolean }> => {
+  }: RunChange,
+  condition: Fragment = sql`true`
+): Statement<Keyed> => {
   const lastId = events.at(-1)?.id
-  const held = heldBy(sql, caller, worker)
+  const held = sql`${heldBy(sql, caller, worker)} and ${condition}`
   const changes = [
     ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
     ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
   ]
   const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
-  const ends = state !== undefined && !openStatuses.includes(state.status)
-  // A statement does not see the rows that it adds itself.
-  const asAdded = (approval: Approval): Approval =>
-    ends && (approval.status === "pending" || approval.status === "approved")
-      ? { ...approval, status: "withdrawn" }
-      : approval
 
   const parts = [
     useApproval !== undefined &&
@@ -82,11 +76,6 @@ export const commitStatement = (
           update spec_agents_runs set ${sql.csv(changes)} where ${held} and ${isUsed}
           returning key as run_key, conversation_key)`
       : sql`run as (select key as run_key, conversation_key from spec_agents_runs where ${held} and ${isUsed})`,
-    ends &&
-      sql`withdrawn as (
-        update spec_agents_approvals set status = 'withdrawn'
-        where run_key = (select run_key from run) and status in ('pending', 'approved')
-          and id is distinct from ${useApproval === undefined ? null : toText(useApproval)}::text)`,
     step && append(sql, "steps", "run_key", [stepRow(step)]),
     message && append(sql, "messages", "conversation_key", [messageRow(message)]),
     started !== undefined &&
@@ -102,12 +91,11 @@ export const commitStatement = (
         sql,
         "approvals",
         "run_key",
-        approvals.map((approval) => approvalRow(caller, asAdded(approval)))
+        approvals.map((approval) => approvalRow(caller, approval))
       ),
     lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }]),
     audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`,
     spend.length > 0 && sql`spend as (${insertSpend(sql, caller, spend, sql`exists (select from run)`)})`
   ]
-  const hasSubRuns = ends ? sql`exists (select from spec_agents_conversations where parent_key = run_key)` : sql`false`
-  return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key, ${hasSubRuns} as leaves_sub_runs from run`
+  return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key from run`
 }

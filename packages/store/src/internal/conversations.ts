@@ -3,6 +3,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { Blobs, ConversationRepository } from "effect-spec-agents/agent"
 import { Conversation } from "#agent"
 import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
+import { cancelLocked } from "./cancellation.ts"
 import { fromText, toText } from "./columns.ts"
 import { lockIdleConversation } from "./locks.ts"
 import { reader } from "./reader.ts"
@@ -73,7 +74,8 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
   remove: (id) =>
     scoped((caller) =>
       Effect.gen(function* () {
-        const { key } = yield* lockIdleConversation(sql, caller, id)
+        const { key, openRun } = yield* lockIdleConversation(sql, caller, id)
+        if (openRun) yield* cancelLocked(sql, openRun)
         const used = sql`key in (select attachment_key from spec_agents_attachment_uses where conversation_key = ${key})`
         // Locked, or two conversations that go at once would each leave a shared attachment to the other.
         const attached = yield* sql`select 1 from spec_agents_attachments where ${used} order by key for update`

@@ -20,7 +20,8 @@ export const openStatuses: ReadonlyArray<RunStatus> = ["running", "awaiting_appr
 export const isOpen = (sql: SqlClient): Fragment => sql`status in (${sql.literal(`'${openStatuses.join("', '")}'`)})`
 
 /** Runs that have a worker. */
-export const isHeld = (sql: SqlClient, { now }: Caller): Fragment => sql`(status = 'running' and lease_until > ${now})`
+export const isHeld = (sql: SqlClient, { now }: Pick<Caller, "now">): Fragment =>
+  sql`(status = 'running' and lease_until > ${now})`
 
 /** Locks a conversation and the run that it has open, unless a worker holds that run. */
 export const lockIdleConversation: (

@@ -8,9 +8,11 @@ import * as Stream from "effect/Stream"
 import { Conflict, RowSecurity, ServiceValidationError } from "effect-spec-agents"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { DeleteOptions, Maintenance, Whose } from "../Maintenance.ts"
+import { maskAuditedNotes } from "./auditedNotes.ts"
 import { readTables, shortName } from "./catalog.ts"
+import { closeLapsed, isOpenApproval } from "./closing.ts"
 import { migrateCluster } from "./clusterTables.ts"
-import { toText } from "./columns.ts"
+import { fromText, toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
 import { exportOwner } from "./exportOwner.ts"
 import { queryFailed } from "./failure.ts"
@@ -18,6 +20,7 @@ import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
 import { pruneExecutions } from "./pruneExecutions.ts"
+import { cancelAll, isStale } from "./staleRuns.ts"
 import { count, standalone } from "./statements.ts"
 
 const asStoreError = <E>(error: E | SqlError): Exclude<E, SqlError> | StoreError =>
@@ -47,15 +50,17 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       ? ServiceValidationError.at(["id"], "Expected the id of an owner.")
       : Effect.succeed(sql`tenant_id = ${toText(tenantId)} and owner_id = ${toText(id)}`)
 
-  /** Deletes what `where` picks in each table, given its short name. */
+  /** Deletes what `where` picks in each table, given its short name. Unless it is a dry run, `first` comes before. */
   const deleting = Effect.fnUntraced(function* (
     options: DeleteOptions,
-    where: (table: string, isOwned: boolean) => Fragment | undefined
+    where: (table: string, isOwned: boolean) => Fragment | undefined,
+    first: Effect.Effect<unknown, SqlError> = Effect.void
   ) {
     if (options.batchSize !== undefined && !(Number.isSafeInteger(options.batchSize) && options.batchSize > 0)) {
       return yield* ServiceValidationError.at(["batchSize"], "Expected an integer of at least 1.")
     }
     yield* upToDate
+    if (!options.dryRun) yield* standalone(first)
     const targets = (yield* RowSecurity.withLoginRole(readTables(sql))).flatMap((table): ReadonlyArray<Target> => {
       const condition = where(shortName(table.name), table.isOwned)
       return condition ? [[table, condition]] : []
@@ -78,28 +83,55 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
     }).pipe(RowSecurity.withLoginRole, Effect.mapError(queryFailed)),
 
     pruneAttachments: Effect.fnUntraced(function* (options) {
-      const isStale = sql`(spec_agents_attachments.created_at <= ${yield* cutoff(options.olderThan)} and not exists (
+      const isUnused = sql`(spec_agents_attachments.created_at <= ${yield* cutoff(options.olderThan)} and not exists (
         select from spec_agents_attachment_uses where attachment_key = spec_agents_attachments.key))`
       const isLeftOver = sql`not exists (
-        select from spec_agents_attachments where blob_id = spec_agents_contents.blob_id and not ${isStale})`
-      return yield* deleting(options, (table) => ({ attachments: isStale, contents: isLeftOver })[table])
+        select from spec_agents_attachments where blob_id = spec_agents_contents.blob_id and not ${isUnused})`
+      return yield* deleting(options, (table) => ({ attachments: isUnused, contents: isLeftOver })[table])
     }),
 
     pruneRuns: Effect.fnUntraced(function* (options) {
-      const before = yield* cutoff(options.olderThan)
-      const runs = sql`created_at <= ${before} and not ${isOpen(sql)}`
-      const counts = yield* deleting(options, (table) => ({ runs })[table])
-      return { ...counts, ...(yield* withLoginRole(options, (options) => pruneExecutions(sql, before, options))) }
+      const [before, now] = [yield* cutoff(options.olderThan), yield* Clock.currentTimeMillis]
+      const stale = isStale(sql, before, now)
+      // What is deleted is ended first, which gives its approvals their closing records.
+      const endings = Effect.andThen(closeLapsed(sql, sql`true`), cancelAll(sql, stale))
+      const [hasEnded, isClosed] = options.dryRun
+        ? [sql`(not ${isOpen(sql)} or ${stale})`, sql`true`]
+        : [sql`not ${isOpen(sql)}`, sql`not ${isOpenApproval(sql)}`]
+      const where = {
+        runs: sql`created_at <= ${before} and ${hasEnded}`,
+        approvals: sql`run_key is null and created_at <= ${before} and (status = 'used' or expires_at <= ${now} and ${isClosed})`
+      }
+      const { approvals, ...counts } = yield* deleting(options, (table) => Reflect.get(where, table), endings)
+      return {
+        ...counts,
+        ...(approvals && { approvals }),
+        ...(yield* withLoginRole(options, (options) => pruneExecutions(sql, before, options)))
+      }
     }),
 
     purgeMemory: Effect.fnUntraced(function* ({ owner, agent, olderThan, ...options }) {
+      const whose = owner === undefined ? sql`true` : yield* isOwners(owner)
       const notes = sql.and([
-        ...(owner === undefined ? [] : [yield* isOwners(owner)]),
+        whose,
         ...(agent === undefined ? [] : [sql`agent = ${toText(agent)}`]),
         ...(olderThan === undefined ? [] : [sql`updated_at <= ${yield* cutoff(olderThan)}`])
       ])
-      return yield* deleting(options, (table) => ({ notes })[table])
+      return yield* deleting(options, (table) => ({ notes })[table], sql`${sql.literal(maskAuditedNotes)} and ${whose}`)
     }),
+
+    tenantsOf: Effect.fnUntraced(
+      function* (id) {
+        const owned = (yield* readTables(sql)).filter(({ isOwned }) => isOwned)
+        const found = yield* Effect.forEach(
+          owned,
+          ({ name }) =>
+            sql<{ tenant_id: string }>`select distinct tenant_id from ${sql(name)} where owner_id = ${toText(id)}`
+        )
+        return [...new Set(found.flat().map((row) => fromText(row.tenant_id)))].sort()
+      },
+      (lookup) => standalone(lookup)
+    ),
 
     exportOwner: (owner) =>
       Effect.map(Effect.andThen(upToDate, isOwners(owner)), (where) => exportOwner(sql, blobs, where)).pipe(

@@ -1,3 +1,5 @@
+import { maskAuditedNotes } from "./auditedNotes.ts"
+import { approvalEndings } from "./tables/approvalEndings.ts"
 import { approvalTables } from "./tables/approvals.ts"
 import { attachmentsTables } from "./tables/attachments.ts"
 import { auditTables } from "./tables/audit.ts"
@@ -41,5 +43,12 @@ export const migrations: ReadonlyArray<Migration> = [
       ...notesTables,
       ...workflowTables
     ]
+  },
+  {
+    id: 2,
+    name: "masked secrets, and approvals that end",
+    additive: true,
+    // The long scan comes first, before the approvals are locked.
+    statements: [maskAuditedNotes, ...approvalEndings]
   }
 ]

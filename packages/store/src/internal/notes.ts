@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { Memory, type NoteRepository } from "effect-spec-agents/agent"
 import { Note, NoteSummary } from "#agent"
+import { maskAuditedNotes } from "./auditedNotes.ts"
 import { fromText, toText } from "./columns.ts"
 import { reader } from "./reader.ts"
 import { type Caller, found, page, scoped, transaction } from "./statements.ts"
@@ -75,6 +76,7 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
       scoped((caller) =>
         sql`delete from spec_agents_notes where ${matching(caller, agent, name)} returning 1`.pipe(
           Effect.map((rows) => rows.length),
+          Effect.tap(sql`${sql.literal(maskAuditedNotes)} and ${matching(caller)}`),
           transaction(sql)
         )
       )

@@ -1,8 +1,9 @@
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import { RunEvent } from "effect-spec-agents/agent"
-import { Approval, RunRecord, type RunState, Step, StoredMessage } from "#agent"
+import { Approval, RunRecord, type RunState, Step, StoredMessage, withSecrets } from "#agent"
 import { fromText, toText } from "./columns.ts"
+import { auditedColumn, withAuditedSecrets } from "./olderApprovals.ts"
 import { reader } from "./reader.ts"
 import type { Caller } from "./statements.ts"
 
@@ -124,6 +125,7 @@ export type ApprovalRow = {
   readonly decider: Approval["decider"]
   readonly status: Approval["status"]
   readonly body: string
+  readonly secrets: string | null
   readonly decision: string | null
   readonly created_at: number
   readonly expires_at: number
@@ -132,7 +134,7 @@ export type ApprovalRow = {
 /** An approval belongs to the caller, and to the run that commits it if one does, whatever it says itself. */
 export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => {
   const { owner: _owner, runId: _runId, ...rest } = approval
-  const { id, callId, agent, tool, decider, status, decision, createdAt, expiresAt, ...body } = rest
+  const { id, callId, agent, tool, decider, status, secrets = [], decision, createdAt, expiresAt, ...body } = rest
   return {
     tenant_id: caller.tenant,
     owner_id: caller.owner,
@@ -143,6 +145,7 @@ export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => 
     decider,
     status,
     body: JSON.stringify(body),
+    secrets: JSON.stringify(secrets),
     decision: decision ? JSON.stringify(decision) : null,
     created_at: createdAt,
     expires_at: expiresAt
@@ -151,27 +154,32 @@ export const approvalRow = (caller: Caller, approval: Approval): ApprovalRow => 
 
 export interface RunApprovalRow extends ApprovalRow {
   readonly run_id: string | null
+  readonly audited: string | null
 }
+
+const toApproval = (row: RunApprovalRow): Approval => ({
+  id: fromText(row.id),
+  owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+  ...(row.run_id !== null && { runId: fromText(row.run_id) }),
+  callId: fromText(row.call_id),
+  ...(row.agent !== null && { agent: fromText(row.agent) }),
+  tool: fromText(row.tool),
+  ...JSON.parse(row.body),
+  ...withSecrets(JSON.parse(row.secrets ?? "[]")),
+  decider: row.decider,
+  status: row.status,
+  ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
+  createdAt: row.created_at,
+  expiresAt: row.expires_at
+})
 
 export const approvalRows = reader(Approval, {
   table: "spec_agents_approvals",
   key: ["key"],
-  columns: `tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, decision, created_at, expires_at,
-    (select r.id from spec_agents_runs r where r.key = run_key) as run_id`,
-  toRecord: (row: RunApprovalRow) => ({
-    id: fromText(row.id),
-    owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
-    ...(row.run_id !== null && { runId: fromText(row.run_id) }),
-    callId: fromText(row.call_id),
-    ...(row.agent !== null && { agent: fromText(row.agent) }),
-    tool: fromText(row.tool),
-    ...JSON.parse(row.body),
-    decider: row.decider,
-    status: row.status,
-    ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
-    createdAt: row.created_at,
-    expiresAt: row.expires_at
-  })
+  columns: `tenant_id, owner_id, id, call_id, agent, tool, decider, status, body, secrets, decision, created_at,
+    expires_at, (select r.id from spec_agents_runs r where r.key = run_key) as run_id, ${auditedColumn}`,
+  toRecord: (row: RunApprovalRow) =>
+    row.audited === null ? toApproval(row) : withAuditedSecrets(toApproval(row), row.audited)
 })
 
 /** A row holds the events of one commit. */

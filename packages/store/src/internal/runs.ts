@@ -1,14 +1,15 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
-import { LeaseLost, type RunRepository } from "effect-spec-agents/agent"
+import { LeaseLost, type RunChange, type RunRecord, type RunRepository } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { cancel, cancelLocked, cancelSubRuns } from "./cancellation.ts"
+import { cancel, cancelLocked, leavesNothing, wrapUp } from "./cancellation.ts"
 import { fromText, toText } from "./columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
-import { fence, isHeld, isOpen, lockConversation, lockIdleConversation } from "./locks.ts"
+import { fence, isHeld, isOpen, lockConversation, lockIdleConversation, openStatuses } from "./locks.ts"
 import { renewals } from "./renewals.ts"
 import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
@@ -24,6 +25,21 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
   const isStrict = Effect.gen(function* () {
     return (strict ??=
       (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0)
+  })
+
+  const write = Effect.fnUntraced(function* (
+    caller: Caller,
+    run: Pick<RunRecord, "id" | "epoch">,
+    change: RunChange,
+    condition?: Fragment
+  ) {
+    const locksRun = change.leaseUntil !== undefined || change.state !== undefined
+    const statement = commitStatement(sql, caller, run, change, condition)
+    const locked = locksRun
+      ? statement
+      : Effect.map(sql.batch([lockConversation(sql, own(sql, caller, run.id)), statement]), ([, rows]) => rows)
+    const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
+    return yield* needsOwn ? transaction(sql)(locked) : locked
   })
 
   const get = (caller: Caller, id: string) =>
@@ -74,14 +90,15 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
     commit: (run, change) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          const locksRun = change.leaseUntil !== undefined || change.state !== undefined
-          const statement = commitStatement(sql, caller, run, change)
-          const write = locksRun
-            ? statement
-            : Effect.map(sql.batch([lockConversation(sql, own(sql, caller, run.id)), statement]), ([, rows]) => rows)
-          const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
-          const held = yield* requireHeld(yield* needsOwn ? transaction(sql)(write) : write)
-          if (held.leaves_sub_runs) yield* transaction(sql)(cancelSubRuns(sql, held))
+          if (!change.state || openStatuses.includes(change.state.status))
+            return yield* Effect.asVoid(requireHeld(yield* write(caller, run, change)))
+          // Most runs leave nothing open, and end in one statement.
+          if (!change.approvals?.length && (yield* write(caller, run, change, leavesNothing(sql))).length > 0) return
+          yield* commitStatement(sql, caller, run, change).pipe(
+            Effect.flatMap(requireHeld),
+            Effect.flatMap((ended) => wrapUp(sql, ended)),
+            transaction(sql)
+          )
         })
       ),
 

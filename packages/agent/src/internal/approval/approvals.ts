@@ -2,10 +2,13 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
+import type * as Schema from "effect/Schema"
 import * as String from "effect/String"
 import { type NotPermitted, ServiceValidationError } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Approval, ApprovalDecision } from "../../records/Records.ts"
+import { maskedArguments, secretsIn } from "../../records/SecretPaths.ts"
+import { marked, type Masking, withSecretsKept } from "./secrets.ts"
 
 const lifetime = Duration.toMillis("7 days")
 
@@ -16,6 +19,17 @@ export type Question = Pick<Approval, "arguments" | "fixed" | "decider" | "rehea
 export const approvedArguments = (approval: Approval): Approval["arguments"] =>
   approval.decision?.arguments ?? approval.arguments
 
+/** The same, as people and models may see them. */
+export const shownArguments = (approval: Approval): Approval["arguments"] => {
+  const [asked, { arguments: changed, secrets } = {}] = [maskedArguments(approval), approval.decision]
+  if (!changed) return asked
+  // Release 0.1 did not note where a decision's secrets are.
+  return maskedArguments({
+    arguments: changed,
+    secrets: secrets ?? (approval.secrets ? secretsIn(changed, asked) : [])
+  })
+}
+
 const strictness: ReadonlyArray<Approval["decider"]> = ["owner", "approver", "other_approver"]
 
 /** Whether this approval says yes to these very arguments, from someone who counts for this question. */
@@ -24,17 +38,28 @@ export const answers = (approval: Approval | undefined, question: Question): boo
   strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
   Equal.equals(approvedArguments(approval), question.arguments)
 
+/** What a model is told of an approval that does not let its call pass. In a run that goes on, only a deploy withdraws one. */
+export const whyRefused = ({ status, decision }: Approval): string => {
+  if (status === "denied") return `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
+  if (status === "withdrawn")
+    return "The tool was removed or changed while the call waited for approval, so it did not run. If it is still wanted, use the tools that you have now."
+  return decision
+    ? "The call was approved, but the approval expired before it ran."
+    : "Nobody approved the call in time."
+}
+
 export const summaryOf = ({ name, summary }: Pick<ToolDefinition, "name" | "summary">): string =>
   summary ?? String.capitalize(name.replace(/[_-]+/g, " "))
 
 export const newApproval = (
-  tool: Pick<ToolDefinition, "name" | "summary" | "confirm">,
+  tool: Pick<ToolDefinition, "name" | "summary" | "confirm"> & Masking,
   call: Pick<Approval, "owner" | "runId" | "rootRunId" | "callId" | "agent">,
   question: Question
 ): Effect.Effect<Approval> =>
   Effect.map(Clock.currentTimeMillis, (createdAt) => ({
     ...question,
     ...call,
+    ...marked(tool, question.arguments),
     id: crypto.randomUUID(),
     tool: question.tool ?? tool.name,
     summary: summaryOf(tool),
@@ -44,26 +69,37 @@ export const newApproval = (
     expiresAt: createdAt + lifetime
   }))
 
+/** What it takes to read an approver's changes to a tool's arguments. */
+export type Reviser<R = never> = Pick<ToolDefinition<R>, "revise"> & Masking
+
+/** A secret that is left out stays, unless the changed arguments have no place for it, as in another member of a union. */
+const revised = (approval: Approval, { revise }: Reviser, changed: Schema.JsonObject) => {
+  const read = (omitted: "kept" | "dropped") =>
+    Effect.flatMap(Effect.fromResult(withSecretsKept(approval, changed, omitted)), (whole) =>
+      revise(approval.arguments, approval.fixed, whole)
+    )
+  return approval.secrets
+    ? Effect.catch(read("kept"), (error) => Effect.mapError(read("dropped"), () => error))
+    : read("kept")
+}
+
 /** A decision as it is stored. Changed arguments are decoded first, and what the server fixed stays fixed. */
 export const toDecision: (
   approval: Approval,
-  revise: ToolDefinition["revise"],
+  tool: Reviser | undefined,
   by: string,
-  answer: { readonly reason?: string | undefined; readonly arguments?: unknown }
-) => Effect.Effect<ApprovalDecision, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
-  function* (approval, revise, by, answer) {
-    if (approval.isPlan && answer.arguments !== undefined) {
-      return yield* ServiceValidationError.at([], "A plan cannot be changed. Deny it, and say what should differ.")
-    }
-    const revised =
-      answer.arguments === undefined
-        ? approval.arguments
-        : yield* revise(approval.arguments, approval.fixed, answer.arguments)
-    return {
-      by,
-      at: yield* Clock.currentTimeMillis,
-      ...(answer.reason && { reason: answer.reason }),
-      ...(!Equal.equals(revised, approval.arguments) && { arguments: revised })
-    }
-  }
-)
+  answer: { readonly reason?: string | undefined; readonly arguments?: Schema.JsonObject | undefined }
+) => Effect.Effect<ApprovalDecision, ServiceValidationError | NotPermitted> = Effect.fnUntraced(function* (
+  approval,
+  tool,
+  by,
+  { reason, arguments: changed }
+) {
+  const decision = { by, at: yield* Clock.currentTimeMillis, ...(reason && { reason }) }
+  if (changed === undefined) return decision
+  if (approval.isPlan)
+    return yield* ServiceValidationError.at([], "A plan cannot be changed. Deny it, and say what should differ.")
+  if (!tool) return yield* ServiceValidationError.at([], "The tool is no longer served, so they cannot be checked.")
+  const args = yield* revised(approval, tool, changed)
+  return Equal.equals(args, approval.arguments) ? decision : { ...decision, ...marked(tool, args) }
+})

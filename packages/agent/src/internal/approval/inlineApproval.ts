@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
-import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Approval, ApprovalDecision } from "../../records/Records.ts"
-import { toDecision } from "./approvals.ts"
+import { type Reviser, toDecision } from "./approvals.ts"
 import type { Session } from "../run/session.ts"
 import { toPendingApproval } from "../run/views.ts"
 
@@ -15,13 +14,13 @@ export interface Verdict {
 export const askHandler: (
   session: Session,
   approval: Approval,
-  revise: ToolDefinition["revise"]
+  tool: Reviser | undefined
 ) => Effect.Effect<Verdict, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
-  function* (session, approval, revise) {
+  function* (session, approval, tool) {
     const run = session.info({})
     const answer = yield* session.agent.approvalHandler!(toPendingApproval(approval), run)
     const approve = answer.approve === true
-    const decision = yield* toDecision(approval, revise, run.deps.user.id, approve ? answer : { reason: answer.reason })
+    const decision = yield* toDecision(approval, tool, run.deps.user.id, approve ? answer : { reason: answer.reason })
     return { status: approve ? "approved" : "denied", decision }
   }
 )

@@ -6,13 +6,15 @@ import type * as Schema from "effect/Schema"
 import type { Change, DispatchHost, GateRequest, KeptChange } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { ApprovalPreview, PreviewedChange, RehearsedCall } from "../../records/ApprovalPreview.ts"
+import { maskedArguments } from "../../records/SecretPaths.ts"
 import { summaryOf } from "./approvals.ts"
+import { marked, type Masking, withoutSecretsOf } from "./secrets.ts"
 
 export type Watching = { readonly [Hook in "gate" | "onChanges"]: NonNullable<DispatchHost<never>[Hook]> }
 
 /** Dispatches with the gate open, and takes down what the call did. The caller sees to it that this is allowed. */
 export const observe: <A, E, R>(
-  tool: Pick<ToolDefinition, "name" | "summary">,
+  tool: Pick<ToolDefinition, "name" | "summary"> & Masking,
   dispatch: (host: Watching) => Effect.Effect<A, E, R>
 ) => Effect.Effect<{ readonly call: RehearsedCall; readonly request: GateRequest; readonly result: A }, E, R> =
   Effect.fnUntraced(function* (tool, dispatch) {
@@ -23,7 +25,7 @@ export const observe: <A, E, R>(
       onChanges: (seen) => Effect.sync(() => void (changes = seen))
     })
     const { needs } = request
-    const call = { tool: tool.name, summary: summaryOf(tool), arguments: yield* request.arguments, changes }
+    const call = { tool: tool.name, summary: summaryOf(tool), ...marked(tool, yield* request.arguments), changes }
     return { call: needs ? { ...call, needs } : call, request, result }
   })
 
@@ -56,35 +58,41 @@ export const noChange: Change = { before: null, after: null }
 
 const listed = (call: RehearsedCall, changes: ReadonlyArray<Change>): ReadonlyArray<PreviewedChange> => {
   const { tool, summary, generated = [] } = call
-  const { items } = call.arguments
+  const args = maskedArguments(call)
+  const { items } = args
   // Each row of a bulk call gets its own item, or the whole list would be repeated for each.
   const isBulk = changes.length > 1 && Array.isArray(items)
   return (changes.length > 0 ? changes : [noChange]).map((change, index) => ({
     tool,
     summary,
-    arguments: blur(isBulk ? (items[index] as Schema.JsonObject) : call.arguments, generated),
+    arguments: blur(isBulk ? (items[index] as Schema.JsonObject) : args, generated),
     ...blurChange(change, generated)
   }))
 }
 
+/** The calls with one viewer's changes for each. A later step's row may hold an earlier step's secret. */
+const previewOf = (
+  rehearsed: ReadonlyArray<RehearsedCall>,
+  changes: ReadonlyArray<ReadonlyArray<Change>>
+): ApprovalPreview => {
+  const scrub = withoutSecretsOf(rehearsed)
+  const scrubbed = ({ before, after }: Change) => ({ before: before && scrub(before), after: after && scrub(after) })
+  return { changes: rehearsed.flatMap((call, index) => listed(call, changes[index]!.map(scrubbed))) }
+}
+
 /** An approval's `rehearsed`, as its owner may see it. */
-export const ownPreview = (rehearsed: ReadonlyArray<RehearsedCall>): ApprovalPreview => ({
-  changes: rehearsed.flatMap((call) =>
-    listed(
-      call,
-      call.changes.map(({ own }) => own)
-    )
+export const ownPreview = (rehearsed: ReadonlyArray<RehearsedCall>): ApprovalPreview =>
+  previewOf(
+    rehearsed,
+    rehearsed.map(({ changes }) => changes.map(({ own }) => own))
   )
-})
 
 /** The same, as anyone else may see it. */
 export const unsealedPreview = (
   rehearsed: ReadonlyArray<RehearsedCall>,
   unseal: (tool: string, sealed: Change) => Effect.Effect<Change>
 ): Effect.Effect<ApprovalPreview> =>
-  Effect.forEach(rehearsed, (call) =>
-    Effect.map(
-      Effect.forEach(call.changes, ({ sealed }) => unseal(call.tool, sealed)),
-      (changes) => listed(call, changes)
-    )
-  ).pipe(Effect.map((lists) => ({ changes: lists.flat() })))
+  Effect.map(
+    Effect.forEach(rehearsed, ({ tool, changes }) => Effect.forEach(changes, ({ sealed }) => unseal(tool, sealed))),
+    (changes) => previewOf(rehearsed, changes)
+  )

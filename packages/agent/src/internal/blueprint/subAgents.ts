@@ -1,11 +1,12 @@
-import type { ToolDefinition } from "effect-spec-agents/tools"
+import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
 import type { ApproverRight } from "../../records/Repositories.ts"
+import type { Reviser } from "../approval/approvals.ts"
 
 /** An agent, as far as deciding its approvals goes. */
 export interface ApprovableAgent<R> {
   readonly name: string
   readonly tools: ReadonlyArray<ToolDefinition<R>>
-  readonly reviserOf?: (tool: string) => ToolDefinition<R>["revise"] | undefined
+  readonly namespaces?: ReadonlyArray<string>
 }
 
 /** What `AgentTool` adds to a tool. It is a plain field, so it follows the tool through renaming and wrapping. */
@@ -22,11 +23,16 @@ export const withSubAgents = <R>(agents: ReadonlyArray<ApprovableAgent<R>>): Rea
   return [...all]
 }
 
+/** A server's tool takes any object here, and checks it against its schema as it runs. */
 export const reviserIn = <R>(
   agents: ReadonlyArray<ApprovableAgent<R>>,
   { agent, tool }: ApproverRight
-): ToolDefinition<R>["revise"] | undefined =>
+): Reviser<R> | undefined =>
   agents
     .filter(({ name }) => name === agent)
-    .map(({ tools, reviserOf }) => tools.find(({ name }) => name === tool)?.revise ?? reviserOf?.(tool))
+    .map(
+      ({ tools, namespaces }) =>
+        tools.find(({ name }) => name === tool) ??
+        (namespaces?.some((start) => tool.startsWith(start)) ? Toolset.openArguments() : undefined)
+    )
     .find(Boolean)

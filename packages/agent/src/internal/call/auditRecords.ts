@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Mutable } from "effect/Types"
 import type { AuditRecord } from "../../records/AuditRepository.ts"
+import { orClosing } from "../../records/closingRecords.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Repositories } from "../../records/Repositories.ts"
 import { mostBytes } from "./jsonSize.ts"
@@ -44,7 +45,7 @@ export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord =>
   if (ipAddress !== undefined) record.ipAddress = ipAddress
   if (approval) record.approvalId = approval.id
   if (approval?.decision) record.approver = approval.decision.by
-  return record
+  return orClosing(record, approval)
 }
 
 /** For a record that no commit carries. The attempt is over, so a store that fails cannot change its outcome. */

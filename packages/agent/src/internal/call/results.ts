@@ -5,7 +5,7 @@ import { nearestNames, toJsonValue } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
 import type { AuditRecord } from "../../records/AuditRepository.ts"
 import type { Approval } from "../../records/Records.ts"
-import { approvedArguments } from "../approval/approvals.ts"
+import { shownArguments, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"
 import { mostBytes } from "./jsonSize.ts"
 import type { Session } from "../run/session.ts"
@@ -57,17 +57,9 @@ export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
   return failure("unknown_tool", `There is no tool named ${JSON.stringify(name.slice(0, 100))}. ${hint}`)
 }
 
-/** For an approval that was denied, or that was not decided and used in time. */
-export const denied = (session: Session, { status, decision }: Approval): ToolResult =>
-  refused(session, {
-    code: "denied",
-    message:
-      status === "denied"
-        ? `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
-        : status === "approved"
-          ? "The call was approved, but the approval expired before it ran."
-          : "Nobody approved the call in time."
-  })
+/** For an approval that was denied or withdrawn, or that was not decided and used in time. */
+export const denied = (session: Session, approval: Approval): ToolResult =>
+  refused(session, { code: "denied", message: whyRefused(approval) })
 
 /** The arguments less the server's own, which a bulk call has in each of its items. */
 export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
@@ -101,7 +93,7 @@ export const resultEntry = (
   const own = !isFailure && notes.get(call.id)
   if (own) message.note = own
   if (last && approvals.some(({ decision }) => decision?.arguments)) {
-    const shown = JSON.stringify(visible(approvedArguments(last), last.fixed))
+    const shown = JSON.stringify(visible(shownArguments(last), last.fixed))
     message.note = `${own ? `${own} ` : ""}The approver changed the arguments to ${shown}.`
   }
   return {

@@ -112,7 +112,7 @@ const decideInline = Effect.fnUntraced(function* (
   approval: Approval,
   trail: Trail
 ) {
-  const verdict = yield* Effect.result(askHandler(session, approval, tool.revise))
+  const verdict = yield* Effect.result(askHandler(session, approval, tool))
   if (verdict._tag === "Failure")
     return yield* record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error))
   const audit = trail.close("approval_required", approval)

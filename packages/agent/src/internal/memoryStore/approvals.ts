@@ -1,7 +1,11 @@
+import * as Array from "effect/Array"
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Conflict } from "effect-spec-agents"
 import type { Approval, Owner } from "../../records/Records.ts"
 import { type ApprovalRepository, approvalRetentionMillis, type ApproverRight } from "../../records/Repositories.ts"
+import type { MemoryAudit } from "./audit.ts"
+import { close, closeLapsed } from "./closing.ts"
 import { copy } from "./jsonCopy.ts"
 import {
   type ApprovalEntry,
@@ -23,10 +27,15 @@ const admits = (approval: Approval, principal: Owner, rights: ReadonlyArray<Appr
   return rights.some(({ agent, tool }) => agent === approval.agent && tool === approval.tool)
 }
 
-const usable = ({ asked, now }: View): Array<ApprovalEntry> =>
+const usable = ({ asked, now }: View): ReadonlyArray<ApprovalEntry> =>
   [...asked].filter(({ record }) => record.status === "approved" && record.expiresAt > now)
 
-export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository => ({
+const everyonesPending = (tenants: MemoryState["tenants"]): ReadonlyArray<ApprovalEntry> =>
+  [...tenants.values()].flatMap(({ approvals }) =>
+    [...approvals.values()].filter(({ record }) => record.status === "pending")
+  )
+
+export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: MemoryAudit): ApprovalRepository => ({
   get: (id) => scoped((view) => find(view.approvals, id, "approval", recordOf)),
   ofRun: (runId) =>
     scoped(({ runs }) => {
@@ -45,22 +54,25 @@ export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository
     ),
   decide: (id, status, decision) =>
     scoped(({ approvals, now }) =>
-      find(approvals, id, "approval", (approval) =>
-        isPending(approval.record, now)
-          ? Effect.succeed((approval.record = { ...approval.record, status, decision: copy(decision) }))
-          : Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
-      )
+      find(approvals, id, "approval", (approval) => {
+        if (!isPending(approval.record, now))
+          return Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
+        approval.record = { ...approval.record, status, decision: copy(decision) }
+        approval.unheededSince = decision.at
+        return Effect.succeed(approval.record)
+      })
     ),
   heed: (id) =>
     scoped(({ approvals, owner }) => {
       const approval = approvals.get(id)
-      if (approval?.record.owner.id === owner.id) approval.isHeeded = true
+      if (approval?.record.owner.id === owner.id) approval.unheededSince = undefined
       return Effect.void
     }),
   ask: (approval) =>
     scoped(({ approvals, asked, owner, now }) => {
       for (const entry of asked) {
         if (entry.record.expiresAt + approvalRetentionMillis <= now) {
+          close(audit, entry, now)
           asked.delete(entry)
           approvals.delete(entry.record.id)
         } else if (entry.isCurrent && entry.record.callId === approval.callId) {
@@ -81,5 +93,29 @@ export const makeMemoryApprovals = ({ scoped }: MemoryState): ApprovalRepository
       const entry = usable(view).find(({ record }) => record.id === id)
       if (entry) entry.record = { ...entry.record, status: "used" }
       return Effect.succeed(entry !== undefined)
+    }),
+  expire: Effect.map(Clock.currentTimeMillis, (now) => tenants.forEach((tenant) => closeLapsed(audit, tenant, now))),
+  kinds: (agents) =>
+    Effect.sync(() =>
+      Array.dedupe(
+        records(everyonesPending(tenants)).flatMap(({ agent, tool, decider }) =>
+          agent !== undefined && agents.includes(agent) ? [{ agent, tool, decider }] : []
+        )
+      )
+    ),
+  withdraw: ({ agent, tool, decider, id }) =>
+    Effect.map(Clock.currentTimeMillis, (now) => {
+      for (const entry of everyonesPending(tenants)) {
+        const { record } = entry
+        if (
+          record.agent !== agent ||
+          record.tool !== tool ||
+          record.decider !== decider ||
+          record.id !== (id ?? record.id)
+        )
+          continue
+        close(audit, entry, now)
+        entry.unheededSince = now
+      }
     })
 })

@@ -1,6 +1,9 @@
 import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
 import { Paging } from "effect-spec-agents"
 import type { AuditFilter, AuditRecord, AuditRepository } from "../../records/AuditRepository.ts"
+import type { Opening } from "../../records/closingRecords.ts"
+import type { Approval } from "../../records/Records.ts"
 import { currentOwner } from "../../records/Repositories.ts"
 import { copy } from "./jsonCopy.ts"
 
@@ -10,19 +13,31 @@ const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infi
   record.createdAt < until &&
   Object.entries(fields).every(([name, value]) => value === undefined || value === record[name as keyof typeof fields])
 
+/** A call that waits for a sub-run names that run's approval too. */
+const keyOf = (approvalId: string | undefined, { owner, runId }: Pick<Approval, "owner" | "runId">) =>
+  JSON.stringify([approvalId, owner.tenantId, runId])
+
 export interface MemoryAudit {
   readonly repository: AuditRepository
   /** For a run's commit, which must not yield halfway. */
   readonly add: (record: AuditRecord) => void
+  readonly openingOf: (approval: Approval) => Opening | undefined
 }
 
 export const makeMemoryAudit = (): MemoryAudit => {
   const records = new Map<string, AuditRecord>()
-  const add = (record: AuditRecord) => {
-    if (!records.has(record.id)) records.set(record.id, copy(record))
+  const openings = new Map<string, Opening>()
+  const add = (given: AuditRecord) => {
+    if (records.has(given.id)) return
+    const record = copy(given)
+    records.set(record.id, record)
+    const key = keyOf(record.approvalId, record)
+    if (record.outcome === "approval_required" && !openings.has(key))
+      openings.set(key, Struct.pick(record, ["transport", "ipAddress", "name", "arguments", "truncated"]))
   }
   return {
     add,
+    openingOf: (approval) => openings.get(keyOf(approval.id, approval)),
     repository: {
       append: (record) => Effect.sync(() => add(record)),
       list: (filter) =>

@@ -1,6 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { ConversationRepository } from "../../records/Repositories.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
+import type { MemoryAudit } from "./audit.ts"
+import { cancel } from "./closing.ts"
 import { copy } from "./jsonCopy.ts"
 import {
   type ConversationEntry,
@@ -28,7 +30,7 @@ export const newConversation = (
   runs: []
 })
 
-export const makeMemoryConversations = ({ scoped }: MemoryState): ConversationRepository => ({
+export const makeMemoryConversations = ({ scoped }: MemoryState, audit: MemoryAudit): ConversationRepository => ({
   create: (conversation) =>
     scoped(({ conversations, now }) => {
       if (conversations.has(conversation.id)) return Effect.fail(duplicate("conversation"))
@@ -54,6 +56,7 @@ export const makeMemoryConversations = ({ scoped }: MemoryState): ConversationRe
     scoped((view) =>
       find(view.conversations, id, "conversation", ({ runs }) => {
         if (runs.some(({ record }) => isHeld(record, view.now))) return Effect.fail(busy())
+        for (const run of runs) cancel(audit, run, view.now)
         for (const run of runs.flatMap(withSubRuns)) {
           for (const { record } of run.branches) view.conversations.delete(record.id)
           for (const { record } of run.approvals) view.approvals.delete(record.id)

@@ -14,6 +14,7 @@ import {
 } from "../../records/Repositories.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
 import { copy } from "./jsonCopy.ts"
+import { cancel, wrapUp } from "./closing.ts"
 import { newConversation } from "./conversations.ts"
 import type { MemoryKeys } from "./keys.ts"
 import type { MemoryAudit } from "./audit.ts"
@@ -22,20 +23,17 @@ import {
   duplicate,
   find,
   isHeld,
+  isOpen,
   type MemoryState,
   messagesFrom,
   recordOf,
   records,
   type RunEntry,
-  subRuns,
   type View,
   withSubRuns
 } from "./state.ts"
 
 const inOrder = <V>(map: Map<number, V>): Array<V> => [...map.keys()].sort((a, b) => a - b).map((key) => map.get(key)!)
-
-const isOpen = ({ status }: RunRecord) =>
-  status === "running" || status === "awaiting_approval" || status === "step_limit"
 
 const snapshot = ({ record, conversation, firstSeq, steps, approvals }: RunEntry): RunSnapshot => {
   const messages = messagesFrom(conversation, Math.min(conversation.neededFrom, firstSeq))
@@ -43,19 +41,12 @@ const snapshot = ({ record, conversation, firstSeq, steps, approvals }: RunEntry
   return { run: record, messages, started, steps: inOrder(steps), approvals: records(approvals) }
 }
 
-const withdraw = (run: RunEntry): void => {
-  for (const approval of run.approvals) {
-    const { status } = approval.record
-    if (status === "pending" || status === "approved") approval.record = { ...approval.record, status: "withdrawn" }
-  }
-}
-
 const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Array<DueRun> => {
   const runId = run.record.id
   if (run.record.status === "running") return isHeld(run.record, now) ? [] : [{ owner, runId }]
   return withSubRuns(run)
     .flatMap(({ approvals }) => approvals)
-    .filter(({ record, isHeeded }) => !isHeeded && record.decision !== undefined && record.decision.at <= decidedBy)
+    .filter(({ unheededSince = Infinity }) => unheededSince <= decidedBy)
     .map(({ record }) => ({ owner, runId, approvalId: record.id }))
 }
 
@@ -66,17 +57,6 @@ const held = <A, E>(
 ): Effect.Effect<A, E | LeaseLost> => {
   const run = runs.get(id)
   return run?.record.epoch === epoch && run.record.status === "running" ? use(run) : Effect.fail(new LeaseLost())
-}
-
-const wrapUp = (run: RunEntry): void => {
-  withdraw(run)
-  subRuns(run).forEach(cancel)
-}
-
-const cancel = (run: RunEntry): RunRecord => {
-  if (!isOpen(run.record)) return run.record
-  wrapUp(run)
-  return (run.record = { ...run.record, status: "cancelled", epoch: run.record.epoch + 1 })
 }
 
 /** What in a change the store holds already. */
@@ -127,7 +107,7 @@ export const makeMemoryRuns = (
           if (last && isHeld(last.record, now)) return Effect.fail(busy())
           if (runs.has(id)) return Effect.fail(duplicate("run"))
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
-          if (last) cancel(last)
+          if (last) cancel(audit, last, now)
           const seq = Math.max(1, conversation.messages.length)
           conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
@@ -167,8 +147,8 @@ export const makeMemoryRuns = (
         if (what !== undefined) return Effect.fail(duplicate(what))
         apply(view, run, change)
         if (used) used.record = { ...used.record, status: "used" }
-        if (!isOpen(run.record)) wrapUp(run)
         change.audit?.forEach(audit.add)
+        if (!isOpen(run.record)) wrapUp(audit, run, view.now)
         for (const call of change.spend ?? []) spend.add(view.owner, call)
         return Effect.void
       })
@@ -186,7 +166,7 @@ export const makeMemoryRuns = (
         return Effect.void
       })
     ),
-  cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(run)))),
+  cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(audit, run, view.now)))),
   get: (id) => scoped((view) => find(view.runs, id, "run", recordOf)),
   hasResult: (id, callId) =>
     scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),

@@ -37,10 +37,11 @@ export interface ApprovalEntry {
   record: Approval
   /** Outside a run: it is what its call gets on asking again. */
   isCurrent?: boolean
-  isHeeded?: boolean
+  /** When it was decided or withdrawn, until its run has heeded that. */
+  unheededSince?: number | undefined
 }
 
-interface Tenant {
+export interface Tenant {
   readonly approvals: Map<string, ApprovalEntry>
   readonly owners: Map<string, Pick<View, "conversations" | "runs" | "asked">>
 }
@@ -81,6 +82,9 @@ export const page = <Row>(rows: ReadonlyArray<Row>): PageSource<Row> => ({
 
 export const duplicate = (what: string): StoreError =>
   new StoreError({ message: `The store already holds this ${what}.` })
+
+export const isOpen = ({ status }: RunRecord): boolean =>
+  status === "running" || status === "awaiting_approval" || status === "step_limit"
 
 export const isHeld = ({ status, leaseUntil }: RunRecord, now: number): boolean =>
   status === "running" && leaseUntil > now

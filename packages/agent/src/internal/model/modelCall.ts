@@ -77,7 +77,7 @@ const store = (
         type: "tool_call",
         callId: id,
         tool: name,
-        arguments: params as Schema.Json
+        arguments: session.tools.get(name)?.hasSecrets ? session.tools.get(name)!.mask(params) : (params as Schema.Json)
       }))
     })
   return reason === "stop" ? Effect.flatMap(correctionOf(session, text), commit) : commit()

@@ -26,6 +26,8 @@ export interface ActiveRun {
 export interface LocalHost {
   readonly active: Map<string, ActiveRun>
   readonly seats: Seats
+  /** When this process first worked with an agent, by its tools. */
+  readonly workingSince: WeakMap<object, number>
   /** Held by the one run at a time that is suspected of killing its process. */
   readonly alone: Semaphore.Semaphore
   /** Starts short work that nobody waits for but the store, before it closes. */
@@ -55,6 +57,7 @@ export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effec
   return {
     active: new Map(),
     seats: makeSeats(),
+    workingSince: new WeakMap(),
     alone: Semaphore.makeUnsafe(1),
     detach: (work) => Effect.asVoid(FiberSet.run(detached, work)),
     mount: (toolset) =>

@@ -7,6 +7,7 @@ import { AgentStore } from "../../AgentStore.ts"
 import type { RunRecord } from "../../records/Records.ts"
 import type { Run } from "../../Run.ts"
 import * as Runs from "../../Runs.ts"
+import { settleDeploy } from "../approval/offers.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import {
   launchSeated,
@@ -63,6 +64,7 @@ export const resume: (
   const record = yield* store.runs.get(runId)
   if (record.agent !== agent.name)
     return yield* new NotFound({ message: `The run belongs to the agent "${record.agent}".` })
+  if (record.status === "awaiting_approval") yield* settleDeploy(store, agent, runId)
   const run = yield* viewRun(store, record)
   if (epoch !== undefined && epoch !== record.epoch) return atRest(run, Stream.empty)
   if (!canGoOn(run)) return atRest(run, Stream.succeed(closingEvent(record, run)))

@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, type CurrentPrincipal } from "effect-spec-agents"
-import { ToolError, Toolset } from "effect-spec-agents/tools"
+import { ToolError } from "effect-spec-agents/tools"
 import type { Agent, Host } from "../../Agent.ts"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Approval } from "../../records/Records.ts"
@@ -22,13 +22,13 @@ const answerOf = (agent: string, { status, text, output, error }: Run): Effect.E
 
 /** The parent's `approvalHandler` stands in for the owner in its sub-runs too. */
 const decideInline = Effect.fnUntraced(function* ({ session }: ParentCall, agent: Agent, approval: Approval) {
-  const revise = reviserIn(withSubAgents([agent]), approval) ?? Toolset.openArguments().revise
+  const tool = reviserIn(withSubAgents([agent]), approval)
   const unfit = ({ message }: Error) =>
     Effect.map(Clock.currentTimeMillis, (at) => ({
       status: "denied" as const,
       decision: { by: approval.owner.id, at, reason: message }
     }))
-  const { status, decision } = yield* Effect.catch(askHandler(session, approval, revise), unfit)
+  const { status, decision } = yield* Effect.catch(askHandler(session, approval, tool), unfit)
   const decide = (yield* AgentStore).approvals.decide(approval.id, status, decision)
   // The owner may have been quicker.
   yield* session.journal.asOwner(Effect.catchTag(decide, "Conflict", () => Effect.void))

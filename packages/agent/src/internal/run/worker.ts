@@ -96,6 +96,8 @@ const live = Effect.fnUntraced(function* (
   })
   const active = { owner: ownerOf(shift.deps.user), conversationId, epoch, feed, after: lastEventId, cancel }
   store.local.active.set(runId, active)
+  const { workingSince } = store.local
+  if (!workingSince.has(job.agent.definitions)) workingSince.set(job.agent.definitions, journal.now())
   const tried = job.from === "abandoned" ? afterCrash(journal, store.local.alone, work(shift)) : work(shift)
   const held = Effect.interruptible(
     // A flat context, so that a tool call can add its own services without a copy of all the others.

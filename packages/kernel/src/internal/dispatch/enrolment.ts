@@ -24,8 +24,10 @@ const claimNames = (store: object, specs: ReadonlyArray<AnySpec>): Effect.Effect
     return Effect.addFinalizer(() => Effect.sync(() => mounts.delete(own)))
   })
 
-const approvable = (name: string, dispatcher: Effect.Effect<Dispatcher>): ApprovableSpec => ({
+const approvable = ({ name, spec }: NamedSpec, dispatcher: Effect.Effect<Dispatcher>): ApprovableSpec => ({
   name,
+  mask: spec.definition.mask,
+  hasSecrets: spec.definition.hasSecrets,
   mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
   revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
   unseal: (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
@@ -44,7 +46,7 @@ export const enrol: (
   )
   const own = named
     .filter(({ spec }) => spec.definition.approval !== undefined)
-    .map((entry) => approvable(entry.name, dispatcherOf(entry)))
+    .map((entry) => approvable(entry, dispatcherOf(entry)))
   for (const spec of own) approvables.add(spec)
   yield* Effect.addFinalizer(() => Effect.sync(() => own.forEach((spec) => approvables.delete(spec))))
 })
