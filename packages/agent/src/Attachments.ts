@@ -24,7 +24,7 @@ export const maxBytes: number = 20 * 1024 * 1024
 export interface Upload<E = never, R = never> {
   /** Up to 255 characters. It is only ever shown, and is no path. */
   readonly name: string
-  /** A Content-Type. Text that is not UTF-8 needs its `charset`. */
+  /** A Content-Type. Text that is not UTF-8 and has no byte order mark needs its `charset`. */
   readonly mediaType?: string | undefined
   readonly content: string | Uint8Array | Stream.Stream<Uint8Array, E, R>
   /** A stream's length where that is known, so that one too long is refused unread. */

@@ -111,6 +111,34 @@ it.effect("older files make room for newer ones, and a deleted one becomes a not
   }).pipe(host)
 )
 
+describe("bytes before a PDF's header", () => {
+  const after = (lead: string) => Buffer.concat([Buffer.from(lead), pdf])
+
+  it.effect.each([
+    ["a byte order mark", "\ufeff", "report", undefined],
+    ["a line break", "\r\n", "report", undefined],
+    ["a script's warning, in a file that is named a PDF", "Warning: no font\n", "report.PDF", undefined],
+    ["a script's warning, in a file that is labelled a PDF", "Warning: no font\n", "report", "application/pdf"]
+  ])("are left off for the model, and kept for the owner: %s", ([, lead, name, mediaType]) =>
+    Effect.gen(function* () {
+      const model = scriptedModel(["Seen."])
+      const id = yield* upload(name, after(lead), mediaType)
+      yield* (yield* chatWith(model))("", id)
+      const file = model.requests[0].messages.at(-1).content.at(-1)
+      expect([file.mediaType, Buffer.from(file.data)]).toEqual(["application/pdf", pdf])
+      expect(Buffer.from((yield* Attachments.read(id)).bytes)).toEqual(after(lead))
+    }).pipe(host)
+  )
+
+  it.effect("make no PDF of a text that mentions the header, or of an archive that holds one", () =>
+    Effect.gen(function* () {
+      const notes = yield* Attachments.upload({ name: "notes.md", content: "A PDF begins with %PDF-1.7." })
+      const archive = yield* Attachments.upload({ name: "a.zip", content: Buffer.concat([zip, pdf]) })
+      expect([notes.kind, archive.kind]).toEqual(["text", "other"])
+    }).pipe(host)
+  )
+})
+
 describe("text as people save it", () => {
   const text = "name;price\nCafé “Zoë”;5 €\n"
   const utf16 = (text: string) => Buffer.from(text, "utf16le")
@@ -124,6 +152,10 @@ describe("text as people save it", () => {
     ["in a named code page", windows, 'application/vnd.ms-excel; Charset="Windows-1252"'],
     ["in named UTF-16", utf16(marked), "text/csv; charset=utf-16"],
     ["in named big-endian UTF-16", utf16(marked).swap16(), "text/csv;charset=utf-16be"],
+    ["in UTF-16 that only its mark names", utf16(marked), "text/csv"],
+    ["in the byte order of its mark, not of its label", utf16(marked).swap16(), "text/csv; charset=utf-16"],
+    ["in marked UTF-8 that is labelled as a code page", Buffer.from(marked), "text/csv; charset=latin1"],
+    ["in named UTF-16 without a mark", utf16(text), "text/csv; charset=utf-16le"],
     ["as a string that was once in a code page", text, "text/csv; charset=windows-1252"]
   ])("reaches the model as the same text: %s", ([, content, mediaType]) =>
     Effect.gen(function* () {
@@ -138,10 +170,7 @@ describe("text as people save it", () => {
 
   it.effect.each([
     ["an unnamed code page", windows, "application/vnd.ms-excel", "not text in UTF-8. Save it as UTF-8"],
-    ["unnamed UTF-16", utf16(marked), "text/csv", "charset=utf-16le"],
     ["UTF-16 without a BOM", utf16("a;b"), undefined, "not text in UTF-8"],
-    ["the wrong byte order", utf16(marked).swap16(), "text/csv; charset=utf-16", "not text in UTF-16"],
-    ["UTF-8 named as a code page", Buffer.from(marked), "text/csv; charset=latin1", "not text in LATIN1"],
     ["half a character at its end", Buffer.from("5 €").subarray(0, -1), "text/csv", "not text in UTF-8"],
     ["an unknown charset", windows, "text/csv; charset=ansi", '"ansi" is no known charset']
   ])("is refused with the cause: %s", ([, content, mediaType, cause]) =>

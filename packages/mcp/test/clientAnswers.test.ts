@@ -1,10 +1,12 @@
+import { createHash } from "node:crypto"
 import { text as bodyOf } from "node:stream/consumers"
-import { expect, it } from "@effect/vitest"
+import { describe, expect, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Agent } from "effect-spec-agents/agent"
 import { host, listed, listen } from "./clientServers.ts"
 
-// The official SDK writes no sloppy answers, so these servers are written out. A call's arguments are its answer.
+// The official SDK writes no sloppy answers, so these servers are written out. A call's arguments are its answer,
+// in which "#1" stands for the bare numeral 1.
 const reply = (answers, { id, method, params }) =>
   JSON.stringify({
     jsonrpc: "2.0",
@@ -14,18 +16,19 @@ const reply = (answers, { id, method, params }) =>
       : answers[method]
         ? { result: answers[method] }
         : { error: { code: -32601, message: "No such method" } })
-  })
+  }).replace(/"#(.*?)"/g, "$1")
 
 const greeting = { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } }
 const tidy = { initialize: greeting, "tools/list": { tools: [listed("read"), { name: "write" }] } }
 
-const serve = (answers: object = tidy, status = 200) =>
+const serve = (answers: object = tidy, status = 200, streams = false) =>
   Effect.map(
     listen(async (request, response) => {
       const message = JSON.parse(await bodyOf(request))
       if (message.id === undefined) return void response.writeHead(202).end()
-      response.writeHead(message.method === "tools/call" ? status : 200, { "content-type": "application/json" })
-      response.end(reply(answers, message))
+      const type = streams ? "text/event-stream" : "application/json"
+      response.writeHead(message.method === "tools/call" ? status : 200, { "content-type": type })
+      response.end(streams ? `data: ${reply(answers, message)}\n\n` : reply(answers, message))
     }),
     ({ url }) => ({ url })
   )
@@ -159,3 +162,78 @@ it.live.each([
     expect(yield* seen(program(print), { result: saying("Done") }, "write")).toEqual({ text: "Done" })
   })
 )
+
+it.live.each([
+  ["a JSON body", serve()],
+  ["an event stream", serve(tidy, 200, true)],
+  ["a process", Effect.succeed(program("(_, line) => console.log(line)"))]
+] as const)("no number is rounded on its way from %s", ([, server]) =>
+  Effect.gen(function* () {
+    const long = ["1790123456789012345", "-9007199254740993", "12345678901234567.89", "1e400"]
+    const plain = [9007199254740991, 0.30000000000000004, 1.5e-7, 'a \\"quoted" 1790123456789012345']
+    const structuredContent = { long: long.map((numeral) => `#${numeral}`), plain }
+    const text = `{"long": [${long}], "plain": ${JSON.stringify(plain)}}`
+    expect(yield* seen(yield* server, { result: { ...saying(text), structuredContent } })).toEqual({ long, plain })
+  })
+)
+
+describe("binary data", () => {
+  const bytesOf = (outputLength: number) => createHash("shake256", { outputLength }).update("seed").digest()
+  const png = Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), bytesOf(92)]).toString("base64")
+  const [long, note] = [bytesOf(6000).toString("base64"), (size) => `[${size} bytes of binary data left out]`]
+  const image = { type: "image", mimeType: "image/x-icon", data: "AAABAA==" }
+  const structured = (structuredContent) => ({ content: [], structuredContent })
+  const words = "The notes of the meeting on the first of May"
+
+  it.live.each([
+    [
+      "a block that is repeated as structured content",
+      { content: [image], structuredContent: { content: [image] } },
+      {
+        data: { content: [{ ...image, data: note(4) }] },
+        attachments: [{ type: "image", mimeType: image.mimeType, omittedBytes: 4 }]
+      }
+    ],
+    ["a field", structured({ shot: png, files: [long] }), { shot: note(100), files: [note(6000)] }],
+    ["wrapped lines", structured({ file: long.replace(/.{76}/g, "$&\r\n") }), { file: note(6000) }],
+    ["a data URL", saying("![a](data:image/gif;base64,AAABAA==)"), { text: `![a](data:image/gif;base64,${note(4)})` }],
+    ["escaped JSON text", saying(`{"file": "${long.replaceAll("/", "\\/")}"}`), { text: `{"file":"${note(6000)}"}` }],
+    [
+      "an error",
+      { ...saying(`Bad: ${png}`), isError: true },
+      { error: { code: "tool_error", message: `Bad: ${note(100)}` } }
+    ],
+    [
+      "a file that was read as text",
+      saying(`${words}\0${bytesOf(6000)}\0${words}`),
+      { text: `${words}[binary data left out]${words}` }
+    ]
+  ] as const)("becomes a note in %s", ([, result, shown]) =>
+    Effect.gen(function* () {
+      expect(yield* seen(yield* serve(), { result })).toEqual(shown)
+    })
+  )
+
+  it.live("is told apart from cursors, digests, sequences and text", () =>
+    Effect.gen(function* () {
+      const data = {
+        cursor: bytesOf(1500).toString("base64"),
+        hex: bytesOf(3000).toString("hex"),
+        gene: "GATTACA".repeat(1000),
+        paths: "a.txt\0b.txt\0",
+        encoded: Buffer.from(words.repeat(100)).toString("base64"),
+        link: { ...image, data: "https://example.com/a.png" }
+      }
+      expect(yield* seen(yield* serve(), { result: structured(data) })).toEqual(data)
+    })
+  )
+
+  it.live("that is a text is read", () =>
+    Effect.gen(function* () {
+      const resource = { uri: "note://1", blob: Buffer.from("Café").toString("base64") }
+      expect(yield* seen(yield* serve(), { result: { content: [{ type: "resource", resource }] } })).toEqual({
+        attachments: [{ type: "resource", uri: "note://1", text: "Café" }]
+      })
+    })
+  )
+})

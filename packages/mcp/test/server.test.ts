@@ -72,12 +72,18 @@ describe.each(cases)("@modelcontextprotocol/$label over $transport in $revision"
     ["invalid_arguments", "get_order", { id: "one" }],
     ["not_permitted", "get_order", { id: 2 }],
     ["not_found", "get_order", { id: 9 }],
-    ["not_found", "audit", {}],
     ["shipped", "cancel_order", { id: 3 }],
     ["approval_required", "refund", {}]
   ])("%s from %s is an error result with text only", async (code, name, args) => {
     const result = await ada.call(name, args)
     expect([result.isError, result.structuredContent, errorOf(result).code]).toEqual([true, undefined, code])
+  })
+
+  test.each(["get_ordre", "audit"])("%s, which is unknown or not listed, is error -32602", async (name) => {
+    await expect(ada.call(name)).rejects.toMatchObject({
+      code: -32602,
+      message: expect.stringContaining(name)
+    })
   })
 
   test("a defect tells the client nothing", async () => {

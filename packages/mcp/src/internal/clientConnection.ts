@@ -13,6 +13,7 @@ import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { Progress, type ProgressReport } from "effect-spec-agents"
 import { fieldsOf, mendGreeting, mendPage, mendResult } from "./clientMending.ts"
+import { keepDigits } from "./clientNumbers.ts"
 import type { Dial } from "./clientTransports.ts"
 
 type Protocol = McpClient.Transport["protocol"]
@@ -55,6 +56,17 @@ const readNotification = Schema.decodeUnknownOption(
   )
 )
 
+const readAnswer = Schema.decodeUnknownOption(
+  Schema.fromJsonString(Schema.Struct({ id: Schema.Union([Schema.String, Schema.Finite]), result: Schema.Unknown }))
+)
+
+/** A call of a tool that awaits its answer. */
+interface Pending {
+  readonly reports: Queue.Queue<ProgressReport, Cause.Done>
+  /** The result, where the transport's own has rounded a number. */
+  exact?: unknown
+}
+
 const closed = new McpClientError({ reason: new ClosedError({}) })
 
 const open = Effect.fnUntraced(function* (
@@ -63,17 +75,23 @@ const open = Effect.fnUntraced(function* (
   watcher: Watcher,
   proposed: (version: unknown) => void
 ) {
-  const reports = new Map<McpSchema.RequestId, Queue.Queue<ProgressReport, Cause.Done>>()
+  const calls = new Map<McpSchema.RequestId, Pending>()
+  const keepExact = (text: string) => {
+    const exact = keepDigits(text)
+    const answer = exact === text ? undefined : Option.getOrUndefined(readAnswer(exact))
+    const pending = answer && calls.get(answer.id)
+    if (pending) pending.exact = answer.result
+  }
   const transport = yield* dial(protocol, {
     exited: watcher.changed,
     output: watcher.output,
     message: (text) => {
       const notification = text.includes('"notifications') ? Option.getOrUndefined(readNotification(text)) : undefined
-      if (!notification) return
+      if (!notification) return keepExact(text)
       if (!("params" in notification)) return watcher.changed()
       const { progressToken, ...report } = notification.params
-      const queue = reports.get(progressToken)
-      if (queue) Queue.offerUnsafe(queue, report)
+      const pending = calls.get(progressToken)
+      if (pending) Queue.offerUnsafe(pending.reports, report)
     }
   })
 
@@ -91,14 +109,15 @@ const open = Effect.fnUntraced(function* (
     const queue = yield* Queue.sliding<ProgressReport, Cause.Done>(256)
     const hearing = yield* Effect.forkChild(Stream.runForEach(Stream.fromQueue(queue), Progress.report))
     const _meta = { ...fieldsOf(message.params?._meta), progressToken: message.id }
-    reports.set(message.id, queue)
+    const pending: Pending = { reports: queue }
+    calls.set(message.id, pending)
     const response = yield* exchange({ ...message, params: { ...message.params, _meta } }, tool).pipe(
-      Effect.ensuring(Effect.sync(() => reports.delete(message.id)))
+      Effect.ensuring(Effect.sync(() => calls.delete(message.id)))
     )
     yield* Effect.andThen(Queue.end(queue), Fiber.await(hearing))
     // A null is what some servers write beside an error, so it must not become an empty success.
     if (response.result === undefined || response.result === null) return response
-    return { ...response, result: mendResult(response.result) }
+    return { ...response, result: mendResult(pending.exact ?? response.result) }
   })
 
   const request: McpClient.Transport["request"] = Effect.fnUntraced(function* (message, tool) {

@@ -19,7 +19,7 @@ import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { ServerSettings } from "effect-spec-agents/tools"
 
-// Effect's transports drop notifications, so each is given a process or an HTTP client that we listen in on.
+// Effect's transports drop notifications and round long numbers, so we listen in on their process or HTTP client.
 
 export interface Listener {
   /** A message from the server, as JSON text. */
@@ -110,13 +110,22 @@ export const dialStdio = ({ command, args = [], env = {}, cwd }: ServerSettings.
   }, Effect.provide(NodeSpawner))
 
 const overheard = (response: HttpClientResponse, listener: Listener): HttpClientResponse => {
-  if (!response.headers["content-type"]?.toLowerCase().startsWith("text/event-stream")) return response
+  const withStream = (stream: HttpClientResponse["stream"]) => Object.create(response, { stream: { value: stream } })
+  if (!response.headers["content-type"]?.toLowerCase().startsWith("text/event-stream")) {
+    const chunks: Array<Uint8Array> = []
+    return withStream(
+      response.stream.pipe(
+        Stream.tap((bytes) => Effect.sync(() => chunks.push(bytes))),
+        Stream.onEnd(Effect.sync(() => listener.message(Buffer.concat(chunks).toString())))
+      )
+    )
+  }
   const decoder = new TextDecoder()
   const parser = Sse.makeParser((event) => event._tag === "Event" && listener.message(event.data), {
     maxEventSize: maxMessageBytes
   })
   const hear = (bytes: Uint8Array) => Effect.sync(() => parser.feed(decoder.decode(bytes, { stream: true })))
-  return Object.create(response, { stream: { get: () => Stream.tap(response.stream, hear) } })
+  return withStream(Stream.tap(response.stream, hear))
 }
 
 /** `fetch` would carry the headers to any host that a redirect names. One to the same origin, as to `/mcp/`, is safe. */

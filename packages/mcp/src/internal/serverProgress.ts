@@ -29,10 +29,10 @@ const advance = (last: number | undefined, reported: number | undefined): number
       : last + Math.max(1, Math.abs(last)) * 1e-9
 
 /** Sends a call's `Progress` to the client that asked for it, ahead of the call's result. */
-export const withProgress: <A, R>(
+export const withProgress: <A, E, R>(
   server: McpServer["Service"],
-  call: Effect.Effect<A, never, R>
-) => Effect.Effect<A, never, R | McpSchema.McpRequestContext> = Effect.fnUntraced(function* (server, call) {
+  call: Effect.Effect<A, E, R>
+) => Effect.Effect<A, E, R | McpSchema.McpRequestContext> = Effect.fnUntraced(function* (server, call) {
   const token = yield* progressToken
   if (!isToken(token)) return yield* call
 

@@ -1,8 +1,10 @@
 import * as McpSchema from "effect/ai/McpSchema"
 import * as McpServer from "effect/ai/McpServer"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { CurrentLogLevel } from "effect/References"
+import * as Result from "effect/Result"
 import type { CurrentPrincipal, Mount } from "effect-spec-agents"
 import { unpack } from "./serverMessages.ts"
 import { withProgress } from "./serverProgress.ts"
@@ -28,12 +30,19 @@ const toolOf = ({ name, spec: { definition }, inputSchema, outputSchema }: Mount
 
 const asText = (value: unknown) => [{ type: "text" as const, text: JSON.stringify(value) }]
 
-const resultOf = (call: ReturnType<Mount.Mount["call"]>) =>
-  Effect.match(call, {
-    onSuccess: (output) => new McpSchema.CallToolResult({ content: asText(output), structuredContent: output }),
-    // Clients check `structuredContent` against the output schema even in an error, so a refusal has none.
-    onFailure: ({ error }) => new McpSchema.CallToolResult({ content: asText({ error }), isError: true })
-  })
+const resultOf = Effect.fnUntraced(function* (mount: Mount.Mount, name: string, args: unknown) {
+  const result = yield* Effect.result(mount.call(name, args))
+  if (Result.isSuccess(result)) {
+    return new McpSchema.CallToolResult({ content: asText(result.success), structuredContent: result.success })
+  }
+  const { error } = result.failure
+  // A missing row is the tool's own answer. A missing tool is a fault of the request, as the protocol has it.
+  if (error.code === "not_found" && !(yield* mount.list).some((offer) => offer.name === name)) {
+    return yield* new Cause.NoSuchElementError()
+  }
+  // Clients check `structuredContent` against the output schema even in an error, so a refusal has none.
+  return new McpSchema.CallToolResult({ content: asText({ error }), isError: true })
+})
 
 export const toolsOf = (mount: Mount.Mount): Tools =>
   Layer.effectDiscard(
@@ -42,7 +51,7 @@ export const toolsOf = (mount: Mount.Mount): Tools =>
       yield* McpServer.registerToolSource({
         list: Effect.map(mount.list, (offers) => offers.map(toolOf)),
         call: (name, given) =>
-          withProgress(server, resultOf(mount.call(name, unpack(given)))).pipe(
+          withProgress(server, resultOf(mount, name, unpack(given))).pipe(
             // The level that a client asks for has no say in the app's own log.
             Effect.provideService(CurrentLogLevel, logLevel)
           )

@@ -8,7 +8,7 @@ import { AgentStore } from "../../AgentStore.ts"
 import type { Attachment } from "../../records/AttachmentRepository.ts"
 import type { Capability, ModelReply } from "../../Capability.ts"
 import type { RunError } from "../../RunError.ts"
-import { textOf } from "./fileContent.ts"
+import { pdfOf, textOf } from "./fileContent.ts"
 import { attachmentIdOf, excessOf } from "./promptMessage.ts"
 
 // Stored messages only refer to their files. Each request gets the bytes here, and a note where it cannot have them.
@@ -24,14 +24,15 @@ const refusedByModel = "the model provider refused it; it may be damaged, too la
 
 const text = (text: string) => Prompt.makePart("text", { text })
 
-const show = ({ id, name, kind, mediaType, charset }: Attachment, bytes: Uint8Array): Shown => {
+const show = Effect.fnUntraced(function* ({ id, name, kind, mediaType, charset }: Attachment, bytes: Uint8Array) {
   const named = `name=${JSON.stringify(name)} type="${mediaType}"`
   // The id was drawn after the file was written, so the file cannot close its own fence.
-  if (kind === "text") return [text(`<attachment-${id} ${named}>\n${textOf(bytes, charset)}\n</attachment-${id}>`)]
+  if (kind === "text")
+    return [text(`<attachment-${id} ${named}>\n${yield* textOf(bytes, charset)}\n</attachment-${id}>`)]
   // Providers have rules of their own for a file's name, so the real one goes beside it.
-  const fileName = kind === "pdf" ? { fileName: "attachment.pdf" } : {}
-  return [text(`<attachment-${id} ${named} />`), Prompt.makePart("file", { mediaType, data: bytes, ...fileName })]
-}
+  const file = kind === "pdf" ? { data: pdfOf(bytes), fileName: "attachment.pdf" } : { data: bytes }
+  return [text(`<attachment-${id} ${named} />`), Prompt.makePart("file", { mediaType, ...file })]
+})
 
 /** Loads the files that fit in one request, newest first. */
 const load = Effect.fnUntraced(function* (newestFirst: Ids, refused: Ids) {
@@ -44,7 +45,7 @@ const load = Effect.fnUntraced(function* (newestFirst: Ids, refused: Ids) {
       return "only text, PDF, PNG, JPEG, GIF and WebP can be read, and its content is none of these"
     if (excessOf([...taken, file])) return "newer files take up the room; the user can attach it again"
     taken.push(file)
-    return show(file, (yield* attachments.read(id)).bytes)
+    return yield* show(file, (yield* attachments.read(id)).bytes)
   })
   for (const id of newestFirst) {
     all.set(id, yield* Effect.orDie(Effect.catchTag(one(id), "NotFound", () => Effect.succeed(gone))))
