@@ -8,9 +8,10 @@ import * as Stream from "effect/Stream"
 import { ParentSpan, type Span, type SpanKind } from "effect/Tracer"
 import type { Capability } from "effect-spec-agents/agent"
 import { ModelFailure } from "effect-spec-agents/models"
+import { RunContext } from "effect-spec-agents/tools"
 import { makeDisclosure } from "./internal/disclosure.ts"
 import { type Ending, endingOf, replyEndingOf, runEndingOf } from "./internal/ending.ts"
-import { inputMessages, outputMessages } from "./internal/genAiMessages.ts"
+import { finishReasonOf, inputMessages, outputMessages } from "./internal/genAiMessages.ts"
 import { watch, watchReply } from "./internal/watch.ts"
 
 export interface Options {
@@ -113,43 +114,60 @@ export const make = ({ content = false }: Options = {}): Capability.Capability =
         "gen_ai.provider.name": providerNames.get(model.provider) ?? model.provider,
         "gen_ai.request.model": model.name
       })
-      return watchReply(Stream.provideService(next(request), ParentSpan, span), (exit, millis, parts) => {
-        const [ending, finish] = [replyEndingOf(exit, parts), parts.findLast((part) => part.type === "finish")]
-        const { inputTokens, outputTokens } = finish?.usage ?? {}
-        const attributes = {
-          "gen_ai.conversation.id": run.conversationId,
-          "spec_agents.step": request.step,
-          ...failureAttributes(exit, showsText(run.agent)),
-          "gen_ai.request.max_tokens": settings.maxTokens,
-          "gen_ai.request.temperature": settings.temperature,
-          "gen_ai.response.model": parts.find((part) => part.type === "response-metadata")?.modelId,
-          "gen_ai.response.finish_reasons": finish && [finish.reason],
-          "gen_ai.usage.input_tokens": inputTokens?.total,
-          "gen_ai.usage.cache_read.input_tokens": inputTokens?.cacheRead,
-          "gen_ai.usage.cache_creation.input_tokens": inputTokens?.cacheWrite,
-          "gen_ai.usage.output_tokens": outputTokens?.total,
-          ...(showsText(run.agent) && {
-            "gen_ai.input.messages": inputMessages(prompt),
-            "gen_ai.output.messages": finish && outputMessages(parts, finish.reason)
-          })
+      return watchReply(
+        Stream.provideService(next(request), ParentSpan, span),
+        (exit, millis, parts, millisToOutput) => {
+          const [ending, finish] = [replyEndingOf(exit, parts), parts.findLast((part) => part.type === "finish")]
+          const { inputTokens, outputTokens } = finish?.usage ?? {}
+          const response = parts.find((part) => part.type === "response-metadata")
+          const attributes = {
+            "gen_ai.conversation.id": run.conversationId,
+            "spec_agents.step": request.step,
+            ...failureAttributes(exit, showsText(run.agent)),
+            "gen_ai.request.max_tokens": settings.maxTokens,
+            "gen_ai.request.temperature": settings.temperature,
+            "gen_ai.request.reasoning.level": typeof settings.reasoning === "string" ? settings.reasoning : undefined,
+            ...(request.isStructured && { "gen_ai.output.type": "json" }),
+            ...(request.purpose === "step" && {
+              "gen_ai.request.stream": true,
+              "gen_ai.response.time_to_first_chunk": millisToOutput && millisToOutput / 1000
+            }),
+            "gen_ai.response.id": response?.id,
+            "gen_ai.response.model": response?.modelId,
+            "gen_ai.response.finish_reasons": [finishReasonOf(ending)],
+            "gen_ai.usage.input_tokens": inputTokens?.total,
+            "gen_ai.usage.cache_read.input_tokens": inputTokens?.cacheRead,
+            "gen_ai.usage.cache_write.input_tokens": inputTokens?.cacheWrite,
+            "gen_ai.usage.output_tokens": outputTokens?.total,
+            "gen_ai.usage.reasoning.output_tokens": outputTokens?.reasoning,
+            ...(showsText(run.agent) && {
+              "gen_ai.input.messages": inputMessages(prompt),
+              "gen_ai.output.messages": finish && outputMessages(parts, finishReasonOf(ending))
+            })
+          }
+          return end(ending, millis, attributes).pipe(
+            Effect.andThen(countTokens(labels, "input", inputTokens?.total)),
+            Effect.andThen(countTokens(labels, "output", outputTokens?.total))
+          )
         }
-        return end(ending, millis, attributes).pipe(
-          Effect.andThen(countTokens(labels, "input", inputTokens?.total)),
-          Effect.andThen(countTokens(labels, "output", outputTokens?.total))
-        )
-      })
+      )
     }, Stream.unwrap),
 
-    wrapToolCall: (next, { agent, toolName, callId, tool, arguments: args }) =>
-      Effect.flatMap(begin("execute_tool", toolName, "internal", { "gen_ai.tool.name": toolName }), ({ span, end }) =>
-        watch(Effect.provideService(next, ParentSpan, span), (exit, millis) =>
-          end(endingOf(exit), millis, {
-            "gen_ai.tool.call.id": callId,
-            "gen_ai.tool.type": "function",
-            ...(content && { "gen_ai.tool.call.arguments": JSON.stringify(tool.mask(args)) }),
-            ...(Exit.isSuccess(exit) && showsText(agent) && { "gen_ai.tool.call.result": JSON.stringify(exit.value) })
-          })
-        )
+    wrapToolCall: Effect.fnUntraced(function* (next, { agent, toolName, callId, tool, arguments: args }) {
+      const { conversationId } = yield* RunContext
+      const { span, end } = yield* begin("execute_tool", toolName, "internal", {
+        "gen_ai.agent.name": agent,
+        "gen_ai.tool.name": toolName,
+        "gen_ai.tool.type": "function"
+      })
+      return yield* watch(Effect.provideService(next, ParentSpan, span), (exit, millis) =>
+        end(endingOf(exit), millis, {
+          "gen_ai.conversation.id": conversationId,
+          "gen_ai.tool.call.id": callId,
+          ...(content && { "gen_ai.tool.call.arguments": JSON.stringify(tool.mask(args)) }),
+          ...(Exit.isSuccess(exit) && showsText(agent) && { "gen_ai.tool.call.result": JSON.stringify(exit.value) })
+        })
       )
+    })
   }
 }

@@ -2,7 +2,7 @@ import { once } from "node:events"
 import { createServer } from "node:http"
 import { json } from "node:stream/consumers"
 import { describe, expect, it } from "@effect/vitest"
-import { Effect, Layer, Logger, Metric, Schema } from "effect"
+import { Effect, Layer, Logger, Metric, Schema, Stream } from "effect"
 import { AiError } from "effect/ai"
 import { FetchHttpClient } from "effect/http"
 import { Otlp } from "effect/observability"
@@ -94,6 +94,34 @@ describe("Logging and Observability", () => {
       "INFO Run finished: completed"
     ])
     expect(all).not.toMatch(/weekend|Bern|overcast|Stay in/)
+  })
+
+  it("name a span's attributes and finish reasons as the conventions do", async () => {
+    const usage = { inputTokens: { total: 10, cacheRead: 4, cacheWrite: 3 }, outputTokens: { total: 5, reasoning: 2 } }
+    const detailed = {
+      wrapModelCall: (next, request) =>
+        Stream.map(next(request), (part) => (part.type === "finish" ? { ...part, usage } : part))
+    }
+    const agent = Agent.make("guide", { tools, reasoning: "low", capabilities: [Observability.make(), detailed] })
+    const { span, result } = await observe(trip, agent.handle("Plan my weekend"))
+    expect(span("chat scripted").attributes).toMatchObject({
+      "gen_ai.request.stream": true,
+      "gen_ai.request.reasoning.level": "low",
+      "gen_ai.response.finish_reasons": { values: [{ stringValue: "tool_call" }] },
+      "gen_ai.response.time_to_first_chunk": expect.any(Number),
+      "gen_ai.usage.cache_read.input_tokens": 4,
+      "gen_ai.usage.cache_write.input_tokens": 3,
+      "gen_ai.usage.reasoning.output_tokens": 2
+    })
+    expect(span("execute_tool weather").attributes).toMatchObject({
+      "gen_ai.agent.name": "guide",
+      "gen_ai.conversation.id": result.conversationId
+    })
+    const refused = AiError.make({ module: "Test", method: "reply", reason: new AiError.InvalidRequestError({}) })
+    const broken = await observe([{ error: refused }], Effect.flip(agent.handle("Hi")))
+    const { attributes } = broken.span("chat scripted")
+    expect(attributes["gen_ai.response.finish_reasons"]).toEqual({ values: [{ stringValue: "error" }] })
+    expect(attributes).not.toHaveProperty(["gen_ai.response.time_to_first_chunk"])
   })
 
   it("show content when asked to", async () => {

@@ -25,7 +25,7 @@ const isFile = (base64: string) =>
   fileStart.test(base64) || (base64.length >= 4096 && [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(base64)))
 
 const base64Run = /(?<=;base64,)[A-Za-z\d+/]+={0,2}|(?<![A-Za-z\d+/])[A-Za-z\d+/]{64}[A-Za-z\d+/]*={0,2}/g
-const wrappedBase64 = /^[A-Za-z\d+/]{60}[A-Za-z\d+/\r\n]*={0,2}\s*$/
+const wrappedBase64 = /^[A-Za-z\d+/]{60}[A-Za-z\d+/\r\n]*={0,2}\s{0,2}$/
 
 /** A file that was read as UTF-8 and is none. Only its readable stretches stay. */
 const withoutNoise = (text: string) =>

@@ -1,5 +1,6 @@
 import type * as Prompt from "effect/ai/Prompt"
 import type { Capability } from "effect-spec-agents/agent"
+import type { Ending } from "./ending.ts"
 
 // Messages as OpenTelemetry's GenAI conventions spell them. Reasoning and the bytes of files are left out.
 
@@ -15,6 +16,15 @@ const partOf = (part: Prompt.Part | Capability.ModelPart): ReadonlyArray<object>
       return []
   }
 }
+
+const finishReasons = new Map([
+  ["tool-calls", "tool_call"],
+  ["content-filter", "content_filter"]
+])
+
+/** A reply that did not finish counts as an `error`. */
+export const finishReasonOf = ({ kind, outcome }: Ending): string =>
+  kind === "finished" ? (finishReasons.get(outcome) ?? outcome) : "error"
 
 export const inputMessages = ({ content: messages }: Prompt.Prompt): string =>
   JSON.stringify(
