@@ -37,9 +37,11 @@ const fill = Effect.gen(function* () {
   yield* audit.append({ ...attempt, id, owner, createdAt: 1 })
   const call = { ...step(1), id, runId: "run", agent: "desk", step: 2, status: "reserved", usd: null } as const
   yield* spend.reserve(call, [{ account: { id: JSON.stringify([id]), owner }, amount: 1, limit: 9 }])
-  const { create, put } = yield* makeSqlRepository
+  const { begin: beginPass, create, put } = yield* makeSqlRepository
   yield* create({ id, owner, workflow: "w", args: { text }, createdAt: 1 })
   yield* put(id, 0, { id: "step", status: "completed", value: text })
+  yield* beginPass(id)
+  yield* SqlClient.use((sql) => sql`update spec_agents_workflow_leases set lease_until = 0`)
 })
 
 /** Those of the tables that hold owners' records. */

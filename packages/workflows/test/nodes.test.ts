@@ -1,9 +1,9 @@
-import { Deferred, Effect, Exit, Layer, Queue, References, Schema, Scope, Stream } from "effect"
+import { Deferred, Effect, Exit, Layer, Queue, References, Schedule, Schema, Scope, Stream } from "effect"
 import { Agent, PrincipalResolver, Runs } from "effect-spec-agents/agent"
-import { Store } from "effect-spec-agents/store"
+import { Maintenance, Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, Tool } from "effect-spec-agents/tools"
-import { agent, Cluster, human, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
+import { agent, Cluster, human, step, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { serverUrl, throwawayUrl } from "../../store/test/databases.ts"
 import { freePort } from "./freePort.ts"
@@ -33,10 +33,21 @@ describe.runIf(serverUrl)("on two live nodes", () => {
     })
   const asked = (prompt: string) => Effect.repeat(Queue.take(calls), { until: (call) => call.prompt === prompt })
 
+  /** Its step is slow to stop: it waits for the test's reply. */
+  const busyAt = (node: number) =>
+    Workflow.make("busy", { description: "Never ends." }, () =>
+      step("work", {}, () => {
+        const [reply, stopped] = [Deferred.makeUnsafe(), Deferred.makeUnsafe()]
+        return Effect.andThen(Queue.offer(calls, { node, prompt: "busy", reply, stopped }), Effect.never).pipe(
+          Effect.ensuring(Effect.andThen(Deferred.succeed(stopped, undefined), Deferred.await(reply)))
+        )
+      })
+    )
+
   beforeAll(async () => {
     const url = await Effect.runPromise(Scope.provide(throwawayUrl, scope))
     for (const node of [0, 1]) {
-      const layer = Workflows.layer([Pay, Hang]).pipe(
+      const layer = Workflows.layer([Pay, Hang, busyAt(node)]).pipe(
         Layer.provide(Layer.provide(WorkflowStore.layerSql, Cluster.layer({ address: await freePort() }))),
         Layer.provideMerge([
           Store.layerPostgres({ url }),
@@ -82,6 +93,23 @@ describe.runIf(serverUrl)("on two live nodes", () => {
       yield* Deferred.await(stopped)
       const [execution, run] = yield* at(node, Effect.all([Workflows.get(id), Runs.get(steps[0].runId)]))
       expect([execution.status, run.status]).toEqual(["cancelled", "cancelled"])
+    })
+  )
+
+  it(
+    "cancelling an execution stops its step at the other node, and erasing is refused until it has stopped",
+    test(function* () {
+      const { id } = yield* at(0, Workflows.startNamed("busy", {}))
+      const { node, reply, stopped } = yield* asked("busy")
+      const erase = at(
+        1 - node,
+        Maintenance.use(({ eraseOwner }) => eraseOwner({ id: "ada", tenantId: undefined }))
+      )
+      yield* at(1 - node, Workflows.cancel(id))
+      yield* Deferred.await(stopped)
+      const refusal = yield* Effect.ensuring(Effect.flip(erase), Deferred.succeed(reply, undefined))
+      expect(refusal.message).toContain(id)
+      yield* Effect.retry(erase, Schedule.spaced(50))
     })
   )
 

@@ -1,11 +1,11 @@
-import { Context, Effect, Exit, Layer, Schema, Scope, Stream } from "effect"
+import { Context, Deferred, Effect, Exit, Layer, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Permission, RowSecurity, ServiceSpec } from "effect-spec-agents"
+import { Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
 import { Agent, AgentStore, PrincipalResolver, RunLimits, Runs } from "effect-spec-agents/agent"
 import { Maintenance } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, Tool } from "effect-spec-agents/tools"
-import { agent, Cluster, human, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
+import { agent, Cluster, human, step, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { makeSqlRepository } from "../src/internal/sqlRepository.ts"
 import { databases } from "../../store/test/databases.ts"
@@ -21,6 +21,10 @@ const Refund = Workflow.make("refund", { description: "Refunds.", result: Sum },
 const Ask = Workflow.make("ask", { description: "Asks.", args: { text: Schema.String } }, ({ text }) =>
   Effect.asVoid(human(text, Schema.Boolean))
 )
+let began = Deferred.makeUnsafe()
+const Slow = Workflow.make("slow", { description: "Never ends." }, () =>
+  step("work", {}, () => Effect.andThen(Deferred.succeed(began, 0), Effect.never))
+)
 
 const stores = [
   { name: "memory", layer: Layer.provideMerge(WorkflowStore.layerMemory, AgentStore.layerMemory) },
@@ -35,7 +39,7 @@ describe.each(stores)("on $name", ({ name, layer }) => {
   let services
   beforeAll(async () => {
     const resolver = PrincipalResolver.layer((principal) => Effect.succeed({ principal }))
-    const app = Layer.provideMerge(Workflows.layer([Refund, Ask]), [layer, model.layer, resolver])
+    const app = Layer.provideMerge(Workflows.layer([Refund, Ask, Slow]), [layer, model.layer, resolver])
     services = await Effect.runPromise(Layer.buildWithScope(app, scope))
   })
   afterAll(() => Effect.runPromise(Scope.close(scope, Exit.void)))
@@ -130,6 +134,43 @@ describe.each(stores)("on $name", ({ name, layer }) => {
         { wake_at: expiresAt }
       ])
       yield* Workflows.cancel(id)
+    })
+  )
+
+  it(
+    "erasing is refused, with nothing changed, until no workflow of the owner's is at work",
+    test(function* () {
+      const [sql, { eraseOwner }] = [Context.get(services, SqlClient), yield* Maintenance]
+      const erase = eraseOwner({ id: (yield* Principal).id, tenantId: undefined })
+      const waits = yield* paused
+      began = Deferred.makeUnsafe()
+      const works = yield* Effect.tap(Workflows.start(Slow, {}), Deferred.await(began))
+      expect(yield* Effect.flip(erase)).toMatchObject({ _tag: "Conflict", message: expect.stringContaining(works.id) })
+      expect((yield* Workflows.get(waits.id)).status).toBe("waiting")
+
+      yield* Workflows.cancel(works.id)
+      expect(yield* erase).toMatchObject({ workflow_executions: 2 })
+      expect(yield* sql`select 1 from spec_agents_cluster_messages where entity_id = ${waits.id}`).toEqual([])
+    })
+  )
+
+  it(
+    "a damaged row fails with its table and key",
+    test(function* () {
+      const sql = Context.get(services, SqlClient)
+      const { id, runId } = yield* paused
+      yield* Workflows.cancel(id)
+      for (const [table, where, body] of [
+        ["spec_agents_workflow_steps", sql`run_id = ${runId}`, '{"kind":"agent"}'],
+        ["spec_agents_workflow_executions", sql`id = ${id}`, "{"]
+      ]) {
+        const [{ key }] = yield* sql`update ${sql(table)} set body = ${body} where ${where} returning key`
+        expect(yield* Effect.flip(Workflows.get(id))).toMatchObject({
+          _tag: "StoreError",
+          message: expect.stringContaining(`${table} where key = ${key} is damaged`)
+        })
+      }
+      yield* sql`delete from spec_agents_workflow_executions where id = ${id}`
     })
   )
 

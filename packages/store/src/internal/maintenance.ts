@@ -14,12 +14,12 @@ import { closeLapsed, isOpenApproval } from "./closing.ts"
 import { migrateCluster } from "./clusterTables.ts"
 import { fromText, toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
+import { pruneExecutions, stopExecutions } from "./executions.ts"
 import { exportOwner } from "./exportOwner.ts"
 import { queryFailed } from "./failure.ts"
 import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
-import { pruneExecutions } from "./pruneExecutions.ts"
 import { cancelAll, isStale } from "./staleRuns.ts"
 import { count, standalone } from "./statements.ts"
 
@@ -148,6 +148,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       if (!options.dryRun && (yield* standalone(live)).length > 0) {
         return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
       }
+      if (!options.dryRun) yield* withLoginRole(options, () => stopExecutions(sql, where, now))
       return yield* deleting(options, (_, isOwned) => (isOwned ? where : undefined))
     })
   }

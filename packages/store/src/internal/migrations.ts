@@ -8,7 +8,7 @@ import { keyTables } from "./tables/keys.ts"
 import { notesTables } from "./tables/notes.ts"
 import { runTables } from "./tables/runs.ts"
 import { spendTables } from "./tables/spend.ts"
-import { workflowTables } from "./tables/workflow.ts"
+import { workflowLeases, workflowTables } from "./tables/workflow.ts"
 
 export interface Migration {
   readonly id: number
@@ -50,5 +50,6 @@ export const migrations: ReadonlyArray<Migration> = [
     additive: true,
     // The long scan comes first, before the approvals are locked.
     statements: [maskAuditedNotes, ...approvalEndings]
-  }
+  },
+  { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] }
 ]

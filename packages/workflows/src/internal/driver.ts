@@ -27,6 +27,7 @@ export interface Driver {
 
 const maxTries = 10
 const sweepInterval = "1 second"
+const renewInterval = "1 second"
 /** How long a request's principal is kept for the pass that the request asked for. */
 const requestLife = "5 seconds"
 const backoff = Schedule.min([Schedule.exponential("200 millis"), Schedule.spaced("10 seconds")])
@@ -89,11 +90,24 @@ export const makeDriver: (
       return yield* actingAs(who, runPass(repository, workflow, record))
     })
 
+    /** Works until the execution ends or changes hands, which another node may cause at any time. */
+    const workWhileHeld = (record: ExecutionRecord) => {
+      const isHeld = Effect.orElseSucceed(repository.renew(record.id, record.turn), () => true)
+      const lost = Effect.repeat(Effect.delay(isHeld, renewInterval), { while: (isHeld) => isHeld })
+      return Effect.raceFirst(work(record), Effect.as(lost, undefined)).pipe(
+        Effect.interruptible,
+        // A lease that cannot be given back runs out.
+        Effect.ensuring(Effect.ignore(repository.release(record.id, record.turn)))
+      )
+    }
+
     const takeTurn = Effect.fnUntraced(function* (id: string) {
       const record = yield* repository.begin(id)
       if (!record) return yield* Effect.as(cancelLeftovers(id), undefined)
       const exit = yield* Effect.acquireUseRelease(
-        Effect.tap(Effect.forkChild(Effect.interruptible(work(record))), (fiber) => FiberMap.set(passes, id, fiber)),
+        Effect.tap(Effect.forkChild(workWhileHeld(record), { startImmediately: true }), (fiber) =>
+          FiberMap.set(passes, id, fiber)
+        ),
         Fiber.await,
         Fiber.interrupt
       )

@@ -74,6 +74,12 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
           row.isDue = false
           return { status: "running", turn: row.record.turn + 1, tries: row.record.tries + 1 }
         }).pipe(Effect.map((began) => (began ? rows.get(id)!.record : undefined))),
+      renew: (id, turn) =>
+        Effect.sync(() => {
+          const record = rows.get(id)?.record
+          return record?.turn === turn && isOpen(record)
+        }),
+      release: () => Effect.void,
       put: (id, turn, entry) =>
         change(id, turn, ({ entries, watched }) => {
           entries.set(entry.id, entry)

@@ -90,6 +90,10 @@ export interface WorkflowRepository {
   readonly running: (owner: Owner) => Stored<number>
   /** Makes an open execution `running` under the next turn, and no longer due for anything that has happened. */
   readonly begin: (id: string) => Stored<ExecutionRecord | undefined>
+  /** Says that the pass of this turn is still under way, as `begin` first did. It gives whether the pass may go on. */
+  readonly renew: (id: string, turn: number) => Stored<boolean>
+  /** Says that it is over. Until then, or until its lease runs out, the owner cannot be erased. */
+  readonly release: (id: string, turn: number) => Stored<void>
   /** Adds or replaces an entry, if the execution is at `turn`. */
   readonly put: (id: string, turn: number, entry: Entry) => Stored<boolean>
   /** Replaces an entry that is `waiting`, and makes the execution due. Of several at once, one gets `true`. */

@@ -39,6 +39,8 @@ const entryRows = reader(Entry, {
 
 const { columns } = executionRows
 
+const leaseMillis = 30_000
+
 const stored = <A, R>(query: Effect.Effect<A, Error, R>) =>
   Effect.mapError(RowSecurity.withLoginRole(query), queryFailed)
 const all = (query: Effect.Effect<ReadonlyArray<Row>, Error>) => Effect.flatMap(stored(query), executionRows.decodeAll)
@@ -49,6 +51,8 @@ const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
 export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClient> = Effect.gen(function* () {
   const sql = (yield* SqlClient).withoutTransforms()
   const [executions, steps] = [sql("spec_agents_workflow_executions"), sql("spec_agents_workflow_steps")]
+  const leases = sql("spec_agents_workflow_leases")
+  const keyOf = (id: string) => sql`(select key from ${executions} where id = ${toText(id)})`
   const open = (id: string, turn?: number) =>
     sql`id = ${toText(id)} and status in ('running', 'waiting') and ${turn === undefined ? sql`true` : sql`turn = ${turn}`}`
   const own = ({ tenantId, id }: Owner) => sql`tenant_id = ${toText(tenantId)} and owner_id = ${toText(id)}`
@@ -80,9 +84,7 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
     entries: (id) =>
       stored(sql<Pick<Row, "body">>`
         select ${entryRows.columns} from ${steps}
-        where execution_key = (select key from ${executions} where id = ${toText(id)}) order by key`).pipe(
-        Effect.flatMap(entryRows.decodeAll)
-      ),
+        where execution_key = ${keyOf(id)} order by key`).pipe(Effect.flatMap(entryRows.decodeAll)),
 
     list: (owner) => ({
       count: count(own(owner)),
@@ -101,8 +103,25 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
             set status = 'running', turn = turn + 1, tries = tries + 1, version = version + 1, is_due = false
             where ${open(id)} returning *),
           woken as (
-            update ${steps} set wake_at = null where execution_key = (select key from begun) and wake_at <= ${now})
+            update ${steps} set wake_at = null where execution_key = (select key from begun) and wake_at <= ${now}),
+          leased as (insert into ${leases} select key, turn, ${now + leaseMillis}::float8 from begun)
           select ${columns} from begun`)
+      ),
+
+    renew: (id, turn) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        changed(sql`
+          with renewed as (
+            update ${leases} set lease_until = ${now + leaseMillis} where execution_key = ${keyOf(id)} and turn = ${turn})
+          select 1 from ${executions} where ${open(id, turn)}`)
+      ),
+
+    release: (id, turn) =>
+      Effect.flatMap(Clock.currentTimeMillis, (now) =>
+        Effect.asVoid(
+          stored(sql`
+            delete from ${leases} where execution_key = ${keyOf(id)} and (turn = ${turn} or lease_until <= ${now})`)
+        )
       ),
 
     put: (id, turn, entry) =>

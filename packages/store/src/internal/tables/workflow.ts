@@ -44,3 +44,11 @@ export const workflowTables: ReadonlyArray<string> = [
   `create trigger spec_agents_workflow_wake after update of status or delete on spec_agents_approvals
     for each row when (old.status = 'pending' and old.run_key is not null) execute function spec_agents_workflow_wake()`
 ]
+
+/** A row for each pass through a workflow's code that is under way, so that erasing its owner can tell. */
+export const workflowLeases: string = `create table spec_agents_workflow_leases (
+  execution_key bigint not null references spec_agents_workflow_executions on delete cascade,
+  turn integer not null,
+  lease_until float8 not null,
+  primary key (execution_key, turn)
+)`
