@@ -77,7 +77,7 @@ export class Maintenance extends Context.Service<
     readonly tenantsOf: (id: string) => Effect.Effect<ReadonlyArray<string>, StoreError>
     /** All that one owner has, row by row. */
     readonly exportOwner: (owner: Whose) => Stream.Stream<ExportedRow, StoreError | ServiceValidationError>
-    /** Deletes all that one owner has. `Conflict` while a run or a workflow of theirs is under way. */
+    /** Stops an owner's workflows, and deletes all that they have. `Conflict` while a run of theirs is under way. */
     readonly eraseOwner: (
       owner: Whose,
       options?: DeleteOptions

@@ -1,4 +1,4 @@
-import { Deferred, Effect, Exit, Layer, Queue, References, Schedule, Schema, Scope, Stream } from "effect"
+import { Deferred, Effect, Exit, Fiber, Layer, Queue, References, Schema, Scope, Stream } from "effect"
 import { Agent, PrincipalResolver, Runs } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
@@ -97,7 +97,7 @@ describe.runIf(serverUrl)("on two live nodes", () => {
   )
 
   it(
-    "cancelling an execution stops its step at the other node, and erasing is refused until it has stopped",
+    "cancelling an execution stops its step at the other node, and erasing waits until it has stopped",
     test(function* () {
       const { id } = yield* at(0, Workflows.startNamed("busy", {}))
       const { node, reply, stopped } = yield* asked("busy")
@@ -107,9 +107,11 @@ describe.runIf(serverUrl)("on two live nodes", () => {
       )
       yield* at(1 - node, Workflows.cancel(id))
       yield* Deferred.await(stopped)
-      const refusal = yield* Effect.ensuring(Effect.flip(erase), Deferred.succeed(reply, undefined))
-      expect(refusal.message).toContain(id)
-      yield* Effect.retry(erase, Schedule.spaced(50))
+      const erasing = yield* Effect.forkChild(erase)
+      const meanwhile = yield* Effect.delay(Effect.result(at(node, Workflows.get(id))), 300)
+      yield* Deferred.succeed(reply, undefined)
+      expect(meanwhile.success.status).toBe("cancelled")
+      expect((yield* Fiber.join(erasing)).workflow_executions).toBeGreaterThan(0)
     })
   )
 

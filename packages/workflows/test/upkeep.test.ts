@@ -1,7 +1,7 @@
 import { Context, Deferred, Effect, Exit, Layer, Schema, Scope, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
-import { Agent, AgentStore, PrincipalResolver, RunLimits, Runs } from "effect-spec-agents/agent"
+import { Agent, AgentStore, Attachments, PrincipalResolver, RunLimits, Runs } from "effect-spec-agents/agent"
 import { Maintenance } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, Tool } from "effect-spec-agents/tools"
@@ -21,10 +21,9 @@ const Refund = Workflow.make("refund", { description: "Refunds.", result: Sum },
 const Ask = Workflow.make("ask", { description: "Asks.", args: { text: Schema.String } }, ({ text }) =>
   Effect.asVoid(human(text, Schema.Boolean))
 )
-let began = Deferred.makeUnsafe()
-const Slow = Workflow.make("slow", { description: "Never ends." }, () =>
-  step("work", {}, () => Effect.andThen(Deferred.succeed(began, 0), Effect.never))
-)
+/** Its step does what the test has put here. */
+let slowWork
+const Slow = Workflow.make("slow", { description: "Works." }, () => step("work", {}, () => slowWork))
 
 const stores = [
   { name: "memory", layer: Layer.provideMerge(WorkflowStore.layerMemory, AgentStore.layerMemory) },
@@ -138,19 +137,27 @@ describe.each(stores)("on $name", ({ name, layer }) => {
   )
 
   it(
-    "erasing is refused, with nothing changed, until no workflow of the owner's is at work",
+    "erasing stops a workflow that is at work, and takes what that stores until it has stopped",
     test(function* () {
-      const [sql, { eraseOwner }] = [Context.get(services, SqlClient), yield* Maintenance]
-      const erase = eraseOwner({ id: (yield* Principal).id, tenantId: undefined })
+      const [sql, { eraseOwner, exportOwner }] = [Context.get(services, SqlClient), yield* Maintenance]
+      const [owner, began] = [{ id: (yield* Principal).id, tenantId: undefined }, Deferred.makeUnsafe()]
+      const lastWords = Effect.delay(Effect.orDie(Attachments.upload({ name: "late.txt", content: "Late" })), 200)
+      slowWork = Effect.ensuring(Effect.andThen(Deferred.succeed(began, 0), Effect.never), lastWords)
       const waits = yield* paused
-      began = Deferred.makeUnsafe()
-      const works = yield* Effect.tap(Workflows.start(Slow, {}), Deferred.await(began))
-      expect(yield* Effect.flip(erase)).toMatchObject({ _tag: "Conflict", message: expect.stringContaining(works.id) })
-      expect((yield* Workflows.get(waits.id)).status).toBe("waiting")
-
-      yield* Workflows.cancel(works.id)
-      expect(yield* erase).toMatchObject({ workflow_executions: 2 })
+      yield* Effect.andThen(Workflows.start(Slow, {}), Deferred.await(began))
+      expect(yield* eraseOwner(owner)).toMatchObject({ workflow_executions: 2, attachments: 1 })
+      expect(yield* Stream.runCollect(exportOwner(owner))).toEqual([])
       expect(yield* sql`select 1 from spec_agents_cluster_messages where entity_id = ${waits.id}`).toEqual([])
+    })
+  )
+
+  it(
+    "a step can erase its own owner",
+    test(function* () {
+      slowWork = (yield* Maintenance).eraseOwner({ id: (yield* Principal).id, tenantId: undefined })
+      const { id } = yield* Workflows.start(Slow, {})
+      const gone = Effect.flip(Effect.forever(Effect.delay(Workflows.get(id), 50)))
+      expect((yield* gone)._tag).toBe("NotFound")
     })
   )
 

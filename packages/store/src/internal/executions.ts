@@ -1,11 +1,15 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Schedule from "effect/Schedule"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
+import type { StoreError } from "effect-spec-agents/agent"
 import type { Counts, DeleteOptions } from "../Maintenance.ts"
 import { readTables } from "./catalog.ts"
-import { count, transaction } from "./statements.ts"
+import { count, standalone, transaction } from "./statements.ts"
 
 /** Deletes what the workflow engine keeps of these executions, if its tables are there. */
 const deleteEngineRows = Effect.fnUntraced(function* (sql: SqlClient, ids: ReadonlyArray<string>) {
@@ -16,32 +20,40 @@ const deleteEngineRows = Effect.fnUntraced(function* (sql: SqlClient, ids: Reado
     delete from spec_agents_cluster_replies where request_id in (select id from gone)`
 })
 
-/** Cancels an owner's executions, so that none wakes behind an erasure. It changes nothing while one is at work. */
-export const stopExecutions = (
+/** Longer than the lease that a crash leaves behind. */
+const untilStopped = Schedule.upTo(Schedule.spaced("100 millis"), { duration: "35 seconds" })
+
+/** Cancels an owner's executions, and erases once none is at work, so that none stores anything behind the erasure. */
+export const afterStopping: <A, E>(
   sql: SqlClient,
   isOwners: Fragment,
-  now: number
-): Effect.Effect<void, SqlError | Conflict> =>
-  Effect.gen(function* () {
-    yield* sql`
-      update spec_agents_workflow_executions
-      set status = 'cancelled', body = ${JSON.stringify({ endedAt: now })}, ended_at = ${now}, is_due = false,
-        version = version + 1
-      where ${isOwners} and status in ('running', 'waiting')`
-    // A second statement, which sees the lease of a pass that began while the first waited for its row.
-    const [working] = yield* sql<{ id: string }>`
-      select id from spec_agents_workflow_executions join spec_agents_workflow_leases on execution_key = key
-      where ${isOwners} and lease_until > ${now} limit 1`
-    if (working) {
-      const message = `The workflow execution ${working.id} of this owner's is under way. Wait for it, or cancel it.`
-      return yield* new Conflict({ message })
-    }
-    const own = yield* sql<{ id: string }>`select id from spec_agents_workflow_executions where ${isOwners}`
-    yield* deleteEngineRows(
-      sql,
-      own.map(({ id }) => id)
-    )
-  }).pipe(transaction(sql))
+  erase: Effect.Effect<A, E>
+) => Effect.Effect<A, E | StoreError | Conflict> = Effect.fnUntraced(function* (sql, isOwners, erase) {
+  const own = sql`spec_agents_workflow_executions where ${isOwners}`
+  const endedAt = yield* Clock.currentTimeMillis
+  yield* standalone(sql`
+    update spec_agents_workflow_executions
+    set status = 'cancelled', body = ${JSON.stringify({ endedAt })}, ended_at = ${endedAt}, is_due = false,
+      version = version + 1
+    where ${isOwners} and status in ('running', 'waiting')`)
+
+  const requireIdle = Effect.gen(function* () {
+    const [working] = yield* standalone(sql<{ id: string }>`
+      select id from ${own} and key in (
+        select execution_key from spec_agents_workflow_leases where lease_until > ${yield* Clock.currentTimeMillis})`)
+    if (!working) return
+    const message = `The workflow execution ${working.id} is cancelled, but its step has not stopped. Erase again when it has.`
+    return yield* new Conflict({ message })
+  })
+  const rest = Effect.gen(function* () {
+    yield* Effect.retry(requireIdle, { while: (error) => error._tag === "Conflict", schedule: untilStopped })
+    const ids = (yield* standalone(sql<{ id: string }>`select id from ${own}`)).map(({ id }) => id)
+    yield* standalone(deleteEngineRows(sql, ids))
+    return yield* erase
+  })
+  // The caller may be a step of one of them, and so be about to be interrupted.
+  return yield* (yield* Effect.isSuccess(requireIdle)) ? rest : Effect.flatMap(Effect.forkDetach(rest), Fiber.join)
+})
 
 /** Deletes the workflow executions that had ended by a time, with their agents' conversations and the engine's rows. */
 export const pruneExecutions: (

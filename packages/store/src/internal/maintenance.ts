@@ -14,7 +14,7 @@ import { closeLapsed, isOpenApproval } from "./closing.ts"
 import { migrateCluster } from "./clusterTables.ts"
 import { fromText, toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
-import { pruneExecutions, stopExecutions } from "./executions.ts"
+import { afterStopping, pruneExecutions } from "./executions.ts"
 import { exportOwner } from "./exportOwner.ts"
 import { queryFailed } from "./failure.ts"
 import { isOpen } from "./locks.ts"
@@ -148,8 +148,8 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       if (!options.dryRun && (yield* standalone(live)).length > 0) {
         return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
       }
-      if (!options.dryRun) yield* withLoginRole(options, () => stopExecutions(sql, where, now))
-      return yield* deleting(options, (_, isOwned) => (isOwned ? where : undefined))
+      const erase = deleting(options, (_, isOwned) => (isOwned ? where : undefined))
+      return yield* options.dryRun ? erase : afterStopping(sql, where, erase)
     })
   }
 }

@@ -94,18 +94,16 @@ export const makeDriver: (
     const workWhileHeld = (record: ExecutionRecord) => {
       const isHeld = Effect.orElseSucceed(repository.renew(record.id, record.turn), () => true)
       const lost = Effect.repeat(Effect.delay(isHeld, renewInterval), { while: (isHeld) => isHeld })
-      return Effect.raceFirst(work(record), Effect.as(lost, undefined)).pipe(
-        Effect.interruptible,
-        // A lease that cannot be given back runs out.
-        Effect.ensuring(Effect.ignore(repository.release(record.id, record.turn)))
-      )
+      return Effect.raceFirst(work(record), Effect.as(lost, undefined))
     }
 
     const takeTurn = Effect.fnUntraced(function* (id: string) {
       const record = yield* repository.begin(id)
       if (!record) return yield* Effect.as(cancelLeftovers(id), undefined)
+      // A lease that cannot be given back runs out.
+      yield* Effect.addFinalizer(() => Effect.ignore(repository.release(id, record.turn)))
       const exit = yield* Effect.acquireUseRelease(
-        Effect.tap(Effect.forkChild(workWhileHeld(record), { startImmediately: true }), (fiber) =>
+        Effect.tap(Effect.forkChild(Effect.interruptible(workWhileHeld(record))), (fiber) =>
           FiberMap.set(passes, id, fiber)
         ),
         Fiber.await,
@@ -117,7 +115,7 @@ export const makeDriver: (
       const now = yield* repository.get(id)
       // Should a later pass have overtaken this one, the engine's is still the wait that counts.
       return now && isOpen(now) ? { turn: record.turn, wakeAt: rest ? rest.wakeAt : 0 } : undefined
-    })
+    }, Effect.scoped)
 
     yield* engine.attach((id) =>
       takeTurn(id).pipe(

@@ -92,7 +92,7 @@ export interface WorkflowRepository {
   readonly begin: (id: string) => Stored<ExecutionRecord | undefined>
   /** Says that the pass of this turn is still under way, as `begin` first did. It gives whether the pass may go on. */
   readonly renew: (id: string, turn: number) => Stored<boolean>
-  /** Says that it is over. Until then, or until its lease runs out, the owner cannot be erased. */
+  /** Says that it is over. Erasing its owner waits for that, or for its lease to run out. */
   readonly release: (id: string, turn: number) => Stored<void>
   /** Adds or replaces an entry, if the execution is at `turn`. */
   readonly put: (id: string, turn: number, entry: Entry) => Stored<boolean>
