@@ -15,13 +15,15 @@ const Outcome = Schema.Struct({
 })
 
 const Classifier = Agent.make("classifier", {
-  model: "anthropic:claude-haiku-4-5",
+  model: "anthropic:claude-haiku-5-5",
+  reasoning: "none",
   maxTokens: 200,
   systemPrompt: "Classify the support ticket."
 })
 const Drafter = Agent.make("drafter", {
-  model: "anthropic:claude-sonnet-4-5",
-  maxTokens: 1000,
+  model: "anthropic:claude-sonnet-5-5",
+  reasoning: "low",
+  maxTokens: 2000,
   systemPrompt: "Draft a short, kind reply to the support ticket. Promise nothing."
 })
 

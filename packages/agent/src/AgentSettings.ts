@@ -12,7 +12,7 @@ export type Decision =
   | { readonly approve: true; readonly arguments?: Schema.JsonObject; readonly reason?: string }
   | { readonly approve: false; readonly reason?: string }
 
-/** What an agent is made of. `maxTokens` is 8,192 and `enableCache` is on unless set. */
+/** What an agent is made of. Unless set, `maxTokens` is 8,192 and room to think, and `enableCache` is on. */
 export interface AgentSettings<R = never> extends ModelSettings {
   readonly systemPrompt?: string | Effect.Effect<string, never, R>
   /** `"provider:model"`, or a model of `provider`. Without one, the `LanguageModel` that the app provides. */

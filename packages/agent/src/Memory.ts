@@ -111,17 +111,34 @@ const fence = (notes: ReadonlyArray<NoteSummary>): Prompt.UserMessage => {
 }
 
 /** Read once for a run, so that writing a note does not spoil the provider's cache in the middle of it. */
-const Excerpt = Context.Reference<Prompt.UserMessage | undefined>("effect-spec-agents/Memory/Excerpt", {
-  defaultValue: () => undefined
+const Excerpt = Context.Reference<ReadonlyArray<NoteSummary>>("effect-spec-agents/Memory/Excerpt", {
+  defaultValue: () => []
 })
 
 const excerptFor = ({ agent, deps }: RunInfo) =>
   AgentStore.use(({ notes }) => notes.list(agent)).pipe(
     Effect.flatMap(({ slice }) => slice({ offset: 0, limit: noteRules.maxNotes, ordering: [] })),
-    Effect.map((notes) => (notes.length > 0 ? fence(notes) : undefined)),
     Effect.provideService(Principal, deps.user),
     Effect.orDie
   )
+
+const isWriting = Schema.is(Schema.Struct({ name: Schema.String, text: Schema.String }))
+
+/**
+ * The notes that the model does not see itself write in this history. To list those too would change the start of the
+ * request, and with it lose the provider's cache and Claude's reasoning.
+ */
+const unseenIn = ({ content }: Prompt.Prompt, notes: ReadonlyArray<NoteSummary>): ReadonlyArray<NoteSummary> => {
+  const written = new Map<string, string>()
+  for (const part of content.flatMap((message) => (message.role === "assistant" ? message.content : []))) {
+    if (part.type === "tool-call" && part.name === write.name && isWriting(part.params))
+      written.set(part.params.name, part.params.text)
+  }
+  return notes.filter(({ name, excerpt, size }) => {
+    const seen = noteRules.summarize(written.get(name) ?? "")
+    return seen.excerpt !== excerpt || seen.size !== size
+  })
+}
 
 export interface Options {
   /** What is worth remembering, in place of the default advice. */
@@ -143,12 +160,13 @@ export const make = ({
   wrapRun: (next, run) => Effect.provideServiceEffect(next, Excerpt, excerptFor(run)),
   wrapModelCall: (next, request) =>
     Stream.unwrap(
-      Excerpt.useSync((excerpt) => {
+      Excerpt.useSync((notes) => {
         // A summary is stored, and would keep a note that its owner has since erased.
-        if (excerpt === undefined || request.purpose === "summary") return next(request)
+        const unseen = request.purpose === "summary" ? [] : unseenIn(request.prompt, notes)
+        if (unseen.length === 0) return next(request)
         const { content } = request.prompt
         const at = content.findIndex(({ role }) => role !== "system")
-        return next({ ...request, prompt: Prompt.fromMessages(content.toSpliced(at, 0, excerpt)) })
+        return next({ ...request, prompt: Prompt.fromMessages(content.toSpliced(at, 0, fence(unseen))) })
       })
     )
 })

@@ -48,6 +48,42 @@ it.effect(
   })
 )
 
+const json = JSON.stringify(due)
+const Verdict = Schema.Literals(["yes", "no"])
+const Counts = Schema.Array(Schema.Int)
+
+for (const [outputSchema, reply, output] of [
+  [Due, `Here you are:\n\`\`\`JSON\n${json}\n\`\`\`\nAsk for {more}.`, decoded],
+  [Due, `The answer is ${json}.`, decoded],
+  [Due, `Maybe {"amount":1}? No.</think>\n${json}`, decoded],
+  [Due, `<tool_call>{"name":"final_answer","arguments":${json}}</tool_call>`, decoded],
+  [Due, JSON.stringify(json), decoded],
+  [Due, calls(answer({ value: due })), decoded],
+  [Schema.Union([Due, Schema.Null]), calls(answer(due)), decoded],
+  [Counts, "[1, 2]", [1, 2]],
+  [Counts, "They are:\n[1, 2]", [1, 2]],
+  [Counts, calls(answer([1, 2])), [1, 2]],
+  [Verdict, "yes\n", "yes"],
+  [Verdict, '"yes"', "yes"],
+  [Schema.Int, "42", 42],
+  [Schema.String, "Use {} or ```[1]```.", "Use {} or ```[1]```."],
+  [Schema.String, "42", "42"],
+  [Due, `Either ${json} or ${JSON.stringify({ ...due, amount: 6 })}`, undefined],
+  [Due, `\`\`\`\n${json}\n\`\`\` or \`\`\`\n{"amount":6}\n\`\`\``, undefined],
+  [Counts, "I cannot tell, see [1].", undefined],
+  [Verdict, "yes and no", undefined],
+  [Schema.String, calls(answer({ wrong: "a" })), undefined]
+] as const) {
+  it.effect(
+    `an answer is ${output === undefined ? "not guessed from" : "read from"} ${JSON.stringify(reply)}`,
+    scenario([reply], function* () {
+      const agent = Clerk.with({ outputSchema: outputSchema as Schema.Codec<unknown, unknown>, outputRetries: 0 })
+      const read = Effect.match(agent.handle("Well?"), { onSuccess: (run) => run.output, onFailure: () => undefined })
+      expect(yield* read).toEqual(output)
+    })
+  )
+}
+
 it.effect(
   "a schema need not be an object",
   scenario([calls(answer({ value: ["yes"] }))], function* () {

@@ -1,12 +1,15 @@
 import type { LanguageModelV4 } from "@ai-sdk/provider"
 import type { LanguageModel } from "effect/ai/LanguageModel"
 import type { ModelName, ProviderName } from "effect/ai/Model"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Redacted from "effect/Redacted"
+import { DeclarationError } from "effect-spec-agents"
 import { bridge } from "./internal/bridge.ts"
-import { configuredId, parseId, readApiKey, readBaseUrl } from "./internal/configuration.ts"
+import { readApiKey, readBaseUrl, refuse, requireVariable } from "./internal/configuration.ts"
+import { providerFetch } from "./internal/fetch.ts"
+import { providers } from "./internal/providers.ts"
 import { ModelConfigError } from "./ModelConfigError.ts"
 
 /** What a model provides: itself, and the names that it goes by. */
@@ -18,34 +21,71 @@ export interface Options {
   readonly baseUrl?: string | undefined
 }
 
+type MakeModel = (modelId: string) => LanguageModelV4
+
+// A key for each provider, so that their Layers add up however they are composed.
+const keyOf = (name: string) => Context.Service<never, MakeModel>(`effect-spec-agents/Provider/${name}`)
+
+/**
+ * The app's own providers, each an AI SDK provider under the name that model ids use for it. One may replace a built-in
+ * provider. They bring their own keys and addresses.
+ *
+ * ```ts
+ * Models.layerProviders({ together: createTogetherAI({ apiKey }) })
+ * ```
+ */
+export const layerProviders = (given: Readonly<Record<string, MakeModel>>): Layer.Layer<never> => {
+  const contexts = Object.entries(given).map(([name, makeModel]) => {
+    if (!/^[\w.-]+$/.test(name))
+      throw new DeclarationError(
+        name,
+        "a provider's name takes letters, digits, dots, dashes and underscores; rename it."
+      )
+    return Context.make(keyOf(name.toLowerCase()), makeModel)
+  })
+  return Layer.succeedContext(Context.mergeAll(...contexts))
+}
+
+const idForm = `"provider:model", such as "anthropic:claude-sonnet-5-5". The providers are ${[...providers.keys()].join(", ")}`
+
 /** The services of {@link layer} as a value, for a model that is chosen at run time. It makes no request. */
 export const make: (id: string, options?: Options) => Effect.Effect<Context.Context<Services>, ModelConfigError> =
   Effect.fnUntraced(function* (id: string, options: Options = {}) {
-    const { name, provider, modelId } = yield* parseId(id)
-    const apiKey = yield* readApiKey(provider, options.apiKey)
+    const [prefix = "", ...rest] = id.split(":")
+    const [name, modelId] = [prefix.trim().toLowerCase(), rest.join(":").trim()]
+    const subject = `Model ${JSON.stringify(id.trim())}`
+    if (name === "" || modelId === "") return yield* refuse(`${subject} is malformed; write it as ${idForm}.`)
+    const unusable = (cause: unknown) => new ModelConfigError({ message: `${subject} cannot be set up. ${cause}` })
+
+    const makeModel = Context.getOrUndefined(yield* Effect.context<never>(), keyOf(name))
+    if (makeModel) return yield* bridge(yield* Effect.try({ try: () => makeModel(modelId), catch: unusable }), name)
+
+    const provider = providers.get(name)
+    if (provider === undefined) {
+      const cure = `write it as ${idForm}. For another, provide Models.layerProviders to this model's Layer.`
+      return yield* refuse(`${subject} has the unknown provider "${name}"; ${cure}`)
+    }
+    const apiKey = yield* readApiKey(provider.keyVariable, options.apiKey)
+    if (apiKey === undefined && !provider.keyIsOptional)
+      return yield* refuse(`${provider.keyVariable} is not set; set it to your API key.`)
     const baseURL = yield* readBaseUrl(provider, options.baseUrl)
-    const create = yield* Effect.tryPromise({
-      try: provider.load,
-      catch: (cause) =>
-        new ModelConfigError({
-          message: `The ${name} provider could not load its package; run \`npm install @ai-sdk/${name}\`. (${cause})`
-        })
-    })
-    const model = create({ baseURL, ...(apiKey !== undefined && { apiKey }) })(modelId)
-    return yield* bridge(model, apiKey)
+    const connection = { ...(apiKey && { apiKey }), ...(baseURL && { baseURL }), fetch: providerFetch }
+    // The packages throw for a setting that they cannot use.
+    return yield* bridge(yield* Effect.catchDefect(provider.open(connection, modelId), unusable), name, apiKey)
   })
 
 /**
- * The model that `id` names: `anthropic:<model>`, `openai:<model>`, `google:<model>` or `openai-compatible:<model>`.
- * Its key and base URL are read through `Config`, and its `@ai-sdk` package is loaded when the Layer is built.
+ * The model that `id` names: `"provider:model"`, such as `"anthropic:claude-sonnet-5-5"`.
+ * Its key and base URL are read through `Config`, and its AI SDK package is loaded when the Layer is built.
  */
 export const layer = (id: string, options?: Options): Layer.Layer<Services, ModelConfigError> =>
   Layer.effectContext(make(id, options))
 
 /** The model that the `MODEL` variable names. */
 export const layerConfig: Layer.Layer<Services, ModelConfigError> = Layer.effectContext(
-  Effect.flatMap(configuredId, (id) => make(id))
+  Effect.flatMap(requireVariable("MODEL", idForm), (id) => make(id))
 )
 
 /** Any AI SDK model, such as `bedrock("...")`. Its `ProviderName` is the model's `provider` up to the first dot. */
-export const fromAiSdk = (model: LanguageModelV4): Layer.Layer<Services> => Layer.effectContext(bridge(model))
+export const fromAiSdk = (model: LanguageModelV4): Layer.Layer<Services> =>
+  Layer.effectContext(bridge(model, model.provider.replace(/\..*/, "")))

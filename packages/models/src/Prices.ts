@@ -49,9 +49,11 @@ type Listing = (usage: Usage, at: number) => number
 
 const listings = new Map<string, Listing | undefined>()
 
+// The catalog would take the first for OpenAI, though anyone may serve any model under it. For the second, loading it
+// would be a real wait in the middle of a test that runs on the test clock.
+const unlisted = ["openai-compatible", "scripted"]
+
 const lookUp = async (providerId: string, model: string): Promise<Listing | undefined> => {
-  // The catalog would take this for OpenAI, though anyone may serve any model under it.
-  if (providerId === "openai-compatible") return undefined
   const { calcPrice } = await import("@pydantic/genai-prices")
   const found = calcPrice({}, model, { providerId })
   if (!found) return undefined
@@ -78,6 +80,7 @@ export const tariffOf: (model: {
   const id = `${provider}:${name}`
   const own = Context.getOrUndefined(yield* Effect.context<never>(), keyOf(id))
   if (own) return flat(own)
+  if (unlisted.includes(provider)) return undefined
   if (!listings.has(id)) listings.set(id, yield* Effect.promise(() => lookUp(provider, name)))
   const [listing, now] = [listings.get(id), yield* Clock.currentTimeMillis]
   return listing && ((usage) => listing(usage, now))

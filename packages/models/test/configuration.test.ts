@@ -1,9 +1,11 @@
+import type * as VertexAnthropic from "@ai-sdk/google-vertex/anthropic"
 import { expect, it } from "@effect/vitest"
 import { Context, Effect, Layer, Redacted } from "effect"
 import { Models } from "effect-spec-agents/models"
 import { LanguageModel, Model } from "effect/ai"
 import { vi } from "vitest"
-import { apiKey, layerEnv, serve, vendors } from "./vendors.ts"
+import { apiKey, layerEnv, listen, serve, vendors } from "./vendors.ts"
+import { anthropic } from "./wire/anthropic.ts"
 
 const greet = LanguageModel.generateText({ prompt: "Hi" })
 
@@ -82,6 +84,11 @@ it.effect.each<[Record<string, string>, RegExp]>([
   [{ MODEL: "openai:m", OPENAI_API_KEY: "" }, /OPENAI_API_KEY is not set/],
   [{ MODEL: "google:m", GOOGLE_GENERATIVE_AI_API_KEY: " " }, /GOOGLE_GENERATIVE_AI_API_KEY is not set/],
   [{ MODEL: "openai:m", OPENAI_API_KEY: "sk-secret\nrest" }, /line break.*OPENAI_API_KEY/],
+  [{ MODEL: "groq:m" }, /GROQ_API_KEY is not set/],
+  [{ MODEL: "azure:m", AZURE_API_KEY: "sk-secret" }, /AZURE_RESOURCE_NAME is not set.*AZURE_BASE_URL/],
+  [{ MODEL: "bedrock:m" }, /AWS_REGION is not set/],
+  [{ MODEL: "bedrock:m", AWS_REGION: "eu-west-1" }, /AWS_ACCESS_KEY_ID is not set.*AWS_BEARER_TOKEN_BEDROCK/],
+  [{ MODEL: "vertex:m" }, /GOOGLE_VERTEX_PROJECT is not set/],
   [{ MODEL: "openai-compatible:m" }, /no base URL; set OPENAI_COMPATIBLE_BASE_URL/],
   [{ MODEL: "openai-compatible:m", OPENAI_COMPATIBLE_BASE_URL: "localhost:11434" }, /not an http.*_BASE_URL/],
   [{ MODEL: "openai-compatible:m", OPENAI_COMPATIBLE_BASE_URL: "sk-secret" }, /not an http.*_BASE_URL/],
@@ -91,6 +98,33 @@ it.effect.each<[Record<string, string>, RegExp]>([
     const message = yield* refusalOf(env)
     expect(message).toMatch(cure)
     expect(message).not.toContain("sk-secret")
+  })
+)
+
+it.effect("Claude on Vertex is asked in Anthropic's format", () =>
+  Effect.gen(function* () {
+    const name = "@ai-sdk/google-vertex/anthropic"
+    // The real package, with a made-up token in place of signing in with Google.
+    const signedIn = async (original: () => Promise<typeof VertexAnthropic>) => {
+      const { createGoogleVertexAnthropic: create } = await original()
+      return {
+        createGoogleVertexAnthropic: (given: object) => create({ ...given, generateAuthToken: async () => apiKey })
+      }
+    }
+    yield* Effect.acquireRelease(
+      Effect.sync(() => vi.doMock(name, signedIn)),
+      () => Effect.sync(() => vi.doUnmock(name))
+    )
+    const paths: Array<unknown> = []
+    const baseUrl = yield* listen(({ url }, response) => {
+      paths.push(url)
+      response.end(JSON.stringify(anthropic.whole({ text: "Hello" })))
+    })
+    const model = Layer.provide(
+      Models.layer("vertex:claude-sonnet-5-5", { baseUrl }),
+      layerEnv({ GOOGLE_VERTEX_PROJECT: "p" })
+    )
+    expect([(yield* Effect.provide(greet, model)).text, paths]).toEqual(["Hello", ["/claude-sonnet-5-5:rawPredict"]])
   })
 )
 

@@ -2,7 +2,7 @@
 import { ConfigProvider, Effect, Layer, Predicate, type Scope } from "effect"
 import { type ModelConfigError, Models } from "effect-spec-agents/models"
 import { once } from "node:events"
-import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http"
+import { createServer, type IncomingHttpHeaders, type RequestListener, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import { json } from "node:stream/consumers"
 import { anthropic } from "./wire/anthropic.ts"
@@ -93,12 +93,24 @@ const send = (response: ServerResponse, wire: Wire, reply: Reply, streamed: bool
   })
 }
 
+/** Answers on loopback until the scope closes, and gives its origin. */
+export const listen: (listener: RequestListener) => Effect.Effect<string, never, Scope.Scope> = Effect.fnUntraced(
+  function* (listener) {
+    const server = createServer(listener)
+    yield* Effect.acquireRelease(
+      Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening")),
+      () => Effect.sync(() => server.close().closeAllConnections())
+    )
+    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`
+  }
+)
+
 /** Serves a script until the scope closes. A request that the vendor would refuse, or one too many, gets a 400. */
 export const serve: (vendor: Vendor, script: Script) => Effect.Effect<ScriptedVendor, never, Scope.Scope> =
   Effect.fnUntraced(function* (vendor, script) {
     const wire = wires[vendor]
     const requests: Array<Request> = []
-    const server = createServer(async (incoming, response) => {
+    const origin = yield* listen(async (incoming, response) => {
       const { headers, url: path = "" } = incoming
       if (!wire.path.test(path)) return send(response, wire, { status: 404, message: `No route ${path}` }, false)
       const closed = once(response, "close")
@@ -110,11 +122,6 @@ export const serve: (vendor: Vendor, script: Script) => Effect.Effect<ScriptedVe
       const streamed = body.stream === true || path.endsWith("alt=sse")
       send(response, wire, reply ?? { status: 400, message: fault ?? "The script has run out" }, streamed)
     })
-    yield* Effect.acquireRelease(
-      Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening")),
-      () => Effect.sync(() => server.close().closeAllConnections())
-    )
-    const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`
     const env = { ...wire.env(origin, apiKey), MODEL: `${vendor}:${wire.model}` }
     return { origin, env, requests, layer: Layer.fresh(Models.layerConfig).pipe(Layer.provide(layerEnv(env))) }
   })

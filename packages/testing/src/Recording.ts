@@ -12,7 +12,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { ModelResolver } from "effect-spec-agents/agent"
 import type { Models } from "effect-spec-agents/models"
-import { difference, type Exchange, keptOf, RecordingFile, requestOf } from "./internal/exchange.ts"
+import { comparable, difference, type Exchange, keptOf, RecordingFile, requestOf } from "./internal/exchange.ts"
 
 export interface RecordingOptions {
   /** Text in requests that is neither kept nor compared, such as today's date. Record and replay with the same. */
@@ -116,10 +116,12 @@ export const replayModel = (
       let drift: RecordingError | undefined
 
       const replyTo = Effect.fnUntraced(function* (request: Schema.Json) {
-        const at = left.findIndex((exchange) => !difference(exchange.request, request))
+        const asked = comparable(request)
+        const differenceFrom = (recorded: Schema.Json) => difference(comparable(recorded), asked)
+        const at = left.findIndex((exchange) => !differenceFrom(exchange.request))
         if (at >= 0)
           return left.splice(at, 1)[0]!.reply as unknown as Array<Response.PartEncoded & Response.StreamPartEncoded>
-        const why = left[0] ? difference(left[0].request, request) : "it has no replies left"
+        const why = left[0] ? differenceFrom(left[0].request) : "it has no replies left"
         drift ??= problem(`does not fit request ${exchanges.length - left.length + 1}: ${why}`)
         return yield* Effect.die(drift)
       })

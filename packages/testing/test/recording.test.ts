@@ -45,6 +45,20 @@ it.live.each(vendors)("a run on a scripted %s server replays without it, and the
   })
 )
 
+it.live("a run replays though the loop fitted its limit and its reasoning to the real model", () =>
+  Effect.gen(function* () {
+    const file = join(folder, "fitted.json")
+    const { layer } = yield* serve("anthropic", [
+      { status: 400, message: "max_tokens: 8192 > 4096, which is the maximum" },
+      { reasoning: { text: "Look.", signature: "c2ln" }, calls: [{ name: "stock", arguments: '{"item":"pen"}' }] },
+      { status: 400, message: "The block is bound to a different conversation." },
+      { text: "Three." }
+    ])
+    yield* Effect.provide(ask("Pens?"), Layer.provide(recordModel(file), layer))
+    expect((yield* Effect.provide(ask("Pens?"), replayModel(file))).text).toBe("Three.")
+  })
+)
+
 it.live("a changed, extra or missing request fails the test, even if the run's failure is ignored", () =>
   Effect.gen(function* () {
     const file = join(folder, "drift.json")

@@ -12,6 +12,7 @@ import { ModelSettings } from "../ModelSettings.ts"
 import { toReason } from "./failure.ts"
 import { codecTransformer, toCallOptions } from "./request.ts"
 import { toParts, toStreamParts } from "./response.ts"
+import { makeSplitter } from "./thinkTags.ts"
 
 type Options = LanguageModel.ProviderOptions
 
@@ -29,10 +30,10 @@ const ensureFinished = (reason: Sdk.LanguageModelV4FinishReason | undefined) =>
 /** An AI SDK model as Effect's `LanguageModel`, with its names. It never retries, and keeps `apiKey` out of errors. */
 export const bridge: (
   model: Sdk.LanguageModelV4,
+  provider: string,
   apiKey?: string
 ) => Effect.Effect<Context.Context<LanguageModel.LanguageModel | ProviderName | ModelName>> = Effect.fnUntraced(
-  function* (model, apiKey = "") {
-    const provider = model.provider.replace(/\..*/, "")
+  function* (model, provider, apiKey = "") {
     // Local servers take placeholders such as "x" or "ollama", and blanking those would garble every message.
     const redact = (text: string) => (apiKey.length < 8 ? text : text.replaceAll(apiKey, "<redacted>"))
 
@@ -49,7 +50,7 @@ export const bridge: (
         request: { model: model.modelId, temperature: settings.temperature, maxTokens: settings.maxTokens }
       })
       const call = yield* Effect.try({
-        try: () => toCallOptions(options, settings),
+        try: () => toCallOptions({ provider, name: model.modelId }, options, settings),
         catch: (cause) => new AiError.InvalidRequestError({ description: String(cause) })
       })
       return { ...call, abortSignal: yield* Effect.abortSignal }
@@ -78,13 +79,14 @@ export const bridge: (
         )
         const read = async (signal: AbortSignal) => {
           let finishReason: Sdk.LanguageModelV4FinishReason | undefined
+          const split = makeSplitter()
           while (true) {
             const { done, value: part } = await reader.read()
             if (done || signal.aborted) return finishReason
             if (part.type === "error") throw part.error
             if (part.type === "stream-start") warnings.push(...part.warnings)
             if (part.type === "finish") finishReason = part.finishReason
-            for (const converted of toStreamParts(part, options)) emit(converted)
+            for (const converted of split(part).flatMap((part) => toStreamParts(part, options))) emit(converted)
           }
         }
         yield* ensureFinished(yield* Effect.tryPromise({ try: read, catch: thrown }))

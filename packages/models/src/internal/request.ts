@@ -1,9 +1,11 @@
 import type * as Sdk from "@ai-sdk/provider"
 import * as LanguageModel from "effect/ai/LanguageModel"
 import * as Tool from "effect/ai/Tool"
+import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import type { ModelSettings, ReasoningEffort } from "../ModelSettings.ts"
+import type { ModelSettings } from "../ModelSettings.ts"
 import { toSdkPrompt } from "./prompt.ts"
+import { budgetOf, claudeVersion, effortOf, isClaudeBudget, type Named, thinkingOptions } from "./thinking.ts"
 
 /** Models read and write a schema's JSON form, in which a `Date` is a string. */
 export const codecTransformer: LanguageModel.CodecTransformer = (schema) =>
@@ -33,58 +35,92 @@ const toToolChoice = (choice: LanguageModel.ToolChoice<string>): Sdk.LanguageMod
       ? { type: "tool", toolName: choice.tool }
       : { type: choice.mode ?? "auto" }
 
+/** Bedrock caches for these models alone, and refuses a mark for the others. */
+const takesCachePoints = ({ name }: Named): boolean => (claudeVersion(name) ?? 0) >= 3.7 || name.includes("amazon.nova")
+
 /**
  * Spends Anthropic's four marks on the tools, the instructions, the end of the history and the end of the previous
  * request, which a round of many calls would push beyond the cache's look-back.
  */
-const markForCache = (tools: ReadonlyArray<Sdk.LanguageModelV4FunctionTool>, prompt: Sdk.LanguageModelV4Prompt) => {
+const markForCache = (
+  model: Named,
+  tools: ReadonlyArray<Sdk.LanguageModelV4FunctionTool>,
+  prompt: Sdk.LanguageModelV4Prompt
+) => {
   const instructions = prompt.findLast(({ role }) => role === "system")
   const inputs = prompt.filter(({ role }) => role === "user" || role === "tool")
   for (const marked of [tools.at(-1), instructions, ...inputs.slice(-2)]) {
     if (marked === undefined) continue
     const own = marked.providerOptions
-    marked.providerOptions = { ...own, anthropic: { cacheControl: { type: "ephemeral" }, ...own?.anthropic } }
+    marked.providerOptions = {
+      ...own,
+      anthropic: { cacheControl: { type: "ephemeral" }, ...own?.anthropic },
+      ...(takesCachePoints(model) && { bedrock: { cachePoint: { type: "default" }, ...own?.bedrock } })
+    }
   }
 }
 
-const effortFor = (budgetTokens: number): ReasoningEffort =>
-  budgetTokens <= 2048 ? "low" : budgetTokens <= 8192 ? "medium" : "high"
-
-/** Anthropic and Gemini take a budget, the former none under 1,024. Gemini keeps its thoughts to itself unless asked. */
-const thinkingOptions = (reasoning: ModelSettings["reasoning"]): Sdk.SharedV4ProviderOptions => {
-  if (reasoning === undefined || reasoning === "none") return {}
-  if (typeof reasoning === "string") return { google: { thinkingConfig: { includeThoughts: true } } }
-  return {
-    anthropic: { thinking: { type: "enabled", budgetTokens: Math.max(1024, reasoning.budgetTokens) } },
-    google: { thinkingConfig: { includeThoughts: true, thinkingBudget: reasoning.budgetTokens } }
+/** Mistral takes call ids of nine letters and digits only, and a history may hold another provider's. */
+const renumberCalls = (prompt: Sdk.LanguageModelV4Prompt): void => {
+  const ids = new Map<string, string>()
+  for (const { content } of prompt) {
+    for (const part of typeof content === "string" ? [] : content) {
+      if (!("toolCallId" in part) || /^[A-Za-z0-9]{9}$/.test(part.toolCallId)) continue
+      if (!ids.has(part.toolCallId)) ids.set(part.toolCallId, `c${String(ids.size).padStart(8, "0")}`)
+      part.toolCallId = ids.get(part.toolCallId)!
+    }
   }
+}
+
+/** A package reads the first of its names that has options, so the defaults go under whichever the app uses. */
+const aliases: Readonly<Record<string, string>> = {
+  azure: "openai",
+  vertex: "google",
+  googleVertex: "google",
+  amazonBedrock: "bedrock"
+}
+
+const toProviderOptions = (
+  model: Named,
+  { reasoning, providerOptions = {} }: ModelSettings,
+  isJson: boolean
+): Sdk.SharedV4ProviderOptions => {
+  const thinking = thinkingOptions(model, reasoning)
+  // Strict mode refuses optional properties. With `store`, the vendor would keep the conversation and replay it by id.
+  const defaults: Sdk.SharedV4ProviderOptions = {
+    ...thinking,
+    openai: { ...thinking["openai"], store: false, strictJsonSchema: false },
+    xai: { store: false },
+    ...(isJson &&
+      Record.fromIterableWith(["openaiCompatible", "groq", "cerebras"], (name) => [name, { strictJsonSchema: false }]))
+  }
+  const given = Record.map(providerOptions, (options, name) => ({ ...defaults[aliases[name] ?? name], ...options }))
+  return { ...defaults, ...(given as Sdk.SharedV4ProviderOptions) }
 }
 
 /** One call, as the AI SDK takes it. Each provider reads only the options under its own name. */
 export const toCallOptions = (
+  model: Named,
   options: LanguageModel.ProviderOptions,
-  { enableCache, maxTokens, reasoning, temperature }: ModelSettings
+  settings: ModelSettings
 ): Sdk.LanguageModelV4CallOptions => {
+  const { enableCache, maxTokens, reasoning, temperature } = settings
   const { responseFormat: format, toolChoice } = options
   const prompt = toSdkPrompt(options.prompt)
   const tools = options.tools.map(toTool)
-  if (enableCache) markForCache(tools, prompt)
+  if (model.provider === "mistral") renumberCalls(prompt)
+  if (enableCache) markForCache(model, tools, prompt)
   return {
     prompt,
     ...(tools.length > 0 && { tools, toolChoice: toToolChoice(toolChoice) }),
     ...(temperature !== undefined && { temperature }),
-    ...(maxTokens !== undefined && { maxOutputTokens: maxTokens }),
-    ...(reasoning !== undefined && {
-      reasoning: typeof reasoning === "string" ? reasoning : effortFor(reasoning.budgetTokens)
+    ...(maxTokens !== undefined && {
+      maxOutputTokens: maxTokens + (isClaudeBudget(model, reasoning) ? 0 : budgetOf(reasoning))
     }),
+    ...(reasoning !== undefined && { reasoning: effortOf(reasoning) }),
     ...(format.type === "json" && {
       responseFormat: { type: "json", name: format.objectName, schema: codecTransformer(format.schema).jsonSchema }
     }),
-    // Strict mode refuses optional properties. With `store`, OpenAI would keep the conversation and replay it by id.
-    providerOptions: {
-      ...thinkingOptions(reasoning),
-      openai: { store: false, strictJsonSchema: false },
-      ...(format.type === "json" && { openaiCompatible: { strictJsonSchema: false } })
-    }
+    providerOptions: toProviderOptions(model, settings, format.type === "json")
   }
 }

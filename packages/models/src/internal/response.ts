@@ -4,6 +4,7 @@ import type { ProviderOptions } from "effect/ai/LanguageModel"
 import type * as Response from "effect/ai/Response"
 import * as Tool from "effect/ai/Tool"
 import * as Base64 from "effect/encoding/Base64"
+import { splitContent } from "./thinkTags.ts"
 
 type SdkPart = Sdk.LanguageModelV4Content | Sdk.LanguageModelV4StreamPart
 
@@ -24,27 +25,38 @@ const parseArguments = ({ input, toolName }: Sdk.LanguageModelV4ToolCall): unkno
   }
 }
 
-const toUsage = ({ inputTokens, outputTokens }: Sdk.LanguageModelV4Usage): Response.FinishPartEncoded["usage"] => {
-  const { total, cacheRead = 0, cacheWrite = 0 } = inputTokens
+const countIn = (raw: Sdk.JSONObject | undefined, field: string): number =>
+  typeof raw?.[field] === "number" ? raw[field] : 0
+
+const toUsage = ({ inputTokens, outputTokens, raw }: Sdk.LanguageModelV4Usage): Response.FinishPartEncoded["usage"] => {
+  const { total, cacheWrite = 0 } = inputTokens
+  if (total === undefined) return { inputTokens: {}, outputTokens }
+  // Chat Completions servers count cached tokens in fields of their own, and Google leaves thinking out of the output.
+  const cacheRead =
+    inputTokens.cacheRead || countIn(raw, "prompt_cache_hit_tokens") || countIn(raw, "num_cached_tokens")
+  const billed = countIn(raw, "prompt_tokens") && countIn(raw, "total_tokens") - countIn(raw, "prompt_tokens")
   return {
-    inputTokens:
-      total === undefined
-        ? {}
-        : { total, cacheRead, cacheWrite, uncached: Math.max(0, total - cacheRead - cacheWrite) },
-    outputTokens
+    inputTokens: { total, cacheRead, cacheWrite, uncached: Math.max(0, total - cacheRead - cacheWrite) },
+    outputTokens: billed > (outputTokens.total ?? 0) ? { ...outputTokens, total: billed } : outputTokens
   }
 }
 
 // Compatible servers have words of their own. One that is not known here stays `other`, since it may mean "aborted".
 const statedReasons: ReadonlyArray<readonly [RegExp, Response.FinishReason]> = [
   [/length|max_?(\w+_)?tokens/i, "length"],
+  [/filter|safety|armor|guardrail|sensitive|refusal/i, "content-filter"],
   [/^(tool|function)_?(calls?|use)$/i, "tool-calls"],
-  [/^(eo[stg]|end|stop(ped)?|completed?|finish(ed)?|done|normal)(_?(of_?)?(token|turn|text|sequence|word))?$/i, "stop"]
+  [
+    /^(eo[stg]|end|stop(ped)?|completed?|finish(ed)?|done|normal)(_?(of_?)?(token|turn|text|sequence|word))?$|^$/i,
+    "stop"
+  ]
 ]
 
-const toFinishReason = ({ unified, raw = "" }: Sdk.LanguageModelV4FinishReason): Response.FinishReason => {
+const toFinishReason = ({ unified, raw }: Sdk.LanguageModelV4FinishReason): Response.FinishReason => {
   if (unified === "interrupted") return "error"
-  return unified === "other" ? (statedReasons.find(([words]) => words.test(raw))?.[1] ?? "other") : unified
+  return unified === "other" && raw !== undefined
+    ? (statedReasons.find(([words]) => words.test(raw))?.[1] ?? "other")
+    : unified
 }
 
 const toCommonParts = (part: SdkPart, options: ProviderOptions): Array<CommonPart> => {
@@ -67,10 +79,11 @@ const toCommonParts = (part: SdkPart, options: ProviderOptions): Array<CommonPar
       return [{ ...part, title: part.title ?? "", ...metadataOf(part) }]
     case "response-metadata":
       return [{ type: part.type, id: part.id, modelId: part.modelId }]
-    case "finish":
-      return [
-        { type: "finish", reason: toFinishReason(part.finishReason), usage: toUsage(part.usage), ...metadataOf(part) }
-      ]
+    case "finish": {
+      const [reason, { raw }] = [toFinishReason(part.finishReason), part.finishReason]
+      const stated = reason === "other" && raw && { metadata: { ...metadataOf(part).metadata, finish: { raw } } }
+      return [{ type: "finish", reason, usage: toUsage(part.usage), ...metadataOf(part), ...stated }]
+    }
     default:
       return []
   }
@@ -82,7 +95,7 @@ export const toParts = (
   options: ProviderOptions
 ): Array<Response.PartEncoded> => [
   ...toCommonParts({ ...response, type: "response-metadata" }, options),
-  ...content.flatMap((part): Array<Response.PartEncoded> =>
+  ...splitContent(content).flatMap((part): Array<Response.PartEncoded> =>
     part.type === "text" || part.type === "reasoning"
       ? [{ type: part.type, text: part.text, ...metadataOf(part) }]
       : toCommonParts(part, options)

@@ -26,6 +26,9 @@ export const outputLimit: RegExp = anyOf(
   /\d (tokens )?(in|for) the (completion|output)|requested \d+ output tokens/
 )
 
+/** The size of a window that the prompt and the reply share. */
+export const windowSize: RegExp = /(?:context length (?:is|of)|must be <=|\d >) (\d{3,})/i
+
 export const spentQuota: RegExp = anyOf(
   /insufficient_quota|billing_hard_limit_reached|billing_not_active/,
   // Anthropic

@@ -45,8 +45,8 @@ export const compatible: Wire = {
         { tool_calls: [{ index, id, type: "function", function: { name, arguments: "" } }] },
         ...pieces(input).map((piece) => ({ tool_calls: [{ index, function: { arguments: piece } }] }))
       ])
-    ].map((delta) => ({ choices: [{ delta }] })),
-    [{ choices: [{ delta: {}, finish_reason: finishReason(answer) }] }, { choices: [], usage: tokens }]
+    ].map((delta) => ({ choices: [{ index: 0, delta }] })),
+    [{ choices: [{ index: 0, delta: {}, finish_reason: finishReason(answer) }] }, { choices: [], usage: tokens }]
   ],
   errorEvent: { error: { message: "Overloaded" } },
   error: openai.error,

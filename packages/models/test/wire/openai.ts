@@ -15,9 +15,13 @@ const items = ({ calls = [], reasoning, text }: Answer) => {
     all.push({ whole, start, deltas })
   }
   if (text !== undefined) {
-    const start = { type: "message", id: "msg_1", role: "assistant", content: [] }
+    const start = { type: "message", id: "msg_1", role: "assistant", status: "in_progress", content: [] }
     const whole = { ...start, content: [{ type: "output_text", text, annotations: [] }] }
-    all.push({ whole, start, deltas: pieces(text).map((delta) => ({ type: "response.output_text.delta", delta })) })
+    all.push({
+      whole,
+      start,
+      deltas: pieces(text).map((delta) => ({ type: "response.output_text.delta", content_index: 0, delta }))
+    })
   }
   for (const [at, { arguments: input, id = "", name }] of calls.entries()) {
     const start = { type: "function_call", id: `fc_${at}`, call_id: id, name, arguments: "" }
@@ -28,10 +32,11 @@ const items = ({ calls = [], reasoning, text }: Answer) => {
   return all
 }
 
-const head = { id: "resp_1", created_at: 0, model: "gpt-5" }
+const head = { id: "resp_1", created_at: 0, model: "gpt-5", object: "response", output: [] }
 
 const whole = (answer: Answer) => ({
   ...head,
+  status: answer.finish ? "incomplete" : "completed",
   output: items(answer).map(({ whole }) => whole),
   incomplete_details: answer.finish && { reason: answer.finish === "length" ? "max_output_tokens" : "content_filter" },
   usage: {

@@ -69,6 +69,30 @@ export const keptOf = (part: Response.AnyPart): ReadonlyArray<Schema.Json> =>
     ? []
     : [toJson(Object.fromEntries(Object.entries(part).filter(([key]) => key !== "response" && !key.startsWith("~"))))]
 
+const isRequest = Schema.is(
+  Schema.Struct({
+    settings: Schema.JsonObject,
+    messages: Schema.Array(Schema.Struct({ content: Schema.Union([Schema.String, Schema.Array(Schema.JsonObject)]) }))
+  })
+)
+
+/**
+ * A request without what the loop fits to the real model, and a replay cannot know: the output limit, and how much of
+ * its earlier reasoning the provider still takes.
+ */
+export const comparable = (request: Schema.Json): unknown => {
+  if (!isRequest(request)) return request
+  const fixed = (part: Schema.JsonObject) => (part["type"] === "reasoning" ? [] : { ...part, options: undefined })
+  return {
+    ...(request as object),
+    settings: { ...request.settings, maxTokens: undefined },
+    messages: request.messages.map(({ content, ...message }) => ({
+      ...message,
+      content: typeof content === "string" ? content : content.flatMap(fixed)
+    }))
+  }
+}
+
 /** The first place where two requests differ, in words. */
 export const difference = (was: unknown, now: unknown, path = "request"): string | undefined => {
   if (Predicate.isObjectOrArray(was) && Predicate.isObjectOrArray(now)) {

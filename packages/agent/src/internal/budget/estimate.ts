@@ -38,11 +38,3 @@ export const inputTokens = ({ prompt, tools }: ModelRequest): number => {
   }
   return total
 }
-
-/** Anthropic adds its thinking budget to `maxTokens`. For an effort, that is a share of the model's 64,000 tokens. */
-const thinkingTokens = { none: 0, minimal: 1_280, low: 6_400, medium: 19_200, high: 38_400, xhigh: 64_000, max: 64_000 }
-
-export const outputTokens = ({ model, settings: { maxTokens = 8192, reasoning = "none" } }: ModelRequest): number => {
-  if (typeof reasoning === "object") return maxTokens + Math.max(1024, reasoning.budgetTokens)
-  return maxTokens + (model.provider === "anthropic" ? thinkingTokens[reasoning] : 0)
-}

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import { mostOutputTokens } from "#models"
 import { Prices } from "effect-spec-agents/models"
 import { Usage } from "effect-spec-agents/tools"
 import { BudgetExceededError } from "../../BudgetExceededError.ts"
@@ -7,7 +8,7 @@ import type { Scoped } from "../../records/Repositories.ts"
 import { RunError } from "../../RunError.ts"
 import type { Hold, Spend, SpendRepository } from "../../records/SpendRepository.ts"
 import { accountOf, type Budget, type Drawing, scaleOf } from "./budgets.ts"
-import { inputTokens, outputTokens } from "./estimate.ts"
+import { inputTokens } from "./estimate.ts"
 
 /** A call before its figures are known. */
 export type Call = Omit<Spend, "status" | "usage" | "usd">
@@ -19,7 +20,11 @@ const amountOf = (budget: Budget, { usage, usd }: Spend): number =>
 
 /** The most that a request may take. Writing its input to the provider's cache can cost more than sending it fresh. */
 const atMost = (call: Call, request: ModelRequest, tariff: Prices.Tariff | undefined): Spend => {
-  const usage = { ...Usage.zero, inputTokens: inputTokens(request), outputTokens: outputTokens(request) }
+  const usage = {
+    ...Usage.zero,
+    inputTokens: inputTokens(request),
+    outputTokens: mostOutputTokens(request.model, request.settings)
+  }
   const cached = { ...usage, inputTokens: 0, cacheWriteTokens: usage.inputTokens }
   const usd = tariff ? Math.max(tariff(usage), tariff(cached)) : null
   return { ...call, status: "reserved", usage, usd }

@@ -92,6 +92,8 @@ export class Transcript {
   summarized = 0
   /** How many prompts were refused. */
   refusals = 0
+  /** By provider, the `seq` from which it still takes its own reasoning back. */
+  readonly reasoningFrom: Map<string | undefined, number> = new Map()
   /** Whether any prompt has a file. */
   hasFiles = false
   readonly #calls = new Map<string, Call>()
@@ -138,6 +140,7 @@ export class Transcript {
 
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
+    if (stored.restartsReasoning) this.reasoningFrom.set(stored.provider, stored.seq)
     if (stored.refuses !== undefined) {
       const refused = this.turns.findLast((turn) => turn.stored.seq === stored.refuses)
       if (refused) refused.isRefused = true

@@ -52,14 +52,17 @@ const throughCapabilities = ({ agent, journal, run }: Session, send: Send): Send
     })
 }
 
-const faultOf = ({ error, finishReason: reason, content }: Draft, { purpose }: ModelRequest): string | undefined => {
+const faultOf = (
+  { error, finishReason: reason, statedReason, content }: Draft,
+  { purpose }: ModelRequest
+): string | undefined => {
   if (error !== undefined) return error
   const hasText = content.some((part) => part.type === "text" && part.text.trim() !== "")
   const hasCall = content.some((part) => part.type === "tool-call")
   const isUsable =
     purpose === "summary" ? hasText && reason !== "content-filter" : reason !== "tool-calls" || hasText || hasCall
   if (!isUsable) return `The reply ended as "${reason}" with nothing to use`
-  if (reason === "unknown" || reason === "other" || reason === "error") return `The reply ended as "${reason}"`
+  if (reason === "unknown" || reason === "other" || reason === "error") return `The reply ended as "${statedReason}"`
 }
 
 const isOutput = ({ type }: ModelPart) =>

@@ -21,6 +21,8 @@ const addOptions = (target: ReplyPart, metadata: Response.ProviderMetadata): voi
 /** Puts a reply together as its parts arrive. */
 export class Draft {
   finishReason: Response.FinishReason = "unknown"
+  /** The provider's own word, where the reason is none that we know. */
+  statedReason = "unknown"
   /** What the provider said in place of the rest. */
   error: string | undefined
   readonly #content: Array<ReplyPart> = []
@@ -43,8 +45,11 @@ export class Draft {
         addOptions(call, part.metadata)
         return void this.#content.push(call)
       }
-      case "finish":
+      case "finish": {
+        const stated = part.metadata["finish"]
+        this.statedReason = Predicate.hasProperty(stated, "raw") ? String(stated.raw) : part.reason
         return void (this.finishReason = part.reason)
+      }
       case "error":
         return void (this.error = String(part.error))
       default:

@@ -14,20 +14,33 @@ import { toMessage } from "./reply.ts"
 import type { Session } from "../run/session.ts"
 import { textOf } from "../conversation/transcript.ts"
 
-/** Gives the step to one model, with a history that is valid for it and, if need be, shortened for it. */
-const askToFit = (session: Session, model: Model): Effect.Effect<Reply, AiError | RunError> => {
-  const ask = (): Effect.Effect<Reply, AiError | RunError> => {
-    const prompt = Prompt.fromMessages(session.opening.concat(session.history(model.provider)))
-    return Effect.catch(askModel(session, model, { purpose: "step", prompt, tools: session.shown() }), (error) =>
-      failedAs(error, "context_full")
-        ? Effect.flatMap(compact(session, model), (isShorter) => (isShorter ? ask() : Effect.fail(error)))
-        : Effect.fail(error)
-    )
-  }
-  return isOverdue(session) ? Effect.flatMap(compact(session, model), ask) : ask()
+interface StepReply extends Reply {
+  readonly restartsReasoning: boolean
 }
 
-const askInTurn = (session: Session, models: ReadonlyArray<Model>): Effect.Effect<Reply, RunError> =>
+/**
+ * Gives the step to one model, with a history that is valid for it and, if need be, shortened for it. Claude binds its
+ * reasoning to all that came before, and refuses it once any of that has changed. The step then goes without it.
+ */
+const askToFit = (session: Session, model: Model): Effect.Effect<StepReply, AiError | RunError> => {
+  const ask = (restartsReasoning: boolean): Effect.Effect<StepReply, AiError | RunError> => {
+    const history = session.history(model.provider, restartsReasoning ? Infinity : undefined)
+    const prompt = Prompt.fromMessages(session.opening.concat(history))
+    return askModel(session, model, { purpose: "step", prompt, tools: session.shown() }).pipe(
+      Effect.map((reply) => ({ ...reply, restartsReasoning })),
+      Effect.catch((error) => {
+        if (!restartsReasoning && failedAs(error, "reasoning_refused")) return ask(true)
+        if (!failedAs(error, "context_full")) return Effect.fail(error)
+        return Effect.flatMap(compact(session, model), (isShorter) =>
+          isShorter ? ask(restartsReasoning) : Effect.fail(error)
+        )
+      })
+    )
+  }
+  return isOverdue(session) ? Effect.flatMap(compact(session, model), () => ask(false)) : ask(false)
+}
+
+const askInTurn = (session: Session, models: ReadonlyArray<Model>): Effect.Effect<StepReply, RunError> =>
   Effect.catch(askToFit(session, models[0]!), (error) => {
     const isSecretive = [...session.agent.definitions.values(), ...session.tools.values()].some(takesSecrets)
     if (models.length === 1 || !mayFallBack(error))
@@ -55,7 +68,7 @@ const answeredBefore = ({ journal, store }: Session, { content }: Reply): Effect
 
 const store = (
   session: Session,
-  { model, content, finishReason, usage }: Reply,
+  { model, content, finishReason, usage, restartsReasoning }: StepReply,
   taken: ReadonlyArray<string>
 ): Effect.Effect<void> => {
   const { journal } = session
@@ -66,13 +79,14 @@ const store = (
   const reason = !isWhole ? finishReason : calls.length > 0 ? "tool-calls" : "stop"
   const text = message ? textOf(message) : ""
   const { provider } = model
+  const marks = { provider, ...(restartsReasoning && { restartsReasoning }) }
   const commit = (note?: string) =>
     journal.commit({
       step: { provider, model: model.name, finishReason: note ? "invalid-output" : reason, usage },
       state: { text },
       message: note
-        ? { message: message ?? { role: "assistant", content: [] }, provider, note }
-        : message && { message, provider },
+        ? { message: message ?? { role: "assistant", content: [] }, ...marks, note }
+        : message && { message, ...marks },
       events: calls.map(({ id, name, params }) => ({
         type: "tool_call",
         callId: id,

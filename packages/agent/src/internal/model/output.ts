@@ -1,11 +1,13 @@
 import * as Response from "effect/ai/Response"
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as Stream from "effect/Stream"
 import { Arguments } from "effect-spec-agents"
 import { Tool, type ToolDefinition } from "effect-spec-agents/tools"
 import type { Capability, ModelPart, ModelReply } from "../../Capability.ts"
+import { readingsOf } from "./answerForms.ts"
 
 // Not every provider takes a response format beside tools, and all take one more tool. A call of that tool becomes the
 // reply's text before the app's capabilities see it, so whatever guards, caches or stores an answer does so for this one too.
@@ -21,14 +23,16 @@ export interface Output {
   readonly read: (text: string) => Effect.Effect<{ readonly value: unknown; readonly json: Schema.Json }, string>
 }
 
-const fenced = /^```(?:json)?([^]*)```$/i
-
 export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
   // A tool takes an object, so anything else is put in one.
   const isObject = SchemaAST.isObjects(SchemaAST.toEncoded(Schema.toCodecJson(schema).ast))
   const parameters: Schema.Codec<unknown, unknown> = isObject ? schema : Schema.Struct({ value: schema })
   const unwrap = <A>(whole: A) => (isObject ? whole : (whole as { readonly value: A }).value)
   const input = Arguments.make("outputSchema", parameters)
+  const decode = (reading: string) =>
+    Effect.flatMap(input.decode(reading), ({ value, json }) =>
+      Effect.map(json, (json) => ({ value: unwrap(value), json: unwrap<Schema.Json>(json) }))
+    )
   const again = `Call ${answerTool} with your whole answer.`
   return {
     tool: Tool.make(answerTool, {
@@ -38,15 +42,15 @@ export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
       handler: () => Effect.void
     }),
     instructions: `When you have your answer, give it by calling ${answerTool}, with no other call beside it.`,
-    read: (text) =>
-      text.trim() === ""
-        ? Effect.fail(again)
-        : input.decode(text.trim().replace(fenced, "$1")).pipe(
-            Effect.flatMap(({ value, json }) =>
-              Effect.map(json, (json) => ({ value: unwrap(value), json: unwrap<Schema.Json>(json) }))
-            ),
-            Effect.mapError(({ message }) => `That answer does not fit the schema. ${message} ${again}`)
-          )
+    read: Effect.fnUntraced(function* (text) {
+      let problem = ""
+      for (const reading of readingsOf(text, answerTool, isObject)) {
+        const decoded = yield* Effect.result(decode(reading))
+        if (Result.isSuccess(decoded)) return decoded.success
+        problem ||= `That answer does not fit the schema. ${decoded.failure.message} `
+      }
+      return yield* Effect.fail(problem + again)
+    })
   }
 }
 

@@ -4,7 +4,7 @@ import type { AgentDeps, RunInfo, Tool, ToolDefinition } from "effect-spec-agent
 import type { AgentStore } from "../../AgentStore.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
-import { makeHistory } from "../conversation/history.ts"
+import { type History, makeHistory } from "../conversation/history.ts"
 import type { Journal } from "./journal.ts"
 import type { Model } from "../model/model.ts"
 import { catalogOf, offeredTools } from "../catalog/offer.ts"
@@ -23,7 +23,9 @@ export interface Session {
   readonly shown: () => ReadonlyArray<ToolDefinition>
   /** The instructions as a message, if there are any. */
   readonly opening: ReadonlyArray<Prompt.Message>
-  readonly history: (provider: string) => ReadonlyArray<Prompt.Message>
+  readonly history: History
+  /** The output limit that a model turned out to need, where the default did not suit it. */
+  readonly outputLimits: Map<Model, number>
   /** The run as tools and capabilities see it. */
   readonly run: RunInfo
   /** The same, with more. With a call's id, progress is reported as that call's. */
@@ -62,6 +64,7 @@ export const openSession = Effect.fnUntraced(function* (
     shown: shownIn(journal.transcript),
     opening: content ? [Prompt.systemMessage({ content })] : [],
     history,
+    outputLimits: new Map(),
     run,
     info,
     notes: new Map(),

@@ -1,0 +1,2 @@
+// What the other folders import as `#models`. Users cannot import it.
+export * from "./outputLimit.ts"
