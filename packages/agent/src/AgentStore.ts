@@ -2,8 +2,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
-import { type ApprovableSpec, ApprovableSpecs, CallJournal } from "effect-spec-agents"
-import { makeCallJournal } from "./internal/call/callJournal.ts"
+import { type ApprovableSpec, ApprovableSpecs, Gatekeeper } from "#kernel"
+import { makeGatekeeper } from "./internal/call/gatekeeper.ts"
 import { withLocalHolds } from "./internal/process/heldHere.ts"
 import { type LocalHost, makeLocalHost } from "./internal/process/localHost.ts"
 import { makeMemoryRepositories } from "./internal/memoryStore/repositories.ts"
@@ -19,7 +19,7 @@ interface Local {
 /**
  * Where conversations, runs, approvals, idempotency keys and audit records are kept.
  * Each of its Layers also gives mounts their
- * `CallJournal`. `effect-spec-agents/store` has the SQL ones.
+ * `Gatekeeper`. `effect-spec-agents/store` has the SQL ones.
  */
 export class AgentStore extends Context.Service<AgentStore, Repositories & Local>()("effect-spec-agents/AgentStore") {
   /** A store over repositories of your own. */
@@ -28,7 +28,7 @@ export class AgentStore extends Context.Service<AgentStore, Repositories & Local
       Effect.zipWith(repositories, makeLocalHost, (stored, local) => {
         const served = new Set<ApprovableSpec>()
         return Context.make(AgentStore, { ...withLocalHolds(stored, local), local, served }).pipe(
-          Context.add(CallJournal, makeCallJournal(stored, local)),
+          Context.add(Gatekeeper, makeGatekeeper(stored, local)),
           Context.add(ApprovableSpecs, served)
         )
       })

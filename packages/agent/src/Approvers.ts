@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import type { Change } from "effect-spec-agents"
+import type { Change } from "#kernel"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
 import type { Reviser } from "./internal/approval/approvals.ts"

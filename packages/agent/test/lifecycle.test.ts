@@ -199,7 +199,7 @@ describe("resuming", () => {
     "a worker that falls silent is taken over, and commits nothing when it wakes",
     scenario(held, function* (model) {
       const { agent, entered, release } = holding()
-      const silent = elsewhere((change, write) => (change.state ? write : Effect.void))
+      const silent = elsewhere((change, write) => (change.state || change.started ? write : Effect.void))
       const first = yield* Effect.forkChild(silent(agent.handle("Go.")))
       const { runId } = yield* entered
       const events = yield* during("11 seconds", Stream.runCollect(agent.resumeStream(runId)))

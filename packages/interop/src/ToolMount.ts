@@ -1,16 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
-import {
-  type AnySpec,
-  CallJournal,
-  type CallOrigin,
-  Mount,
-  Principal,
-  type Refusal,
-  type SpecRegistry
-} from "effect-spec-agents"
-import { probe, withProbes } from "./internal/probe.ts"
+import { type AnySpec, type CallOrigin, Mount, Principal, type Refusal, type SpecRegistry } from "effect-spec-agents"
 import { makeRefusedCalls } from "./internal/refusedCalls.ts"
 
 /** A mount's options, and which calls the other library asks about. */
@@ -56,7 +47,7 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
     return {
       ...offer,
       needsApproval: (raw, callId) =>
-        Effect.match(probe(offer.spec, call(raw)), {
+        Effect.match(Effect.provideService(mount.check(offer.name, raw, origin), Principal, principal), {
           onSuccess: () => true,
           onFailure: (refusal) => {
             refused.keep(callId, raw, refusal)
@@ -72,7 +63,6 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
   }
 
   return Mount.make(registry, "agent", options).pipe(
-    Effect.updateService(CallJournal, withProbes),
     Effect.map(
       (mount): ToolMount =>
         (principal, origin) =>

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Logger, Schema, Stream } from "effect"
-import { CallJournal, Principal, specInputSchema } from "effect-spec-agents"
+import { Principal, specInputSchema } from "effect-spec-agents"
+import { Gatekeeper } from "#kernel"
 import { AgentStore, Approvers, DecideApproval } from "effect-spec-agents/agent"
 import { SpecToolkit } from "effect-spec-agents/interop"
 import { type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
@@ -192,12 +193,12 @@ describe("approval in effect/ai", () => {
     })
   )
 
-  it.effect("shows the journal the call, and not the question", () =>
+  it.effect("shows the gatekeeper the call, and not the question", () =>
     Effect.gen(function* () {
       const seen: Array<unknown> = []
-      const { results } = yield* Effect.provideService(chatting(cancel(1)), CallJournal, (call, dispatch) => {
+      const { results } = yield* Effect.provideService(chatting(cancel(1)), Gatekeeper, (call) => {
         seen.push(call.arguments)
-        return dispatch({})
+        return call.dispatch({})
       })
       expect(seen).toEqual([])
       yield* results()

@@ -3,15 +3,12 @@ import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
-import * as SchemaAST from "effect/SchemaAST"
 import type * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
-import { mayMakeObjects } from "./internal/schema/cleanReading.ts"
 import { allIssues } from "./internal/schema/issues.ts"
 import { exceededLimit } from "./internal/schema/measure.ts"
-import { after, isReady, settle, type Soon } from "./internal/dispatch/outcome.ts"
 import { read, type Reading } from "./internal/schema/reading.ts"
 import { scrubCause } from "./internal/schema/scrub.ts"
 import { secretsOf } from "./internal/schema/secrets.ts"
@@ -37,12 +34,8 @@ export interface Arguments<A, R = never> {
     raw: unknown,
     server?: ServerArguments
   ) => Effect.Effect<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
-  /** As `decode`, but at once where nothing has to wait, and without `conceal`. */
-  readonly read: (
-    raw: unknown,
-    limits: ArgumentLimits,
-    server?: ServerArguments
-  ) => Soon<Decoded<A, R>, ServiceValidationError | NotPermitted, R>
+  /** As `decode`, for a caller who puts `conceal` around it. */
+  readonly read: Arguments<A, R>["decode"]
   /** Arguments from Effect code, as the JSON that a client sends. Whether they are complete is the server's to say. */
   readonly toJson: (args: unknown) => Effect.Effect<Schema.JsonObject, ServiceValidationError>
   /**
@@ -67,7 +60,6 @@ export interface Arguments<A, R = never> {
 }
 
 const parseOptions = { errors: "all", onExcessProperty: "error" } as const
-const nothingBound: Reading["bound"] = {}
 
 /** Compiles a Struct of named arguments. In `bulk`, server arguments also apply to each of `items`. */
 export const make = <S extends Schema.Constraint>(
@@ -80,10 +72,6 @@ export const make = <S extends Schema.Constraint>(
   if (root.kind !== "object") throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct.")
   SchemaJITCompiler.enable(codec.ast)
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
-  // A clean reading has seen every key, so the parser need not look for strays again.
-  const cleanOptions = mayMakeObjects(codec.ast) ? parseOptions : ({ errors: "all" } as const)
-  // Where nothing is transformed, a clean reading that passes the schema's checks is the value itself.
-  const isOwnJson = SchemaAST.toType(codec.ast) === codec.ast ? SchemaParser.is(codec) : undefined
   const secrets = secretsOf(root)
   const invalid = (issues: ReadonlyArray<Issue>) =>
     new ServiceValidationError({ issues: issues.map((issue) => ({ ...issue, path: secrets.publicPath(issue.path) })) })
@@ -125,41 +113,30 @@ export const make = <S extends Schema.Constraint>(
       )
     )
 
-  const decoded = (view: View, value: S["Type"], json: Schema.JsonObject) => ({
-    value,
-    fixed: view.fixed,
-    json: Effect.suspend(() => shown(view, value, json))
-  })
+  const readAndParse = (raw: unknown, server?: ServerArguments) =>
+    ArgumentLimits.use((limits) => {
+      const [view, bound] = [viewOf(server), server?.bound ?? {}]
+      if (view.bound.some((name) => bound[name] == null)) {
+        const message = "This call needs a value that the server does not have for you."
+        return Effect.fail(new NotPermitted({ message }))
+      }
+      const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
+      const exceeded = exceededLimit(sent, limits, [])
+      if (exceeded) return Effect.fail(invalid([exceeded]))
 
-  const readAndParse = (raw: unknown, limits: ArgumentLimits, server?: ServerArguments) => {
-    const view = viewOf(server)
-    const bound = server?.bound ?? nothingBound
-    if (server && view.bound.some((name) => bound[name] == null)) {
-      return Effect.fail(
-        new NotPermitted({ message: "This call needs a value that the server does not have for you." })
-      )
-    }
-    const sent = raw == null || (typeof raw === "string" && raw.trim() === "") ? {} : raw
-    const clean = view.readClean(sent, limits, bound) as Schema.JsonObject | undefined
-    if (clean && isOwnJson?.(clean)) return decoded(view, clean, clean)
-    const exceeded = !clean && exceededLimit(sent, limits, [])
-    if (exceeded) return Effect.fail(invalid([exceeded]))
+      const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
+      const json = read(view.shape, sent, reading) as Schema.JsonObject
+      if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
+      return Effect.matchEffect(decodeJson(json, parseOptions), {
+        onFailure: (found) => refuse(view, reading, found),
+        onSuccess: (value) =>
+          reading.issues.length > 0
+            ? refuse(view, reading)
+            : Effect.succeed({ value, fixed: view.fixed, json: Effect.suspend(() => shown(view, value, json)) })
+      })
+    })
 
-    const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
-    const json = clean ?? (read(view.shape, sent, reading) as Schema.JsonObject)
-    if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
-    const parsed = decodeJson(json, clean ? cleanOptions : parseOptions)
-    return after(isReady(parsed) ? parsed : Effect.catch(parsed, (found) => refuse(view, reading, found)), (value) =>
-      reading.issues.length > 0 ? refuse(view, reading) : decoded(view, value, json)
-    )
-  }
-
-  const decode = (raw: unknown, server?: ServerArguments) =>
-    conceal(
-      ArgumentLimits.use((limits) => settle(readAndParse(raw, limits, server))),
-      raw,
-      server
-    )
+  const decode = (raw: unknown, server?: ServerArguments) => conceal(readAndParse(raw, server), raw, server)
 
   const mayBeBound = ({ code, path }: Issue) =>
     code === "missing" && path.length === (bulk && path[0] === "items" ? 3 : 1)

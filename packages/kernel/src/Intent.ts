@@ -13,4 +13,4 @@ export const completeIntent = <S extends AnySpec>(
   spec: S,
   key: string
 ): Effect.Effect<void, KernelError | S["~types"]["error"], CallServices<S>> =>
-  Effect.flatMap(spec, (dispatcher) => dispatcher.completeIntent(key))
+  Effect.flatMap(spec, (service) => service["~dispatcher"].completeIntent(key))

@@ -1,4 +1,4 @@
-import * as Context from "effect/Context"
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Layer from "effect/Layer"
@@ -6,19 +6,20 @@ import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import type { CallOrigin, Caller, Transport } from "./CallContext.ts"
-import { CallJournal, type JournalledCall, type RequestKey, requestKey } from "./CallJournal.ts"
 import { type KernelError, NotFound, ServiceValidationError } from "./Errors.ts"
 import { newCaller } from "./internal/dispatch/caller.ts"
-import { enrol } from "./internal/dispatch/enrolment.ts"
-import { overlay, withoutCall } from "./internal/dispatch/lifetimes.ts"
+import type { Failure } from "./internal/dispatch/failures.ts"
+import { withoutCall } from "./internal/dispatch/lifetimes.ts"
 import { exceededLimit } from "./internal/schema/measure.ts"
-import { after, settle } from "./internal/dispatch/outcome.ts"
+import { enrol } from "./internal/serving/enrolment.ts"
+import { Gatekeeper } from "./internal/serving/gatekeeper.ts"
+import { type RequestKey, requestKey } from "./internal/serving/requestKey.ts"
+import { type NamedSpec, serveSpecs } from "./internal/serving/servedSpecs.ts"
 import { nearestNames } from "./Nearest.ts"
 import { checkMaxPageSize } from "./OutputPage.ts"
 import { type CurrentPrincipal, Principal } from "./Principal.ts"
 import * as Refusal from "./Refusal.ts"
-import * as Seeds from "./Seeds.ts"
-import { type ServerArguments, serverArgumentsByName } from "./ServerArguments.ts"
+import type { ServerArguments } from "./ServerArguments.ts"
 import { type AnySpec, type CallServices, specInputSchema, specOutputSchema } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
 
@@ -30,7 +31,7 @@ export interface Served<S extends AnySpec = AnySpec> {
 }
 
 /** What every surface that serves a registry takes. */
-export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> {
+export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R> {
   /** Whether the principal is served a spec at all. Listing one grants nothing: permissions are asked on every call. */
   readonly isListed?: (served: Served<S>) => Effect.Effect<boolean, never, R> | boolean
   /** Seeds that are built once, without a principal. */
@@ -38,8 +39,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   /** Seeds that are built for each call. */
   readonly callSeeds?: (
     served: Served<S> & Caller
-  ) => Layer.Layer<Call, KernelError, CallNeeds> &
-    ([Extract<Call, NoInfer<Pool>>] extends [never] ? unknown : "poolSeeds already provides this seed")
+  ) => Layer.Layer<CallSeeds, KernelError, CallNeeds> &
+    ([Extract<CallSeeds, NoInfer<Pool>>] extends [never] ? unknown : "poolSeeds already provides this seed")
   /** The arguments that the server binds or withholds for this principal, by spec. */
   readonly serverArguments?: (principal: Principal) => { readonly [Name in S["definition"]["name"]]?: ServerArguments }
   /** Lowers every list's largest page. */
@@ -47,18 +48,18 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
 }
 
 /** What the app must provide: the specs' services, and the seeds that the mount does not build. */
-export type Needs<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> =
+export type Needs<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R> =
   | PoolNeeds
-  | Exclude<Exclude<CallServices<S>, Call> | CallNeeds, Pool | CurrentPrincipal>
+  | Exclude<Exclude<CallServices<S>, CallSeeds> | CallNeeds, Pool | CurrentPrincipal>
   | Exclude<R, CurrentPrincipal>
 
 /** A spec as one principal is offered it. */
-export interface Offer extends Seeds.NamedSpec {
+export interface Offer extends NamedSpec {
   readonly inputSchema: JsonSchema
   readonly outputSchema: JsonSchema
 }
 
-/** A registry with its services in place. An adapter translates its protocol to these two, and decides nothing. */
+/** A registry with its services in place. An adapter translates its protocol to these, and decides nothing. */
 export interface Mount {
   readonly list: Effect.Effect<ReadonlyArray<Offer>, never, CurrentPrincipal>
   /** Dispatches arguments as they arrived. `origin.idempotencyKey` is the caller's own key. Selectors ignore it. */
@@ -67,46 +68,55 @@ export interface Mount {
     raw: unknown,
     origin?: Omit<CallOrigin, "transport">
   ) => Effect.Effect<Schema.JsonObject, Refusal.Refusal, CurrentPrincipal>
+  /**
+   * Whether a call would get as far as asking a person. A write goes to its gate and is rolled back, and a read stops
+   * before its lookup. Nothing is stored.
+   */
+  readonly check: (...call: Parameters<Mount["call"]>) => Effect.Effect<void, Refusal.Refusal, CurrentPrincipal>
 }
 
 /** Serves a registry on a transport. `agent` and `mcp` get the `agent` audience, and the others the `client`'s. */
-export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const make = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
   transport: Transport,
-  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
-): NoInfer<Effect.Effect<Mount, never, Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Scope>> =>
+  options: Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
+): NoInfer<Effect.Effect<Mount, never, Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> | Scope>> =>
   open(registry, transport, options as never) as Effect.Effect<Mount>
 
 const open = Effect.fnUntraced(function* (
   registry: Pick<SpecRegistry<AnySpec>, "specs" | "get">,
   transport: Transport,
-  options: Options<AnySpec, never, unknown, never, unknown, unknown>
+  options: Options<AnySpec, never, never, never, never, never>
 ) {
   const { isListed, poolSeeds, callSeeds, serverArguments, maxPageSize } = options
   checkMaxPageSize(transport, maxPageSize)
   const audience = transport === "agent" || transport === "mcp" ? "agent" : "client"
   const named = registry.specs.map((spec) => ({ name: spec.definition.name, spec }))
-  const [withSeeds, journal] = [yield* Seeds.mount(named, poolSeeds), yield* CallJournal]
-  const services = withoutCall(yield* Effect.context<never>()) as Context.Context<unknown>
-  yield* enrol(named, (entry) => Effect.provideContext(withSeeds(entry.spec, entry, undefined), services))
+  const specs = yield* serveSpecs<Principal>(named, {
+    audience,
+    maxPageSize,
+    poolSeeds,
+    isListed: isListed && ((entry, principal) => isListed({ ...entry, principal })),
+    serverArguments: ["serverArguments", serverArguments]
+  })
+  const [gatekeeper, services] = [yield* Gatekeeper, withoutCall(yield* Effect.context<never>())]
+  yield* enrol(named, ({ spec }) => Effect.provideContext(specs.dispatcherOf(spec), services))
 
-  const offers = (served: Served) => after(isListed ? isListed(served) : true, (verdict) => verdict === true)
-
-  const serverArgumentsOf = (principal: Principal) =>
-    serverArguments &&
-    serverArgumentsByName("serverArguments", serverArguments(principal), (name) => !!registry.get(name))
-
-  const list = Effect.gen(function* () {
-    const principal = yield* Principal
-    const servers = serverArgumentsOf(principal)
-    const listed = yield* Effect.filter(named, (entry) => settle(offers({ ...entry, principal })))
-    return listed.map(({ name, spec }) => ({
+  const list = Effect.map(Principal.use(specs.listed), (listed) =>
+    listed.map(({ name, spec, serverArguments }) => ({
       name,
       spec,
-      inputSchema: specInputSchema(spec, servers?.get(name), maxPageSize),
+      inputSchema: specInputSchema(spec, serverArguments, maxPageSize),
       outputSchema: specOutputSchema(spec, audience)
     }))
-  })
+  )
 
   const unknown = Effect.fnUntraced(function* (name: string) {
     const names = (yield* list).map(({ name }) => name)
@@ -116,60 +126,83 @@ const open = Effect.fnUntraced(function* (
   })
 
   // The audience counts, or a repeat on another surface would be shown the fields that its own hides.
-  const keyOf = Effect.fnUntraced(function* ({ name, principal }: Served, raw: unknown, key: string) {
+  const keyOf = Effect.fnUntraced(function* ({ principal, call }: Caller, raw: unknown, key: string) {
     const exceeded = exceededLimit(raw, yield* ArgumentLimits, [])
     if (exceeded) return yield* new ServiceValidationError({ issues: [exceeded] })
-    return yield* requestKey(principal, key, { name, audience, arguments: raw ?? {} })
+    return yield* requestKey(principal, key, { name: call.action, audience, arguments: raw ?? {} })
   })
 
-  const call = (context: Context.Context<never>, spec: AnySpec, raw: unknown, origin: CallOrigin) => {
-    const { name, kind } = spec.definition
-    const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
-    const [served, dispatcher] = [{ name, spec, principal }, Context.getUnsafe(context, spec)]
-    let isJournalled = false
+  /** Takes a call past the listing, its key and its seeds. */
+  const enter = Effect.fnUntraced(function* (
+    spec: AnySpec,
+    { principal, call: given }: Caller,
+    raw: unknown,
+    sentKey?: string
+  ) {
+    const { name } = spec.definition
+    const [listed] = yield* specs.listed(principal, [{ name, spec }])
+    if (!listed) return yield* unknown(name)
+    const key = sentKey === undefined ? undefined : yield* keyOf({ principal, call: given }, raw, sentKey)
+    const call = key ? { ...given, idempotencyKey: handedOn(key) } : given
+    const entrance = yield* specs.enter(listed, call, callSeeds && (() => callSeeds({ name, spec, principal, call })))
+    return { entrance, call, key }
+  })
 
-    // The spec hands the key on to outside systems, where two principals' keys must not meet.
-    const entryWith = (key: RequestKey | undefined): JournalledCall => {
-      const idempotencyKey = key && `${key.key.slice(0, 32)}${key.fingerprint.slice(0, 32)}`
-      const { call } = newCaller(context, name, Object.assign({}, origin, { transport, idempotencyKey }))
-      return { principal, call, spec, dispatcher, arguments: raw, key }
-    }
+  const call = Effect.fnUntraced(function* (spec: AnySpec, caller: Caller, raw: unknown, sentKey?: string) {
+    const { definition } = spec
+    if (definition.kind !== "service") return yield* (yield* enter(spec, caller, raw)).entrance.dispatch(raw, {})
+    const write = { ...caller, definition, arguments: raw }
+    const entered = yield* Effect.exit(enter(spec, caller, raw, sentKey))
+    // An attempt that the listing, the key or a seed refused is audited all the same.
+    if (entered._tag === "Failure")
+      return yield* gatekeeper({ ...write, dispatch: () => Effect.failCause(entered.cause) })
+    const { entrance, call, key } = entered.value
+    const { dispatcher } = entrance
+    return yield* gatekeeper({
+      ...write,
+      call,
+      dispatch: (hooks) => entrance.dispatch(raw, hooks),
+      mounted: {
+        key,
+        authorize: entrance.authorize(raw),
+        rehearse: entrance.rehearse(raw),
+        rollsBackOn: dispatcher.rollsBack() ? dispatcher.transactions.connection : undefined
+      }
+    })
+  })
 
-    const serveWith = (key: RequestKey | undefined) => {
-      const entry = entryWith(key)
-      const server = serverArgumentsOf(principal)?.get(name)
-      const own = { audience, call: entry.call, serverArguments: server, maxLimit: maxPageSize } as const
-      const dispatched = Effect.suspend(() => {
-        isJournalled = true
-        return journal(entry, (host) => dispatcher.dispatch(raw, Object.assign({}, host, own)))
-      })
-      return withSeeds(dispatched, served, callSeeds && (() => callSeeds({ ...served, call: entry.call })))
-    }
+  const check = Effect.fnUntraced(function* (spec: AnySpec, caller: Caller, raw: unknown) {
+    const { entrance } = yield* enter(spec, caller, raw)
+    if (spec.definition.kind !== "service") return yield* entrance.authorize(raw)
+    let isAtGate = false
+    const stopped = entrance.dispatch(raw, { gate: () => Effect.sync(() => !(isAtGate = true)) })
+    yield* Effect.catch(stopped, (error) => (isAtGate ? Effect.void : Effect.fail(error)))
+  })
 
-    const sentKey = kind === "service" ? origin.idempotencyKey : undefined
-    const serve = Effect.suspend(() =>
-      after(offers(served), (isOffered) => {
-        if (!isOffered) return unknown(name)
-        return sentKey === undefined ? serveWith(undefined) : Effect.flatMap(keyOf(served, raw, sentKey), serveWith)
-      })
-    )
-
-    // An attempt that the listing, the key or a seed refused is an attempt all the same.
-    return Effect.catchCause(serve, (cause) =>
-      isJournalled ? Effect.failCause(cause) : journal(entryWith(undefined), () => Effect.failCause(cause))
-    )
-  }
-
-  const withServices = overlay(services) as (context: Context.Context<never>) => Context.Context<unknown>
-  const mount: Mount = {
-    list: Effect.provideContext(list, services),
-    call: (name, raw, origin = {}) => {
+  /** Finds the spec and the caller, and gives any failure as a refusal. */
+  const serve =
+    <A>(
+      use: (
+        spec: AnySpec,
+        caller: Caller,
+        raw: unknown,
+        key?: string
+      ) => Effect.Effect<A, Failure, Scope | CurrentPrincipal>
+    ) =>
+    (name: string, raw: unknown, origin: Omit<CallOrigin, "transport"> = {}) => {
       const spec = registry.get(name)
-      const called = spec ? Effect.withFiber(({ context }) => call(context, spec, raw, origin)) : unknown(name)
-      return Effect.catchCause(Effect.updateContext(called, withServices), (cause) =>
+      const served = Effect.contextWith((context: Context.Context<never>) => {
+        const caller = newCaller(context, name, { ...origin, transport, idempotencyKey: crypto.randomUUID() })
+        return spec ? Effect.scoped(use(spec, caller, raw, origin.idempotencyKey)) : unknown(name)
+      })
+      return Effect.catchCause(Effect.provideContext(served, services), (cause) =>
         Effect.flatMap(Refusal.fromCause(cause, spec?.definition.errors), Effect.fail)
       )
     }
-  }
+
+  const mount: Mount = { list: Effect.provideContext(list, services), call: serve(call), check: serve(check) }
   return mount
 })
+
+/** The key that a spec hands on to outside systems, where two principals' keys must not meet. */
+const handedOn = ({ key, fingerprint }: RequestKey) => `${key.slice(0, 32)}${fingerprint.slice(0, 32)}`

@@ -3,8 +3,7 @@ import { CallContext } from "./CallContext.ts"
 import { NotPermitted, PreconditionFailed } from "./Errors.ts"
 import { draftOf } from "./internal/declaration/builder.ts"
 import { asking, currentCaller } from "./internal/dispatch/caller.ts"
-import { authorize, authorizeInstance, Item, requirePreconditions } from "./internal/dispatch/checks.ts"
-import { inOrder, later } from "./internal/dispatch/stage.ts"
+import { authorizeInstance, authorizeItem, requirePreconditions } from "./internal/dispatch/checks.ts"
 import type { AnySpec } from "./Spec.ts"
 import type { Transactor } from "./Transactor.ts"
 
@@ -25,16 +24,17 @@ export const openActions = <S extends AnySpec>(
 ): Effect.Effect<ReadonlyArray<string>, never, Exclude<S["~types"]["services" | "perCall"], Transactor>> =>
   Effect.flatMap(currentCaller("openActions"), ({ principal, call: outer }) =>
     Effect.filter(specs.map(draftOf), (draft) => {
-      const item = new Item({ principal, call: { ...outer, action: draft.name } }, args)
-      item.instance = instance
-      return asking(later(inOrder(authorize(draft), authorizeInstance, ...requirePreconditions(draft)), item)).pipe(
+      const call = { ...outer, action: draft.name }
+      return asking(authorizeItem(draft, { principal, call }, args)).pipe(
+        Effect.flatMap((item) => authorizeInstance(item, instance)),
+        Effect.andThen(requirePreconditions(draft, { principal, call, args, instance })),
         Effect.as(true),
         Effect.catch((error) =>
           error instanceof NotPermitted || error instanceof PreconditionFailed
             ? Effect.succeed(false)
             : Effect.die(error)
         ),
-        Effect.provideService(CallContext, item.caller.call)
+        Effect.provideService(CallContext, call)
       )
     })
   ).pipe(Effect.map((open) => open.map(({ name }) => name)))

@@ -8,9 +8,8 @@ import { DeclarationError } from "./Errors.ts"
 import { currentCaller, passes } from "./internal/dispatch/caller.ts"
 import { toJsonSchema } from "./internal/schema/jsonSchema.ts"
 import { allMarks, type FieldCheck, type Mark } from "./internal/schema/marks.ts"
-import { isReady } from "./internal/dispatch/outcome.ts"
 import { isPlain } from "./internal/schema/plain.ts"
-import { keep, makeProjection } from "./internal/schema/projection.ts"
+import { makeProjection } from "./internal/schema/projection.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/schema/shape.ts"
 import { shapeOf } from "./internal/schema/shapeOf.ts"
 
@@ -110,18 +109,13 @@ export const make = <S extends Schema.Constraint>(
         Effect.flatMap(Schema.encodeUnknownEffect(codec))
       )
 
-  const toJson = (value: unknown) => {
-    const encoded = encodeJson(value)
-    return isReady(encoded) ? encoded : Effect.catch(encoded, () => encodeLoosely(value))
-  }
-  const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) => {
-    if (projections[audience] === keep && isReady(encoded)) return encoded as Effect.Effect<Schema.JsonObject>
-    return Effect.orDie(
+  const toJson = (value: unknown) => Effect.catch(encodeJson(value), () => encodeLoosely(value))
+  const project = (encoded: ReturnType<typeof toJson>, audience: Audience, passing: typeof passedChecks) =>
+    Effect.orDie(
       Effect.zipWith(encoded, passing, (json, passed) =>
         projections[audience](json, { passed: new Set(passed), formats: true })
       )
     ) as Effect.Effect<Schema.JsonObject>
-  }
 
   const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
   return {

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { DeclarationError, ServiceValidationError } from "./Errors.ts"
-import { after, settle, type Soon } from "./internal/dispatch/outcome.ts"
+import { attempt } from "./internal/dispatch/outcome.ts"
 
 /** What a list returns. */
 export interface OutputPage<Item> {
@@ -52,29 +52,23 @@ export const sortsOf = (ordering: PageRequest["ordering"] = []): ReadonlyArray<S
     name.startsWith("-") ? { name: name.slice(1), descending: true } : { name, descending: false }
   )
 
-/** As `paginateOutput`, for a request that has been checked, and at once where the source need not wait. */
-export const pageOf = <Row, E, R>(
-  source: PageSource<Row, E, R>,
-  { page: asked = 1, limit: wanted = defaultLimit, ordering }: PageRequest,
-  maxLimit: number
-): Soon<OutputPage<Row>, E, R> =>
-  after(source.count, (count) => {
-    const limit = Math.min(wanted, maxLimit)
-    const totalPages = Math.max(1, Math.ceil(count / limit))
-    const page = Math.min(asked, totalPages)
-    const rows = count === 0 ? [] : source.slice({ offset: (page - 1) * limit, limit, ordering: sortsOf(ordering) })
-    return after(rows, (items: ReadonlyArray<Row>) => ({ items, page, totalPages, hasNext: page < totalPages }))
-  })
-
 /** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
-export const paginateOutput = <Row, E, R>(
+export const paginateOutput: <Row, E, R>(
   source: PageSource<Row, E, R>,
-  request: PageRequest = {},
-  maxLimit: number = defaultMaxLimit
-): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> =>
-  Effect.suspend((): Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> => {
-    const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
-    return wrong
-      ? Effect.fail(ServiceValidationError.at([wrong], "Expected an integer of at least 1."))
-      : settle(pageOf(source, request, maxLimit))
-  })
+  request?: PageRequest,
+  maxLimit?: number
+) => Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> = Effect.fnUntraced(function* (
+  source,
+  request = {},
+  maxLimit = defaultMaxLimit
+) {
+  const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
+  if (wrong) return yield* ServiceValidationError.at([wrong], "Expected an integer of at least 1.")
+  const count = yield* attempt(() => source.count)
+  const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
+  const totalPages = Math.max(1, Math.ceil(count / limit))
+  const page = Math.min(request.page ?? 1, totalPages)
+  const slice = { offset: (page - 1) * limit, limit, ordering: sortsOf(request.ordering) }
+  const items = count === 0 ? [] : yield* attempt(() => source.slice(slice))
+  return { items, page, totalPages, hasNext: page < totalPages }
+})

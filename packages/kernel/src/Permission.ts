@@ -1,6 +1,7 @@
+import * as Effect from "effect/Effect"
 import type { Caller } from "./CallContext.ts"
 import { DeclarationError } from "./Errors.ts"
-import { after, anyAnswers, type Outcome, type Soon } from "./internal/dispatch/outcome.ts"
+import { attempt, type Outcome, settle } from "./internal/dispatch/outcome.ts"
 
 /** What a check sees before any lookup. */
 export interface CheckInput<Args = unknown> extends Caller {
@@ -13,7 +14,7 @@ export interface RowInput<Row, Args = unknown> extends CheckInput<Args> {
 }
 
 /** A check's answer before the lookup: yes, no, or what remains to be asked about the row. */
-export type Verdict<Row, E, R> = boolean | ((instance: Row) => Soon<boolean, E, R>)
+export type Verdict<Row, E, R> = boolean | ((instance: Row) => Outcome<boolean, E, R>)
 
 /** Who may make a call. Build one with `Permission.make` or `Permission.row`. */
 export interface PermissionCheck<in Args = unknown, in Row = unknown, out E = never, out R = never> {
@@ -21,7 +22,7 @@ export interface PermissionCheck<in Args = unknown, in Row = unknown, out E = ne
   readonly description: string
   readonly needsInstance: boolean
   /** `negated` is set under `noneOf`, where an answer that is no boolean must count against the caller too. */
-  readonly ask: (input: CheckInput<Args>, negated: boolean) => Soon<Verdict<Row, E, R>, E, R>
+  readonly ask: (input: CheckInput<Args>, negated: boolean) => Outcome<Verdict<Row, E, R>, E, R>
 }
 
 type AnyCheck = PermissionCheck<never, never, unknown, unknown>
@@ -32,8 +33,10 @@ type Composed<Members extends Checks> = [Members[number]] extends [
   ? PermissionCheck<Args, Row, E, R>
   : never
 
-const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Soon<boolean, E, R> =>
-  typeof outcome === "boolean" ? outcome : after(outcome, (value) => (negated ? value !== false : value === true))
+const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Outcome<boolean, E, R> =>
+  typeof outcome === "boolean"
+    ? outcome
+    : Effect.map(settle(outcome), (value) => (negated ? value !== false : value === true))
 
 /** A check on the principal, the arguments and the call. It is asked before any lookup. Only `true` grants. */
 export const make = <Args = unknown, E = never, R = never>(
@@ -73,23 +76,22 @@ const compose =
     const composed: AnyCheck = {
       description: `${name}(${members.map((member) => member.description).join(", ")})`,
       needsInstance: members.some((member) => member.needsInstance),
-      ask: (input, negated) => {
-        const remaining: Array<(instance: never) => Soon<boolean, unknown, unknown>> = []
-        const askMember = (member: AnyCheck) =>
-          after(member.ask(input, negated !== negates), (verdict) => {
-            if (typeof verdict === "boolean") return verdict
-            remaining.push(verdict)
-            return !decisive
-          })
-        const askRow = (instance: never) =>
-          after(
-            anyAnswers(decisive, remaining, (ask) => ask(instance)),
-            conclude
-          )
-        return after(anyAnswers(decisive, members, askMember), (isDecided) =>
-          isDecided || remaining.length === 0 ? conclude(isDecided) : askRow
-        )
-      }
+      ask: Effect.fnUntraced(function* (input, negated) {
+        const remaining: Array<(instance: never) => Outcome<boolean, unknown, unknown>> = []
+        for (const member of members) {
+          const verdict = yield* attempt(() => member.ask(input, negated !== negates))
+          if (typeof verdict === "function") remaining.push(verdict)
+          else if ((verdict === true) === decisive) return conclude(true)
+        }
+        if (remaining.length === 0) return conclude(false)
+        return (instance: never) =>
+          Effect.findFirst(remaining, (ask) =>
+            Effect.map(
+              attempt(() => ask(instance)),
+              (answer) => (answer === true) === decisive
+            )
+          ).pipe(Effect.map((decider) => conclude(decider._tag === "Some")))
+      })
     }
     return composed as Composed<Members>
   }

@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Caller } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
-import { mapInTurn, type Outcome, settle } from "./internal/dispatch/outcome.ts"
+import { attempt, type Outcome } from "./internal/dispatch/outcome.ts"
 
 /** What a presenter sees beside the row. */
 export interface PresenterInput<Shapes = unknown> extends Caller {
@@ -48,10 +48,12 @@ export const batch = <S extends Schema.Constraint, Row, Shapes = unknown, R = ne
 ): Presenter<Row, S, Shapes, R> => ({
   output,
   mapRows: (rows, input) =>
-    Effect.tap(settle(map(rows, input)), (values) =>
-      values.length === rows.length
-        ? Effect.void
-        : Effect.die(new RangeError(`A batch presenter gave ${values.length} values for ${rows.length} rows.`))
+    Effect.tap(
+      attempt(() => map(rows, input)),
+      (values) =>
+        values.length === rows.length
+          ? Effect.void
+          : Effect.die(new RangeError(`A batch presenter gave ${values.length} values for ${rows.length} rows.`))
     )
 })
 
@@ -61,7 +63,7 @@ export const make = <S extends Schema.Constraint, Row, Shapes = unknown, R = nev
   map: (row: Row, input: PresenterInput<Shapes>) => Outcome<NoInfer<S>["Type"], KernelError | SqlError, R>
 ): Presenter<Row, S, Shapes, R> => ({
   output,
-  mapRows: (rows, input) => mapInTurn(rows, (row) => map(row, input))
+  mapRows: (rows, input) => Effect.forEach(rows, (row) => attempt(() => map(row, input)))
 })
 
 /** The presenter that a bare Schema stands for. */

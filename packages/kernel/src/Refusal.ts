@@ -13,6 +13,7 @@ import {
   ServiceValidationError
 } from "./Errors.ts"
 import { itemOf } from "./internal/dispatch/bulk.ts"
+import { errorOf } from "./internal/dispatch/failures.ts"
 
 /**
  * An error that a spec or tool declares: a `Schema.TaggedError` class. Its code is its `code` annotation, or else its
@@ -91,8 +92,8 @@ export const fromCause = (
   cause: Cause.Cause<unknown>,
   declared: ReadonlyArray<ErrorClass> = []
 ): Effect.Effect<Refusal> => {
-  const refusal = Cause.hasDies(cause) ? internal : fromError(Cause.squash(cause), declared)
-  return refusal === internal
-    ? Effect.as(Effect.logError("A call failed unexpectedly", cause), internal)
+  const refusal = fromError(errorOf(cause), declared)
+  return refusal === internal || Cause.hasDies(cause)
+    ? Effect.as(Effect.logError("A call failed unexpectedly", cause), refusal)
     : Effect.succeed(refusal)
 }

@@ -1,3 +1,4 @@
+import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Caller } from "./CallContext.ts"
 import type * as D from "./Declaration.ts"
@@ -12,7 +13,7 @@ import type { ErrorClass } from "./Refusal.ts"
 import type { Transactor } from "./Transactor.ts"
 import type { Unrestricted } from "./Unrestricted.ts"
 
-export interface ServiceOptions<P, Atomic, Bulk> {
+export interface ServiceOptions<P, Atomic, Bulk, InTransaction> {
   /** What leaves. Without one, the output is `{}`. */
   readonly presenter?: P
   /** Whether agents must ask before they call it. `true` unless set. */
@@ -21,6 +22,8 @@ export interface ServiceOptions<P, Atomic, Bulk> {
   readonly idempotent?: boolean
   /** `false` runs it outside any transaction, and needs no `Transactor`. */
   readonly atomic?: Atomic
+  /** Says that a service which gives a Promise writes only in the call's transaction. Otherwise it is taken not to. */
+  readonly inTransaction?: InTransaction
   /** Takes `items`, each with the `reads`. Every stage runs for each item, and all commit or none. */
   readonly bulk?: Bulk
 }
@@ -47,11 +50,16 @@ export interface PreviewOptions<P, Row> {
   readonly ignore?: ReadonlyArray<string>
 }
 
-export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
+/** What a service gives. One that is rehearsed must write in the transaction, which a Promise of its own cannot reach. */
+type Write<T extends D.Declared, Previews, A, R> = [Previews, T] extends [true, { readonly inTransaction: false }]
+  ? Effect.Effect<A, D.Failure<T>, R> | "a preview needs an Effect, such as Async.use, or inTransaction: true"
+  : Work<A, D.Failure<T>, R>
+
+export interface ServiceStage<T extends D.Declared, Instance, R, Who, Previews = false> {
   /** Refuses arguments that do not suit the row, by failing. It runs before anyone is asked to approve. */
   validate<R2 = never>(
     validate: (input: RowInput<Instance, T["args"]>) => Work<unknown, D.Failure<T>, R2> | undefined
-  ): ServiceStage<T, Instance, R | R2, Who>
+  ): ServiceStage<T, Instance, R | R2, Who, Previews>
 
   /** A state that the row must be in. `openActions` asks it too, so it sees no arguments. */
   precondition<R2 = never>(precondition: {
@@ -60,7 +68,7 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
     /** 409 unless set. */
     readonly status?: number
     readonly holds: (input: Caller & { readonly instance: Instance }) => Outcome<boolean, D.Failure<T>, R2>
-  }): ServiceStage<T, Instance, R | R2, Who>
+  }): ServiceStage<T, Instance, R | R2, Who, Previews>
 
   /** On every surface, stops a caller who does not pass `by` until someone who does has approved the call. */
   approval<R2 = never, R3 = never>(approval: {
@@ -71,19 +79,19 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
     readonly when?: (input: RowInput<Instance, T["args"]>) => Outcome<boolean, D.Failure<T>, R3>
     /** Someone else must approve, even if the caller passes `by`. */
     readonly distinct?: boolean
-  }): ServiceStage<T, Instance, R | R2 | R3, Who>
+  }): ServiceStage<T, Instance, R | R2 | R3, Who, Previews>
 
   /** Opts in to previews: a rehearsal then shows the row before and after, or the new row where none is looked up. */
   preview<P extends Presenter.Any<unknown> = never>(
     ...options: [Instance] extends [T["row"] | undefined]
       ? [options?: PreviewOptions<P, [Instance] extends [undefined] ? T["row"] : Instance>]
       : [options: PreviewOptions<P, Instance> & { readonly presenter: unknown }]
-  ): ServiceStage<T, Instance, R | Presenter.ServicesOf<P>, Who>
+  ): ServiceStage<T, Instance, R | Presenter.ServicesOf<P>, Who, true>
 
   /** In place of `service`, for an effect that cannot roll back. The intent, as `find` gives it, is presented. */
   outside<Found extends D.Maybe<T["row"]>, Answer, R2 = never, R3 = never, R4 = never, R5 = never, R6 = never>(steps: {
     /** Records what is to be done, under `call.idempotencyKey`. It commits before the call is made. */
-    readonly intent: (input: RowInput<Instance, T["args"]>) => Work<unknown, D.Failure<T>, R2>
+    readonly intent: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, unknown, R2>
     /** Finds the intent of a key. Lock it here. */
     readonly find: D.Lookup<string, Found, D.Failure<T>, R3>
     readonly state: (intent: D.Found<Found>) => IntentState
@@ -101,11 +109,11 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who> {
 
   /** The write. What it gives is presented. */
   service<R2 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Work<T["row"], D.Failure<T>, R2>
+    service: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, T["row"], R2>
   ): D.Built<T, Instance, R | R2, Who>
   /** The write, and an output selector that fetches the row to present from what it gives. */
   service<A, R2 = never, R3 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Work<A, D.Failure<T>, R2>,
+    service: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, A, R2>,
     refetch: (result: A, input: RowInput<Instance, T["args"]>) => Outcome<D.Maybe<T["row"]>, D.Failure<T>, R3>
   ): D.Built<T, Instance, R | R2 | R3, Who>
 }
@@ -136,10 +144,11 @@ export const ServiceSpec: <Self>() => <
   Bound extends NoInfer<keyof Reads | keyof Shapes> = never,
   Withheld extends NoInfer<keyof Reads | keyof Shapes> = never,
   Atomic extends boolean = true,
-  Bulk extends boolean = false
+  Bulk extends boolean = false,
+  InTransaction extends boolean = false
 >(
   name: Name,
-  options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> & ServiceOptions<P, Atomic, Bulk>
+  options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> & ServiceOptions<P, Atomic, Bulk, InTransaction>
 ) => InstanceStage<
   {
     readonly self: Self
@@ -150,6 +159,7 @@ export const ServiceSpec: <Self>() => <
     readonly output: Each<Bulk, [P] extends [never] ? {} : Presenter.SchemaOf<P>["Type"]>
     readonly error: D.ErrorOf<Errors>
     readonly seeds: Seeds[number]["Identifier"]
+    readonly inTransaction: InTransaction
   },
   | D.SchemaServices<Reads>
   | D.SchemaServices<Shapes>

@@ -10,10 +10,10 @@ export {
   CurrentOrigin,
   type Transport
 } from "./CallContext.ts"
-export * from "./CallJournal.ts"
 export * from "./CursorKey.ts"
 export type * from "./CursorPage.ts"
 export type * as Declaration from "./Declaration.ts"
+export type * from "./DispatchOptions.ts"
 export * from "./Errors.ts"
 export * as FieldMarking from "./FieldMarking.ts"
 export * as Freshness from "./Freshness.ts"
@@ -26,7 +26,6 @@ export * from "./OpenActions.ts"
 export * as Output from "./Output.ts"
 export type { Audience } from "./Output.ts"
 export {
-  checkMaxPageSize,
   type OutputPage,
   type PageRequest,
   type PageSource,
@@ -43,14 +42,13 @@ export * from "./Principal.ts"
 export * from "./Progress.ts"
 export * as PromiseMount from "./PromiseMount.ts"
 export * as Refusal from "./Refusal.ts"
-export * from "./Rehearsal.ts"
 export { type Route, routeParameters } from "./Route.ts"
 export * as RowSecurity from "./RowSecurity.ts"
-export * as Seeds from "./Seeds.ts"
 export * from "./SelectorSpec.ts"
-export { type ServerArguments, serverArgumentsByName } from "./ServerArguments.ts"
+export type { ServerArguments } from "./ServerArguments.ts"
 export * from "./ServiceSpec.ts"
 export * from "./Spec.ts"
+export type * from "./SpecDefinition.ts"
 export * from "./SpecRegistry.ts"
 export * from "./Transactor.ts"
 export * from "./Unrestricted.ts"

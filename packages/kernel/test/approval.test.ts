@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
-import { type GateRequest, Permission, Principal, ServiceSpec, Transactor } from "effect-spec-agents"
+import { Permission, Principal, ServiceSpec, Transactor } from "effect-spec-agents"
+import { dispatcherOf, type GateRequest } from "#kernel"
 import { ada, call, description, findOrder, IsStaff, outcome, staff } from "./fixtures.ts"
 
 const refund = (approval: { distinct?: boolean; when?: () => boolean } = {}) => {
@@ -72,7 +73,7 @@ it.effect("a host's gate can stop a call that the spec would let through", () =>
 it.effect("a host can ask who may approve, and an approver cannot change a server argument", () =>
   Effect.gen(function* () {
     const { spec } = refund()
-    const dispatcher = yield* Effect.provide(spec, Layer.provide(spec.layer, Transactor.layerNone))
+    const dispatcher = yield* Effect.provide(dispatcherOf(spec), Layer.provide(spec.layer, Transactor.layerNone))
     const may = (principal: Principal) => Effect.provide(dispatcher.mayApprove, Principal.layer(principal))
     expect([yield* may(staff), yield* may(ada), yield* may({ id: "", staff: true })]).toEqual([true, false, false])
     const revised = yield* dispatcher.revise({ id: 2, by: "ada", reason: "none" }, ["by"], { id: "3", by: "sam" })

@@ -3,7 +3,6 @@ import { Context, Effect, Layer, Option, Schema } from "effect"
 import {
   CallContext,
   Conflict,
-  dispatch,
   Permission,
   Presenter,
   Principal,
@@ -14,7 +13,7 @@ import {
   Transactor,
   Unrestricted
 } from "effect-spec-agents"
-import { ada, bob, call, defectOf, description, findOrder, Id, outcome, refused, taking } from "./fixtures.ts"
+import { ada, bob, call, defectOf, description, findOrder, hosted, Id, outcome, refused, taking } from "./fixtures.ts"
 
 describe("the order of dispatch", () => {
   const order = [
@@ -61,7 +60,7 @@ describe("the order of dispatch", () => {
           Effect.onExit((exit) => Effect.sync(() => steps.push(exit._tag === "Success" ? "commit" : "rollback")))
         )
     })
-    yield* dispatch(spec, raw, {
+    yield* hosted(spec, raw, {
       gate: () => Effect.orDie(step("gate", true)),
       beforeCommit: (output) => Effect.orDie(step("beforeCommit", output))
     }).pipe(Effect.provide([Layer.provide(spec.layer, transactor), Principal.layer(ada)]), Effect.exit)

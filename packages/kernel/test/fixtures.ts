@@ -12,6 +12,7 @@ import {
   Transactor,
   Unrestricted
 } from "effect-spec-agents"
+import { type CallHooks, dispatcherOf } from "#kernel"
 
 export const ada: Principal = { id: "ada", tenantId: "acme" }
 export const bob: Principal = { id: "bob" }
@@ -33,13 +34,17 @@ export const orders = [
 ]
 export const findOrder = ({ id }: { readonly id: number }) => orders.find((order) => order.id === id)
 
-export interface Options extends DispatchOptions {
+export interface Options extends DispatchOptions, CallHooks {
   readonly as?: Principal
 }
 
+/** Dispatches as a host does, with its hooks. */
+export const hosted = (spec: AnySpec, raw: unknown, options: DispatchOptions & CallHooks = {}) =>
+  Effect.flatMap(dispatcherOf(spec), (dispatcher) => dispatcher.dispatch(raw, options, options))
+
 /** Dispatches as `ada` unless told, with no transaction. Other services come from the caller's context. */
 export const call = (spec: AnySpec, raw?: unknown, { as = ada, ...options }: Options = {}) =>
-  dispatch(spec, raw, options).pipe(
+  (options.gate || options.aroundRead ? hosted : dispatch)(spec, raw, options).pipe(
     Effect.provide(spec.layer as Layer.Layer<unknown, never, Transactor>),
     Effect.provide([Transactor.layerNone, Principal.layer(as)])
   )

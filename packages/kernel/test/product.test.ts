@@ -14,21 +14,20 @@ import {
   Mount,
   Paging,
   Permission,
-  type Preview,
   Principal,
-  rehearse,
-  rehearseTogether,
   RowSecurity,
   SelectorSpec,
   ServiceSpec,
-  SpecRegistry
+  SpecRegistry,
+  Transactor
 } from "effect-spec-agents"
 import { Agent, type Capability } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
+import { dispatcherOf, type KeptChange, rolledBack } from "#kernel"
 import { databases } from "../../store/test/databases.ts"
-import { description } from "./fixtures.ts"
+import { description, hosted } from "./fixtures.ts"
 
 // One multi-tenant app on each database, under a role that has no rights on the store's tables.
 
@@ -184,6 +183,7 @@ const records = (tenant: string) =>
 
 const registry = SpecRegistry.make(Add, Shout, Remove, List, Refund)
 const served = Mount.make(registry, "http")
+const rehearse = (spec: AnySpec, raw: unknown) => Effect.flatMap(dispatcherOf(spec), (it) => it.rehearse(raw, {}))
 const once = (spec: AnySpec) => Effect.provide(dispatch(spec, {}), spec.layer as Layer.Layer<unknown>)
 
 describe.each(databases)("$name", (database) => {
@@ -201,7 +201,9 @@ describe.each(databases)("$name", (database) => {
         expect((yield* as("a")(List.dispatch())).items).toMatchObject([{ body: "a" }])
         expect((yield* as("a")(Effect.provideService(List.dispatch(), Area, "b"))).items).toMatchObject([{ body: "b" }])
         expect(yield* records("b")).toBe(1)
-        expect(yield* as("a", { boss: true })(Remove.use(({ mayApprove }) => mayApprove))).toBe(true)
+        expect(
+          yield* as("a", { boss: true })(Effect.flatMap(dispatcherOf(Remove), ({ mayApprove }) => mayApprove))
+        ).toBe(true)
         expect(yield* inTenant).not.toContain("spec_tenant")
       })
     )
@@ -227,15 +229,18 @@ describe.each(databases)("$name", (database) => {
       Effect.gen(function* () {
         const { id } = yield* Add.dispatch({ body: "hi" })
         yield* expecting([])
-        const steps = yield* rehearseTogether(
+        const steps = yield* rolledBack(
+          "together",
+          yield* Transactor,
           Effect.all([
-            rehearse(Add, { body: "new" }, { viewer: { id: "boss", boss: true } }),
+            rehearse(Add, { body: "new" }),
             rehearse(Shout, { items: [{ id }, { id }] }),
             rehearse(Remove, { id }),
             rehearse(Refund, { cents: 5 })
           ])
         )
-        expect(steps.map(({ preview }) => preview.changes)).toEqual([
+        const forBoss = yield* as("r", { boss: true })((yield* dispatcherOf(Add)).unseal(steps[0].changes[0]!.sealed))
+        expect([[forBoss], ...steps.slice(1).map(({ changes }) => changes.map(({ own }) => own))]).toEqual([
           [{ before: null, after: { body: "new", tenant: "r" } }],
           [
             { before: { body: "hi" }, after: { body: "hi!" } },
@@ -253,11 +258,11 @@ describe.each(databases)("$name", (database) => {
     it.effect("a host can refuse a write that differs from its rehearsal", () =>
       Effect.gen(function* () {
         const args = { items: [{ id: (yield* Add.dispatch({ body: "hi" })).id }] }
-        const { preview } = yield* rehearse(Shout, args)
-        const onPreview = (real: Preview) =>
-          JSON.stringify(real) === JSON.stringify(preview) ? Effect.void : new Conflict()
-        yield* dispatch(Shout, args, { onPreview })
-        expect(yield* Effect.flip(dispatch(Shout, args, { onPreview }))).toBeInstanceOf(Conflict)
+        const { changes } = yield* rehearse(Shout, args)
+        const onChanges = (real: ReadonlyArray<KeptChange>) =>
+          JSON.stringify(real) === JSON.stringify(changes) ? Effect.void : new Conflict()
+        yield* hosted(Shout, args, { onChanges })
+        expect(yield* Effect.flip(hosted(Shout, args, { onChanges }))).toBeInstanceOf(Conflict)
         expect(yield* bodies("p")).toEqual(["hi!"])
       }).pipe(as("p"))
     )

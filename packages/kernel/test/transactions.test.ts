@@ -3,24 +3,15 @@ import { Deferred, Effect, Fiber, Layer, Schema } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { CurrentTransformer } from "effect/sql/Statement"
-import {
-  type AnySpec,
-  Conflict,
-  dispatch,
-  type DispatchOptions,
-  Paging,
-  SelectorSpec,
-  ServiceSpec,
-  Transactor,
-  Unrestricted
-} from "effect-spec-agents"
+import { type AnySpec, Conflict, Paging, SelectorSpec, ServiceSpec, Transactor, Unrestricted } from "effect-spec-agents"
+import type { CallHooks } from "#kernel"
 import { databases, postgres } from "../../store/test/databases.ts"
-import { defectOf, description, Id } from "./fixtures.ts"
+import { defectOf, description, hosted, Id } from "./fixtures.ts"
 
 type Write<A> = Effect.Effect<A, SqlError | Conflict, SqlClient>
 
-const run = (spec: AnySpec, raw?: unknown, options?: DispatchOptions) =>
-  Effect.provide(dispatch(spec, raw, options), spec.layer as Layer.Layer<unknown, never, SqlClient | Transactor>)
+const run = (spec: AnySpec, raw?: unknown, options?: CallHooks) =>
+  Effect.provide(hosted(spec, raw, options), spec.layer as Layer.Layer<unknown, never, SqlClient | Transactor>)
 
 const writing = (write: Write<unknown>, options: { atomic?: boolean; presenter?: typeof Id } = {}) =>
   ServiceSpec<unknown>()("write", { description, ...options })

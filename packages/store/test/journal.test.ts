@@ -7,12 +7,12 @@ import {
   Mount,
   Permission,
   Principal,
-  requestKey,
   ServiceSpec,
   SpecRegistry,
   Transactor,
   Unrestricted
 } from "effect-spec-agents"
+import { requestKey } from "#kernel"
 import { Agent, AgentStore, Approvers, DecideApproval, ListApprovals, Runs } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { scriptedModel } from "effect-spec-agents/testing"

@@ -2,7 +2,8 @@ import { PgClient } from "@effect/sql-pg"
 import { expect, it, layer } from "@effect/vitest"
 import { Cause, Context, Deferred, Effect, Exit, Layer, Option, Redacted, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Conflict, dispatch, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
+import { Conflict, Permission, Principal, RowSecurity, ServiceSpec } from "effect-spec-agents"
+import { hosted } from "../../kernel/test/fixtures.ts"
 import { AgentStore, Attachments } from "effect-spec-agents/agent"
 import { Drizzle } from "effect-spec-agents/drizzle"
 import { Maintenance, Store } from "effect-spec-agents/store"
@@ -127,7 +128,7 @@ for (const database of databases) {
         const sql = yield* SqlClient
         const seen: Array<unknown> = []
         const look = Effect.map(Effect.orDie(sql`select text from letters`), (rows) => seen.push(rows))
-        yield* dispatch(
+        yield* hosted(
           Inner,
           {},
           { gate: () => Effect.as(look, true), beforeCommit: (output) => Effect.as(look, output) }

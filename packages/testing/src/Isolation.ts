@@ -12,6 +12,7 @@ import {
   Principal,
   type SpecRegistry
 } from "effect-spec-agents"
+import { dispatcherOf } from "#kernel"
 
 /** Someone who is not signed in, another user of the owner's tenant, and the owner's id in another tenant. */
 export type Outsider = "stranger" | "otherUser" | "otherTenant"
@@ -63,15 +64,16 @@ type Rows = ReadonlyArray<Schema.JsonObject>
 
 /** Runs a call to its end, with any approval granted, and stops its commit. */
 const answerOf = Effect.fnUntraced(function* (spec: AnySpec, args: Schema.JsonObject) {
+  const dispatcher = yield* dispatcherOf(spec)
   // Such a spec commits before it calls, so only a rehearsal can undo it.
-  if (spec.definition.callsOutside) return (yield* (yield* spec).rehearse(args)).preview.result
+  if (spec.definition.callsOutside) return (yield* dispatcher.rehearse(args, {}, dispatcher.rollsBack())).output ?? {}
   let answer: Schema.JsonObject | undefined
   const beforeCommit = (output: Schema.JsonObject) => {
     answer = output
     return Effect.die("assertIsolation rolls this call back.")
   }
-  return yield* (yield* spec)
-    .dispatch<Schema.JsonObject>(args, { gate: () => Effect.succeed(true), beforeCommit })
+  return yield* dispatcher
+    .dispatch(args, {}, { gate: () => Effect.succeed(true), beforeCommit })
     .pipe(Effect.catchCause((cause) => (answer ? Effect.succeed(answer) : Effect.failCause(cause))))
 })
 

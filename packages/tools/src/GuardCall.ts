@@ -3,6 +3,7 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
+import { IsCharged } from "./internal/charging.ts"
 import type { CallInfo } from "./RunContext.ts"
 import * as Tool from "./Tool.ts"
 import type { RunServices, ToolDefinition, WrappedCall } from "./ToolContract.ts"
@@ -46,7 +47,7 @@ const wrapperOf = <G extends Guard<unknown>>(given: ReadonlyArray<G>): Wrapper<N
   const admit = Effect.fnUntraced(function* (sent: WrappedCall) {
     const call: GuardedCall = { ...sent, arguments: yield* Tool.argumentsOf(sent) }
     for (const { check } of guards) yield* check(call)
-    for (const { charge } of guards) if (charge) yield* charge(call)
+    if (!(yield* IsCharged)) for (const { charge } of guards) if (charge) yield* charge(call)
     return call
   })
 

@@ -18,8 +18,8 @@ import { orDone } from "./internal/results.ts"
 import { wrap } from "./internal/wrapping.ts"
 import { RetryPolicy, type ToolRetryPolicy } from "./RetryPolicy.ts"
 import { RunContext } from "./RunContext.ts"
-import type { RunServices, Tool, ToolHost, ToolMetadata, WrappedCall, Wrapper } from "./ToolContract.ts"
-import { asToolFailure, type ToolError } from "./ToolError.ts"
+import type { RunServices, Tool, ToolHooks, ToolMetadata, WrappedCall, Wrapper } from "./ToolContract.ts"
+import { type ToolError, withToolFailures } from "./ToolError.ts"
 
 export type * from "./ToolContract.ts"
 
@@ -35,7 +35,7 @@ export const argumentsOf = ({
   arguments: raw
 }: WrappedCall): Effect.Effect<Schema.JsonObject, ToolError | ApprovalRequired> =>
   // The run that makes the call has provided what its tool needs.
-  (tool.decode?.(raw) ?? Effect.catch(tool.revise({}, [], raw), asToolFailure([]))) as Effect.Effect<Schema.JsonObject>
+  (tool.decode?.(raw) ?? withToolFailures([])(tool.revise({}, [], raw))) as Effect.Effect<Schema.JsonObject>
 
 type Parameters = Schema.Struct.Fields | Schema.Constraint
 type SchemaOf<P extends Parameters> = P extends Schema.Constraint
@@ -113,21 +113,21 @@ export const make = <
     )
 
   const call = Effect.fnUntraced(
-    function* (raw: unknown, host: ToolHost) {
+    function* (raw: unknown, hooks: ToolHooks) {
       const { value, json, fixed } = yield* input.decode(raw)
       const services = yield* Effect.context<Services<SchemaOf<P>>>()
       const request = { arguments: Effect.provideContext(json, services), fixed, needs: undefined }
       const work = Effect.gen(function* () {
-        if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
+        if (!(yield* hooks.gate(request, undefined))) return yield* new ApprovalRequired()
         const encoded = encode(yield* handler(value))
         return yield* readOnly ? encoded : orDone(name, input.conceal(encoded, raw))
       })
       return yield* readOnly
-        ? throughCache({ source: encode, seeds: [], request, host }, work)
+        ? throughCache({ source: encode, seeds: [], request, hooks }, work)
         : Freshness.writing((yield* RunContext).deps.user, work)
     },
     (effect, raw) => input.conceal(effect, raw),
-    Effect.catch(asToolFailure(errors))
+    withToolFailures(errors)
   )
 
   const tool: Tool = {

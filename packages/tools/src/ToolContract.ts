@@ -2,15 +2,8 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Schema from "effect/Schema"
-import type {
-  ApprovalRequired,
-  Arguments,
-  Change,
-  CurrentPrincipal,
-  DispatchHost,
-  GateRequest,
-  Transactions
-} from "effect-spec-agents"
+import type { ApprovalRequired, Arguments, CurrentPrincipal } from "effect-spec-agents"
+import type { CallHooks, Change, Dispatcher, Rehearsal } from "#kernel"
 import type { AgentDeps } from "./AgentDeps.ts"
 import type { CallInfo, RunContext } from "./RunContext.ts"
 import type { ToolError } from "./ToolError.ts"
@@ -79,27 +72,23 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly revise: Arguments.Arguments<unknown, R>["revise"]
 }
 
-/** How the agent joins one call. */
-export interface ToolHost {
-  /** Asked once every check has passed. `connection` is set where a failure from here on rolls the call back. */
-  readonly gate: (request: GateRequest, connection: object | undefined) => Effect.Effect<boolean>
-  /** Given the result inside the tool's transaction, if it has one. */
-  readonly beforeCommit: (result: Schema.Json) => Effect.Effect<void>
-  /** Told once a call to the outside has committed its intent. From then on, a failure undoes nothing. */
-  readonly onIntent?: Effect.Effect<void> | undefined
-  /** Given what a spec's write did, inside its transaction. */
-  readonly onChanges?: DispatchHost<never>["onChanges"]
+/** How the agent joins one call. A tool asks the `gate` once every check has passed. Only a spec uses the other hooks. */
+export interface ToolHooks extends Omit<CallHooks<Schema.Json>, "aroundRead"> {
+  readonly gate: NonNullable<CallHooks["gate"]>
   /** Answers in a spec's place, inside the tool's wrappers. */
   readonly instead?: Effect.Effect<Schema.Json, ToolError | ApprovalRequired> | undefined
 }
 
 /** The spec behind a tool, without the tool's wrappers and cache, which have no place inside a transaction. */
 export interface BareSpec<out R = never> {
-  readonly transactions: Effect.Effect<Transactions, never, R>
+  readonly dispatcher: Effect.Effect<Pick<Dispatcher, "transactions" | "rollsBack">, never, R>
   readonly dispatch: (
     raw: unknown,
-    host: Pick<DispatchHost<never>, "gate" | "onChanges" | "isRehearsed">
+    hooks: Pick<CallHooks, "gate" | "onChanges">
   ) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
+  readonly rehearse: (
+    raw: unknown
+  ) => Effect.Effect<Rehearsal<Schema.Json>, ToolError | ApprovalRequired, R | RunServices>
 }
 
 /** Something that a model can call. */
@@ -109,7 +98,7 @@ export interface Tool<out R = never> extends ToolDefinition<R> {
   /** Runs it on arguments as the model sent them. `ApprovalRequired` means that the gate stayed shut. */
   readonly call: (
     raw: unknown,
-    host: ToolHost
+    hooks: ToolHooks
   ) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
 }
 

@@ -5,14 +5,14 @@ import {
   type AgentDepsOptions,
   RunContext,
   type Tool,
-  type ToolHost,
+  type ToolHooks,
   type Toolset,
   Usage
 } from "effect-spec-agents/tools"
 
 const ada: AgentDepsOptions = { user: { id: "ada" } }
 
-export const openHost: ToolHost = { gate: () => Effect.succeed(true), beforeCommit: () => Effect.void }
+export const openHost: ToolHooks = { gate: () => Effect.succeed(true), beforeCommit: () => Effect.void }
 
 const runInfo = AgentDeps.useSync((deps) => ({
   runId: "r1",

@@ -10,7 +10,6 @@ import {
   Conflict,
   type CurrentPrincipal,
   DeclarationError,
-  digestOf,
   NotFound,
   NotPermitted,
   type OutputPage,
@@ -18,9 +17,9 @@ import {
   paginateOutput,
   PreconditionFailed,
   Principal,
-  requestKey,
   type ServiceValidationError
 } from "effect-spec-agents"
+import { digestOf, requestKey } from "#kernel"
 import { currentOwner, RunLimits, type StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
 import { WorkflowFailed } from "./Errors.ts"

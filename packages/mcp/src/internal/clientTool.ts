@@ -90,7 +90,7 @@ export const bindTool = (
   const inDoubt = new Map<string, ToolError>()
   return {
     ...definition,
-    call: Effect.fnUntraced(function* (raw, host) {
+    call: Effect.fnUntraced(function* (raw, hooks) {
       const { idempotencyKey } = yield* RunContext
       const doubt = inDoubt.get(idempotencyKey)
       if (doubt) return yield* doubt
@@ -102,7 +102,7 @@ export const bindTool = (
           Effect.mapError((error) => new ToolError(Refusal.fromError(error).error))
         )
       const request = { arguments: Effect.succeed(args), fixed: [], needs: undefined }
-      if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
+      if (!(yield* hooks.gate(request, undefined))) return yield* new ApprovalRequired()
       const result = yield* Effect.tapError(send(input.toServer(args)), (error) =>
         Effect.sync(() => error.code === "outcome_unknown" && inDoubt.set(idempotencyKey, error))
       )

@@ -2,9 +2,10 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { ApprovalRequired, digestOf, Freshness, type GateRequest } from "effect-spec-agents"
+import { ApprovalRequired, Freshness } from "effect-spec-agents"
+import { digestOf, type GateRequest } from "#kernel"
 import { RunContext } from "../RunContext.ts"
-import type { ToolHost } from "../ToolContract.ts"
+import type { ToolHooks } from "../ToolContract.ts"
 import type { Shelf } from "./shelf.ts"
 
 type Seeds = ReadonlyArray<Context.Key<unknown, unknown>>
@@ -46,7 +47,7 @@ export interface Read {
   readonly source: unknown
   readonly seeds: Seeds
   readonly request: GateRequest
-  readonly host: ToolHost
+  readonly hooks: ToolHooks
 }
 
 /** Runs `work`, which asks the gate itself, unless the call has a cache that holds its result. */
@@ -54,7 +55,7 @@ export const throughCache: <A extends Schema.Json, E, R>(
   read: Read,
   work: Effect.Effect<A, E, R>
 ) => Effect.Effect<A, E | ApprovalRequired, R | RunContext> = Effect.fnUntraced(function* (
-  { source, seeds, request, host },
+  { source, seeds, request, hooks },
   work
 ) {
   const cache = yield* CurrentCache
@@ -75,7 +76,7 @@ export const throughCache: <A extends Schema.Json, E, R>(
   const now = yield* Clock.currentTimeMillis
   const known = cache.shelf.get(key, now)
   if (known !== undefined)
-    return (yield* host.gate(request, undefined)) ? JSON.parse(known) : yield* new ApprovalRequired()
+    return (yield* hooks.gate(request, undefined)) ? JSON.parse(known) : yield* new ApprovalRequired()
 
   // A check that is asked on the way to a result would not be asked on the way to its copy.
   const outer = yield* Freshness.OnCheck

@@ -5,28 +5,32 @@ import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import type { ApprovalRequired } from "effect-spec-agents"
 import { RunContext } from "../RunContext.ts"
-import type { RunServices, Tool, ToolHost, Wrapper } from "../ToolContract.ts"
+import type { RunServices, Tool, ToolHooks, Wrapper } from "../ToolContract.ts"
 import type { ToolError } from "../ToolError.ts"
 
 /** The tool inside a wrapper, which may run it as often as it likes and still cannot repeat a write. */
 export const wrap = <R>(wrapper: Wrapper<R>, tool: Tool<R>): Tool<R> => ({
   ...tool,
   call: Effect.fnUntraced(
-    function* (raw: unknown, host: ToolHost) {
+    function* (raw: unknown, hooks: ToolHooks) {
       const [info, services] = [yield* RunContext, yield* Effect.context<R | RunServices>()]
       let settled: Exit.Exit<Schema.Json, ToolError | ApprovalRequired> | undefined
       let mayHaveWritten = false
 
-      const watching: ToolHost = {
-        ...host,
+      const watching: ToolHooks = {
+        ...hooks,
         gate: (request, connection) =>
-          Effect.map(host.gate(request, connection), (isOpen) => {
+          Effect.map(hooks.gate(request, connection), (isOpen) => {
             mayHaveWritten ||= isOpen && !tool.readOnly && !tool.idempotent && connection === undefined
             return isOpen
           }),
+        onStart: (connection) => {
+          mayHaveWritten ||= !tool.idempotent && !tool.callsOutside
+          return hooks.onStart?.(connection) ?? Effect.void
+        },
         beforeCommit: (result) => {
           mayHaveWritten ||= !tool.readOnly
-          return host.beforeCommit(result)
+          return hooks.beforeCommit?.(result) ?? Effect.void
         }
       }
       const once = Effect.onExit(

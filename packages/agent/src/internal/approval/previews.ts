@@ -3,31 +3,25 @@ import * as Equal from "effect/Equal"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type * as Schema from "effect/Schema"
-import type { Change, DispatchHost, GateRequest, KeptChange } from "effect-spec-agents"
+import type { Change, KeptChange, Rehearsal } from "#kernel"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { ApprovalPreview, PreviewedChange, RehearsedCall } from "../../records/ApprovalPreview.ts"
 import { maskedArguments } from "../../records/SecretPaths.ts"
 import { summaryOf } from "./approvals.ts"
 import { marked, type Masking, withoutSecretsOf } from "./secrets.ts"
 
-export type Watching = { readonly [Hook in "gate" | "onChanges"]: NonNullable<DispatchHost<never>[Hook]> }
-
-/** Dispatches with the gate open, and takes down what the call did. The caller sees to it that this is allowed. */
-export const observe: <A, E, R>(
+/** What a rehearsal showed, as an approval keeps it. */
+export const rehearsedCall = (
   tool: Pick<ToolDefinition, "name" | "summary"> & Masking,
-  dispatch: (host: Watching) => Effect.Effect<A, E, R>
-) => Effect.Effect<{ readonly call: RehearsedCall; readonly request: GateRequest; readonly result: A }, E, R> =
-  Effect.fnUntraced(function* (tool, dispatch) {
-    let request!: GateRequest
-    let changes: ReadonlyArray<KeptChange> = []
-    const result = yield* dispatch({
-      gate: (asked) => Effect.sync(() => Boolean((request = asked))),
-      onChanges: (seen) => Effect.sync(() => void (changes = seen))
-    })
-    const { needs } = request
-    const call = { tool: tool.name, summary: summaryOf(tool), ...marked(tool, yield* request.arguments), changes }
-    return { call: needs ? { ...call, needs } : call, request, result }
-  })
+  { request, changes }: Pick<Rehearsal, "request" | "changes">
+): Effect.Effect<RehearsedCall> =>
+  Effect.map(request.arguments, (args) => ({
+    tool: tool.name,
+    summary: summaryOf(tool),
+    ...marked(tool, args),
+    changes,
+    ...(request.needs && { needs: request.needs })
+  }))
 
 const blur = <A extends Schema.Json>(json: A, names: ReadonlyArray<string>): A => {
   if (Array.isArray(json)) return json.map((item) => blur(item, names)) as Schema.Json as A

@@ -1,11 +1,9 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { Mutable } from "effect/Types"
 import type { AuditRecord } from "../../records/AuditRepository.ts"
 import { orClosing } from "../../records/closingRecords.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Repositories } from "../../records/Repositories.ts"
-import { mostBytes } from "./jsonSize.ts"
 
 // Anyone can cause a record, so its size must not be theirs to choose.
 const longestArguments = 16_384
@@ -28,9 +26,8 @@ export interface Attempt extends Pick<AuditRecord, "id" | "owner" | "transport" 
 
 export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord => {
   const { place, ipAddress, approval, startedAt = createdAt } = attempt
-  const fits =
-    mostBytes(attempt.arguments) <= longestArguments || JSON.stringify(attempt.arguments).length <= longestArguments
-  const record: Mutable<AuditRecord> = {
+  const fits = JSON.stringify(attempt.arguments).length <= longestArguments
+  const record: AuditRecord = {
     id: attempt.id,
     owner: attempt.owner,
     transport: attempt.transport,
@@ -38,13 +35,13 @@ export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord =>
     arguments: fits ? attempt.arguments : shortened(attempt.arguments),
     outcome: attempt.outcome.slice(0, 100),
     durationMillis: Math.max(0, createdAt - startedAt),
-    createdAt
+    createdAt,
+    ...place,
+    ...(!fits && { truncated: true }),
+    ...(ipAddress !== undefined && { ipAddress }),
+    ...(approval && { approvalId: approval.id }),
+    ...(approval?.decision && { approver: approval.decision.by })
   }
-  Object.assign(record, place)
-  if (!fits) record.truncated = true
-  if (ipAddress !== undefined) record.ipAddress = ipAddress
-  if (approval) record.approvalId = approval.id
-  if (approval?.decision) record.approver = approval.decision.by
   return orClosing(record, approval)
 }
 

@@ -1,24 +1,21 @@
 import * as Cause from "effect/Cause"
-import type * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Equal from "effect/Equal"
-import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
-import { ApprovalRequired, type GateRequest } from "effect-spec-agents"
-import { type Tool, ToolError, type ToolHost } from "effect-spec-agents/tools"
-import type { Approval } from "../../records/Records.ts"
-import { answers, approvedArguments, type Question } from "../approval/approvals.ts"
-import type { Trail } from "./callTrail.ts"
-import { lostConnection } from "./lostConnection.ts"
-import { observe, shownOf } from "../approval/previews.ts"
-import { raceIfWaiting } from "../run/race.ts"
-import { success, unpresented } from "./results.ts"
-import type { Session } from "../run/session.ts"
+import { ApprovalRequired } from "effect-spec-agents"
+import { type Tool, ToolError, type ToolHooks } from "effect-spec-agents/tools"
+import { lostConnection, outcomeUnknown } from "#kernel"
+import { approvedArguments, type Question } from "../approval/approvals.ts"
+import { rehearsedCall } from "../approval/previews.ts"
 import type { Call } from "../conversation/transcript.ts"
+import type { Session } from "../run/session.ts"
+import { type CallState, Gate, type Ledger } from "./gate.ts"
+import { resultEntry, success, unpresented } from "./results.ts"
+import type { Trail } from "./trail.ts"
 
 /** What the agent's own tools may ask of a call. */
-export interface OwnHost extends ToolHost {
+export interface OwnHooks extends ToolHooks {
   /** Stops the call for want of this approval. */
   readonly ask: (question: Question) => Effect.Effect<never, ApprovalRequired>
   readonly probing: boolean
@@ -26,15 +23,10 @@ export interface OwnHost extends ToolHost {
 }
 
 export const unknown = (why: string): ToolError =>
-  new ToolError({
-    code: "outcome_unknown",
-    message: `${why} It may or may not have taken effect. Check before you repeat it.`
-  })
+  new ToolError({ code: "outcome_unknown", message: outcomeUnknown(why).message })
 
 /** How often a write runs again after its connection broke. A database that stays away ends the call as `internal`. */
 const mostReruns = 2
-
-const isUnknown = (error: unknown): error is ToolError => error instanceof ToolError && error.code === "outcome_unknown"
 
 const codeOf = (cause: Cause.Cause<unknown>): string => {
   if (Cause.hasInterruptsOnly(cause)) return "interrupted"
@@ -42,40 +34,12 @@ const codeOf = (cause: Cause.Cause<unknown>): string => {
   return error instanceof ToolError ? error.code : error instanceof ApprovalRequired ? "approval_required" : "internal"
 }
 
-type Outcome = Effect.Effect<Schema.Json, ToolError | ApprovalRequired>
+type Outcome = Effect.Effect<Schema.Json, ToolError | ApprovalRequired, Tool.RunServices>
 
-/** What is known of one try at a call. */
-interface Try {
-  /** Its transaction is on the store's connection. */
-  shared: boolean
-  /** Whether it is known to have left nothing behind, if it fails. */
-  isUndone: boolean
-  /** From here on, a failure may leave the write in place. */
-  exposed: boolean
-  /** Whether a write that nothing rolls back has finished. */
-  hasWritten?: (() => boolean) | undefined
-  staged?: { readonly value: Schema.Json; readonly apply: () => void }
-  applyIntent?: () => void
-  /** Set where the approval holds only if the write does what it showed. */
-  onTrial?: { readonly question: Question; readonly open: Effect.Effect<void> } | undefined
-}
-
-const [opened, shut] = [Effect.succeed(true), Effect.succeed(false)]
-const timedOut = Symbol("timed out")
-const defaultTimeout = Duration.seconds(60)
-
-/**
- * One call of a tool, joined to the run's store. Where the tool's transaction is on the store's connection, the result
- * and the use of the approval commit with the write. Any other write is recorded as started first. With `probing`, the
- * gate stays shut either way.
- */
+/** A call of a tool in a run, which its wrappers may try several times. With `probing`, its gate stays shut. */
 export class Execution {
-  /** Set once the gate has stopped the call for want of an approval. */
-  question: Question | undefined
-  /** Set once the tool has given its result. */
-  output: { readonly value: Schema.Json } | undefined
-  /** Set once a try was broken off where it may have written. */
-  isInDoubt = false
+  /** What became of the last try. */
+  state: CallState<Schema.Json>
   /** As the model sent them, or as they were approved. */
   readonly arguments: Schema.Json
   readonly session: Session
@@ -83,190 +47,126 @@ export class Execution {
   readonly call: Call
   readonly probing: boolean
   readonly trail: Trail
-  readonly #approval: Approval | undefined
-  #useApproval: string | undefined
-  #hasIntent: boolean
   /** What the last try said when it left its outcome open. */
   #doubt: ToolError | undefined
 
-  constructor(
-    session: Session,
-    tool: Tool.Tool,
-    call: Call,
-    approval: Approval | undefined,
-    probing: boolean,
-    trail: Trail
-  ) {
-    this.arguments = approval ? approvedArguments(approval) : call.params
+  constructor(session: Session, tool: Tool.Tool, call: Call, probing: boolean, trail: Trail) {
+    this.state = { _tag: call.started ? "Started" : "Checking" }
+    this.arguments = trail.approval ? approvedArguments(trail.approval) : call.params
     this.session = session
     this.tool = tool
     this.call = call
     this.probing = probing
     this.trail = trail
-    this.#approval = approval
-    this.#useApproval = approval?.status === "approved" ? approval.id : undefined
-    this.#hasIntent = tool.callsOutside === true && call.started
+  }
+
+  /** The tool's result, once it has given one or its write is known to stand. */
+  get result(): Schema.Json | undefined {
+    const { state } = this
+    return state._tag === "Done" ? state.result : state._tag === "Written" ? unpresented : undefined
+  }
+
+  /** Whether it may have written, so that running it again could write twice. */
+  get isInDoubt(): boolean {
+    return this.state._tag === "InDoubt" && !this.tool.idempotent
   }
 
   /** Runs the tool, unless it has already given a result or may already have written. One at a time. */
-  run(context: Context.Context<never>): Outcome {
-    if (this.output) return Effect.succeed(this.output.value)
+  run(): Outcome {
+    if (this.result !== undefined) return Effect.succeed(this.result)
     if (this.isInDoubt && !this.tool.callsOutside)
       return Effect.fail(this.#doubt ?? unknown("The call was broken off."))
-    return this.#try(context, mostReruns)
+    return this.#try(mostReruns)
   }
 
-  get #previewed() {
-    return this.tool.unseal && this.tool.bare
-  }
-
-  #try(context: Context.Context<never>, reruns: number): Outcome {
-    const { tool } = this
-    // A spec does nothing before its gate.
-    const state: Try = { shared: false, isUndone: tool.bare !== undefined, exposed: this.#hasIntent }
-    const timeout = tool.timeout ?? this.session.agent.toolTimeout ?? defaultTimeout
-    this.trail.begin()
-    const called = Effect.suspend(() => tool.call(this.arguments, this.#hostOf(state)) as Outcome)
-    const work = this.#previewed ? Effect.tapError(called, () => this.#rehearse()) : called
-    const timed = raceIfWaiting(context, work, () => Effect.as(Effect.sleep(timeout), timedOut))
-    const settled = Effect.onExitPrimitive(timed, (exit) => this.#settle(state, exit))
-    return Effect.matchCauseEffect(settled, {
-      onSuccess: () => {
-        if (this.output) return Effect.succeed(this.output.value)
-        const why = `The call was stopped after ${Duration.format(Duration.fromInputUnsafe(timeout))}.`
-        const late = state.exposed
-          ? unknown(why)
-          : new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
-        return this.#failed(Cause.fail(late))
-      },
-      onFailure: (cause) => {
-        if (this.output) return Effect.succeed(this.output.value)
-        const failed = this.#failed(cause)
-        // A write on the store's connection commits only with its result, and the store takes one result for a call.
-        if (reruns === 0 || !state.isUndone || tool.readOnly || tool.callsOutside || !lostConnection(cause))
-          return failed
-        const warning = Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`)
-        return Effect.flatMap(warning, () => this.#try(context, reruns - 1))
-      }
-    })
-  }
-
-  #failed(cause: Cause.Cause<ToolError | ApprovalRequired>): Outcome {
-    const error = cause.reasons.find(Cause.isFailReason)?.error
-    if (error) this.#doubt = isUnknown(error) ? error : undefined
-    this.trail.failed(codeOf(cause))
-    return Effect.failCause(cause)
-  }
-
-  #hostOf(state: Try): OwnHost {
-    const shown = this.#previewed && this.#approval?.rehearsed
+  /** The run keeps the call's records. `applyResult` tells the journal that a result has committed with its write. */
+  #ledger(): Ledger<Schema.Json> & { readonly applyResult: () => void } {
+    const { session, tool, call, trail } = this
+    const { journal } = session
+    const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
+    let apply: (() => void) | undefined
     return {
-      ask: (question) => this.#ask(question),
-      probing: this.probing,
-      trail: this.trail,
+      connection: journal.connection,
+      asksOwner: session.agent.isGated(tool),
+      approvals: Effect.succeed(approval ? [approval] : []),
+      claim: () => Effect.succeed(!this.probing),
+      start: journal.start(
+        tool.readOnly ? undefined : call.id,
+        approval?.status === "approved" ? approval.id : undefined
+      ),
+      finish: (value) =>
+        Effect.map(
+          journal.stage(resultEntry(session, call, success(session, tool, value), trail)),
+          (staged) => void (apply = staged)
+        ),
+      isFinished: journal.hasResult(call.id),
+      applyResult: () => apply?.()
+    }
+  }
+
+  #try(reruns: number): Outcome {
+    const { session, tool, trail, probing } = this
+    const [ledger, timeout] = [this.#ledger(), tool.timeout ?? session.agent.toolTimeout ?? "60 seconds"]
+    const gate = new Gate(ledger, trail, {
+      readOnly: tool.readOnly,
       // Only a call that someone has seen has anything to be compared with.
-      onChanges:
-        shown &&
-        ((changes) => {
-          if (!state.onTrial) return Effect.void
-          const isAsShown = Equal.equals(shownOf(shown[0]!.changes), shownOf(changes))
-          return isAsShown ? state.onTrial.open : this.#ask(state.onTrial.question)
-        }),
-      onIntent: Effect.sync(() => {
-        state.applyIntent?.()
-        this.#useApproval = undefined
-        state.exposed = this.#hasIntent = true
-      }),
-      gate: (request, connection) => {
-        state.isUndone = connection !== undefined && connection === this.session.journal.connection
-        return Effect.flatMap(request.arguments, (decoded) => this.#gate(state, request, decoded, connection))
-      },
-      beforeCommit: (value) => {
-        const { session, tool, trail } = this
-        state.exposed = this.#hasIntent || (!state.shared && !tool.readOnly)
-        if (!state.shared) return Effect.void
-        const staging = session.journal.stage(trail.entry(success(session, tool, value)))
-        return Effect.map(staging, (apply) => void (state.staged = { value, apply }))
-      }
-    }
-  }
-
-  #ask(question: Question): Effect.Effect<never, ApprovalRequired> {
-    return Effect.suspend(() => {
-      this.question = question
-      return new ApprovalRequired()
+      comparesChanges: tool.unseal !== undefined && trail.approval !== undefined,
+      isStarted: tool.callsOutside === true && (this.state._tag === "Started" || this.state._tag === "InDoubt")
     })
+    const hooks: OwnHooks = { ...gate.hooks, ask: (question) => gate.ask(question), probing, trail }
+    trail.begin()
+
+    const called = gate.watch(Effect.suspend(() => tool.call(this.arguments, hooks)))
+    return Effect.tapError(called, () => this.#rehearse(gate)).pipe(
+      Effect.timeoutOption(timeout),
+      Effect.onExit((exit) =>
+        Effect.sync(() => {
+          this.state = gate.state
+          if (gate.state._tag === "Done" && gate.state.isStored) ledger.applyResult()
+          // No handler of errors sees an interruption.
+          if (exit._tag === "Failure" && Cause.hasInterrupts(exit.cause)) trail.failed(codeOf(exit.cause))
+        })
+      ),
+      Effect.matchCauseEffect({
+        onSuccess: (result) => (Option.isSome(result) ? Effect.succeed(result.value) : this.#timedOut(timeout)),
+        onFailure: (cause) => this.#failed(cause, reruns)
+      })
+    )
   }
 
-  #gate(
-    state: Try,
-    request: GateRequest,
-    decoded: Schema.JsonObject,
-    connection: object | undefined
-  ): Effect.Effect<boolean> {
-    const decider = request.needs ?? (this.session.agent.isGated(this.tool) ? "owner" : undefined)
-    this.trail.reachedGate(decoded)
-    const question: Question | undefined = decider && { decider, arguments: decoded, fixed: request.fixed }
-    if (question && (!answers(this.#approval, question) || (this.#previewed && !this.#approval?.rehearsed))) {
-      this.question = question
-      return shut
-    }
-    if (this.probing) return shut
-    state.onTrial = question &&
-      this.#previewed && { question, open: Effect.suspend(() => this.#open(state, request, connection)) }
-    return state.onTrial ? opened : Effect.flatMapEager(this.#open(state, request, connection), () => opened)
+  #timedOut(timeout: Duration.Input): Outcome {
+    const why = `The call was stopped after ${Duration.format(Duration.fromInputUnsafe(timeout))}.`
+    const undone = new ToolError({ code: "timeout", message: `${why} Nothing was changed.` })
+    return this.result === undefined
+      ? this.#failed(Cause.fail(this.state._tag === "InDoubt" ? unknown(why) : undone), 0)
+      : Effect.succeed(this.result)
   }
 
-  #open(state: Try, request: GateRequest, connection: object | undefined): Effect.Effect<void> {
-    const { tool, call, session } = this
-    const useApproval = this.#useApproval
-    state.shared = connection !== undefined && connection === session.journal.connection
-    if (state.shared && tool.callsOutside) {
-      const staging = session.journal.stage({ started: call.id, useApproval })
-      return Effect.map(staging, (apply) => void (state.applyIntent = apply))
+  #failed(cause: Cause.Cause<ToolError | ApprovalRequired>, reruns: number): Outcome {
+    const { state, tool } = this
+    if (state._tag === "Done") return Effect.succeed(state.result)
+    if (state._tag === "Written") {
+      const message = `The result of "${tool.name}" could not be presented. Its write stands`
+      return Effect.as(Effect.logError(message, cause), unpresented)
     }
-    if (state.shared || (tool.readOnly && !useApproval)) return Effect.void
-    return Effect.map(session.journal.commit({ started: tool.readOnly ? undefined : call.id, useApproval }), () => {
-      this.#useApproval = undefined
-      state.exposed = !tool.readOnly && connection === undefined
-      state.hasWritten = state.exposed ? request.wasServed : undefined
-    })
+    const error = cause.reasons.find(Cause.isFailReason)?.error
+    if (error) this.#doubt = error instanceof ToolError && error.code === "outcome_unknown" ? error : undefined
+    this.trail.failed(codeOf(cause))
+    // A spec does nothing before its gate, and on the store's connection it commits only with its result.
+    const isUndone = state._tag === "Checking" ? tool.bare !== undefined : state._tag === "Open" && state.isShared
+    if (reruns === 0 || !isUndone || tool.readOnly || tool.callsOutside || !lostConnection(cause))
+      return Effect.failCause(cause)
+    const warning = Effect.logWarning(`"${tool.name}" lost its connection, and runs again.`)
+    return Effect.flatMap(warning, () => this.#try(reruns - 1))
   }
 
   /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
-  #rehearse(): Effect.Effect<void, ToolError | ApprovalRequired> {
-    const { question, tool } = this
-    if (!question) return Effect.void
-    this.question = undefined
-    const rehearsal = observe(tool, (host) => tool.bare!.dispatch(this.arguments, { ...host, isRehearsed: true }))
-    return Effect.map(
-      rehearsal,
-      ({ call }) => void (this.question = { ...question, rehearsed: [call] })
-    ) as Effect.Effect<void>
-  }
-
-  #settle(state: Try, exit: Exit.Exit<Schema.Json | typeof timedOut, unknown>): Effect.Effect<void> | undefined {
-    if (Exit.isSuccess(exit) && exit.value !== timedOut) {
-      this.output = { value: exit.value }
-      return void state.staged?.apply()
-    }
-    // An interruption or a lost connection can hide a commit that went through. The store knows.
-    const isStored = state.staged ? this.session.journal.hasResult(this.call.id) : shut
-    return Effect.flatMap(isStored, (isStored) => {
-      const cause = Exit.isFailure(exit) ? exit.cause : undefined
-      this.output = isStored ? state.staged : state.hasWritten?.() ? { value: unpresented } : undefined
-      if (this.output) {
-        state.staged?.apply()
-        return isStored || !cause || Cause.hasInterruptsOnly(cause)
-          ? Effect.void
-          : Effect.logError(`The result of "${this.tool.name}" could not be presented. Its write stands`, cause)
-      }
-      const wasRefused = cause?.reasons.every(Cause.isFailReason)
-      const saysSo = cause !== undefined && codeOf(cause) === "outcome_unknown"
-      this.isInDoubt = (saysSo || (state.exposed && !wasRefused)) && !this.tool.idempotent
-      // No handler of errors sees an interruption.
-      if (cause && Cause.hasInterrupts(cause)) this.trail.failed(codeOf(cause))
-      return Effect.void
-    })
+  #rehearse(gate: Gate<Schema.Json>): Effect.Effect<void, ToolError | ApprovalRequired, Tool.RunServices> {
+    const [{ tool }, { state }] = [this, gate]
+    if (state._tag !== "Asking" || !tool.unseal || !tool.bare) return Effect.void
+    gate.state = { _tag: "Checking" }
+    return Effect.flatMap(tool.bare.rehearse(this.arguments), (rehearsal) =>
+      Effect.flatMap(rehearsedCall(tool, rehearsal), (call) => gate.ask({ ...state.question, rehearsed: [call] }))
+    )
   }
 }

@@ -1,7 +1,8 @@
 import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import { Conflict, type RequestKey } from "effect-spec-agents"
+import { Conflict } from "effect-spec-agents"
+import type { RequestKey } from "#kernel"
 import type { KeyRecord } from "../../records/Records.ts"
 import { leaseMillis } from "../run/journal.ts"
 

@@ -3,13 +3,13 @@ import type * as Schema from "effect/Schema"
 import type { Mutable } from "effect/Types"
 import { nearestNames, toJsonValue } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
-import type { AuditRecord } from "../../records/AuditRepository.ts"
 import type { Approval } from "../../records/Records.ts"
 import { shownArguments, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"
-import { mostBytes } from "./jsonSize.ts"
 import type { Session } from "../run/session.ts"
 import { type Call, failure, type ToolResult } from "../conversation/transcript.ts"
+import { isStepNote } from "../plan/steps.ts"
+import type { Trail } from "./trail.ts"
 
 // What the model is told.
 
@@ -17,8 +17,7 @@ const encoder = new TextEncoder()
 
 const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
 
-const fits = (value: Schema.Json, limit: number): boolean =>
-  mostBytes(value) <= limit || encoder.encode(JSON.stringify(value)).length <= limit
+const fits = (value: Schema.Json, limit: number): boolean => encoder.encode(JSON.stringify(value)).length <= limit
 
 /** The result is a copy, since the value may be the app's own, and change. */
 export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
@@ -74,13 +73,15 @@ export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema
       )
     : args
 
-/** Stores a result and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
+/** Stores a result with its audit records, and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
 export const resultEntry = (
   { journal, notes }: Session,
   call: Call,
   { value, isFailure }: ToolResult,
-  audit: ReadonlyArray<AuditRecord>
+  trail: Trail
 ): Entry => {
+  const planned = isStepNote(notes.get(call.id))
+  const outcome = isFailure ? (value as { error: { code: string } }).error.code : planned ? "planned" : "ok"
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
   const last = approvals.at(-1)
   const message: Mutable<NonNullable<Entry["message"]>> = {
@@ -98,7 +99,7 @@ export const resultEntry = (
   }
   return {
     message,
-    audit,
+    audit: trail.close(outcome),
     useApproval: last?.status === "approved" ? last.id : undefined,
     events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]
   }

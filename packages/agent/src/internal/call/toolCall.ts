@@ -1,65 +1,45 @@
 import * as Cause from "effect/Cause"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Semaphore from "effect/Semaphore"
-import { type CallOrigin, CurrentOrigin, Progress, Refusal } from "effect-spec-agents"
-import { AgentDeps, RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
-import type { ToolOutcome } from "../../Capability.ts"
+import { Refusal } from "effect-spec-agents"
+import { type Tool, ToolError } from "effect-spec-agents/tools"
 import type { Approval } from "../../records/Records.ts"
 import { LeaseLost, ownerOf } from "../../records/Repositories.ts"
 import { RunError } from "../../RunError.ts"
-import { newApproval, type Question } from "../approval/approvals.ts"
-import { Trail } from "./callTrail.ts"
+import { approvedArguments, newApproval, type Question } from "../approval/approvals.ts"
+import { Trail } from "./trail.ts"
+import { throughCapabilities } from "./wrappers.ts"
 import { Execution, unknown } from "./execution.ts"
 import { askHandler } from "../approval/inlineApproval.ts"
 import { CurrentLineage, CurrentParentCall, type ParentCall } from "../run/lineage.ts"
-import { denied, refused, success, unknownTool } from "./results.ts"
+import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
 import type { Session } from "../run/session.ts"
 import { type Call, outcomeUnknown, type ToolResult } from "../conversation/transcript.ts"
 
 export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
   cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
 
-const record = ({ journal }: Session, call: Call, trail: Trail, result: ToolResult) =>
-  call.result ? Effect.void : journal.commit(trail.entry(result))
+const record = (session: Session, call: Call, trail: Trail, result: ToolResult) =>
+  call.result ? Effect.void : session.journal.commit(resultEntry(session, call, result, trail))
 
-/** The call inside the capabilities' wrappers, with the services of a call. */
-const wrap = (execution: Execution, parent: ParentCall): ToolOutcome => {
-  const { session, tool, call } = execution
-  const { agent, journal } = session
-  const idempotencyKey = `${journal.run.id}:${call.id}`
-  const retryCount = journal.transcript.failuresInARow(tool.name)
-  const info = session.info(
-    { callId: call.id, toolName: tool.name, retryCount, idempotencyKey, tool, arguments: execution.arguments },
-    call.id
+const trailOf = ({ run, journal }: Session, call: Call, tool: Tool.Tool | undefined, approval: Approval | undefined) =>
+  new Trail(
+    {
+      owner: ownerOf(run.deps.user),
+      ipAddress: run.deps.ipAddress,
+      transport: "agent",
+      place: { runId: run.runId, agent: run.agent, callId: call.id },
+      name: call.name,
+      sent: approval ? approvedArguments(approval) : call.params,
+      mask: tool?.mask,
+      newId: () => journal.newId(),
+      now: () => journal.now()
+    },
+    approval
   )
-  const { deps } = info
-  // Whatever a tool goes on to dispatch is the agent's doing too.
-  const origin: CallOrigin = {
-    request: deps.callContext?.request,
-    transport: "agent",
-    ipAddress: deps.ipAddress,
-    idempotencyKey
-  }
-  const inCall = (context: Context.Context<never>): Context.Context<never> => {
-    const withRun = Context.add(Context.add(context, RunContext, info), AgentDeps, deps)
-    return Context.add(Context.add(withRun, Progress, deps.progress), CurrentOrigin, origin)
-  }
-  const run = (context: Context.Context<never>) => execution.run(Context.add(context, CurrentParentCall, parent))
-  if (!agent.capabilities.some(({ wrapToolCall }) => wrapToolCall))
-    return Effect.withFiber(({ context }) => run(inCall(context)))
-
-  const wrapped = agent.capabilities.reduceRight<ToolOutcome>(
-    (next, { wrapToolCall }) => (wrapToolCall ? Effect.suspend(() => wrapToolCall(next, info) as ToolOutcome) : next),
-    Semaphore.makeUnsafe(1).withPermit(Effect.contextWith(run))
-  )
-  return Effect.updateContext(wrapped, inCall)
-}
 
 /** A write that went through is never reported as failed. */
-const keepOutput = ({ session, tool, call, trail, output }: Execution) =>
-  output && !tool.readOnly ? record(session, call, trail, success(session, tool, output.value)) : Effect.void
+const keepOutput = ({ session, tool, call, trail, result }: Execution) =>
+  result !== undefined && !tool.readOnly ? record(session, call, trail, success(session, tool, result)) : Effect.void
 
 const recordRefusal = Effect.fnUntraced(function* (execution: Execution, cause: Cause.Cause<unknown>, error: unknown) {
   const { session, call, trail } = execution
@@ -75,16 +55,20 @@ const recordUnanswered = (execution: Execution, cause: Cause.Cause<unknown>) => 
   if (call.result || execution.probing) return Effect.void
   const error = Cause.squash(cause)
   const ending = error instanceof RunError ? error.code : "interrupted"
-  const outcome = execution.output && !tool.readOnly ? "ok" : execution.isInDoubt ? "outcome_unknown" : ending
+  const outcome =
+    execution.result !== undefined && !tool.readOnly ? "ok" : execution.isInDoubt ? "outcome_unknown" : ending
   return session.journal.audit(trail.close(outcome))
 }
 
 /** Runs the tool and stores what came of it, unless it waits: for the gate's question, or for a sub-run's approval. */
 const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, RunError> => {
   const { session, tool, call, trail } = execution
-  const waits = () => execution.question || execution.probing || parent.waitsFor
+  const waits = () => execution.state._tag === "Asking" || execution.probing || parent.waitsFor
   trail.begin()
-  const answered = Effect.matchCauseEffect(wrap(execution, parent), {
+  const called = throughCapabilities(session, { tool, callId: call.id, arguments: execution.arguments }, () =>
+    Effect.provideService(execution.run(), CurrentParentCall, parent)
+  )
+  const answered = Effect.matchCauseEffect(called, {
     // A write on the store's connection has stored its result already.
     onSuccess: (value) =>
       waits() || call.result ? Effect.void : record(session, call, trail, success(session, tool, value)),
@@ -95,13 +79,11 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
       return waits() ? Effect.void : recordRefusal(execution, cause, error)
     }
   })
-  return Effect.onExitPrimitive(answered, (exit) =>
-    Exit.isSuccess(exit)
-      ? undefined
-      : Effect.ensuring(
-          Effect.suspend(() => keepOutput(execution)),
-          Effect.suspend(() => recordUnanswered(execution, exit.cause))
-        )
+  return Effect.onError(answered, (cause) =>
+    Effect.ensuring(
+      keepOutput(execution),
+      Effect.suspend(() => recordUnanswered(execution, cause))
+    )
   )
 }
 
@@ -115,7 +97,8 @@ const decideInline = Effect.fnUntraced(function* (
   const verdict = yield* Effect.result(askHandler(session, approval, tool))
   if (verdict._tag === "Failure")
     return yield* record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error))
-  const audit = trail.close("approval_required", approval)
+  trail.approval = approval
+  const audit = trail.close("approval_required")
   yield* session.journal.commit({ approvals: [{ ...approval, ...verdict.success }], audit })
 })
 
@@ -124,7 +107,8 @@ const letsPass = ({ status, expiresAt }: Approval, now: number) =>
   status === "used" || (status === "approved" && expiresAt > now)
 
 const waitFor = ({ session, call, trail }: Execution, awaited: Approval): Approval => {
-  session.journal.waiting.set(call.id, trail.close("approval_required", awaited))
+  trail.approval = awaited
+  session.journal.waiting.set(call.id, trail.close("approval_required"))
   return awaited
 }
 
@@ -138,7 +122,7 @@ export const advanceCall = (session: Session, call: Call, probing: boolean, deci
   const { agent, journal, tools } = session
   const tool = tools.get(call.name)
   const approval = journal.approvals.findLast(({ callId }) => callId === call.id)
-  const trail = new Trail(session, call, tool, approval)
+  const trail = trailOf(session, call, tool, approval)
   const answer = (result: ToolResult) => Effect.as(record(session, call, trail, result), undefined)
 
   if (call.result) return Effect.undefined
@@ -147,10 +131,10 @@ export const advanceCall = (session: Session, call: Call, probing: boolean, deci
   if (!tool) return answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return Effect.undefined
 
-  const execution = new Execution(session, tool, call, approval, probing, trail)
+  const execution = new Execution(session, tool, call, probing, trail)
   const parent: ParentCall = { session, call }
   return Effect.flatMap(attempt(execution, parent), () => {
-    if (execution.question) return ask(execution, execution.question, decidedInline)
+    if (execution.state._tag === "Asking") return ask(execution, execution.state.question, decidedInline)
     const awaited = probing ? undefined : parent.waitsFor
     return Effect.succeed(awaited && waitFor(execution, { ...awaited, callId: call.id }))
   })

@@ -1,16 +1,14 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import {
-  type ApprovalRequired,
-  type GateRequest,
-  rehearseTogether,
-  type Transactions,
-  Transactor
-} from "effect-spec-agents"
+import type { ApprovalRequired, Transactions } from "effect-spec-agents"
 import { RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
+import { type GateRequest, type KeptChange, type Rehearsal, rolledBack } from "#kernel"
 import type { RehearsedCall } from "../../records/ApprovalPreview.ts"
+import { idempotencyKeyOf } from "../call/wrappers.ts"
+import { applyPlan } from "./steps.ts"
 import { valuesOf, withValues } from "./values.ts"
-import { observe } from "../approval/previews.ts"
+import { rehearsedCall } from "../approval/previews.ts"
 import type { Session } from "../run/session.ts"
 import type { Call } from "../conversation/transcript.ts"
 
@@ -19,7 +17,8 @@ export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, Tool.Run
 export interface Replayed {
   readonly call: RehearsedCall
   readonly request: GateRequest
-  readonly result: Schema.Json
+  /** Absent where a write without a preview was only taken to its gate. */
+  readonly result: Schema.Json | undefined
 }
 
 const cannotPlan = (name: string, why: string) =>
@@ -29,7 +28,7 @@ const bareOf = ({ tools }: Session, { name }: Call): Effect.Effect<Tool.BareSpec
   const tool = tools.get(name)
   if (!tool) return cannotPlan(name, "it is no longer offered.")
   if (tool.callsOutside) return cannotPlan(name, "it calls an outside system, which no rollback undoes.")
-  return tool.bare ? Effect.succeed(tool.bare) : cannotPlan(name, "only a spec's write can be rehearsed.")
+  return tool.bare ? Effect.succeed(tool.bare) : cannotPlan(name, "only a spec's write can be rolled back.")
 }
 
 /** The transactions that all these writes share. */
@@ -37,8 +36,9 @@ export const transactionsOf: (session: Session, writes: ReadonlyArray<Call>) => 
   Effect.fnUntraced(function* (session, writes) {
     let shared: Transactions | undefined
     for (const write of writes) {
-      const own = yield* (yield* bareOf(session, write)).transactions
+      const { transactions: own, rollsBack } = yield* (yield* bareOf(session, write)).dispatcher
       if (own.connection === undefined) return yield* cannotPlan(write.name, "it runs in no transaction.")
+      if (!rollsBack()) return yield* cannotPlan(write.name, "its service writes outside the transaction.")
       if (own.connection !== (shared ??= own).connection) {
         return yield* cannotPlan(write.name, "it writes to another database than the steps before it.")
       }
@@ -46,37 +46,71 @@ export const transactionsOf: (session: Session, writes: ReadonlyArray<Call>) => 
     return shared!
   })
 
-/** Dispatches the calls in order, in the transaction under way. All but the last may be steps that have their result. */
-export const replay: (session: Session, calls: ReadonlyArray<Call>) => Planned<ReadonlyArray<Replayed>> =
-  Effect.fnUntraced(function* (session, calls) {
-    const [replayed, values] = [[] as Array<Replayed>, new Map<string, Schema.Json>()]
-    for (const [index, call] of calls.entries()) {
-      const { dispatch } = yield* bareOf(session, call)
-      const idempotencyKey = `${session.journal.run.id}:${call.id}`
-      const info = session.info({ callId: call.id, toolName: call.name, retryCount: 0, idempotencyKey }, call.id)
-      const ofStep = ({ code, message }: ToolError) =>
-        new ToolError({
-          code,
-          message: `Step ${index + 1} of the plan (${call.name}) is refused: ${message} Nothing was changed.`
-        })
-      const step = yield* observe(session.tools.get(call.name)!, (host) =>
-        dispatch(withValues(call.params, values), host)
-      ).pipe(
-        Effect.provideService(RunContext, info),
-        Effect.catchTag("ToolError", (error) => (call.result ? ofStep(error) : error))
-      )
-      replayed.push(step)
-      // Only what the model was given as a reference is one. Any other text stays text.
-      const given = new Set(JSON.stringify(call.result?.value ?? null).match(/\$\d+\.[^"\\]+/g))
-      for (const [name, value] of valuesOf(index + 1, step.result)) if (given.has(name)) values.set(name, value)
-    }
-    return replayed
+/** What a step's refusal means for its plan. */
+export const refusedStep = (
+  index: number,
+  { name }: Call,
+  { code, message }: Pick<ToolError, "code" | "message">
+): ToolError =>
+  new ToolError({
+    code,
+    message: `Step ${index + 1} of the plan (${name}) is refused: ${message} Nothing was changed.`
   })
 
-/** The same in a transaction of its own, which is rolled back. */
+/** Dispatches with the gate open, and takes down what the call did. */
+const perform = Effect.fnUntraced(function* ({ dispatch }: Tool.BareSpec, raw: Schema.Json) {
+  let request!: GateRequest
+  let changes: ReadonlyArray<KeptChange> = []
+  const output = yield* dispatch(raw, {
+    gate: (asked) => Effect.sync(() => Boolean((request = asked))),
+    onChanges: (seen) => Effect.sync(() => void (changes = seen))
+  })
+  return { request, changes, output }
+})
+
+/** Takes the calls in order, in the transaction under way. All but the last may be steps that have their result. */
+const replay = Effect.fnUntraced(function* (
+  session: Session,
+  calls: ReadonlyArray<Call>,
+  take: (spec: Tool.BareSpec, raw: Schema.Json, tool: Tool.Tool, index: number) => Planned<Rehearsal<Schema.Json>>
+) {
+  const [replayed, values] = [[] as Array<Replayed>, new Map<string, Schema.Json>()]
+  for (const [index, call] of calls.entries()) {
+    const [spec, tool] = [yield* bareOf(session, call), session.tools.get(call.name)!]
+    const idempotencyKey = idempotencyKeyOf(session, call.id)
+    const info = session.info({ callId: call.id, toolName: call.name, retryCount: 0, idempotencyKey }, call.id)
+    const step = yield* take(spec, withValues(call.params, values), tool, index).pipe(
+      Effect.provideService(RunContext, info),
+      Effect.catchTag("ToolError", (error) => (call.result ? refusedStep(index, call, error) : error))
+    )
+    replayed.push({ call: yield* rehearsedCall(tool, step), request: step.request, result: step.output })
+    // Only what the model was given as a reference is one. Any other text stays text.
+    const given = new Set(JSON.stringify(call.result?.value ?? null).match(/\$\d+\.[^"\\]+/g))
+    for (const [name, value] of valuesOf(index + 1, step.output ?? null)) if (given.has(name)) values.set(name, value)
+  }
+  return replayed
+})
+
+/** What the calls would do, in a transaction that is rolled back. A write without a preview stops at its gate. */
 export const rehearsal = (
   session: Session,
   transactions: Transactions,
   calls: ReadonlyArray<Call>
 ): Planned<ReadonlyArray<Replayed>> =>
-  Effect.provideService(rehearseTogether(replay(session, calls)), Transactor, transactions)
+  rolledBack(
+    applyPlan,
+    transactions,
+    replay(session, calls, (spec, raw, { readOnly }) => (readOnly ? perform(spec, raw) : spec.rehearse(raw)))
+  )
+
+/** Makes the steps for real, in the transaction under way. Each has the services that its guards gave it. */
+export const performSteps = (
+  session: Session,
+  steps: ReadonlyArray<Call>,
+  confinements: ReadonlyArray<Context.Context<never>>
+): Planned<ReadonlyArray<Replayed>> =>
+  replay(session, steps, (spec, raw, _, index) =>
+    Effect.updateContext(perform(spec, raw), (own: Context.Context<Tool.RunServices>) =>
+      Context.merge(confinements[index]!, own)
+    )
+  )

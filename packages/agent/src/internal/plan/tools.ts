@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import { ApprovalRequired } from "effect-spec-agents"
 import { RunContext, Tool, ToolError } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
-import type { OwnHost } from "../call/execution.ts"
+import type { OwnHooks } from "../call/execution.ts"
 import { apply } from "./apply.ts"
 import { type Planned, rehearsal, transactionsOf } from "./replay.ts"
 import { applyPlan, discardPlan, stepNote, stepsBefore } from "./steps.ts"
@@ -49,46 +49,54 @@ const addStep = Effect.fnUntraced(function* (session: Session, steps: ReadonlyAr
   if (JSON.stringify(first.map((step) => step.call)).length > largestPlan) {
     return yield* tooLarge(`${largestPlan} characters of arguments and rows`)
   }
-  const result = withReferences(all.length, first.at(-1)!.result, (yield* rehearse).at(-1)!.result)
-  session.notes.set(call.id, stepNote(all.length))
-  return result
+  const { result } = first.at(-1)!
+  const unseen = " It has no preview, so its result is not known yet, and later calls do not see what it will change."
+  const shown = result === undefined ? {} : withReferences(all.length, result, (yield* rehearse).at(-1)!.result ?? null)
+  session.notes.set(call.id, stepNote(all.length) + (result === undefined ? unseen : ""))
+  return shown
 })
 
 const readThrough = Effect.fnUntraced(function* (
   session: Session,
   steps: ReadonlyArray<Call>,
   call: Call,
-  host: OwnHost
+  hooks: OwnHooks
 ) {
-  const { request, result } = (yield* rehearsal(session, yield* transactionsOf(session, steps), [...steps, call])).at(
-    -1
-  )!
+  const replayed = yield* rehearsal(session, yield* transactionsOf(session, steps), [...steps, call])
+  const { request, result = null } = replayed.at(-1)!
   // The gate may store something, which the rehearsal would have rolled back.
-  if (!(yield* host.gate(request, undefined))) return yield* new ApprovalRequired()
-  session.notes.set(call.id, "This shows the plan as if it were applied. It is not. Ids that it generates will differ.")
+  if (!(yield* hooks.gate(request, undefined))) return yield* new ApprovalRequired()
+  const note = "This shows the plan as if it were applied. It is not. Ids that it generates will differ."
+  const isWhole = replayed.every((step) => step.result !== undefined)
+  session.notes.set(call.id, isWhole ? note : `${note} The steps that have no preview are left out.`)
   return result
 })
 
 /** A spec answers from the rehearsal, inside its own wrappers. Any other tool that writes is refused. */
-const planned = (session: () => Session, tool: Tool.Tool, most: number): Tool.Tool["call"] =>
+const planned = (
+  session: () => Session,
+  tools: ReadonlyArray<Tool.Tool>,
+  tool: Tool.Tool,
+  most: number
+): Tool.Tool["call"] =>
   Effect.fnUntraced(function* (params, given) {
-    const [{ callId }, host, services] = [
+    const [{ callId }, hooks, services] = [
       yield* RunContext,
-      given as OwnHost,
+      given as OwnHooks,
       yield* Effect.context<Tool.RunServices>()
     ]
-    if (tool.name === applyPlan) return yield* apply(session(), callId, host)
+    if (tool.name === applyPlan) return yield* apply(session(), tools, callId, hooks)
     const steps = stepsBefore(session().journal.transcript, callId)
     const call = { id: callId, name: tool.name, params: params as Schema.Json, started: false }
     if (tool.name === discardPlan || (tool.readOnly && (!tool.bare || steps.length === 0)))
-      return yield* tool.call(params, host)
-    if (!tool.readOnly && host.probing) return yield* new ApprovalRequired()
+      return yield* tool.call(params, hooks)
+    if (!tool.readOnly && hooks.probing) return yield* new ApprovalRequired()
     const answer: Planned<Schema.Json> = tool.readOnly
-      ? readThrough(session(), steps, call, host)
+      ? readThrough(session(), steps, call, hooks)
       : addStep(session(), steps, call, most)
     if (!tool.bare) return yield* answer
     const shut = () => Effect.succeed(false)
-    return yield* tool.call(params, { ...host, gate: shut, instead: Effect.provideContext(answer, services) })
+    return yield* tool.call(params, { ...hooks, gate: shut, instead: Effect.provideContext(answer, services) })
   })
 
 /** The tools of a run, which gather a plan if the agent has the capability. */
@@ -98,5 +106,5 @@ export const inPlanMode = (
   session: () => Session
 ): ReadonlyArray<Tool.Tool> => {
   const most = capabilities.map((capability) => (capability as Planning).maxPlanSteps).find(Boolean)
-  return most ? tools.map((tool) => ({ ...tool, call: planned(session, tool, most) })) : tools
+  return most ? tools.map((tool) => ({ ...tool, call: planned(session, tools, tool, most) })) : tools
 }

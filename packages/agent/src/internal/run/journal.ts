@@ -1,8 +1,8 @@
 import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Record from "effect/Record"
+import * as Struct from "effect/Struct"
 import type { Mutable } from "effect/Types"
 import { Principal } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
@@ -27,7 +27,6 @@ export interface Entry {
   readonly state?: Partial<Omit<RunState, "usage" | "subRuns">>
   readonly step?: Omit<Step, "index" | "createdAt">
   readonly message?: Omit<StoredMessage, "seq" | "runId" | "createdAt"> | undefined
-  readonly started?: string | undefined
   readonly approvals?: ReadonlyArray<Approval>
   readonly useApproval?: string | undefined
   readonly events?: ReadonlyArray<RunEventBody>
@@ -36,14 +35,8 @@ export interface Entry {
   readonly release?: boolean
 }
 
-const stateOf = ({ status, text, output, usage, subRuns, error, crashes }: RunState): RunState => {
-  const state: Mutable<RunState> = { status, text, usage }
-  if (output !== undefined) state.output = output
-  if (subRuns) state.subRuns = subRuns
-  if (error) state.error = error
-  if (crashes) state.crashes = crashes
-  return state
-}
+const stateOf = (run: RunState): RunState =>
+  Struct.pick(run, ["status", "text", "output", "usage", "subRuns", "error", "crashes"])
 
 /**
  * A worker's copy of its run, and its only way to change the stored one. The copy changes only after the store has,
@@ -79,7 +72,7 @@ export class Journal {
     feed: Feed,
     lastId: number
   ) {
-    this.run = Object.assign({}, snapshot.run)
+    this.run = { ...snapshot.run }
     this.lastStep = snapshot.steps.at(-1)
     this.transcript = new Transcript(snapshot.messages, snapshot.started)
     this.approvals = [...snapshot.approvals]
@@ -109,20 +102,11 @@ export class Journal {
   }
 
   asOwner<A, E>(operation: Scoped<A, E>): Effect.Effect<A> {
-    return Effect.orDie(Effect.withFiber(({ context }) => this.#scoped(operation, context)))
+    return Effect.orDie(Effect.provideService(operation, Principal, this.#user))
   }
 
-  #scoped<A, E>(operation: Scoped<A, E>, context: Context.Context<never>): Effect.Effect<A, unknown> {
-    return Context.getOrUndefined(context, Principal) === this.#user
-      ? (operation as Effect.Effect<A, unknown>)
-      : Effect.provideService(operation, Principal, this.#user)
-  }
-
-  /** A body is made for one event, so it takes its number in place. */
   #numbered(body: RunEventBody): RunEvent {
-    const event = body as Mutable<RunEvent>
-    event.id = ++this.#lastId
-    return event
+    return { ...body, id: ++this.#lastId }
   }
 
   emit(body: RunEventBody): void {
@@ -177,26 +161,40 @@ export class Journal {
     })
   }
 
+  /**
+   * Stores that a call has begun, and uses up its approval, in the transaction under way if there is one. Should that
+   * roll back, the approval stays unused in the store until the run ends.
+   */
+  start(callId: string | undefined, approvalId: string | undefined): Effect.Effect<void> {
+    if (callId === undefined && approvalId === undefined) return Effect.void
+    const change = { ...(callId && { started: callId }), ...(approvalId && { useApproval: approvalId }) }
+    const stored = Effect.suspend(() => this.asOwner(this.#store.runs.commit(this.run, change)))
+    return Effect.uninterruptible(Effect.map(stored, () => this.#markUsed(approvalId)))
+  }
+
+  #markUsed(approvalId: string | undefined): void {
+    const at = this.approvals.findIndex(({ id }) => id === approvalId)
+    if (at >= 0) this.approvals[at] = { ...this.approvals[at]!, status: "used" }
+  }
+
   /** The change that stores an entry, and what brings this copy up to date afterwards. */
-  #prepare(entry: Entry, createdAt: number): readonly [change: Mutable<RunChange>, apply: () => void] {
-    const { started, useApproval, approvals, audit } = entry
-    const [saved, events] = [this.#unsaved.length, this.#unsaved.slice()]
-    for (const body of entry.events ?? []) events.push(this.#numbered(body))
-    const change: Mutable<RunChange> = { events }
-    // This runs twice a round, and V8 assigns many times faster than it spreads.
-    if (entry.message)
-      change.message = Object.assign({ seq: this.transcript.nextSeq, runId: this.run.id, createdAt }, entry.message)
-    if (entry.step) change.step = Object.assign({ index: this.nextStep, createdAt }, entry.step)
-    if (started) change.started = started
-    if (approvals) change.approvals = approvals
-    if (audit) change.audit = audit
-    if (useApproval) change.useApproval = useApproval
+  #prepare(entry: Entry, createdAt: number): readonly [change: RunChange, apply: () => void] {
+    const { message, step, useApproval, approvals, audit } = entry
+    const saved = this.#unsaved.length
+    const events = [...this.#unsaved, ...(entry.events ?? []).map((body) => this.#numbered(body))]
+    const change: RunChange = {
+      events,
+      ...(message && { message: { seq: this.transcript.nextSeq, runId: this.run.id, createdAt, ...message } }),
+      ...(step && { step: { index: this.nextStep, createdAt, ...step } }),
+      ...(approvals && { approvals }),
+      ...(audit && { audit }),
+      ...(useApproval && { useApproval })
+    }
     const apply = () => {
       if (entry.state) Object.assign(this.run, entry.state)
       if (change.step) this.lastStep = change.step
       if (change.message) this.transcript.append(change.message)
-      const used = useApproval ? this.approvals.findIndex(({ id }) => id === useApproval) : -1
-      if (used >= 0) this.approvals[used] = { ...this.approvals[used]!, status: "used" }
+      this.#markUsed(useApproval)
       if (approvals) this.approvals.push(...approvals)
       this.#unsaved = this.#unsaved.slice(saved)
       for (let at = saved; at < events.length; at++) this.#feed.publish(events[at]!)
@@ -213,24 +211,20 @@ export class Journal {
       }
       const now = this.now()
       const [change, apply] = this.#prepare(entry, now)
-      change.leaseUntil = entry.release ? 0 : now + leaseMillis
-      change.state = entry.state ? Object.assign(stateOf(this.run), entry.state) : stateOf(this.run)
-      const owed = (change.spend = this.#owed)
+      const [owed, held] = [this.#owed, [] as Array<RunEventBody>]
+      const leaseUntil = entry.release ? 0 : now + leaseMillis
+      const whole = { ...change, leaseUntil, state: { ...stateOf(this.run), ...entry.state }, spend: owed }
       this.#owed = []
-      const held: Array<RunEventBody> = (this.#held = [])
-      const written = Effect.withFiber(({ context }) =>
-        this.#scoped(this.#store.runs.commit(this.run, change), context)
-      )
-      const ended = Effect.onExitPrimitive(written, (exit) => {
+      this.#held = held
+      return Effect.onExit(this.asOwner(this.#store.runs.commit(this.run, whole)), (exit) => {
         this.#held = undefined
         if (exit._tag === "Success") apply()
         else this.#owed = owed.concat(this.#owed)
         for (const body of held) this.emit(body)
         this.#idle.openUnsafe()
         // A commit that seemed to fail may have gone through, so no other may carry its costs again.
-        return exit._tag === "Success" ? undefined : this.payUp()
+        return exit._tag === "Success" ? Effect.void : this.payUp()
       })
-      return Effect.orDie(ended)
     })
   }
 

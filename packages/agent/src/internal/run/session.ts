@@ -10,7 +10,7 @@ import type { Model } from "../model/model.ts"
 import { catalogOf, offeredTools } from "../catalog/offer.ts"
 import { inPlanMode } from "../plan/tools.ts"
 import { visibleParts } from "../conversation/prompts.ts"
-import { RunView } from "./runView.ts"
+import { runView } from "./runView.ts"
 
 /** All that the loop works with, from a run's start or resumption to its end or pause. */
 export interface Session {
@@ -42,7 +42,7 @@ export const openSession = Effect.fnUntraced(function* (
 ): Effect.fn.Return<Session> {
   const history = makeHistory(journal.transcript, (turn) => visibleParts(agent, turn))
   const messages = () => history(model.provider)
-  const info: Session["info"] = (more, callId) => Object.assign(new RunView(journal, messages, deps, callId), more)
+  const info: Session["info"] = (more, callId) => Object.assign(runView(journal, messages, deps, callId), more)
 
   const run = info({})
   const offered = inPlanMode(agent, yield* offeredTools(store.local, agent, run), () => session)

@@ -2,14 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import {
-  Conflict,
-  type CurrentPrincipal,
-  Principal,
-  type RequestKey,
-  requestKey,
-  ServiceValidationError
-} from "effect-spec-agents"
+import { Conflict, type CurrentPrincipal, Principal, ServiceValidationError } from "effect-spec-agents"
+import { requestKey, type RequestKey } from "#kernel"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Conversation } from "../../records/Records.ts"
 import type { Repositories } from "../../records/Repositories.ts"

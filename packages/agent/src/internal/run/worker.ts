@@ -1,5 +1,4 @@
 import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -21,7 +20,6 @@ import { untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "../model/model.ts"
-import { raceIfWaiting } from "./race.ts"
 import { openSession } from "./session.ts"
 import { isPending, toPendingApproval, toRun } from "./views.ts"
 
@@ -99,12 +97,7 @@ const live = Effect.fnUntraced(function* (
   const { workingSince } = store.local
   if (!workingSince.has(job.agent.definitions)) workingSince.set(job.agent.definitions, journal.now())
   const tried = job.from === "abandoned" ? afterCrash(journal, store.local.alone, work(shift)) : work(shift)
-  const held = Effect.interruptible(
-    // A flat context, so that a tool call can add its own services without a copy of all the others.
-    Effect.withFiber(({ context }) =>
-      raceIfWaiting(Context.makeUnsafe(context.mapUnsafe), tried, () => journal.heartbeat)
-    )
-  )
+  const held = Effect.interruptible(Effect.raceFirst(tried, journal.heartbeat))
   const exit = yield* Effect.exit(job.limits ? untilHalted(held, journal, job.limits, () => shift.cancels) : held)
   const ended = yield* Effect.exit(finish(shift, exit))
   if (store.local.active.get(runId) === active) store.local.active.delete(runId)

@@ -1,11 +1,12 @@
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { DeclarationError } from "../../Errors.ts"
 import { checkRoute } from "../../Route.ts"
-import { type AnySpec, dispatch, type Dispatcher, type SpecDefinition } from "../../Spec.ts"
+import type { AnySpec, SpecService, SpecTypes } from "../../Spec.ts"
+import type { SpecDefinition } from "../../SpecDefinition.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
-import { makeDispatcher } from "../dispatch/dispatcher.ts"
+import { makeDispatcher } from "../dispatch/makeDispatcher.ts"
 import { type Draft, serverArgumentsOf } from "./draft.ts"
 import { review, reviewOptions } from "./review.ts"
 import { type Signature, signatureOf } from "./signature.ts"
@@ -53,14 +54,18 @@ const build = (draft: Draft): AnySpec => {
   checkRoute(definition, definition.inputSchema())
   drafts.set(definition, draft)
   // The count keeps two specs of one name from answering for each other.
-  const key = Context.Service<unknown, Dispatcher>()(`effect-spec-agents/Spec/${draft.name}#${++count}`)
-  const spec = Object.assign(key, {
+  const key = Context.Service<unknown, SpecService<SpecTypes>>()(`effect-spec-agents/Spec/${draft.name}#${++count}`)
+  // A write whose output cannot be read back must not commit.
+  const { decode } = signature.output
+  const service = Effect.map(makeDispatcher(draft, signature, definition), (dispatcher) => ({
+    dispatch: (args?: unknown) => Effect.flatMap(dispatcher.dispatchAudited(args, {}, decode), decode),
+    "~dispatcher": dispatcher
+  }))
+  return Object.assign(key, {
     definition,
-    layer: Layer.effect(key, makeDispatcher(draft, signature)),
-    dispatch: (args: unknown): Effect.Effect<unknown, unknown, unknown> =>
-      dispatch(spec, args, { beforeCommit: signature.output.decode })
+    layer: Layer.effect(key, service),
+    dispatch: (args: unknown) => Effect.flatMap(key, (service) => service.dispatch(args))
   }) as unknown as AnySpec
-  return spec
 }
 
 /** A stage that says what it lacks when JavaScript extends it. Only a bound class lets `prototype` be a getter. */

@@ -7,6 +7,7 @@ import type * as Presenter from "../../Presenter.ts"
 import type { ErrorClass } from "../../Refusal.ts"
 import type { ServerArguments } from "../../ServerArguments.ts"
 import type { Unrestricted } from "../../Unrestricted.ts"
+import type { AppFailure } from "../dispatch/failures.ts"
 import type { Outcome, Work } from "../dispatch/outcome.ts"
 
 export type Args = Readonly<Record<string, unknown>>
@@ -20,6 +21,7 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
   readonly destructive?: boolean
   readonly idempotent?: boolean
   readonly atomic?: boolean
+  readonly inTransaction?: boolean
   readonly bulk?: boolean
   readonly paging?: "page" | "cursor"
   readonly filters?: Fields
@@ -27,32 +29,35 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
   readonly defaultOrdering?: ReadonlyArray<string>
   readonly maxLimit?: number
 
-  readonly lookup?: (args: Args, caller: Caller) => Outcome<unknown, unknown>
-  readonly permissions: PermissionCheck<Args, unknown, unknown> | Unrestricted
-  readonly validators: ReadonlyArray<(subject: Subject) => Work<unknown, unknown> | undefined>
+  readonly lookup?: (args: Args, caller: Caller) => Outcome<unknown, AppFailure>
+  readonly permissions: PermissionCheck<Args, unknown, AppFailure> | Unrestricted
+  readonly validators: ReadonlyArray<(subject: Subject) => Work<unknown, AppFailure> | undefined>
   readonly preconditions: ReadonlyArray<{
     readonly code: string
     readonly reason: string
     readonly status?: number
-    readonly holds: (subject: Subject) => Outcome<boolean, unknown>
+    readonly holds: (subject: Subject) => Outcome<boolean, AppFailure>
   }>
   readonly approval?: {
-    readonly by: PermissionCheck<unknown, unknown, unknown>
-    readonly when?: (subject: Subject) => Outcome<boolean, unknown>
+    readonly by: PermissionCheck<unknown, unknown, AppFailure>
+    readonly when?: (subject: Subject) => Outcome<boolean, AppFailure>
     readonly distinct?: boolean
   }
   readonly preview?: { readonly presenter?: Presenter.Any; readonly ignore?: ReadonlyArray<string> }
   /** Of a spec that calls outside, this is the intent's write. */
-  readonly service?: (subject: Subject) => Work<unknown, unknown>
+  readonly service?: (subject: Subject) => Work<unknown, AppFailure>
   readonly outside?: {
-    readonly find: (key: string, caller: Caller) => Outcome<unknown, unknown>
+    readonly find: (key: string, caller: Caller) => Outcome<unknown, AppFailure>
     readonly state: (intent: unknown) => IntentState
-    readonly call: (intent: unknown, caller: Caller) => Work<unknown, unknown>
-    readonly settle: (intent: unknown, answer: unknown, caller: Caller) => Work<unknown, unknown>
-    readonly refused: (intent: unknown, error: unknown, caller: Caller) => Work<unknown, unknown>
+    readonly call: (intent: unknown, caller: Caller) => Work<unknown, AppFailure>
+    readonly settle: (intent: unknown, answer: unknown, caller: Caller) => Work<unknown, AppFailure>
+    readonly refused: (intent: unknown, error: unknown, caller: Caller) => Work<unknown, AppFailure>
   }
-  readonly refetch?: (result: unknown, subject: Subject) => Outcome<unknown, unknown>
+  readonly refetch?: (result: unknown, subject: Subject) => Outcome<unknown, AppFailure>
 }
+
+export const isAsync = (service: Draft["service"]): boolean =>
+  Object.prototype.toString.call(service) === "[object AsyncFunction]"
 
 /** A mount's server arguments, with the spec's own on top. */
 export const serverArgumentsOf = (

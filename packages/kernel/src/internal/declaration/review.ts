@@ -7,7 +7,7 @@ import { isCheck } from "../../Permission.ts"
 import { Principal } from "../../Principal.ts"
 import { checkServerArguments } from "../../ServerArguments.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
-import type { Draft } from "./draft.ts"
+import { type Draft, isAsync } from "./draft.ts"
 
 const repeated = (names: ReadonlyArray<string>): string | undefined =>
   names.find((name, at) => names.indexOf(name) !== at)
@@ -34,6 +34,11 @@ function* problems(draft: Draft): Generator<string> {
     if (draft.atomic === false) yield "an intent needs a transaction; remove atomic: false."
   }
   if (draft.preview && draft.atomic === false) yield "a preview must be rolled back; remove atomic: false."
+  if (draft.inTransaction && draft.atomic === false)
+    yield "it cannot be in a transaction that is not opened; remove atomic: false."
+  if (draft.preview && isAsync(draft.service) && !draft.inTransaction) {
+    yield "a preview would really write, since an async service cannot reach the transaction; write through Async.use or an ORM's adapter, remove .preview(), or say inTransaction: true if it does write there."
+  }
   if (draft.preview && !draft.preview.presenter && !draft.presenter)
     yield "its preview would show nothing; give .preview() a presenter."
 
@@ -97,7 +102,7 @@ const stages = [
 ]
 const common = "description reads shapes presenter errors seeds serverArguments route tags summary confirm category"
 const optionsOf = {
-  service: `${common} destructive idempotent atomic bulk`.split(" "),
+  service: `${common} destructive idempotent atomic inTransaction bulk`.split(" "),
   selector: `${common} kind paging filters sorts defaultOrdering maxLimit`.split(" ")
 }
 

@@ -26,7 +26,7 @@ export interface Signature extends View {
 
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
 
-/** Their defaults are only advertised. Paging applies them, which spares each call a transformation. */
+/** Their defaults are only advertised. Paging applies them. */
 const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Fields => {
   // The maximum is advertised, and a larger limit is clamped rather than refused.
   const Limit = Positive.check(Schema.makeFilter(() => true, { toJsonSchema: () => ({ maximum }) }))

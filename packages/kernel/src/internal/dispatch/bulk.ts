@@ -8,13 +8,13 @@ const items = new WeakMap<object, number>()
 export const itemOf = (error: unknown): number | undefined => (Predicate.isObject(error) ? items.get(error) : undefined)
 
 /** The error, as that of one item of a bulk call. */
-export const ofItem = (error: Error, index: number): Error => {
+export const ofItem = <E extends Error>(error: E, index: number): E | ServiceValidationError => {
   if (error instanceof ServiceValidationError) {
     const issues = error.issues.map((issue) => ({ ...issue, path: ["items", index, ...issue.path] }))
     return new ServiceValidationError({ issues })
   }
   // An app may fail many calls with one error value, so the index goes on a copy.
-  const copy: Error = Object.create(Object.getPrototypeOf(error), {
+  const copy: E = Object.create(Object.getPrototypeOf(error), {
     ...Object.getOwnPropertyDescriptors(error),
     stack: { value: error.stack, writable: true, configurable: true }
   })

@@ -1,128 +1,178 @@
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import * as Struct from "effect/Struct"
 import { ArgumentLimits } from "../../ArgumentLimits.ts"
+import type { Decoded } from "../../Arguments.ts"
 import type { Caller } from "../../CallContext.ts"
 import { NotFound, NotPermitted, PreconditionFailed, ServiceValidationError } from "../../Errors.ts"
 import { Principal } from "../../Principal.ts"
-import type { GateRequest } from "../../Spec.ts"
+import { isExpected } from "../../Refusal.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
-import { passes } from "./caller.ts"
 import type { Args, Draft, Subject } from "../declaration/draft.ts"
-import { after, anyAnswers, type Outcome, settle, type Soon } from "./outcome.ts"
-import type { Rest, Stage, Task } from "./stage.ts"
+import { ofItem } from "./bulk.ts"
+import { asking } from "./caller.ts"
+import type { Dispatch } from "./dispatch.ts"
+import type { AppFailure, Failure } from "./failures.ts"
+import { attempt, type Outcome } from "./outcome.ts"
+import { type Page, takePage } from "./paging.ts"
+import { querying } from "./transaction.ts"
 
-/** The arguments for one row, and what the stages have learned about it. */
-export class Item {
-  readonly caller: Caller
+/** The arguments for one row, which have passed the permissions that need none. */
+export interface Item {
   readonly args: Args
-  /** What is left of the permissions once the operation is allowed. */
-  rowCheck: ((instance: unknown) => Soon<boolean, unknown>) | undefined
-  /** The row that the lookup found. */
-  instance: unknown
-
-  constructor(caller: Caller, args: Args) {
-    this.caller = caller
-    this.args = args
-  }
-
-  /** What the app's stages are given. */
-  get subject(): Subject {
-    return { principal: this.caller.principal, call: this.caller.call, args: this.args, instance: this.instance }
-  }
+  /** What is left of the permissions. */
+  readonly rowCheck: ((instance: unknown) => Outcome<boolean, AppFailure>) | undefined
 }
 
-const refuseUnless = (isAllowed: boolean): Rest => (isAllowed === true ? undefined : Effect.fail(new NotPermitted()))
+/** A call whose operation is permitted. It has one item, unless it is bulk. */
+export interface Permitted {
+  readonly decoded: Decoded<Args>
+  readonly items: ReadonlyArray<Item>
+}
 
-export const requireSignIn = ({ permissions }: Draft, { principal }: Caller): Rest =>
-  permissions === Unrestricted || Principal.isSignedIn(principal) ? undefined : Effect.fail(NotPermitted.signIn())
+/** A call that has passed every check. */
+export interface Admitted extends Permitted {
+  /** Each item with its row. A list has a page instead. */
+  readonly subjects: ReadonlyArray<Subject>
+  readonly page?: Page
+}
 
-export const authorize = (draft: Draft): Stage<Item> | undefined => {
+/** An error in a bulk call says which item it came from. */
+export const atItem = <A, E>(
+  { bulk, errors = [] }: Draft,
+  index: number,
+  step: Effect.Effect<A, E>
+): Effect.Effect<A, E | ServiceValidationError> =>
+  bulk
+    ? Effect.mapError(step, (error) =>
+        error instanceof Error && isExpected(error, errors) ? ofItem(error, index) : error
+      )
+    : step
+
+const refuseUnless = (isAllowed: boolean): Effect.Effect<void, NotPermitted> =>
+  isAllowed === true ? Effect.void : Effect.fail(new NotPermitted())
+
+/** Whether the caller must sign in first. */
+export const isStranger = ({ permissions }: Draft, { principal }: Caller): boolean =>
+  permissions !== Unrestricted && !Principal.isSignedIn(principal)
+
+export const authorizeItem = (
+  draft: Draft,
+  caller: Caller,
+  args: Args
+): Effect.Effect<Item, NotPermitted | AppFailure> => {
   const { permissions } = draft
-  if (permissions === Unrestricted) return undefined
-  return (item) =>
-    requireSignIn(draft, item.caller) ??
-    after(
-      permissions.ask({ principal: item.caller.principal, call: item.caller.call, args: item.args }, false),
-      (verdict) => {
-        item.rowCheck = typeof verdict === "function" ? verdict : undefined
-        return refuseUnless(verdict === true || item.rowCheck !== undefined)
-      }
-    )
+  if (permissions === Unrestricted) return Effect.succeed({ args, rowCheck: undefined })
+  if (isStranger(draft, caller)) return Effect.fail(NotPermitted.signIn())
+  const { principal, call } = caller
+  return Effect.flatMap(
+    asking(attempt(() => permissions.ask({ principal, call, args }, false))),
+    (verdict): Effect.Effect<Item, NotPermitted> =>
+      typeof verdict === "function"
+        ? Effect.succeed({ args, rowCheck: verdict })
+        : Effect.as(refuseUnless(verdict), { args, rowCheck: undefined })
+  )
 }
 
-const rowIn = (value: unknown): unknown =>
-  Option.isOption(value) ? Option.getOrUndefined(value) : (value ?? undefined)
+export const authorize = (call: Dispatch, decoded: Decoded<Args>): Effect.Effect<Permitted, Failure> => {
+  const { draft, signature, caller } = call
+  // Copies, so that a function which takes a key out of its arguments does not hide it from the approver.
+  const ask = (args: Args) => authorizeItem(draft, caller, Struct.pick(args, signature.readNames))
+  const items = draft.bulk
+    ? Effect.forEach(decoded.value.items as ReadonlyArray<Args>, (args, index) => atItem(draft, index, ask(args)))
+    : Effect.map(ask(decoded.value), (item) => [item])
+  return Effect.map(querying(call, items), (items) => ({ decoded, items }))
+}
 
-/** The row, or `undefined` however the lookup says that there is none. */
-export const maybe = (outcome: Outcome<unknown, unknown>): Task<unknown> =>
-  (settle(outcome) as Task<unknown>).pipe(
-    Effect.map(rowIn),
-    Effect.catch((error) => (error instanceof NotFound ? Effect.undefined : Effect.fail(error)))
+/** The row that a lookup gives, which must be there. */
+export const found = (lookup: () => Outcome<unknown, AppFailure>): Effect.Effect<unknown, NotFound | AppFailure> =>
+  Effect.flatMap(attempt(lookup), (value) => {
+    const row = Option.isOption(value) ? Option.getOrUndefined(value) : value
+    return row == null ? Effect.fail(new NotFound()) : Effect.succeed(row)
+  })
+
+/** The same, or `undefined` however the lookup says that there is none. */
+export const maybe = (lookup: () => Outcome<unknown, AppFailure>): Effect.Effect<unknown, AppFailure> =>
+  Effect.catchIf(
+    found(lookup),
+    (error) => error instanceof NotFound,
+    () => Effect.undefined
   )
 
-/** Hands on the row that a lookup gives, which must be there. */
-export const found = (outcome: Outcome<unknown, unknown>, keep: (row: unknown) => undefined): Rest =>
-  after(outcome, (value) => {
-    const row = rowIn(value)
-    return row == null ? Effect.fail(new NotFound()) : keep(row)
-  }) as Rest
+export const authorizeInstance = (
+  { rowCheck }: Item,
+  instance: unknown
+): Effect.Effect<void, NotPermitted | AppFailure> =>
+  rowCheck
+    ? Effect.flatMap(
+        attempt(() => rowCheck(instance)),
+        refuseUnless
+      )
+    : Effect.void
 
-export const resolveInstance = ({ lookup }: Draft): Stage<Item> | undefined =>
-  lookup && ((item) => found(lookup(item.args, item.caller), (row) => void (item.instance = row)))
-
-export const authorizeInstance: Stage<Item> = ({ rowCheck, instance }) =>
-  rowCheck && after(rowCheck(instance), refuseUnless)
-
-export const authorizePage = ({ name }: Draft, { rowCheck }: Item, rows: ReadonlyArray<unknown>): Rest =>
-  rowCheck &&
-  after(anyAnswers(false, rows, rowCheck), (leaks) =>
-    leaks
-      ? Effect.die(new Error(`${name}: the selector gave a row that the caller may not see; narrow its query.`))
-      : undefined
-  )
-
-/** The invalid arguments of all these as one error, within the limit. */
-export const asOneError = (errors: ReadonlyArray<ServiceValidationError>): Task<never> =>
-  ArgumentLimits.use(({ maxIssues }) =>
-    Effect.fail(new ServiceValidationError({ issues: errors.flatMap(({ issues }) => issues).slice(0, maxIssues) }))
-  )
-
-/** Runs every step, and reports the invalid arguments of all of them as one error. */
-export const gatherIssues: (steps: ReadonlyArray<Task<unknown>>) => Task<void> = Effect.fnUntraced(function* (steps) {
-  const errors: Array<ServiceValidationError> = []
-  for (const step of steps) {
-    const result = yield* Effect.result(step)
-    if (result._tag === "Success") continue
-    if (result.failure instanceof ServiceValidationError) errors.push(result.failure)
+/** Runs the step for each of these, and reports the invalid arguments of all of them as one error. */
+const gatherIssues = Effect.fnUntraced(function* <A, B, E>(
+  all: ReadonlyArray<A>,
+  step: (one: A, index: number) => Effect.Effect<B, E>
+): Effect.fn.Return<ReadonlyArray<B>, E | ServiceValidationError> {
+  const [values, errors]: [Array<B>, Array<ServiceValidationError>] = [[], []]
+  for (const [index, one] of all.entries()) {
+    const result = yield* Effect.result(step(one, index))
+    if (result._tag === "Success") values.push(result.success)
+    else if (result.failure instanceof ServiceValidationError) errors.push(result.failure)
     else if (errors.length === 0) return yield* Effect.fail(result.failure)
   }
-  if (errors.length > 0) return yield* asOneError(errors)
+  if (errors.length === 0) return values
+  const { maxIssues } = yield* ArgumentLimits
+  return yield* new ServiceValidationError({ issues: errors.flatMap(({ issues }) => issues).slice(0, maxIssues) })
 })
 
-export const validate = ({ validators }: Draft): Stage<Item> | undefined =>
-  validators.length === 0
-    ? undefined
-    : ({ subject }) => gatherIssues(validators.map((validator) => Effect.suspend(() => settle(validator(subject)))))
+export const requirePreconditions: (
+  draft: Draft,
+  subject: Subject
+) => Effect.Effect<void, PreconditionFailed | AppFailure> = Effect.fnUntraced(function* ({ preconditions }, subject) {
+  for (const { code, reason, status = 409, holds } of preconditions) {
+    if ((yield* attempt(() => holds(subject))) !== true)
+      return yield* new PreconditionFailed({ code, message: reason, status })
+  }
+})
 
-export const requirePreconditions = ({ preconditions }: Draft): ReadonlyArray<Stage<Item>> =>
-  preconditions.map(
-    ({ code, reason, status = 409, holds }) =>
-      ({ subject }) =>
-        after(holds(subject), (held) =>
-          held === true ? undefined : Effect.fail(new PreconditionFailed({ code, message: reason, status }))
-        )
-  )
+/** Finds one item's row, and asks every check that needs it. */
+export const admitItem: (call: Dispatch, item: Item) => Effect.Effect<Subject, Failure> = Effect.fnUntraced(function* (
+  { draft, caller },
+  item
+) {
+  const { lookup, validators, preconditions } = draft
+  const instance = lookup && (yield* found(() => lookup(item.args, caller)))
+  yield* authorizeInstance(item, instance)
+  const subject = { principal: caller.principal, call: caller.call, args: item.args, instance }
+  if (validators.length > 0) yield* gatherIssues(validators, (validate) => attempt(() => validate(subject)))
+  if (preconditions.length > 0) yield* requirePreconditions(draft, subject)
+  return subject
+})
 
-/** Whose approval these items need before this caller may go on. */
-export const approverNeeded: (draft: Draft, caller: Caller, items: ReadonlyArray<Item>) => Task<GateRequest["needs"]> =
-  Effect.fnUntraced(function* ({ approval }, caller, items) {
-    if (!approval) return undefined
-    const { by, when = () => true, distinct } = approval
-    // Only `false` waives it.
-    const applying = yield* Effect.findFirst(items, ({ subject }) =>
-      Effect.map(settle(when(subject)), (applies) => applies !== false)
-    )
-    if (Option.isNone(applying)) return undefined
-    if (distinct) return "other_approver"
-    return (yield* passes(by, caller)) ? undefined : "approver"
-  })
+/** A selector narrows its own query, so a row that fails the check is a defect. */
+const admitPage = Effect.fnUntraced(function* (
+  call: Dispatch,
+  { decoded, items }: Permitted
+): Effect.fn.Return<Admitted, ServiceValidationError | AppFailure> {
+  const { args, rowCheck } = items[0]!
+  const page = yield* takePage(call, args, decoded)
+  for (const row of rowCheck ? page.items : []) {
+    const answer = rowCheck!(row)
+    if (answer === true || (yield* attempt(() => answer)) === true) continue
+    const problem = "the selector gave a row that the caller may not see; narrow its query."
+    return yield* Effect.die(new Error(`${call.draft.name}: ${problem}`))
+  }
+  return { decoded, items, subjects: [], page }
+})
+
+/** Every item is admitted before any is served. */
+export const admit = (call: Dispatch, permitted: Permitted): Effect.Effect<Admitted, Failure> => {
+  const [{ draft }, { decoded, items }] = [call, permitted]
+  if (draft.kind === "list") return querying(call, admitPage(call, permitted))
+  const subjects = draft.bulk
+    ? gatherIssues(items, (item, index) => atItem(draft, index, admitItem(call, item)))
+    : Effect.map(admitItem(call, items[0]!), (subject) => [subject])
+  return Effect.map(querying(call, subjects), (subjects) => ({ decoded, items, subjects }))
+}

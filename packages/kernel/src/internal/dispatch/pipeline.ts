@@ -1,28 +1,32 @@
-import type { Transactions } from "../../Transactor.ts"
-import { asRead, asWrite, concealed, unlessAnswered } from "./around.ts"
-import type { Call } from "./call.ts"
-import { authorizeInstance, requirePreconditions, resolveInstance, validate } from "./checks.ts"
-import type { Draft } from "../declaration/draft.ts"
-import { underIntentKey } from "./outside.ts"
-import type { Signature } from "../declaration/signature.ts"
-import { inOrder, type Stage } from "./stage.ts"
-import * as Stages from "./stages.ts"
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { Decoded } from "../../Arguments.ts"
+import type { Args } from "../declaration/draft.ts"
+import { withArguments } from "./arguments.ts"
+import { admit, authorize } from "./checks.ts"
+import type { Dispatch } from "./dispatch.ts"
+import type { Failure } from "./failures.ts"
+import { passGate, unlessCached } from "./gate.ts"
+import { earlierIntent } from "./outside.ts"
+import { present } from "./present.ts"
+import { serve } from "./serve.ts"
+import { atomically, Started } from "./transaction.ts"
 
-/** Dispatch. Every surface enters at the top of the stage that this returns. */
-export const makePipeline = (draft: Draft, signature: Signature, transactions: Transactions): Stage<Call> => {
-  const admit = inOrder(resolveInstance(draft), authorizeInstance, validate(draft), ...requirePreconditions(draft))
-  const parts = {
-    authorize: Stages.authorize(draft, signature),
-    work:
-      draft.kind === "list"
-        ? inOrder(Stages.takePage(draft, signature), Stages.passGate(draft))
-        : inOrder(Stages.forAll(draft, admit), Stages.passGate(draft), Stages.serve(draft, signature, admit)),
-    present: Stages.present(draft, signature),
-    beforeCommit: Stages.beforeCommit
-  }
-  const perform = unlessAnswered(parts, draft.kind === "service" ? asWrite(parts, draft, transactions) : asRead(parts))
-  return inOrder(
-    Stages.bindServerArguments(draft),
-    concealed(signature, inOrder(Stages.decodeArguments(signature), underIntentKey(draft, perform)))
-  )
-}
+const decodedCall = Effect.fnUntraced(function* (call: Dispatch, decoded: Decoded<Args>) {
+  // Under row security the permissions need a transaction too, so they share the call's.
+  const early = call.security && call.isAtomic ? undefined : yield* authorize(call, decoded)
+  const steps = Effect.gen(function* () {
+    const permitted = early ?? (yield* authorize(call, decoded))
+    const repeated = call.draft.outside && (yield* earlierIntent(call, permitted))
+    if (repeated) return repeated
+    const admitted = yield* admit(call, permitted) // lookup, row check, validation, preconditions
+    const passed = yield* passGate(call, admitted)
+    const served = yield* serve(call, passed) // service, refetch
+    return served instanceof Started ? served : yield* present(call, decoded, served)
+  })
+  return yield* unlessCached(call, early, atomically(call, steps))
+})
+
+/** Dispatch. Every surface enters here, and each step needs what the one before it gave. */
+export const pipeline = (call: Dispatch): Effect.Effect<Schema.JsonObject, Failure> =>
+  withArguments(call, (decoded) => decodedCall(call, decoded))

@@ -1,7 +1,6 @@
 import type { JsonSchema } from "effect/JsonSchema"
 import { DeclarationError } from "../../Errors.ts"
 import type { ServerArguments } from "../../ServerArguments.ts"
-import { type CleanReading, cleanReadingOf } from "./cleanReading.ts"
 import { toJsonSchema } from "./jsonSchema.ts"
 import type { Field, Shape, ShapeOf } from "./shape.ts"
 
@@ -15,7 +14,6 @@ export interface View {
   readonly fixed: ReadonlyArray<string>
   /** The withheld names whose default is computed anew on each call, and so would never match its own approval. */
   readonly unstable: ReadonlyArray<string>
-  readonly readClean: CleanReading
   readonly jsonSchema: JsonSchema
 }
 
@@ -48,7 +46,7 @@ export const viewsOf = (subject: string, root: ObjectShape, bulk: boolean): ((se
     }
     const shape: Shape = apply(root)
     const unstable = fixed.filter((name) => !bound.includes(name) && !("default" in fieldOf(name)!.shape.keywords))
-    return { shape, bound, fixed, unstable, readClean: cleanReadingOf(shape), jsonSchema: toJsonSchema(shape, "input") }
+    return { shape, bound, fixed, unstable, jsonSchema: toJsonSchema(shape, "input") }
   }
 
   const plain = makeView([], [])

@@ -1,9 +1,22 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
-import { type ApprovableSpec, ApprovableSpecs } from "../../CallJournal.ts"
 import { DeclarationError } from "../../Errors.ts"
-import type { NamedSpec } from "../../Seeds.ts"
-import type { AnySpec, Dispatcher, SpecDefinition } from "../../Spec.ts"
+import type { AnySpec } from "../../Spec.ts"
+import type { SpecDefinition } from "../../SpecDefinition.ts"
+import type { Dispatcher } from "../dispatch/Dispatcher.ts"
+import type { NamedSpec } from "./servedSpecs.ts"
+
+/** What it takes to decide the approvals of a spec that a mount serves. */
+export interface ApprovableSpec
+  extends Pick<Dispatcher, "mayApprove" | "revise" | "unseal">, Pick<SpecDefinition, "mask" | "hasSecrets"> {
+  readonly name: string
+}
+
+/** Where mounts enter their specs that have an approval, for as long as they are open. A store provides one and reads it. */
+export const ApprovableSpecs: Context.Reference<Set<ApprovableSpec> | undefined> = Context.Reference<
+  Set<ApprovableSpec> | undefined
+>("effect-spec-agents/ApprovableSpecs", { defaultValue: () => undefined })
 
 const mountsOf = new WeakMap<object, Set<ReadonlyMap<string, SpecDefinition>>>()
 

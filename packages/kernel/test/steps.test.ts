@@ -1,12 +1,9 @@
-// Stages start their work as soon as they are called. These are the rules that this must not break.
 import { expect, it } from "@effect/vitest"
-import { Context, Effect, Layer, Random, Schema } from "effect"
+import { Context, Effect, Layer, Schema } from "effect"
 import {
   ArgumentLimits,
   CallContext,
-  CallJournal,
   dispatch,
-  type DispatchOptions,
   type IntentState,
   Paging,
   Permission,
@@ -17,7 +14,7 @@ import {
   ServiceSpec,
   Transactor
 } from "effect-spec-agents"
-import { overlay } from "../src/internal/dispatch/lifetimes.ts"
+import { type CallHooks, Gatekeeper } from "#kernel"
 import { ada, call, defectOf, description, Id } from "./fixtures.ts"
 
 it.effect("every stage from the lookup on runs inside the transaction, and again when that is retried", () =>
@@ -68,7 +65,7 @@ it.effect("reads that a cache runs side by side each get RowSecurity's transacti
     const spec = SelectorSpec<unknown>()("show", { kind: "one", description, presenter: Id })
       .selector(() => Effect.map(Effect.andThen(Effect.yieldNow, IsOpen), (isOpen) => ({ id: seen.push(isOpen) })))
       .permissions(Permission.SignedIn)
-    const aroundRead: DispatchOptions["aroundRead"] = (_, read) =>
+    const aroundRead: CallHooks["aroundRead"] = (_, read) =>
       Effect.zipWith(read, read, (first, second) => ({ first, second }), { concurrent: true })
     const security = RowSecurity.layer(() => Effect.void).pipe(Layer.provide(flagging))
     const output = yield* Effect.provide(call(spec, {}, { aroundRead }), security)
@@ -77,7 +74,7 @@ it.effect("reads that a cache runs side by side each get RowSecurity's transacti
   })
 )
 
-it.effect("a journal that runs its dispatch again calls outside only once", () =>
+it.effect("a gatekeeper that runs its dispatch again calls outside only once", () =>
   Effect.gen(function* () {
     const intents = new Map<string, { state: IntentState }>()
     let calls = 0
@@ -91,7 +88,9 @@ it.effect("a journal that runs its dispatch again calls outside only once", () =
         settle: (intent) => Effect.sync(() => (intent.state = "settled")),
         refused: () => Effect.void
       })
-    yield* Effect.provideService(call(spec, {}), CallJournal, (_, run) => Effect.repeat(run({}), { times: 1 }))
+    yield* Effect.provideService(call(spec, {}), Gatekeeper, ({ dispatch }) =>
+      Effect.repeat(dispatch({}), { times: 1 })
+    )
     expect([intents.size, calls]).toEqual([1, 1])
   })
 )
@@ -204,16 +203,3 @@ it.effect("the limits in a spec's own Layer hold, though its call never waits", 
     expect(error).toMatchObject({ issues: [{ code: "too_large" }] })
   })
 )
-
-it("laying services over a context gives what merging them gives", () => {
-  const random = Effect.runSync(Random.withSeed(Random.Random, "overlay"))
-  const below = (end: number) => Math.floor(random.nextDoubleUnsafe() * end)
-  const some = () =>
-    Context.makeUnsafe<never>(
-      new Map(Array.from({ length: below(12) }, () => [`service ${below(10)}`, [undefined, 1, 2][below(3)]]))
-    )
-  for (let round = 0; round < 300; round++) {
-    const [context, services] = [some(), some()]
-    expect(overlay(services)(context).mapUnsafe).toEqual(Context.merge(context, services).mapUnsafe)
-  }
-})

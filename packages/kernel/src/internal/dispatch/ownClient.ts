@@ -1,0 +1,87 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { DeclarationError } from "../../Errors.ts"
+import { isExpected } from "../../Refusal.ts"
+import { type Draft, isAsync, type Subject } from "../declaration/draft.ts"
+import type { Dispatch } from "./dispatch.ts"
+import { type AppFailure, type Failure, inDoubt, outcomeUnknown } from "./failures.ts"
+import type { Passed } from "./gate.ts"
+import { afterItem, readmit, writeItems } from "./items.ts"
+import { attempt, type Work } from "./outcome.ts"
+import { present } from "./present.ts"
+import { recordStart, Started, transact } from "./transaction.ts"
+
+// A service that gives a Promise cannot reach the call's transaction. It writes through a client of its own, so it is
+// never run again, rehearsed, or said to have changed nothing.
+
+/** A function that is not `async` shows only by its result that it gives Promises. */
+const seenToGivePromises = new WeakSet<Draft>()
+
+export const hasOwnClient = (draft: Draft): boolean =>
+  !draft.inTransaction && (isAsync(draft.service) || seenToGivePromises.has(draft))
+
+/** A service has just shown that it has a client of its own. Its work may be under way. */
+export class Begun {
+  readonly index: number
+  readonly work: Work<unknown, AppFailure>
+
+  constructor(index: number, work: Work<unknown, AppFailure>) {
+    this.index = index
+    this.work = work
+  }
+}
+
+/** Calls a service that is taken to write in the transaction. If it turns out not to, this fails with its work. */
+export const callInTransaction = (
+  draft: Draft,
+  subject: Subject,
+  index: number
+): Effect.Effect<unknown, AppFailure | Begun> =>
+  attempt<unknown, AppFailure | Begun>(() => {
+    const work = draft.service!(subject)
+    if (draft.inTransaction || Effect.isEffect(work)) return work
+    seenToGivePromises.add(draft)
+    // Nobody may ever wait for it. Any other thenable is left alone, since an ORM's query starts when it is awaited.
+    if (work instanceof Promise) work.catch(() => {})
+    return Effect.fail(new Begun(index, work))
+  })
+
+/**
+ * Runs the service in a second transaction, which locks its row again. It runs at most once, whatever becomes of that
+ * transaction, and any failure but its own refusal leaves the outcome unknown.
+ */
+const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Schema.JsonObject, Failure> => {
+  const { decoded, subjects } = passed.admitted
+  const why = "The call failed after its service had begun."
+  let [progress, isFirstTry] = [(begun ? "begun" : "none") as "none" | "begun" | "written", true]
+
+  const service = Effect.fnUntraced(function* (subject: Subject, index: number) {
+    if (progress === "none") progress = "begun"
+    const result = yield* attempt(() => (index === begun?.index ? begun.work : call.draft.service!(subject)))
+    progress = "written"
+    return yield* Effect.as(afterItem(call, passed, index), result)
+  })
+  const body = Effect.gen(function* () {
+    if (!isFirstTry && progress !== "none") return yield* outcomeUnknown(why)
+    isFirstTry = false
+    const first = begun ? subjects[0]! : yield* readmit(call, passed, 0)
+    return yield* present(call, decoded, yield* writeItems(call, passed, first, service))
+  })
+  return Effect.catchCause(transact(call, body), (cause) => {
+    const isRefusal = cause.reasons.every(
+      (it) => Cause.isFailReason(it) && isExpected(it.error, call.draft.errors ?? [])
+    )
+    return progress === "none" || (progress === "begun" && isRefusal) ? Effect.failCause(cause) : inDoubt(why, cause)
+  })
+}
+
+/** Stores that the call has started, and leaves its service until that has committed. */
+export const startOwnClient = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Started, Failure> => {
+  const { draft, enclosure } = call
+  if (!enclosure && !begun?.index) return Effect.as(recordStart(call), new Started(writeOnce(call, passed, begun)))
+  const place = enclosure?.isRehearsal ? "a rehearsal" : enclosure ? "a plan or another spec" : "this bulk call"
+  const problem = `its service gives a Promise, which the transaction of ${place} could not roll back; write through Async.use or an ORM's adapter, or say inTransaction: true if it does write there.`
+  const refusal = Cause.die(new DeclarationError(draft.name, problem))
+  return begun ? inDoubt("The call's service began where it must not.", refusal) : Effect.failCause(refusal)
+}

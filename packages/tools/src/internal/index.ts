@@ -1,0 +1,2 @@
+// What the other folders import as `#tools`. Users cannot import it.
+export * from "./charging.ts"
