@@ -82,6 +82,8 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
     limits?: RunLimits
   ) => Effect.Effect<RunHandle, StartError, R | M | Host | Scope>
   readonly on: Signals["on"]
+  /** What it was made from, for this library alone. */
+  readonly "~blueprint": unknown
 }
 
 export type Any = Agent<unknown, LanguageModel>
@@ -139,6 +141,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
 
   return {
     ...chat(),
+    "~blueprint": blueprint,
     name,
     tools,
     namespaces,

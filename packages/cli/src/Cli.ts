@@ -18,6 +18,7 @@ import type * as App from "./App.ts"
 import { layerLogger } from "./Chat.ts"
 import { call } from "./commands/call.ts"
 import { chat } from "./commands/chat.ts"
+import { doctor } from "./commands/doctor.ts"
 import { mcp } from "./commands/mcp.ts"
 import { openapi } from "./commands/openapi.ts"
 import { serve } from "./commands/serve.ts"
@@ -59,7 +60,8 @@ const commandFor = (loaded: Loaded, json: boolean) => {
       serve(session),
       mcp(session),
       openapi(session),
-      store(session)
+      store(session),
+      doctor(session)
     ]),
     Command.withGlobalFlags(globalFlags)
   )

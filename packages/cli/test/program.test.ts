@@ -96,3 +96,10 @@ it("mcp answers a last line that has no end, and ends well when its input does",
   expect(rest).toEqual({ errors: "", code: 0 })
   expect(JSON.parse(out)).toMatchObject({ id: 1, result: { protocolVersion: "2025-11-25" } })
 })
+
+it("doctor checks the environment where there is no app module", async () => {
+  mkdirSync(join(cwd, "empty"))
+  const child = spawn(process.execPath, [program, "doctor"], { cwd: join(cwd, "empty"), env: {} })
+  const [out, [code]] = await Promise.all([text(child.stdout), once(child, "close")])
+  expect([code, out]).toEqual([12, expect.stringMatching(/failed +model\n +.*MODEL/)])
+})

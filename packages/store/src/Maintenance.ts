@@ -7,6 +7,7 @@ import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Conflict, ServiceValidationError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
+import { noSqlStore } from "./internal/failure.ts"
 
 /** Whose records. `tenantId` cannot be forgotten: `undefined` is the owner who has no tenant, not that id in every tenant. */
 export interface Whose {
@@ -86,7 +87,6 @@ export class Maintenance extends Context.Service<
 >()("effect-spec-agents/Maintenance") {
   /** That of the first SQL store in an app's Layer. The store does not migrate, and nothing that needs it starts. */
   static layerOf<A, E, R>(app: Layer.Layer<A, E, R>): Layer.Layer<Maintenance, E | StoreError, R> {
-    const message = "The app has no SQL store. Give its layer one, such as Store.layerConfig()."
     return Layer.effect(
       Maintenance,
       Effect.gen(function* () {
@@ -94,7 +94,7 @@ export class Maintenance extends Context.Service<
         const hold = (maintenance: Maintenance["Service"]) =>
           Effect.andThen(Deferred.succeed(found, maintenance), Effect.never)
         yield* Layer.build(Layer.fresh(app)).pipe(
-          Effect.andThen(Effect.fail(new StoreError({ message }))),
+          Effect.andThen(Effect.fail(new StoreError({ message: noSqlStore }))),
           Effect.scoped,
           Effect.provideService(BeforeStart, hold),
           Deferred.into(found),

@@ -12,12 +12,15 @@ const conventional = ["ts", "mts", "js", "mjs", "cjs"].map((extension) => `spec-
 
 const shape = 'It must end in `export default App.make({ specs, layer })`, with App from "effect-spec-agents/cli".'
 
+const noModule = "There is no app module"
+
+/** Whether loading failed because no module was named, and none has the conventional name. */
+export const isAppMissing = ({ error }: Failure): boolean => error.message.startsWith(noModule)
+
 const find = (given: string | undefined): Effect.Effect<string, Failure> => {
   const found = given ?? conventional.find((name) => existsSync(name))
   if (found === undefined) {
-    return appFailure(
-      `There is no app module in ${process.cwd()}. Write ${conventional[0]}, or pass --app PATH. ${shape}`
-    )
+    return appFailure(`${noModule} in ${process.cwd()}. Write ${conventional[0]}, or pass --app PATH. ${shape}`)
   }
   const path = resolve(found)
   return existsSync(path) && statSync(path).isFile()

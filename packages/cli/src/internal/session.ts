@@ -22,11 +22,15 @@ const describeCause = (cause: Cause.Cause<unknown>): string =>
         .map(({ name, message }) => message || name)
         .join("\n")
 
-/** Builds Layers of the app's, for as long as the command runs. */
-export const start = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, Failure, R | Scope> =>
+/** Builds Layers of the app's, for as long as the command runs, or says why not. */
+export const build = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, string, R | Scope> =>
   Effect.catchCause(Layer.build(layer), (cause) =>
-    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : appFailure(`The app could not start. ${describeCause(cause)}`)
+    Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.fail(describeCause(cause))
   )
+
+/** The same, for a command that cannot do without them. */
+export const start = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, Failure, R | Scope> =>
+  Effect.mapError(build(layer), (why) => appFailure(`The app could not start. ${why}`))
 
 export const authenticationOf = (
   app: App.Any,

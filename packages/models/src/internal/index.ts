@@ -1,2 +1,3 @@
 // What the other folders import as `#models`. Users cannot import it.
 export * from "./outputLimit.ts"
+export { providers } from "./providers.ts"

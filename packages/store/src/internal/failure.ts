@@ -11,3 +11,5 @@ export const explain = (error: unknown): string => {
 /** Keeps the `SqlError` as the cause, where a `Transactor` looks for a collision that is worth another try. */
 export const queryFailed = (cause: unknown): StoreError =>
   new StoreError({ message: `A query of the store failed: ${explain(cause)}`, cause })
+
+export const noSqlStore = "The app has no SQL store. Give its layer one, such as Store.layerConfig()."

@@ -24,6 +24,9 @@ export interface Blueprint extends AgentSettings {
   readonly modelTimeoutMillis: number
 }
 
+/** What an agent was made from. */
+export const blueprintOf = (agent: object): Blueprint => Reflect.get(agent, "~blueprint")
+
 const checkNumbers = (name: string, settings: AgentSettings): void => {
   const { compaction, reasoning, retry = {}, toolSearch } = settings
   RetryPolicy.check(name, retry)

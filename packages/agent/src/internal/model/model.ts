@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import { ModelConfigError } from "effect-spec-agents/models"
 import { ModelResolver } from "../../ModelResolver.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
+import { fallbackIds } from "./modelChoices.ts"
 
 export interface Model {
   readonly service: LanguageModel
@@ -55,10 +56,9 @@ const ownModel: (blueprint: Blueprint) => Effect.Effect<Model, ModelConfigError>
   return modelIn(id === provided ? context : yield* (yield* ModelResolver)(id))
 })
 
-const fallbacksOf = Effect.fnUntraced(function* ({ name, fallback = [] }: Blueprint) {
-  const refuse = ({ message }: Error) => new ModelConfigError({ message: `${name}, fallback: ${message}` })
-  const given = Config.isConfig(fallback) ? yield* Effect.mapError(fallback, refuse) : fallback
-  const ids = [given].flat().filter((id) => id.trim() !== "")
+const fallbacksOf = Effect.fnUntraced(function* (agent: Blueprint) {
+  const refuse = ({ message }: Error) => new ModelConfigError({ message: `${agent.name}, fallback: ${message}` })
+  const ids = yield* Effect.mapError(fallbackIds(agent), refuse)
   const resolve = yield* ModelResolver
   return (yield* Effect.mapError(
     Effect.forEach(ids, (id) => resolve(id)),
