@@ -114,8 +114,11 @@ describe("a JSON file", () => {
     expect(await answer("call quote -", content)).toEqual({ full_name: "Zoë", count: 2 })
   })
 
+  it("is read as PowerShell saves it, in marked UTF-16", async () => {
+    expect(await fromFile(Buffer.from(`\ufeff${text}`, "utf16le"))).toEqual({ full_name: "Zoë", count: 2 })
+  })
+
   it.each([
-    [/not UTF-8.*PowerShell/, Buffer.from(`\ufeff${text}`, "utf16le")],
     [/not UTF-8/, Buffer.from(text, "latin1")],
     [/line 3.*comments/, text.replace('"count"', '// two\n"count"')],
     [/line 4.*trailing commas/, text.replace("2", "2,")],

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs"
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js"
 import * as ByteSize from "effect/ByteSize"
 import * as Effect from "effect/Effect"
 import { FileSystem } from "effect/FileSystem"
@@ -9,8 +10,6 @@ import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
 import { ArgumentLimits, PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
 import { type Failure, kernelFailure, usageFailure } from "./failure.ts"
-
-const utf8 = new TextDecoder("utf-8", { fatal: true })
 
 export const readJson: (text: string) => Option.Option<unknown> = Schema.decodeOption(
   Schema.fromJsonString(Schema.Unknown)
@@ -64,11 +63,8 @@ export const readArguments: (source: string) => Effect.Effect<Record<string, unk
       Stream.mkUint8Array
     )
     const text = yield* Effect.try({
-      try: () => utf8.decode(bytes),
-      catch: () =>
-        malformed(
-          `${subject} is not UTF-8. Save it as UTF-8; Windows PowerShell writes UTF-16 unless given -Encoding utf8.`
-        )
+      try: () => new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes),
+      catch: () => malformed(`${subject} is not UTF-8. Save it as UTF-8.`)
     })
     return yield* parse(subject, text)
   })
