@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs"
-import { Deferred, Effect, Layer, Result, Schema } from "effect"
+import { Deferred, Effect, Layer, Result, Schema, Semaphore } from "effect"
 import { Agent } from "effect-spec-agents/agent"
 import { agent, AgentRegistry, Cluster, human, parallel, phase, pipeline } from "effect-spec-agents/workflows"
 import { step, subworkflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
@@ -127,6 +127,14 @@ describe.concurrent("an execution is blocked with nothing done, and goes on afte
       "removes an agent under a timeout",
       (old) => inTurn(...(old ? "ab" : "a").split("").map((text) => Effect.timeout(agent(text), "1 minute")), ask())
     ],
+    [
+      "renames a step under a lock that waiting branches share",
+      (old, { work }) =>
+        Effect.suspend(() => {
+          const lock = Semaphore.makeUnsafe(1)
+          return side(lock.withPermit(ask()), lock.withPermit(inTurn(work(old ? "a" : "b"))))
+        })
+    ],
     ["shortens a loop", (old, { work }) => inTurn(...Array(old ? 3 : 2).fill(work("a")), ask())],
     ["wraps a step in a phase", (old, { work }) => inTurn(old ? work("a") : phase("Work", work("a")), ask())],
     ["moves a step into a subworkflow", (old, { work }) => inTurn(old ? work("a") : child(work("a")), ask())],
@@ -190,7 +198,23 @@ describe.concurrent("unchanged code is not blocked by", () => {
       ask(),
       work("last")
     )
-  const cases = (world) => ({ ...unusual(world), "a call that timed out": timedOut(world) })
+  const cases = (world) => ({
+    ...unusual(world),
+    "a call that timed out": timedOut(world),
+    "a lock that waiting branches share": Effect.suspend(() => {
+      const lock = Semaphore.makeUnsafe(1)
+      return inTurn(side(lock.withPermit(ask("A?")), lock.withPermit(ask("B?"))), world.work("last"))
+    }),
+    "a lock that forks took in another order than they began": Effect.suspend(() => {
+      const lock = Semaphore.makeUnsafe(1)
+      const slow = step("slow", {}, () => Effect.sleep(200))
+      const forks = atOnce(
+        inTurn(slow, lock.withPermit(ask())),
+        inTurn(world.work("a"), lock.withPermit(world.work("b")))
+      )
+      return inTurn(forks, world.work("last"))
+    })
+  })
   it.for(Object.keys(cases(makeWorld())))("%s", (name, { expect }) => {
     const world = makeWorld()
     const workflow = define(() => cases(world)[name])
@@ -242,6 +266,18 @@ describe.concurrent("what release 0.1 stored", () => {
         )).status
       ).toBe("completed")
     })
+  })
+})
+
+it("a race has the same winner when it is replayed, though the loser has a stored outcome too", () => {
+  const world = makeWorld()
+  const named = (name, time) => step(name, { result: Schema.String }, () => Effect.delay(Effect.succeed(name), time))
+  const race = Effect.race(Effect.uninterruptible(named("slow", 200)), named("quick", 0))
+  const workflow = define(() => Effect.flatMap(race, (winner) => Effect.as(ask(winner), winner)))
+  return within(world, function* () {
+    const execution = yield* deployed(workflow, begin(workflow))
+    expect(execution.steps.map(({ status }) => status)).toEqual(["completed", "completed", "waiting"])
+    expect((yield* deployed(workflow, finish(execution, world))).result).toBe(execution.questions[0].question)
   })
 })
 

@@ -45,6 +45,12 @@ export const makeBranch = ({ place, isForked }: Position, parent?: Branch): Bran
   isParked: false
 })
 
+/** A branch and those that it lies in. */
+export const lineOf = (branch: Branch): ReadonlyArray<Branch> => [
+  branch,
+  ...(branch.parent ? lineOf(branch.parent) : [])
+]
+
 /** The place that a branch's forks share until its own next call. */
 export const placeOfForks = ({ place, isForked, calls }: Branch): string => (isForked ? place : `${place}/${calls}~`)
 

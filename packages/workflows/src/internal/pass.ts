@@ -36,23 +36,28 @@ const runCode: (
   record: ExecutionRecord,
   entries: ReadonlyArray<Entry>,
   write: (entry: Entry) => Effect.Effect<boolean, StoreError>,
-  listener?: Pick<Pass, "onQuestion">
+  options?: Pick<Pass, "onQuestion"> & { readonly isChecked?: boolean }
 ) => Effect.Effect<Ending, StoreError, PassServices> = Effect.fnUntraced(function* (
   workflow,
-  { id, args, revision = 1, createdAt },
+  record,
   entries,
   write,
-  listener
+  { isChecked = false, ...listener } = {}
 ) {
+  const { id, args, revision = 1, createdAt } = record
   const tooOld = olderThan(workflow, revision)
   if (tooOld) return { _tag: "blocked", failure: codeChanged(workflow.name, tooOld), wakeAt: Infinity }
 
   const over = yield* Deferred.make<Ending, StoreError>()
   const stop = (why: Effect.Effect<Ending, StoreError>) => Effect.andThen(Deferred.complete(over, why), Effect.never)
   const abort = (error: StoreError) => stop(Effect.fail(error))
-  const block = (problem: string): Effect.Effect<never> =>
-    stop(Effect.succeed({ _tag: "blocked", failure: codeChanged(workflow.name, problem), wakeAt: allowance.deadline }))
-  const replay = makeReplay(entries, { createdAt, passBegan: yield* Clock.currentTimeMillis }, block)
+  const blockedBy = (problem: string): Ending => ({
+    _tag: "blocked",
+    failure: codeChanged(workflow.name, problem),
+    wakeAt: allowance.deadline
+  })
+  const block = (problem: string) => stop(Effect.succeed(blockedBy(problem)))
+  const replay = makeReplay(entries, { createdAt, passBegan: yield* Clock.currentTimeMillis, isChecked }, block)
   let wakeAt = Infinity
 
   const pass: Pass = {
@@ -90,11 +95,15 @@ const runCode: (
     asBranch(code, { pass, path: [], allowances: [allowance], branch: root, position }),
     (outcome) => (outcome === parked ? Effect.void : check(outcome))
   )
-  return yield* inTime(whole, pass, allowance).pipe(
+  const ending = yield* inTime(whole, pass, allowance).pipe(
     Effect.map((exit): Ending => (exit === parked ? { _tag: "parked", wakeAt } : { _tag: "ended", exit })),
     Effect.raceFirst(Effect.flatMap(replay.stall(root), block)),
     Effect.raceFirst(Deferred.await(over))
   )
+  const aside = ending._tag === "parked" ? replay.stoodAside() : undefined
+  if (!aside) return ending
+  if (aside.problem) return blockedBy(aside.problem)
+  return yield* runCode(workflow, record, [...pass.entries.values()], write, { ...listener, isChecked: true })
 })
 
 /** Where a pass left its execution, and when it must go on at the latest. */

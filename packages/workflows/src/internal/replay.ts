@@ -3,7 +3,8 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
-import { type Branch, isStalled, placeOfForks, type Position } from "./branch.ts"
+import { type Branch, isStalled, lineOf, placeOfForks, type Position } from "./branch.ts"
+import { makeEndOrder } from "./endOrder.ts"
 import { type Entry, isOpen } from "./records.ts"
 
 /**
@@ -25,6 +26,8 @@ export interface Replay {
   readonly skip: (isLeftOut: (entry: Entry) => boolean) => Effect.Effect<void>
   /** Never ends, unless the code can meet no more of the entries. Then it says what is missing. */
   readonly stall: (root: Branch) => Effect.Effect<string>
+  /** For code that has parked: whether some of it only stood aside. Then it runs again, unless something is missing. */
+  readonly stoodAside: () => { readonly problem: string | undefined } | undefined
 }
 
 export const nameOf = ({ kind, name, id }: Entry): string =>
@@ -48,9 +51,16 @@ const unplacedOf = (entries: ReadonlyArray<Entry>) => {
   })
 }
 
+interface Options {
+  readonly createdAt: number
+  readonly passBegan: number
+  /** Whether this very code has just met all the entries, so that nothing need wait. */
+  readonly isChecked: boolean
+}
+
 export const makeReplay = (
   entries: ReadonlyArray<Entry>,
-  { createdAt, passBegan }: { readonly createdAt: number; readonly passBegan: number },
+  { createdAt, passBegan, isChecked }: Options,
   block: (problem: string) => Effect.Effect<never>
 ): Replay => {
   const stored = new Map(entries.map((entry, index) => [entry.id, { entry, index }]))
@@ -65,7 +75,8 @@ export const makeReplay = (
   /** What those entries asked, and what the calls with no entry of their own ask. No wording may be in both. */
   const [oldWordings, newWordings] = [new Map<string | undefined, Entry>(), new Set<string | undefined>()]
   const [progress, isWaitedFor] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
-  let [waiting, hasForked] = [0, false]
+  const inEndOrder = makeEndOrder()
+  let [waiting, hasForked, mustStandAside, hasStoodAside] = [0, false, false, false]
 
   const drop = (gone: Iterable<Entry>) =>
     Effect.suspend(() => {
@@ -96,7 +107,7 @@ export const makeReplay = (
     const isOwn = own !== undefined && oldWordings.get(own.asks) !== own
     const entry = isOwn ? own : rewordedAs(fresh, position)
     if (isOwn) {
-      for (let above: Branch | undefined = branch; above; above = above.parent) guesses.delete(above)
+      for (const above of lineOf(branch)) guesses.delete(above)
     } else {
       newWordings.add(fresh.asks)
       if (entry) {
@@ -114,8 +125,7 @@ export const makeReplay = (
       branch.reached = Math.max(branch.reached, indexOf(entry))
     }
     yield* drop([entry])
-    // The fibers beside this one begin before an outcome can end them, as they did when it took time.
-    if (position.isForked) yield* Effect.yieldNow
+    if (position.isForked) yield* inEndOrder(entry.endedAt ?? Infinity)
     return entry
   })
 
@@ -124,15 +134,23 @@ export const makeReplay = (
     // An entry with no place may have been left behind by a race or by an edit, so it holds up only a new call that
     // might be the same one in other words.
     const isCaughtUp = () =>
-      unmet.size + guesses.size === 0 &&
-      (isStored || unplaced.length === 0 || indexOf(unplaced.at(-1)!) < branch.reached)
+      isChecked ||
+      (unmet.size + guesses.size === 0 &&
+        (isStored || unplaced.length === 0 || indexOf(unplaced.at(-1)!) < branch.reached))
     const hold = (change: number) =>
       Effect.sync(() => {
         branch.held += change
         return (waiting += change) > 0 ? isWaitedFor.openUnsafe() : isWaitedFor.closeUnsafe()
       })
     const wait = Effect.gen(function* () {
-      while (!isCaughtUp()) yield* progress.await
+      const isOwnFiber = !branch.isForked && (yield* Effect.fiber) === branch.fiber
+      while (!isCaughtUp()) {
+        if (mustStandAside && isOwnFiber && !lineOf(branch).some((above) => guesses.has(above))) {
+          hasStoodAside = branch.isParked = true
+          return yield* Effect.interrupt
+        }
+        yield* progress.await
+      }
     })
     return Effect.acquireUseRelease(
       hold(1),
@@ -159,14 +177,20 @@ export const makeReplay = (
     return took === undefined ? tick : took + slack
   }
 
+  const problemOf = (entry: Entry) => `it does not come to ${nameOf(entry)} as it did before`
+
   const stall: Replay["stall"] = Effect.fnUntraced(function* (root) {
-    let since: { readonly time: number; readonly met: number } | undefined
+    let since = { time: 0, met: -1, isStuck: false }
     while (true) {
       yield* Effect.andThen(isWaitedFor.await, Effect.sleep(tick))
-      const [now, entry] = [yield* Clock.currentTimeMillis, missing()]
-      if (!entry || !isStalled(root)) since = undefined
-      else if (since?.met !== met.size) since = { time: now, met: met.size }
-      else if (now - since.time >= patienceFor(entry)) return `it does not come to ${nameOf(entry)} as it did before`
+      const [now, entry, isStuck] = [yield* Clock.currentTimeMillis, missing(), isStalled(root)]
+      if (!entry || since.met !== met.size || since.isStuck !== isStuck) since = { time: now, met: met.size, isStuck }
+      else if (isStuck && now - since.time >= patienceFor(entry)) return problemOf(entry)
+      else if (!isStuck && now - since.time >= slack) {
+        // A branch that waits may hold a lock of the code's own, which another needs in order to come to its entries.
+        mustStandAside = true
+        yield* progress.release
+      }
     }
   })
 
@@ -175,6 +199,10 @@ export const makeReplay = (
     catchUp,
     join,
     stall,
+    stoodAside: () => {
+      const entry = missing()
+      return hasStoodAside ? { problem: entry && problemOf(entry) } : undefined
+    },
     leave: (branch) => {
       if (branch.parent) branch.parent.reached = Math.max(branch.parent.reached, branch.reached)
       guesses.delete(branch)
