@@ -68,6 +68,7 @@ for (const [outputSchema, reply, output] of [
   [Schema.Int, "42", 42],
   [Schema.String, "Use {} or ```[1]```.", "Use {} or ```[1]```."],
   [Schema.String, "42", "42"],
+  [Schema.String, 'Set ```"debug"``` there.', 'Set ```"debug"``` there.'],
   [Due, `Either ${json} or ${JSON.stringify({ ...due, amount: 6 })}`, undefined],
   [Due, `\`\`\`\n${json}\n\`\`\` or \`\`\`\n{"amount":6}\n\`\`\``, undefined],
   [Counts, "I cannot tell, see [1].", undefined],

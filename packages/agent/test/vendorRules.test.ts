@@ -206,6 +206,7 @@ describe("a server that never ends", () => {
 
   it.live.each([
     ["text", event({ content: text }), ""],
+    ["white space", event({ content: " ".repeat(20_000) }), ""],
     ["reasoning", event({ reasoning_content: text }), ""],
     ["arguments", call({ arguments: text }), call({ name: "parcel", arguments: '{"a":"' })]
   ])("its %s is cut off", ([, piece, first]) =>

@@ -57,6 +57,13 @@ const screenReply = (newScreen: () => Screen) => {
     return passed
   }
 
+  // OpenRouter's `reasoning_details` repeat the reasoning in the metadata of later parts.
+  const withoutCopies = <P extends Part>(part: P): P =>
+    all.some((screen) => screen !== text && screen.isRedacted) &&
+    JSON.stringify(part.metadata).includes("reasoning_details")
+      ? { ...part, metadata: {} }
+      : part
+
   const pass = (part: Part): ReadonlyArray<Part> => {
     switch (part.type) {
       case "text-start":
@@ -91,7 +98,11 @@ const screenReply = (newScreen: () => Screen) => {
     }
   }
 
-  return { pass, whole, isBlocked: () => all.some((screen) => screen.isBlocked) }
+  return {
+    pass: (part: Part) => pass(part).map(withoutCopies),
+    whole,
+    isBlocked: () => all.some((screen) => screen.isBlocked)
+  }
 }
 
 const withheld = "The reply was withheld."

@@ -6,6 +6,7 @@ import { TestClock } from "effect/testing"
 import { FieldMarking } from "effect-spec-agents"
 import { Agent, AgentStore, AgentTool, Memory, UsageTracker } from "effect-spec-agents/agent"
 import { CircuitBreaker, CostGuard, OutputGuard, PromptGuard } from "effect-spec-agents/middleware"
+import { Models } from "effect-spec-agents/models"
 import { layerPrincipal, type Script, type ScriptedModel, scriptedModel } from "effect-spec-agents/testing"
 import { Tool } from "effect-spec-agents/tools"
 import { serve } from "../../models/test/vendors.ts"
@@ -69,7 +70,12 @@ describe("OutputGuard reads a structured answer as its reader will", () => {
       .handle("Go.")
       .pipe(as(scriptedModel(script)))
 
-  it.effect.each([calling("final_answer", answer), { text: [...JSON.stringify(answer)] }])("redacting", (reply) =>
+  it.effect.each([
+    calling("final_answer", answer),
+    { text: [...JSON.stringify(answer)] },
+    { text: `The 5" one: ${JSON.stringify(answer)}` },
+    { text: JSON.stringify(JSON.stringify(answer)) }
+  ])("redacting", (reply) =>
     Effect.map(answering({ redact: OutputGuard.secrets }, [reply]), ({ output }) =>
       expect(output).toEqual({ note: 'The key:\n[redacted], for "Falcon"' })
     )
@@ -88,6 +94,24 @@ describe("OutputGuard reads a structured answer as its reader will", () => {
     )
   )
 })
+
+it.live("OutputGuard leaves no copy of redacted reasoning in reasoning_details", () =>
+  Effect.gen(function* () {
+    const text = "The key is AKIA0123456789ABCDEF."
+    const call = { index: 0, id: "a", type: "function", function: { name: "look", arguments: "{}" } }
+    const deltas = [{ reasoning: text, reasoning_details: [{ type: "reasoning.text", text }] }, { tool_calls: [call] }]
+    const events = deltas.map((delta) => JSON.stringify({ choices: [{ index: 0, delta }] }))
+    const body = [...events, "[DONE]"].map((data) => `data: ${data}\n\n`).join("")
+    for (const provider of ["openai-compatible", "openrouter"]) {
+      const reply = { status: 200, headers: { "content-type": "text/event-stream" }, body }
+      const server = yield* serve("openai-compatible", [reply, { text: "Done." }])
+      const layer = Models.layer(`${provider}:m`, { apiKey: "none", baseUrl: server.origin })
+      const agent = Agent.make("a", { capabilities: [OutputGuard.make({ redact: OutputGuard.secrets })] })
+      yield* agent.handle("Go.").pipe(on({ ...server, layer }))
+      expect(JSON.stringify(server.requests[1]!.body)).not.toContain("AKIA")
+    }
+  })
+)
 
 it.effect("notes are not written into a summary, where erasing them would not reach", () => {
   const model = scriptedModel((_, at) => (at === 0 ? calling("memory_write", { name: "diet", text: "Vegan" }) : "Ok."))

@@ -56,7 +56,8 @@ export const of = ({ reason }: AiError): ModelFailure => {
   const http = "http" in reason ? reason.http : undefined
   const status = http?.response?.status
   const description = Predicate.hasProperty(reason, "description") ? String(reason.description ?? "") : ""
-  const detail = description || `${status ? `HTTP ${status}: ` : ""}${http?.body || reason.message}`
+  const words = description || `${status ? `HTTP ${status}: ` : ""}${http?.body || reason.message}`
+  const detail = reason._tag === "NetworkError" ? `${reason.url}: ${words}` : words
   const said = http?.body ?? description
   const code = codeOf(reason, said, status)
   const countsReply = code === "context_full" && wordings.outputLimit.test(said)

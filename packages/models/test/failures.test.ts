@@ -1,7 +1,8 @@
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible"
 import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Duration, Effect, Fiber, Stream } from "effect"
 import { LanguageModel, Tool, Toolkit } from "effect/ai"
-import { ModelFailure } from "effect-spec-agents/models"
+import { ModelFailure, Models } from "effect-spec-agents/models"
 import { inspect } from "node:util"
 import { apiKey, type Reply, serve, type Vendor, vendors } from "./vendors.ts"
 import { googleError } from "./wire/google.ts"
@@ -122,7 +123,7 @@ it.effect.each<[ModelFailure.Code, Vendor, ReturnType<typeof saying>]>([
   ["content_filtered", "openai", saying(400, "The response was filtered.", "content_filter")],
   ["content_filtered", "openai-compatible", saying(403, "Your input was flagged for violence")],
   ["max_tokens_refused", "anthropic", saying(400, "max_tokens: 100000 > 64000, which is the maximum allowed")],
-  ["request_refused", "openai", saying(400, "Invalid temperature")]
+  ["request_refused", "openai", saying(400, "Invalid max_output_tokens: too low. Expected a value >= 16")]
 ])("the cause is %s where %s says %j, and its words are kept apart", ([code, vendor, reply]) =>
   Effect.gen(function* () {
     const failure = ModelFailure.of(yield* failureOf(vendor, reply))
@@ -150,6 +151,16 @@ it.effect("an error inside a stream is read by the status that it names", () =>
     const { layer } = yield* serve("openai-compatible", [{ status: 200, headers, body }])
     const error = yield* Stream.runDrain(stream).pipe(Effect.flip, Effect.provide(layer))
     expect([error.isRetryable, ModelFailure.of(error).code]).toEqual([false, "request_refused"])
+  })
+)
+
+it.effect("a sign-in that fails before any request is a refused key", () =>
+  Effect.gen(function* () {
+    const apiKey = () => Promise.reject(new Error("Could not load the default credentials."))
+    const { origin } = yield* serve("openai-compatible", [])
+    const model = createOpenAICompatible({ name: "any", baseURL: origin, apiKey })("m")
+    const error = yield* Stream.runDrain(stream).pipe(Effect.flip, Effect.provide(Models.fromAiSdk(model)))
+    expect([error.isRetryable, ModelFailure.of(error).code]).toEqual([false, "key_refused"])
   })
 )
 

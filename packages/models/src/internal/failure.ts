@@ -70,6 +70,7 @@ export const toReason = (error: unknown, now: number, redact: (text: string) => 
   if (status === undefined) {
     if (wordings.spentQuota.test(body)) return new AiError.QuotaExhaustedError({ http: { body } })
     if (wordings.filtered.test(body)) return new AiError.ContentPolicyError({ description: message })
+    if (wordings.badKey.test(body)) return new AiError.AuthenticationError({ kind: "Unknown", description: message })
     // No refusal came: the connection broke, or the reply did.
     const description = call?.cause && call.statusCode ? redact(`The reply broke off (${call.cause})`) : message
     return call?.isRetryable

@@ -8,6 +8,9 @@ type Part = Sdk.LanguageModelV4StreamPart
 const [opening, closing] = ["<think>", "</think>"]
 const id = "think-tags"
 
+/** White space around a tag is held back, up to this length: a model can get stuck writing nothing else. */
+const mostHeld = 1000
+
 /** A whole reply's content, with such reasoning as a part of its own. */
 export const splitContent = (content: ReadonlyArray<Sdk.LanguageModelV4Content>): Array<Sdk.LanguageModelV4Content> => {
   const first = content.find((part) => part.type === "text")
@@ -53,7 +56,7 @@ export const makeSplitter = (): ((part: Part) => ReadonlyArray<Part>) => {
   const advance = (): Array<Part> => {
     if (state === "before") {
       const text = held.trimStart()
-      if (!text.startsWith(opening)) return opening.startsWith(text) ? [] : answer(held)
+      if (!text.startsWith(opening)) return opening.startsWith(text) && held.length < mostHeld ? [] : answer(held)
       open = held.slice(0, held.length - text.length + opening.length)
       held = text.slice(opening.length)
       state = "inside"
@@ -69,7 +72,9 @@ export const makeSplitter = (): ((part: Part) => ReadonlyArray<Part>) => {
       return [...parts, ...advance()]
     }
     const text = held.slice(closing.length).trimStart()
-    return text ? [endThought(held.slice(0, held.length - text.length)), ...answer(text)] : []
+    return text || held.length >= mostHeld
+      ? [endThought(held.slice(0, held.length - text.length)), ...answer(text)]
+      : []
   }
 
   /** A model that stops of its own accord with the tag still open was writing about the tag. */

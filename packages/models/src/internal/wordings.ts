@@ -20,7 +20,7 @@ export const contextFull: RegExp = anyOf(
 
 /** The room that was asked for the reply is too large, alone or with the prompt. */
 export const outputLimit: RegExp = anyOf(
-  /max_?(new_|output_?|completion_)?tokens.{0,60}(too large|exceed|less than|range|at most|>|<=|greater than)/,
+  /max_?(new_|output_?|completion_)?tokens.{0,60}(too large|exceed|less than|range|at most|\d > \d|<=)/,
   /range of max_tokens|maximum tokens you requested/,
   // vLLM, SGLang and OpenRouter, which add the reply to the prompt
   /\d (tokens )?(in|for) the (completion|output)|requested \d+ output tokens/
@@ -39,8 +39,11 @@ export const spentQuota: RegExp = anyOf(
   /insufficient (balance|credits)|have any credits|used all available credits/
 )
 
-/** Gemini and xAI answer a bad key with 400. */
-export const badKey: RegExp = anyOf(/API_KEY_INVALID|API key (not valid|expired)|incorrect API key/)
+/** Gemini and xAI answer a bad key with 400, and Google's sign-in fails before any request. */
+export const badKey: RegExp = anyOf(
+  /API_KEY_INVALID|API key (not valid|expired)|incorrect API key/,
+  /could not load the default credentials|invalid_grant/
+)
 
 export const filtered: RegExp = anyOf(
   /"content_filter"|ResponsibleAIPolicyViolation|content_policy_violation|content (filtering|management) policy/,

@@ -6,7 +6,7 @@ import type { AgentSettings, Overrides } from "../../AgentSettings.ts"
 import type { Capability } from "../../Capability.ts"
 import { makeSignals, type Signals } from "../../Signals.ts"
 import { mcpToolsets } from "./mcpServers.ts"
-import { answering, answerTool, makeOutput, type Output } from "../model/output.ts"
+import { answerTool, makeOutput, type Output } from "../model/output.ts"
 import { mostFound, mostTools } from "../catalog/toolSearch.ts"
 
 /** An agent's settings, checked. What they need was settled by `Agent.make`'s types, and is erased here. */
@@ -65,7 +65,6 @@ export const override = (agent: Blueprint, overrides: Overrides): Blueprint => {
   const { provider: _, ...withoutProvider } = changed
   return {
     ...(model?.includes(":") ? withoutProvider : changed),
-    ...(outputSchema && !agent.output && { capabilities: [...agent.capabilities, answering] }),
     output: outputSchema ? makeOutput(outputSchema) : agent.output
   }
 }

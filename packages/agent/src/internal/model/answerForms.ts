@@ -47,7 +47,15 @@ export const readingsOf = (reply: string, tool: string, isObject: boolean): Read
   const json = jsonIn(text)
   const forms = [json, json && unwrapped(json, tool)].filter(Predicate.isString)
   if (isObject) return forms.length > 0 ? forms : [text]
-  const words = Predicate.isObjectOrArray(parse(text)) ? [] : [JSON.stringify(text)]
   const isWrapped = (form: string) => Predicate.hasProperty(parse(form), "value")
-  return [...forms, ...words].flatMap((form) => [...(isWrapped(form) ? [form] : []), `{"value":${form}}`])
+  const words = Predicate.isObjectOrArray(parse(text)) ? [] : [JSON.stringify(text)]
+  // Where any text will do, one that merely quotes some JSON is the answer as a whole.
+  const isQuoted =
+    json !== undefined &&
+    text
+      .replace(json, "")
+      .replace(/```(json)?/gi, "")
+      .trim() !== ""
+  const values = isQuoted ? [...words, ...forms] : [...forms, ...words]
+  return [...forms.filter(isWrapped), ...values.map((value) => `{"value":${value}}`)]
 }

@@ -31,8 +31,9 @@ type Send = (request: ModelRequest, receive: Receive) => Effect.Effect<void, AiE
 
 /** Only capabilities need a Stream, so a run without them makes none. */
 const throughCapabilities = ({ agent, journal, run }: Session, send: Send): Send => {
-  if (!journal.transcript.hasFiles && !agent.capabilities.some(({ wrapModelCall }) => wrapModelCall)) return send
-  const wrapped = [...agent.capabilities, attachedFiles].reduceRight(
+  const capabilities = agent.output ? [...agent.capabilities, agent.output.capability] : agent.capabilities
+  if (!journal.transcript.hasFiles && !capabilities.some(({ wrapModelCall }) => wrapModelCall)) return send
+  const wrapped = [...capabilities, attachedFiles].reduceRight(
     (next, { wrapModelCall }) => (wrapModelCall ? (request) => wrapModelCall(next, request, run) : next),
     (request: ModelRequest): ModelReply =>
       Stream.callback((queue) =>

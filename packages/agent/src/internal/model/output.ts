@@ -1,6 +1,5 @@
 import * as Response from "effect/ai/Response"
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as Stream from "effect/Stream"
@@ -19,9 +18,50 @@ export interface Output {
   /** Declared to the model, and never run. */
   readonly tool: ToolDefinition
   readonly instructions: string
+  /** Wraps the model from inside all other capabilities. */
+  readonly capability: Capability
   /** Decodes an answer. It fails with what to tell the model. */
   readonly read: (text: string) => Effect.Effect<{ readonly value: unknown; readonly json: Schema.Json }, string>
 }
+
+const isAnswer = (part: ModelPart) => part.type === "tool-call" && part.name === answerTool
+
+/** Gives an answer as the JSON that the tool declares, whatever form it came in. */
+type Normalize = (text: string) => Effect.Effect<string>
+
+/** An answer beside other calls was written without their results, and is dropped. Alone, it replaces the text. */
+const settle = Effect.fnUntraced(function* (parts: ReadonlyArray<ModelPart>, normalize: Normalize) {
+  const calls = parts.filter((part) => part.type === "tool-call")
+  if (!calls.every(isAnswer)) return parts.filter((part) => !isAnswer(part))
+  const text = parts.map((part) => (part.type === "text-delta" ? part.delta : "")).join("")
+  const params = calls.at(-1)?.params
+  const called = typeof params === "string" ? params.trim() || "{}" : JSON.stringify(params)
+  const delta = yield* normalize(calls.length > 0 ? called : text)
+  if (calls.length === 0 && delta === text) return parts
+  return [
+    Response.makePart("text-start", { id: answerTool }),
+    Response.makePart("text-delta", { id: answerTool, delta }),
+    Response.makePart("text-end", { id: answerTool })
+  ]
+})
+
+/** Holds a reply's text and calls until it ends, and then gives its answer as JSON text. */
+const answerAsText = (reply: ModelReply, normalize: Normalize): ModelReply =>
+  Stream.mapAccumEffect(
+    reply,
+    (): Array<ModelPart> => [],
+    (held, part): Effect.Effect<readonly [Array<ModelPart>, ReadonlyArray<ModelPart>]> => {
+      if (part.type === "finish") {
+        const settled = settle(held, part.reason === "length" ? Effect.succeed : normalize)
+        return Effect.map(settled, (parts) => [[], [...parts, part]])
+      }
+      if (!/^(text|tool)-/.test(part.type)) return Effect.succeed([held, [part]])
+      held.push(part)
+      return Effect.succeed([held, []])
+    }
+  )
+
+const fenced = /^```(?:json)?([^]*)```$/i
 
 export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
   // A tool takes an object, so anything else is put in one.
@@ -29,10 +69,12 @@ export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
   const parameters: Schema.Codec<unknown, unknown> = isObject ? schema : Schema.Struct({ value: schema })
   const unwrap = <A>(whole: A) => (isObject ? whole : (whole as { readonly value: A }).value)
   const input = Arguments.make("outputSchema", parameters)
-  const decode = (reading: string) =>
-    Effect.flatMap(input.decode(reading), ({ value, json }) =>
-      Effect.map(json, (json) => ({ value: unwrap(value), json: unwrap<Schema.Json>(json) }))
-    )
+  const normalize: Normalize = Effect.fnUntraced(function* (text) {
+    const readings = readingsOf(text, answerTool, isObject)
+    for (const reading of readings) if (yield* Effect.isSuccess(input.decode(reading))) return reading
+    // So that the model is told what is wrong with its object, and not that the words around it are no JSON.
+    return (isObject && readings[0]) || text
+  })
   const again = `Call ${answerTool} with your whole answer.`
   return {
     tool: Tool.make(answerTool, {
@@ -42,46 +84,18 @@ export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
       handler: () => Effect.void
     }),
     instructions: `When you have your answer, give it by calling ${answerTool}, with no other call beside it.`,
-    read: Effect.fnUntraced(function* (text) {
-      let problem = ""
-      for (const reading of readingsOf(text, answerTool, isObject)) {
-        const decoded = yield* Effect.result(decode(reading))
-        if (Result.isSuccess(decoded)) return decoded.success
-        problem ||= `That answer does not fit the schema. ${decoded.failure.message} `
-      }
-      return yield* Effect.fail(problem + again)
-    })
+    capability: {
+      wrapModelCall: (next, request) =>
+        request.purpose === "step" ? answerAsText(next(request), normalize) : next(request)
+    },
+    read: (text) =>
+      text.trim() === ""
+        ? Effect.fail(again)
+        : input.decode(text.trim().replace(fenced, "$1")).pipe(
+            Effect.flatMap(({ value, json }) =>
+              Effect.map(json, (json) => ({ value: unwrap(value), json: unwrap<Schema.Json>(json) }))
+            ),
+            Effect.mapError(({ message }) => `That answer does not fit the schema. ${message} ${again}`)
+          )
   }
-}
-
-const isAnswer = (part: ModelPart) => part.type === "tool-call" && part.name === answerTool
-
-/** An answer beside other calls was written without their results, and is dropped. Alone, it replaces the text. */
-const settle = (parts: ReadonlyArray<ModelPart>): ReadonlyArray<ModelPart> => {
-  const calls = parts.filter((part) => part.type === "tool-call")
-  if (calls.length === 0 || !calls.every(isAnswer)) return parts.filter((part) => !isAnswer(part))
-  const { params } = calls.at(-1)!
-  const delta = typeof params === "string" ? params.trim() || "{}" : JSON.stringify(params)
-  return [
-    Response.makePart("text-start", { id: answerTool }),
-    Response.makePart("text-delta", { id: answerTool, delta }),
-    Response.makePart("text-end", { id: answerTool })
-  ]
-}
-
-/** Holds a reply's text and calls until it ends, and then gives a call of the answer tool as text. */
-const answerAsText = (reply: ModelReply): ModelReply =>
-  Stream.mapAccum(
-    reply,
-    (): Array<ModelPart> => [],
-    (held, part) => {
-      if (part.type === "finish") return [[], [...settle(held), part]]
-      if (!/^(text|tool)-/.test(part.type)) return [held, [part]]
-      held.push(part)
-      return [held, []]
-    }
-  )
-
-export const answering: Capability = {
-  wrapModelCall: (next, request) => (request.purpose === "step" ? answerAsText(next(request)) : next(request))
 }
