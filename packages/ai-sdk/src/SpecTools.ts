@@ -6,6 +6,7 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import type * as Schema from "effect/Schema"
 import { type AnySpec, ArgumentLimits, type Mount, type Principal, type SpecRegistry } from "effect-spec-agents"
 import { ToolMount } from "effect-spec-agents/interop"
+import { approvalOf } from "./internal/approvals.ts"
 import { cutAt } from "./internal/nesting.ts"
 import { SpecRefusal } from "./SpecRefusal.ts"
 
@@ -34,10 +35,11 @@ const toolOf = (
   inputSchema: jsonSchema(inputSchema, { validate: (raw) => ({ success: true, value: cutAt(raw, depth) }) }),
   // The SDK prefers `toolApproval` beside `tools`, but an app can forget that, and this travels with the tool.
   needsApproval: needsApproval ? (raw, { toolCallId }) => runtime.runPromise(needsApproval(raw, toolCallId)) : false,
-  execute: async (raw, { toolCallId, abortSignal: signal }) => {
+  execute: async (raw, { toolCallId, messages, abortSignal: signal }) => {
     // A fiber starts before it looks at its signal.
     signal?.throwIfAborted()
-    const result = await runtime.runPromise(Effect.result(call(raw, toolCallId)), { signal }).catch((error) => {
+    const called = call(raw, toolCallId, approvalOf(toolCallId, messages))
+    const result = await runtime.runPromise(Effect.result(called), { signal }).catch((error) => {
       signal?.throwIfAborted()
       throw error
     })

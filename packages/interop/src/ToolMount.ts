@@ -1,7 +1,10 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { type AnySpec, type CallOrigin, Mount, Principal, type Refusal, type SpecRegistry } from "effect-spec-agents"
+import { digestOf, Gatekeeper } from "#kernel"
+import { makeOnce } from "./internal/approvedCalls.ts"
 import { makeRefusedCalls } from "./internal/refusedCalls.ts"
 
 /** A mount's options, and which calls the other library asks about. */
@@ -24,7 +27,12 @@ export type Origin = Pick<CallOrigin, "ipAddress" | "request">
 export interface MountedTool extends Mount.Offer {
   /** Absent where nobody is ever asked. It is `false` for a call that dispatch refuses before the gate. */
   readonly needsApproval: ((raw: unknown, callId: string) => Effect.Effect<boolean>) | undefined
-  readonly call: (raw: unknown, callId: string | undefined) => Effect.Effect<Schema.JsonObject, Refusal.Refusal>
+  /** With the id of the approval that a write runs on, it runs once, however often that approval is sent. */
+  readonly call: (
+    raw: unknown,
+    callId: string | undefined,
+    approvalId?: string
+  ) => Effect.Effect<Schema.JsonObject, Refusal.Refusal>
 }
 
 /** Gives the tools that a principal is offered. */
@@ -37,38 +45,48 @@ export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = 
 ): NoInfer<Effect.Effect<ToolMount, never, Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Scope>> => {
   const { needsApproval = ({ spec }) => spec.definition.destructive } = options
 
-  const toolOf = (mount: Mount.Mount, offer: Mount.Offer, principal: Principal, origin?: Origin): MountedTool => {
-    const call = (raw: unknown) => Effect.provideService(mount.call(offer.name, raw, origin), Principal, principal)
-    // Only `false` waives it.
-    if (needsApproval({ name: offer.name, spec: offer.spec as S, principal }) === false) {
-      return { ...offer, needsApproval: undefined, call }
-    }
-    const refused = makeRefusedCalls()
-    return {
-      ...offer,
-      needsApproval: (raw, callId) =>
-        Effect.match(Effect.provideService(mount.check(offer.name, raw, origin), Principal, principal), {
+  return Effect.gen(function* () {
+    const [mount, inMemory] = [yield* Mount.make(registry, "agent", options), makeOnce()]
+    const hasStore = (yield* Gatekeeper) !== Context.get(Context.empty(), Gatekeeper)
+
+    const toolOf = (offer: Mount.Offer, principal: Principal, origin?: Origin): MountedTool => {
+      const { name, spec } = offer
+      const [asCaller, refused] = [Effect.provideService(Principal, principal), makeRefusedCalls()]
+
+      const once = Effect.fnUntraced(function* (raw: unknown, approvalId: string) {
+        const idempotencyKey = yield* digestOf(principal.tenantId, principal.id, name, approvalId, raw)
+        // A store keeps no keys for strangers.
+        return yield* hasStore && Principal.isSignedIn(principal)
+          ? asCaller(mount.call(name, raw, { ...origin, idempotencyKey }))
+          : inMemory(idempotencyKey, asCaller(mount.call(name, raw, origin)))
+      })
+
+      const call: MountedTool["call"] = (raw, callId, approvalId) =>
+        Effect.suspend(() => {
+          const refusal = refused.take(callId, raw)
+          // A repeat may be refused for what the first call did, and is owed that call's answer.
+          if (approvalId !== undefined && spec.definition.kind === "service") return once(raw, approvalId)
+          return refusal ? Effect.fail(refusal) : asCaller(mount.call(name, raw, origin))
+        })
+
+      const mustAsk = (raw: unknown, callId: string) =>
+        Effect.match(asCaller(mount.check(name, raw, origin)), {
           onSuccess: () => true,
           onFailure: (refusal) => {
             refused.keep(callId, raw, refusal)
             return false
           }
-        }),
-      call: (raw, callId) =>
-        Effect.suspend(() => {
-          const refusal = refused.take(callId, raw)
-          return refusal ? Effect.fail(refusal) : call(raw)
         })
-    }
-  }
 
-  return Mount.make(registry, "agent", options).pipe(
-    Effect.map(
-      (mount): ToolMount =>
-        (principal, origin) =>
-          Effect.map(Effect.provideService(mount.list, Principal, principal), (offers) =>
-            offers.map((offer) => toolOf(mount, offer, principal, origin))
-          )
-    )
-  )
+      // Only `false` waives it.
+      const isWaived = needsApproval({ name, spec: spec as S, principal }) === false
+      return { ...offer, needsApproval: isWaived ? undefined : mustAsk, call }
+    }
+
+    const toolsOf: ToolMount = (principal, origin) =>
+      Effect.map(Effect.provideService(mount.list, Principal, principal), (offers) =>
+        offers.map((offer) => toolOf(offer, principal, origin))
+      )
+    return toolsOf
+  })
 }
