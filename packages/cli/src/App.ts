@@ -17,6 +17,7 @@ import { type Agent, type AgentStore, RunLimits } from "effect-spec-agents/agent
 import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpecsApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
+import { AppOptions } from "#tools"
 
 export { routes } from "./AppRoutes.ts"
 
@@ -27,7 +28,7 @@ type Models<A, W extends Workflow.Any> = ModelNeeds<A> | Extract<WorkflowNeeds<W
 type MountOptions = Mount.Options<Declared, never, never, never, never, never>
 type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof MountOptions>
 
-/** What an app is made of, less its `layer` and `model`. The mount options hold on every surface. */
+/** What an app is made of, less its `layer` and `model`. The mount options hold on every surface, agents included. */
 export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> extends Omit<
   Mount.Options<NoInfer<S>, Pool, PoolNeeds, Call, CallNeeds, R>,
   "serverArguments"
@@ -36,7 +37,7 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   /** As a mount's, and told which surface asks. */
   readonly serverArguments?: (
     principal: Principal,
-    surface: Surface
+    surface: Surface | "agent"
   ) => { readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }
   /** The limits on arguments, known before `layer` is built so that `call` can stop reading at them. */
   readonly argumentLimits?: Partial<ArgumentLimits>
@@ -176,7 +177,7 @@ const build = ({
   }
   if (layer === undefined) throw new DeclarationError("App", "there is no layer; give it one that has specs.layer.")
   const limits = argumentLimits ? ArgumentLimits.layer(argumentLimits) : Layer.empty
-  const mount = (surface: Surface): MountOptions => ({
+  const mount = (surface: Surface | "agent"): MountOptions => ({
     ...shared,
     ...(serverArguments && { serverArguments: (principal) => serverArguments(principal, surface) })
   })
@@ -187,6 +188,7 @@ const build = ({
     workflows,
     layer: Layer.provideMerge(Layer.tap(layer, requireSpecs(specs)), [
       limits,
+      Layer.succeed(AppOptions, { ...(mount("agent") as object), specs: specs.specs }),
       runLimits ? RunLimits.layer(runLimits) : Layer.empty
     ]),
     limits,

@@ -20,7 +20,7 @@ import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
 import { lastEventId, noBody, param } from "./internal/routes.ts"
-import { ifCutOff, outcomeUnknown } from "./internal/stopping.ts"
+import { cutOff, ifCutOff } from "./internal/stopping.ts"
 
 const StartBody = Arguments.make(
   "start a run",
@@ -52,7 +52,7 @@ const mayGoOn: ReadonlyArray<Run["status"]> = ["running", "awaiting_approval", "
 const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
     const { runId, events, result } = yield* fork(agent, what).pipe(
-      Effect.tap(({ runId }) => ifCutOff(refusalFor(runId, outcomeUnknown("The run has begun: resume it.")))),
+      Effect.tap(({ runId }) => ifCutOff(refusalFor(runId, cutOff("Resume its run, and do not start another.")))),
       Effect.uninterruptible
     )
     if ((yield* HttpServerRequest).headers["accept"]?.toLowerCase().includes("text/event-stream")) {

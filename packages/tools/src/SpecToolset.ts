@@ -23,6 +23,7 @@ import {
   type ServedSpecs,
   serveSpecs
 } from "#kernel"
+import { AppOptions, underApp } from "./internal/appOptions.ts"
 import { CurrentCache, throughCache } from "./internal/caching.ts"
 import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHooks, UserServices } from "./ToolContract.ts"
@@ -190,12 +191,13 @@ export const make = <
   given: SpecToolsetOptions<From, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): NoInfer<Toolset<Needs<From, Pool, PoolNeeds, CallSeeds, CallNeeds, R>>> => {
   // The signature asks the app for the services, which are erased from here on.
-  const options = given as unknown as Options
-  const { isToolListed, toolServerArguments, poolSeeds, maxPageSize } = options
-  checkMaxPageSize(id, maxPageSize)
+  const own = given as unknown as Options
+  checkMaxPageSize(id, own.maxPageSize)
   const named = namedIn(specs).map((entry) => ({ ...entry, serverArguments: undefined }))
 
   const mount = Effect.gen(function* () {
+    const options = underApp(own, named, yield* AppOptions)
+    const { isToolListed, toolServerArguments, poolSeeds, maxPageSize } = options
     const served = yield* serveSpecs<RunInfo>(named, {
       audience: "agent",
       maxPageSize,
@@ -212,5 +214,5 @@ export const make = <
       isToolListed || toolServerArguments ? Effect.map(served.listed(run), (listed) => listed.map(toolFor)) : all
   })
 
-  return { id, definitions: named.map((entry) => define(entry, options)), mount }
+  return { id, definitions: named.map((entry) => define(entry, own)), mount }
 }

@@ -3,9 +3,10 @@ import { appendPreResponseHandler } from "effect/http/HttpEffect"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Scope from "effect/Scope"
-import { PreconditionFailed, type Refusal } from "effect-spec-agents"
+import { PreconditionFailed, Refusal } from "effect-spec-agents"
 import { RunLimits } from "effect-spec-agents/agent"
 import { Shutdown } from "#agent"
+import { outcomeUnknown } from "#kernel"
 import { refusal } from "./responses.ts"
 
 // Effect answers a request that a stopping server cuts off with an empty 503, which asks the client to send it again.
@@ -37,13 +38,10 @@ export const ifCutOff = (
     )
   )
 
-export const outcomeUnknown = (cure: string): Refusal.Refusal => ({
-  status: 409,
-  error: { code: "outcome_unknown", message: `The server stopped before it could answer. ${cure}` }
-})
-
-const brokenOff = refusal(outcomeUnknown("The request may have taken effect, so check before you send it again."))
+/** The refusal of a request that was cut off after it may have written. */
+export const cutOff = (advice?: string): Refusal.Refusal =>
+  Refusal.fromError(outcomeUnknown("The server stopped before it could answer this request.", advice))
 
 /** Marks work that may write, so that its client is told as much if it is cut off. */
 export const mayWrite = <A, E, R>(work: Effect.Effect<A, E, R>): Effect.Effect<A, E, R | HttpServerRequest> =>
-  Effect.onInterrupt(work, () => ifCutOff(brokenOff))
+  Effect.onInterrupt(work, () => ifCutOff(refusal(cutOff())))
