@@ -83,10 +83,8 @@ const examine = Effect.fnUntraced(function* (app: App.Any, named: ReadonlyArray<
   const mayStart = yield* checkDatabase(app, report)
   // The app's Layer may hold prices and providers of its own.
   const own = mayStart ? yield* orReport("app", app.layer) : Context.empty()
-  const services = Context.merge(
-    yield* named.length > 0 ? Effect.orElseSucceed(build(app.model), Context.empty) : orReport("model", app.model),
-    own
-  )
+  // The app's `model` may be a script, which would stand in for the models that are named.
+  const services = named.length > 0 ? own : Context.merge(yield* orReport("model", app.model), own)
   const hasDefault = Option.isSome(Context.getOption(services, LanguageModel))
   const choices =
     named.length > 0 ? named.map((model) => ({ choice: { model }, agents: [] })) : yield* choicesOf(app, report)
