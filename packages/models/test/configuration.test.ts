@@ -128,13 +128,15 @@ it.effect("Claude on Vertex is asked in Anthropic's format", () =>
   })
 )
 
-it.effect("a missing provider package is refused with the command that installs it", () =>
-  Effect.gen(function* () {
-    yield* Effect.acquireRelease(
-      Effect.sync(() => vi.doMock("@ai-sdk/google", () => Promise.reject(new Error("Cannot find package")))),
-      () => Effect.sync(() => vi.doUnmock("@ai-sdk/google"))
-    )
-    const { env } = yield* serve("google", [])
-    expect(yield* refusalOf(env)).toContain("npm install @ai-sdk/google")
-  })
+it.effect.each([() => Promise.reject(new Error("Cannot find package")), async () => ({})])(
+  "a missing provider package is refused with the command that installs it: %#",
+  (standIn) =>
+    Effect.gen(function* () {
+      yield* Effect.acquireRelease(
+        Effect.sync(() => vi.doMock("@ai-sdk/google", standIn)),
+        () => Effect.sync(() => vi.doUnmock("@ai-sdk/google"))
+      )
+      const { env } = yield* serve("google", [])
+      expect(yield* refusalOf(env)).toContain("npm install @ai-sdk/google")
+    })
 )

@@ -13,7 +13,7 @@ import type * as OpenaiCompatible from "@ai-sdk/openai-compatible"
 import type * as Xai from "@ai-sdk/xai"
 import type * as OpenRouter from "@openrouter/ai-sdk-provider"
 import * as Effect from "effect/Effect"
-import { ModelConfigError } from "../ModelConfigError.ts"
+import { type Reading, refuse } from "./configuration.ts"
 
 interface Packages {
   readonly "@ai-sdk/amazon-bedrock": typeof AmazonBedrock
@@ -66,16 +66,21 @@ const importOrError = async (name: keyof Packages): Promise<object> => {
         return await import("@openrouter/ai-sdk-provider")
     }
   } catch (cause) {
-    const command = `npm install ${name.split("/", 2).join("/")}`
-    return new ModelConfigError({
-      message: `The model's provider package did not load; run \`${command}\`. (${cause})`
-    })
+    return new Error(String(cause))
   }
 }
 
 /** Loads a provider's package, which is an optional peer. */
-export const load = <Name extends keyof Packages>(name: Name): Effect.Effect<Packages[Name], ModelConfigError> =>
+export const load = <Name extends keyof Packages>(name: Name): Reading<Packages[Name]> =>
   Effect.flatMap(
     Effect.promise(() => importOrError(name)),
-    (loaded) => (loaded instanceof ModelConfigError ? Effect.fail(loaded) : Effect.succeed(loaded as Packages[Name]))
+    (loaded) => {
+      // webpack stands an empty module in for one that it did not find.
+      const isLoaded = Object.keys(loaded).some((key) => key.startsWith("create"))
+      if (isLoaded) return Effect.succeed(loaded as Packages[Name])
+      const cure = `run \`npm install ${name.split("/", 2).join("/")}\`.`
+      return refuse(
+        `The model's provider package did not load; ${cure}${loaded instanceof Error ? ` (${loaded.message})` : ""}`
+      )
+    }
   )
