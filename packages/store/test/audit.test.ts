@@ -94,6 +94,23 @@ describe.each([memory, ...databases])("$name", (store) => {
   layer(App)((it) => {
     const rule = (name: string, body) => it.effect(name, () => asAda(Effect.scoped(Effect.gen(body))))
 
+    for (const isLookedAt of [false, true]) {
+      rule(
+        `a lapsed approval has one closing record if its run is resumed${isLookedAt ? " after it" : ""}`,
+        function* () {
+          const withModel = running(pay({ amount: 500, pin: "4711" }))
+          const { runId, approvals } = yield* withModel(Payer.handle("Pay."))
+          yield* TestClock.adjust("8 days")
+          if (isLookedAt) expect(yield* outcomes).toEqual(["approval_required", "expired"])
+          expect((yield* withModel(Payer.resume(runId))).status).toBe("completed")
+          expect(yield* records({ name: "pay" })).toMatchObject([
+            { outcome: "approval_required" },
+            { outcome: "expired", approvalId: approvals[0]!.id, arguments: { amount: 500, pin: "[secret]" } }
+          ])
+        }
+      )
+    }
+
     rule("records come back whole, newest first, by any filter and within one tenant", function* () {
       const { audit } = yield* AgentStore
       const odd = "\ufeffa\0\ud800"

@@ -2,7 +2,7 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, type Layer } from "effect"
 import { TestClock } from "effect/testing"
 import { type CurrentPrincipal, Principal } from "effect-spec-agents"
-import { AgentStore, currentOwner, type RunSnapshot } from "effect-spec-agents/agent"
+import { AgentStore, approvalRetentionMillis, currentOwner, type RunSnapshot } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { databases } from "./databases.ts"
 import {
@@ -47,6 +47,33 @@ const attempts = ({ conversations, runs, approvals }: AgentStore["Service"]) =>
     getApproval: outcome(approvals.get("a"))
   })
 
+const lapse = TestClock.adjust(minute)
+
+/** The ways in which the approvals of the paused run `run` end unused, with the outcome that each records. */
+const endings: Record<
+  string,
+  readonly [string, (store: AgentStore["Service"]) => Effect.Effect<unknown, unknown, AgentStore | CurrentPrincipal>]
+> = {
+  "a new prompt": ["withdrawn", () => begin("next")],
+  "a cancel": ["withdrawn", ({ runs }) => runs.cancel("run")],
+  "two cancels at once": ["withdrawn", ({ runs }) => Effect.replicateEffect(runs.cancel("run"), 2, { concurrency: 2 })],
+  "deleting the conversation": ["withdrawn", ({ conversations }) => conversations.remove("chat")],
+  "the run's end": [
+    "withdrawn",
+    ({ runs }) =>
+      Effect.flatMap(runs.claim({ id: "run", epoch: 1, leaseUntil: forever }), ({ run }) =>
+        runs.commit(run, { state: state("failed") })
+      )
+  ],
+  "a lapse that nobody comes back to": ["expired", () => lapse],
+  "a lapse and a new prompt": ["expired", () => Effect.andThen(lapse, begin("next"))],
+  "a lapse that a server and a cancel find at once": [
+    "expired",
+    ({ approvals, runs }) =>
+      Effect.andThen(lapse, Effect.all([approvals.expire, runs.cancel("run")], { concurrency: 2 }))
+  ]
+}
+
 describe.each(stores)("$name", (store) => {
   layer(store.layer)((it) => {
     const rule = (name: string, body: () => Effect.gen.Return<void, unknown, AgentStore | CurrentPrincipal>) =>
@@ -62,6 +89,98 @@ describe.each(stores)("$name", (store) => {
       yield* commit({ leaseUntil: 0 })
       expect((yield* runs.get("run")).leaseUntil).toBe(0)
       expect(yield* outcome(runs.renew({ ...run, epoch: 2 }, minute))).toBe("LeaseLost")
+    })
+
+    for (const [name, [ending, end]] of Object.entries(endings)) {
+      rule(`${name} leaves one closing record for each open approval, a sub-run's too`, function* () {
+        const store = yield* started()
+        const { approvals, audit, commit, run, runs } = store
+        const [owner, now] = [yield* currentOwner, yield* Clock.currentTimeMillis]
+        const asked = (id: string, more = {}) =>
+          approval(`${owner.tenantId} ${id}`, { createdAt: now, expiresAt: now + minute, ...more })
+        const [pending, granted, below] = [asked("a"), asked("b", { status: "approved", decision }), asked("c")]
+        const opening = {
+          owner,
+          transport: "agent",
+          ipAddress: "192.0.2.1",
+          runId: "run",
+          agent: "desk",
+          callId: pending.callId,
+          name: "refund",
+          arguments: { amount: 10, pin: "[secret]" },
+          approvalId: pending.id
+        } as const
+        yield* runs.branch(run, { id: "sub", agent: "desk" })
+        yield* runs.commit((yield* begin("sub", "sub")).run, { state: state("awaiting_approval"), approvals: [below] })
+        yield* commit({
+          state: state("awaiting_approval"),
+          approvals: [pending, granted, asked("d", { status: "denied", decision })],
+          audit: [{ ...opening, id: pending.id, outcome: "approval_required", durationMillis: 1, createdAt: now }]
+        })
+
+        yield* end(store)
+        const closed = Effect.map(all(audit.list({})), (records) =>
+          records
+            .filter(({ outcome }) => outcome !== "approval_required")
+            .sort((one, other) => one.approvalId!.localeCompare(other.approvalId!))
+        )
+        const records = yield* closed
+        expect(records).toMatchObject([
+          { ...opening, outcome: ending, createdAt: ending === "expired" ? now + minute : now },
+          { approvalId: granted.id, approver: "ada", outcome: ending, arguments: null },
+          { approvalId: below.id, runId: "sub", outcome: ending }
+        ])
+        yield* Effect.all([TestClock.adjust(2 * minute), approvals.expire, Effect.ignore(runs.cancel("run"))])
+        expect(yield* closed).toEqual(records)
+      })
+    }
+
+    rule("an approval outside a run is closed once, whether or not it is deleted before anyone looks", function* () {
+      const { approvals, audit } = yield* AgentStore
+      for (const wait of [minute, approvalRetentionMillis + minute]) {
+        const { runId: _run, agent: _agent, ...outside } = approval(crypto.randomUUID())
+        yield* approvals.ask({ ...outside, expiresAt: (yield* Clock.currentTimeMillis) + minute })
+        yield* TestClock.adjust(wait)
+        yield* approvals.ask({ ...outside, id: crypto.randomUUID() })
+        const records = (yield* all(audit.list({}))).filter(({ approvalId }) => approvalId === outside.id)
+        expect(records).toMatchObject([{ name: "refund", outcome: "expired" }])
+      }
+    })
+
+    rule("an approval that lapses under a worker is left for it to use", function* () {
+      const { approvals, audit, commit } = yield* started()
+      yield* commit({ approvals: [approval("a", { status: "approved", expiresAt: 0 })] })
+      yield* approvals.expire
+      yield* commit({ useApproval: "a", state: state("completed") })
+      expect([statuses(yield* approvals.ofRun("run")), yield* all(audit.list({}))]).toEqual([["used"], []])
+    })
+
+    rule("withdrawing a kind of approval leaves the others, and makes its run due", function* () {
+      const { approvals, conversations, runs } = yield* AgentStore
+      const agent = crypto.randomUUID()
+      const [gone, kept] = (["approver", "owner"] as const).map((decider) => ({ agent, tool: "refund", decider }))
+      yield* conversations.create({ id: "chat", agent, metadata: {} })
+      const { run } = yield* runs.begin({ id: "run", conversationId: "chat", agent, leaseUntil: forever }, says("Hi"))
+      const each = [approval("a", gone), approval("b", gone), approval("c", kept)]
+      yield* runs.commit(run, { state: state("awaiting_approval"), approvals: each })
+      expect(yield* approvals.kinds([agent])).toHaveLength(2)
+      yield* approvals.withdraw({ ...gone!, id: "b" })
+      expect(statuses(yield* approvals.ofRun("run"))).toEqual(["pending", "withdrawn", "pending"])
+      expect(yield* runs.due({ agents: [agent], decidedBy: forever, limit: 9 })).toMatchObject([{ approvalId: "b" }])
+      yield* approvals.withdraw(gone!)
+      expect(yield* approvals.kinds([agent])).toEqual([kept])
+    })
+
+    rule("an offer stands until its time is over or its server replaces it", function* () {
+      const { offers } = yield* AgentStore
+      const offer = (agent: string) => ({ agent, tools: ["a\0"], withApprovers: [], namespaces: [] })
+      const now = yield* Clock.currentTimeMillis
+      yield* offers.announce("one", [offer("old")], now + minute)
+      yield* offers.announce("one", [offer("new")], now + 2 * minute)
+      yield* offers.announce("two", [offer("other")], now + minute)
+      expect(yield* offers.current).toHaveLength(2)
+      yield* TestClock.adjust(minute)
+      expect(yield* offers.current).toEqual([offer("new")])
     })
 
     rule("a commit that ends a run withdraws its open approvals, and one that pauses it does not", function* () {

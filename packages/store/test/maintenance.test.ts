@@ -2,15 +2,15 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterAll, describe, expect, layer } from "@effect/vitest"
-import { Array, Effect, Layer, Record, Stream, Struct } from "effect"
+import { Array, Clock, Effect, Layer, Record, Stream, Struct } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
-import { AgentStore, Attachments, Blobs, currentOwner } from "effect-spec-agents/agent"
+import { AgentStore, type Approval, Attachments, Blobs, currentOwner, type RunChange } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { migrations } from "../src/internal/migrations.ts"
 import { databases } from "./databases.ts"
 import { makeSqlRepository } from "../../workflows/src/internal/sqlRepository.ts"
-import { all, approval, as, begin, event, forever, message, outcome, started, state, step } from "./fixtures.ts"
+import { all, approval, as, begin, event, forever, message, minute, outcome, started, state, step } from "./fixtures.ts"
 
 const ada = { id: 'ada"\0', tenantId: "acme" }
 const others = [{ ...ada, id: "grace" }, { ...ada, tenantId: "other" }, { id: ada.id }]
@@ -151,6 +151,43 @@ describe.each(databases)("$name", (database) => {
         expect(yield* as(ada)(all(store.conversations.messages("chat")))).toHaveLength(2)
         expect(yield* purgeMemory({ agent: "other" })).toEqual({ notes: 1 })
         expect(yield* purgeMemory({})).toEqual({ notes: 1 })
+      })
+    )
+
+    it.effect(
+      "pruning takes the runs that nobody has come back to, and leaves those that can still go on",
+      onNewStore(function* () {
+        const [{ pruneRuns }, { audit, runs }, sql] = [yield* Maintenance, yield* AgentStore, yield* SqlClient]
+        const now = yield* Clock.currentTimeMillis
+        const [paused, lapsing] = [state("awaiting_approval"), { expiresAt: now + minute }]
+        const stop = (id: string, change: RunChange) => Effect.tap(started(id, id), ({ commit }) => commit(change))
+        const stopAbove = Effect.fnUntraced(function* (id: string, below: Approval) {
+          const { commit, run } = yield* started(id, id)
+          yield* runs.branch(run, { id: `${id} sub`, agent: "desk" })
+          yield* runs.commit((yield* begin(`${id} sub`, `${id} sub`)).run, { state: paused, approvals: [below] })
+          yield* commit({ state: paused })
+        })
+        const left = Effect.map(sql`select id from spec_agents_runs order by key`, (rows) => rows.map(({ id }) => id))
+
+        yield* Effect.gen(function* () {
+          yield* stop("limit", { state: state("step_limit") })
+          yield* stop("lapsed", { state: paused, approvals: [approval("a", lapsing)] })
+          yield* stopAbove("lapsed below", approval("b", lapsing))
+          yield* stop("waits", { state: paused, approvals: [approval("c", lapsing), approval("d")] })
+          yield* stopAbove("waits below", approval("e"))
+          yield* stop("resumed", { state: state("step_limit"), step: { ...step(1), createdAt: forever } })
+          yield* stop("handed over", { leaseUntil: 0 })
+          yield* TestClock.adjust("1 day")
+
+          for (const dryRun of [true, false])
+            expect((yield* pruneRuns({ olderThan: 0, dryRun })).runs).toBeGreaterThanOrEqual(3)
+          const stays = ["waits", "waits below", "waits below sub", "resumed"]
+          expect(yield* left).toEqual([...stays, "handed over"])
+          expect((yield* all(audit.list({}))).map(({ approvalId }) => approvalId).sort()).toEqual(["a", "b", "c"])
+          yield* TestClock.adjust("7 days")
+          yield* pruneRuns({ olderThan: 0 })
+          expect(yield* left).toEqual(stays)
+        }).pipe(as(ada))
       })
     )
 

@@ -43,23 +43,6 @@ export const viewRun = ({ approvals }: Repositories, record: RunRecord): Scoped<
     ? Effect.zipWith(approvals.ofRun(record.id), Clock.currentTimeMillis, (all, now) => toRun(record, all, now))
     : Effect.succeed(toRun(record))
 
-const showsApprovals = (event: RunEvent) =>
-  event.type === "approval_requested" || (event.type === "run_finished" && event.run.approvals.length > 0)
-
-/** A run's stored events. Release 0.1 stored approvals in them with their secrets, so those are shown afresh. */
-export const storedEvents: (store: Repositories, runId: string, after: number) => Scoped<ReadonlyArray<RunEvent>> =
-  Effect.fnUntraced(function* ({ runs, approvals }, runId, after) {
-    const events = yield* runs.events(runId, after)
-    if (!events.some(showsApprovals)) return events
-    const byId = new Map((yield* approvals.ofRun(runId)).map((approval) => [approval.id, approval]))
-    const afresh = (shown: PendingApproval) => (byId.has(shown.id) ? toPendingApproval(byId.get(shown.id)!) : shown)
-    return events.map((event) => {
-      if (event.type === "approval_requested") return { ...event, approval: afresh(event.approval) }
-      if (event.type !== "run_finished") return event
-      return { ...event, run: { ...event.run, approvals: event.run.approvals.map(afresh) } }
-    })
-  })
-
 /** The last event of a run that has stopped. Anyone may cancel a run, so that event is not among those stored. */
 export const closingEvent = ({ status, lastEventId }: RunRecord, run: Run): RunEvent => ({
   id: status === "cancelled" ? lastEventId + 1 : lastEventId,
