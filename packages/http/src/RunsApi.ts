@@ -84,7 +84,13 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
     return rest.length > 0 ? yield* eventStream(Stream.fromArray(rest)) : noMoreEvents
   })
 
-  yield* (yield* HttpRouter.HttpRouter).add("GET", "/health", json({ status: "ok" }))
+  const { ping = Effect.void } = yield* AgentStore
+  const health = Effect.match(ping, {
+    onSuccess: () => json({ status: "ok" }),
+    onFailure: () => json({ status: "store_unavailable" }, 503)
+  })
+
+  yield* (yield* HttpRouter.HttpRouter).add("GET", "/health", health)
   yield* add("POST", "/agents/:agent/runs", start)
   yield* add("GET", "/runs/:id", id.pipe(Effect.flatMap(Runs.get), Effect.map(json)))
   yield* add("GET", "/runs/:id/events", events)

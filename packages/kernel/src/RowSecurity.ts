@@ -86,6 +86,6 @@ export const layer = <R = never>(
           })
           return yield* Effect.provideService(inside, Secured, secured)
         })
-      return { transactions, enter }
+      return { transactions: { ...transactions, transact: transactions.read ?? transactions.transact }, enter }
     })
   )

@@ -12,6 +12,7 @@ import { databaseBlobs } from "./internal/attachmentsBlobs.ts"
 import { makeAudit } from "./internal/audit.ts"
 import { makeConversations } from "./internal/conversations.ts"
 import { makeKeys } from "./internal/keys.ts"
+import { layerBeside, Lifeline, ping } from "./internal/lifeline.ts"
 import { makeMaintenance } from "./internal/maintenance.ts"
 import { migrations } from "./internal/migrations.ts"
 import { runMigrations } from "./internal/migrator.ts"
@@ -29,7 +30,7 @@ export interface Options {
 }
 
 export interface PoolOptions extends Options {
-  /** The size of the PostgreSQL pool, which the app's own queries share. 10 by default. */
+  /** The size of the PostgreSQL pool, which the app's own queries share. 10 by default. Leases have one more. */
   readonly maxConnections?: number | undefined
   /** Keeps statements prepared on each connection. It is off by default, since a transaction pooler loses them. */
   readonly prepare?: boolean | undefined
@@ -48,38 +49,44 @@ export interface EmbeddedOptions extends Options {
 /** A store with its client and that client's transactions, so that a spec's write commits with its tool result. */
 export type Services = AgentStore | Maintenance | SqlClient | Transactor
 
-/** The store on the app's own PostgreSQL or PGlite client, in tables named `spec_agents_*`. */
-export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient> =>
+const layerRepositories = (options: Options): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient | Lifeline> =>
   Layer.unwrap(
     Effect.gen(function* () {
       const sql = (yield* SqlClient).withoutTransforms()
+      const { leases, hangUp } = yield* Lifeline
       const { migrate = true, blobs = databaseBlobs(sql) } = options
       const maintenance = makeMaintenance(sql, blobs)
       yield* (yield* BeforeStart)(maintenance)
       yield* runMigrations(sql, migrations, { migrate })
       const repositories = {
         conversations: makeConversations(sql, blobs),
-        runs: makeRuns(sql),
+        runs: makeRuns(sql, leases),
         approvals: makeApprovals(sql),
         offers: makeOffers(sql),
-        keys: makeKeys(sql),
+        keys: makeKeys(sql, leases),
         notes: makeNotes(sql),
         attachments: makeAttachments(sql, blobs),
         spend: makeSpend(sql),
         audit: makeAudit(sql),
         connection: sql.transactionService,
+        ping: ping(sql),
+        hangUp,
         migrate
       }
       return Layer.merge(AgentStore.layer(Effect.succeed(repositories)), Layer.succeed(Maintenance, maintenance))
     })
   )
 
+/** The store on the app's own PostgreSQL or PGlite client, in tables named `spec_agents_*`. */
+export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient> =>
+  Layer.provide(layerRepositories(options), layerBeside())
+
 const onDriver = (
-  load: () => Promise<Layer.Layer<SqlClient, StoreError>>,
+  load: () => Promise<Layer.Layer<SqlClient | Lifeline, StoreError>>,
   options: Options
 ): Layer.Layer<Services, StoreError> =>
   // Fresh, or a second database in the same app would be handed the first one's Transactor.
-  Layer.merge(layerSql(options), Layer.fresh(Transactor.layerSql)).pipe(
+  Layer.merge(layerRepositories(options), Layer.fresh(Transactor.layerSql)).pipe(
     Layer.provideMerge(Layer.unwrap(Effect.promise(load)))
   )
 
@@ -91,9 +98,12 @@ export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, S
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>
   onDriver(
     async () =>
-      options.dataDir === undefined
-        ? (await import("./internal/pglite.ts")).layerInMemory()
-        : (await import("./internal/dataFolder.ts")).layerInFolder(options.dataDir),
+      Layer.provideMerge(
+        layerBeside(),
+        options.dataDir === undefined
+          ? (await import("./internal/pglite.ts")).layerInMemory()
+          : (await import("./internal/dataFolder.ts")).layerInFolder(options.dataDir)
+      ),
     options
   )
 

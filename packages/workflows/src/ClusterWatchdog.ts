@@ -6,12 +6,14 @@ import { SqlClient } from "effect/sql/SqlClient"
 // the server's own record of when it last did tells who is frozen. A slow transaction of a live node is left alone.
 const mark = "/* spec-agents watchdog */"
 const cutOffFrozenNodes = `${mark}
-  select application_name, pg_terminate_backend(pid) from pg_stat_activity
-  where datname = current_database() and xact_start is not null and application_name in (
-    select application_name from pg_stat_activity
-    where datname = current_database() and starts_with(application_name, 'spec-agents/') and starts_with(query, '${mark}')
-      and application_name <> current_setting('application_name')
-    group by application_name having max(state_change) < now() - interval '5 seconds')`
+  with sessions as (
+    select split_part(application_name, '#', 1) as node, * from pg_stat_activity where datname = current_database())
+  select node, pg_terminate_backend(pid) from sessions
+  where xact_start is not null and node in (
+    select node from sessions
+    where starts_with(node, 'spec-agents/') and starts_with(query, '${mark}')
+      and node <> split_part(current_setting('application_name'), '#', 1)
+    group by node having max(state_change) < now() - interval '5 seconds')`
 
 const watch = Effect.gen(function* () {
   // A connection of its own, since the rest of the pool may be waiting for those very locks.

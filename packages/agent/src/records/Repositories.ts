@@ -239,6 +239,10 @@ export interface Repositories {
   readonly audit: AuditRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
+  /** Fails while the store does not answer. `/health` asks it. */
+  readonly ping?: Effect.Effect<void, StoreError>
+  /** Fails every query that is still waiting. A server that is overdue to stop does this. */
+  readonly hangUp?: Effect.Effect<void>
   /** `false` where start-up may not create tables. A `Cluster` on the store follows it. */
   readonly migrate?: boolean
 }

@@ -90,7 +90,7 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
 /** Routes on a host of these agents. It throws if two of them share a name. */
 export const agentRoutes = <Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,
-  routes: (host: AgentHost) => Effect.Effect<void, never, HttpRouter.HttpRouter>
+  routes: (host: AgentHost) => Effect.Effect<void, never, HttpRouter.HttpRouter | AgentStore>
 ): AgentRoutes<Agents> => {
   const twice = agents.find(({ name }, at) => agents.findIndex((other) => other.name === name) !== at)
   if (twice) throw new DeclarationError(twice.name, "two agents have this name; rename one, or list it once.")

@@ -7,6 +7,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import { StoreError } from "effect-spec-agents/agent"
 import { tryLock } from "fs-native-extensions"
 import { layerClient, start } from "./pglite.ts"
+import { restartingClient } from "./restarting.ts"
 
 // The folder holds `postgres/`, which is the database, `lock`, and `unfinished` for as long as a first start lasts.
 
@@ -60,16 +61,16 @@ const lock = Effect.fnUntraced(function* (folder: string) {
   })
 })
 
+const startIn = (folder: string) =>
+  start({ dataDir: Path.join(folder, "postgres"), startParams, extensions: { fsync } })
+
 const open = Effect.fnUntraced(function* (folder: string) {
   const database = Path.join(folder, "postgres")
   const unfinished = Path.join(folder, "unfinished")
-  const startDatabase = start({ dataDir: database, startParams, extensions: { fsync } })
 
-  yield* Effect.try(() => Fs.mkdirSync(folder, { recursive: true }))
-  yield* lock(folder)
   if (Fs.existsSync(database) && !Fs.existsSync(unfinished)) {
     yield* Effect.logInfo(`Starting the embedded store in ${folder}.`)
-    return yield* startDatabase
+    return yield* startIn(folder)
   }
 
   yield* Effect.logInfo(`Starting a new embedded store in ${folder}. The first start takes a while.`)
@@ -80,7 +81,7 @@ const open = Effect.fnUntraced(function* (folder: string) {
     Fs.rmSync(database, { recursive: true, force: true })
     Fs.mkdirSync(database, { mode: 0o700 })
   })
-  const pglite = yield* startDatabase
+  const pglite = yield* startIn(folder)
   yield* Effect.try(() => {
     // PGlite copies a new database into place without syncing it.
     const files = Fs.readdirSync(database, { recursive: true, encoding: "utf8" })
@@ -91,11 +92,27 @@ const open = Effect.fnUntraced(function* (folder: string) {
   return pglite
 })
 
+/** Two files of PostgreSQL's log. A start with less room would only abort again, and takes far longer than this does. */
+const roomToRestart = 32 * 1024 * 1024
+
+const requireRoom = (folder: string) =>
+  Effect.try(() => {
+    const trial = Path.join(folder, "room")
+    try {
+      Fs.writeFileSync(trial, new Uint8Array(roomToRestart))
+    } finally {
+      Fs.rmSync(trial, { force: true })
+    }
+  })
+
 /** A database in a folder that only this Layer has open, with every commit on disk before it returns. */
 export const layerInFolder = (dataDir: string): Layer.Layer<SqlClient, StoreError> => {
   const folder = Path.resolve(dataDir)
   return layerClient(
-    open(folder),
-    `Check that ${folder} is a folder that this process may write to and that its files are whole, or choose another with DATA_DIR.`
+    Effect.try(() => Fs.mkdirSync(folder, { recursive: true })).pipe(
+      Effect.andThen(lock(folder)),
+      Effect.andThen(restartingClient(open(folder), Effect.andThen(requireRoom(folder), startIn(folder))))
+    ),
+    `Check that ${folder} is a folder that this process may write to, that its disk has room and that its files are whole, or choose another with DATA_DIR.`
   )
 }

@@ -5,7 +5,7 @@ import type { KeyRepository } from "effect-spec-agents/agent"
 import { KeyRecord } from "#agent"
 import { fromText, toText } from "./columns.ts"
 import { reader } from "./reader.ts"
-import { type Caller, own, scoped, sweep, transaction } from "./statements.ts"
+import { type Caller, isInTransaction, own, scoped, sweep, transaction } from "./statements.ts"
 
 type KeyRow = {
   readonly id: string
@@ -46,8 +46,17 @@ export const claimKey = (sql: SqlClient, caller: Caller, record: KeyRecord): Eff
     returning 1`.pipe(Effect.map((rows) => rows.length > 0))
 }
 
-export const makeKeys = (sql: SqlClient): KeyRepository => {
+export const makeKeys = (sql: SqlClient, leases: SqlClient): KeyRepository => {
   const unanswered = (caller: Caller, key: string) => sql`${own(sql, caller, key)} and answer is null`
+
+  const renewed = (caller: Caller, key: string, until: number) =>
+    leases`
+      update spec_agents_keys set lease_until = ${until}
+      where key = (select key from spec_agents_keys where ${unanswered(caller, key)} for no key update skip locked)
+      returning 1`.pipe(
+      transaction(leases),
+      Effect.match({ onFailure: () => false, onSuccess: (rows) => rows.length > 0 })
+    )
 
   return {
     get: (key) =>
@@ -64,14 +73,18 @@ export const makeKeys = (sql: SqlClient): KeyRepository => {
     claim: (record) => scoped((caller) => transaction(sql)(claimKey(sql, caller, record))),
 
     update: (key, change) =>
-      scoped((caller) => {
-        const changed =
-          "answer" in change ? { answer: JSON.stringify(change.answer) } : { lease_until: change.leaseUntil }
-        return sql`update spec_agents_keys set ${sql.update(changed)} where ${unanswered(caller, key)}`.pipe(
-          Effect.asVoid,
-          transaction(sql)
-        )
-      }),
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          if ("leaseUntil" in change && !(yield* isInTransaction(sql))) {
+            if (yield* renewed(caller, key, change.leaseUntil)) return
+          }
+          const changed =
+            "answer" in change ? { answer: JSON.stringify(change.answer) } : { lease_until: change.leaseUntil }
+          yield* transaction(sql)(
+            sql`update spec_agents_keys set ${sql.update(changed)} where ${unanswered(caller, key)}`
+          )
+        })
+      ),
 
     release: (key) =>
       scoped((caller) =>

@@ -19,17 +19,17 @@ class Renewal extends Request.Class<
 
 /**
  * Renewals that come together are one statement, so that a thousand runs cost little more than one. That statement
- * waits for no lock. A run that it passes over is asked about alone.
+ * has the `leases` client to itself, and waits for no lock. A run that it misses is asked about alone.
  */
-export const renewals = (sql: SqlClient): RunRepository["renew"] => {
+export const renewals = (sql: SqlClient, leases: SqlClient): RunRepository["renew"] => {
   // In both, the transaction has its connection before the time is taken, however long that took.
   const together = RequestResolver.make<Renewal>(
     Effect.fnUntraced(function* (entries) {
       const asked = JSON.stringify(entries.map(({ request }, place) => ({ ...request, place })))
-      const rows = yield* transaction(sql)(
+      const rows = yield* transaction(leases)(
         Effect.flatMap(
           Clock.currentTimeMillis,
-          (now) => sql<{ place: number }>`
+          (now) => leases<{ place: number }>`
             update spec_agents_runs set lease_until = greatest(lease_until, ${now}::float8 + millis)
             from json_to_recordset(${asked}::text::json)
                 as asked (place int, tenant text, owner text, run text, held_at int, millis float8),
@@ -50,7 +50,7 @@ export const renewals = (sql: SqlClient): RunRepository["renew"] => {
       Effect.fnUntraced(function* (caller) {
         const { tenant, owner } = caller
         const renewal = new Renewal({ tenant, owner, run: toText(run.id), held_at: run.epoch, millis })
-        if (yield* Effect.request(renewal, together)) return
+        if (yield* Effect.orElseSucceed(Effect.request(renewal, together), () => false)) return
         const [held] = yield* transaction(sql)(
           Effect.flatMap(
             Clock.currentTimeMillis,

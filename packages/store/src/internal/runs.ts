@@ -18,7 +18,7 @@ import { type Caller, found, isInTransaction, own, scoped, transaction } from ".
 const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
   row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
 
-export const makeRuns = (sql: SqlClient): RunRepository => {
+export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
   // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
   // the usual database two round trips a step.
   let strict: boolean | undefined
@@ -102,7 +102,7 @@ export const makeRuns = (sql: SqlClient): RunRepository => {
         })
       ),
 
-    renew: renewals(sql),
+    renew: renewals(sql, leases),
 
     branch: (run, { id, agent }) =>
       scoped(
