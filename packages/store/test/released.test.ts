@@ -124,7 +124,9 @@ describe.each(databases)("what release 0.1 stored, on $name", (database) => {
       const run = yield* as("lin")(Clerk.withConversation(ids.chat.conversationId).handle("which seat?"))
       expect(run.text).toBe("WHICH SEAT?")
       const sent = JSON.stringify(asked("which seat?")[0]!.messages)
-      for (const text of ["a,é\\n1,2", "memory_write", "<memory>", "Done."]) expect(sent).toContain(text)
+      for (const text of ["a,é\\n1,2", "memory_write", "Done."]) expect(sent).toContain(text)
+      yield* as("lin")(Clerk.handle("hello again"))
+      expect(JSON.stringify(asked("hello again")[0]!.messages)).toContain("Prefers the aisle.")
     })
 
     rule("a workflow that waits for an answer goes on, and repeats no step, agent or question", function* () {
