@@ -10,7 +10,7 @@ import {
 import { AgentStore } from "./AgentStore.ts"
 import type { Attachment } from "./records/AttachmentRepository.ts"
 import { describeFile } from "./internal/conversation/fileContent.ts"
-import { currentOwner, type StoreError } from "./records/Repositories.ts"
+import { currentOwner, type StoreError } from "./records/Scoped.ts"
 
 // The principal's own files. A prompt names them by id.
 

@@ -1,7 +1,7 @@
 import type * as Fs from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { StoreError } from "./records/Repositories.ts"
+import { StoreError } from "./records/Scoped.ts"
 
 /** Where a store keeps the bytes of attachments. A key is 64 hex digits, and stands for one owner's one content. */
 export interface Blobs {

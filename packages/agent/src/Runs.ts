@@ -9,7 +9,7 @@ import { CurrentIdentity } from "./internal/run/identity.ts"
 import { storedEvents } from "./internal/run/storedEvents.ts"
 import { closingEvent, toRun, viewRun } from "./internal/run/views.ts"
 import type { Master } from "./records/Records.ts"
-import { currentOwner, type StoreError } from "./records/Repositories.ts"
+import { currentOwner, type StoreError } from "./records/Scoped.ts"
 import type { Run } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
 

@@ -4,7 +4,7 @@ import type { CurrentPrincipal, NotPermitted } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
 import { accountOf, type Budget, scaleOf } from "./internal/budget/budgets.ts"
-import { currentOwner, type StoreError } from "./records/Repositories.ts"
+import { currentOwner, type StoreError } from "./records/Scoped.ts"
 import type { LookupError } from "./Runs.ts"
 import type { Spend, SpendQuery, SpendTotal } from "./records/SpendRepository.ts"
 

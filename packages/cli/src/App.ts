@@ -3,7 +3,6 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import {
   type AnySpec,
   ArgumentLimits,
@@ -15,18 +14,19 @@ import {
 } from "effect-spec-agents"
 import { type Agent, type AgentStore, RunLimits } from "effect-spec-agents/agent"
 import type { ConsoleApp } from "effect-spec-agents/console"
-import type { AuditApi, Authentication, McpApi, SpecsApi, SpendApi, Surface } from "effect-spec-agents/http"
+import type { AuditApi, Authentication, McpApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 import { AppOptions } from "#tools"
+import { type App, type Declared, type HttpOptions, type MountOptions, TypeId } from "./internal/app.ts"
 
+export type { Any, Provided, Services } from "./internal/app.ts"
+export type { App }
 export { routes } from "./AppRoutes.ts"
 
 type AgentNeeds<A> = A extends Agent.Any ? Agent.ToolNeeds<A> | AgentStore : never
 type ModelNeeds<A> = A extends Agent.Agent<unknown, infer M> ? M : never
 type WorkflowNeeds<W extends Workflow.Any> = [W] extends [never] ? never : Workflows.Needs<W>
 type Models<A, W extends Workflow.Any> = ModelNeeds<A> | Extract<WorkflowNeeds<W>, LanguageModel>
-type MountOptions = Mount.Options<Declared, never, never, never, never, never>
-type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof MountOptions>
 
 /** What an app is made of, less its `layer` and `model`. The mount options hold on every surface, agents included. */
 export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> extends Omit<
@@ -54,43 +54,6 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
   /** The console's title and suggested prompts. `false` leaves the console out. */
   readonly console?: ConsoleApp.Appearance | false
 }
-
-/** Stands for all that an app's specs need, once `make` has checked that its `layer` provides it. */
-export interface Provided {
-  readonly _: unique symbol
-}
-
-/** What an app's `layer` gives. It has an `AgentStore` if it has agents. */
-export type Services = Provided | AgentStore
-
-type Declared = AnySpec & { readonly "~types": { readonly self: Provided; readonly perCall: never } }
-
-const TypeId = "~effect-spec-agents/App"
-
-/** Specs and agents with all that they need. `E` is why it may not start, and `R` is `Authentication` if it has none. */
-export interface App<out E, out R> {
-  readonly [TypeId]: { readonly needs?: R }
-  readonly specs: SpecRegistry<Declared>
-  readonly agents: ReadonlyArray<Agent.Agent>
-  readonly workflows: ReadonlyArray<Workflow.Workflow<never, unknown, unknown, never>>
-  readonly layer: Layer.Layer<Services, E>
-  readonly model: Layer.Layer<never, E>
-  /** Its `argumentLimits`, which `layer` also has. */
-  readonly limits: Layer.Layer<never>
-  readonly authentication: Layer.Layer<Authentication, E> | undefined
-  readonly http: HttpOptions
-  readonly mcp: McpApi.Options
-  readonly audit: AuditApi.Options<never> | undefined
-  readonly spend: SpendApi.Options<never> | undefined
-  readonly console: ConsoleApp.Appearance | false
-  /** The mount options of one surface. */
-  readonly mount: (surface: Surface) => MountOptions
-}
-
-export type Any = App<unknown, unknown>
-
-/** Whether a value came from `make`. */
-export const isApp = (value: unknown): value is Any => Predicate.hasProperty(value, TypeId)
 
 /**
  * What an app module exports by default. Nothing starts until a command needs it, and a service that `layer` or `model`

@@ -17,7 +17,7 @@ import {
   SpendApi,
   WorkflowsApi
 } from "effect-spec-agents/http"
-import type { App } from "./App.ts"
+import type { App } from "./internal/app.ts"
 
 const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ status: "ok" }))
 

@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { CurrentPrincipal, NotFound, NotPermitted, PageSource } from "effect-spec-agents"
-import type { Scoped, StoreError } from "./Repositories.ts"
+import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
 
 /** A file of the principal's, without its bytes. */

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import { Transport } from "#kernel"
 import { Owner } from "./Records.ts"
-import type { Scoped, StoreError } from "./Repositories.ts"
+import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
 
 /** One attempt at a tool call, or at a service spec outside a run. */

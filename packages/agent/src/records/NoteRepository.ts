@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import type { NotFound, PageSource, PreconditionFailed } from "effect-spec-agents"
-import type { Scoped, StoreError } from "./Repositories.ts"
+import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
 
 /** A note that an agent keeps for the principal, without its whole text. */

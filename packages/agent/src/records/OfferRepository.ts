@@ -1,6 +1,6 @@
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { StoreError } from "./Repositories.ts"
+import type { StoreError } from "./Scoped.ts"
 
 /** The tools that an agent has in one process. During a deploy, processes differ. */
 export class Offer extends Schema.Opaque<Offer>()(

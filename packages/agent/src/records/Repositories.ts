@@ -1,21 +1,12 @@
-import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
+import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import {
-  type Conflict,
-  type CurrentPrincipal,
-  type NotFound,
-  NotPermitted,
-  type PageSource,
-  Principal
-} from "effect-spec-agents"
+import type { Conflict, NotFound, PageSource } from "effect-spec-agents"
 import type {
   Approval,
   ApprovalDecision,
   Conversation,
   DueRun,
   KeyRecord,
-  Owner,
   RunRecord,
   RunState,
   Step,
@@ -23,33 +14,14 @@ import type {
 } from "./Records.ts"
 import type { RunEvent } from "../RunEvent.ts"
 import type { AuditRecord, AuditRepository } from "./AuditRepository.ts"
+import type { Scoped, StoreError } from "./Scoped.ts"
 import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
 import type { OfferRepository } from "./OfferRepository.ts"
 
-/** The store could not be reached or used. */
-export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
-  message: Schema.String,
-  cause: Schema.optionalKey(Schema.Defect())
-}) {}
-
 /** The run was cancelled or taken over, so this worker committed nothing. */
 export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
-
-/** Whose records a principal's are. */
-export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
-
-/** The owner that every query is scoped to. */
-export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.serviceOption(Principal).pipe(
-  Effect.map(Option.filter(Principal.isSignedIn)),
-  Effect.flatMap(
-    Option.match({ onNone: NotPermitted.signIn, onSome: (principal) => Effect.succeed(ownerOf(principal)) })
-  )
-)
-
-/** An operation on the principal's own records. Another owner's id looks like a missing one. */
-export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
 
 export interface ConversationRepository {
   readonly create: (

@@ -3,7 +3,7 @@ import * as Struct from "effect/Struct"
 import type { PageSource } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import type { Owner } from "./Records.ts"
-import type { Scoped, StoreError } from "./Repositories.ts"
+import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
 
 /** What one attempt at a model call cost. It outlives its conversation. */

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { PageSource, SelectorPermissionsStage } from "effect-spec-agents"
-import { StoreError } from "../records/Repositories.ts"
+import { StoreError } from "../records/Scoped.ts"
 
 /** The types of a selector that lacks only its permission, which the app gives. */
 export type DeclaredBy<Stage> = Stage extends SelectorPermissionsStage<infer T, infer _Row, infer _R> ? T : never

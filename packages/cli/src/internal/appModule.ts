@@ -4,7 +4,8 @@ import { dirname, extname, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import * as App from "../App.ts"
+import type * as App from "../App.ts"
+import { isApp } from "./app.ts"
 import { appFailure, type Failure } from "./failure.ts"
 import { withFormat } from "./moduleFormat.ts"
 
@@ -64,6 +65,6 @@ export const loadApp: (given: string | undefined) => Effect.Effect<App.Any, Fail
     })
     // A compiler that writes CommonJS puts the default export one level down.
     const app = Predicate.hasProperty(exported, "default") ? exported.default : exported
-    return App.isApp(app) ? app : yield* appFailure(`The default export of ${path} is not an app. ${shape}`)
+    return isApp(app) ? app : yield* appFailure(`The default export of ${path} is not an app. ${shape}`)
   }
 )

@@ -1,4 +1,4 @@
 // What the other folders import as `#store`. Users cannot import it.
 export * from "./columns.ts"
-export * from "./reader.ts"
 export { noSqlStore, queryFailed } from "./failure.ts"
+export * from "./reader.ts"

@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import type { AnySpec, Mount, ServerArguments } from "effect-spec-agents"
 import { type NamedSpec, newCaller, serverArgumentsByName, settle } from "#kernel"
 import { RunContext, type RunInfo } from "../RunContext.ts"
-import type { SpecToolsetOptions, ToolInRun } from "../SpecToolset.ts"
+import type { SpecToolsetOptions, ToolInRun } from "./toolsetOptions.ts"
 
 /** The options that an app sets for its specs on every surface. */
 export interface AppOptions extends Mount.Options<AnySpec, never, never, never, never, never> {

@@ -2,6 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
+import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import * as String from "effect/String"
 import { type NotPermitted, ServiceValidationError } from "effect-spec-agents"
@@ -103,3 +104,16 @@ export const toDecision: (
   const args = yield* revised(approval, tool, changed)
   return Equal.equals(args, approval.arguments) ? decision : { ...decision, ...marked(tool, args) }
 })
+
+/** The arguments less the server's own, which a bulk call has in each of its items. */
+export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
+  Predicate.isObject(args)
+    ? Object.fromEntries(
+        Object.entries(args as Schema.JsonObject)
+          .filter(([name]) => !fixed.includes(name))
+          .map(([name, value]) => [
+            name,
+            name === "items" && Array.isArray(value) ? value.map((item) => visible(item, fixed)) : value
+          ])
+      )
+    : args

@@ -5,9 +5,9 @@ import { RetryPolicy, type ToolDefinition, Toolset } from "effect-spec-agents/to
 import type { AgentSettings, Overrides } from "../../AgentSettings.ts"
 import type { Capability } from "../../Capability.ts"
 import { makeSignals, type Signals } from "../../Signals.ts"
+import { mostFound, mostTools } from "../catalog/toolLimits.ts"
 import { mcpToolsets } from "./mcpServers.ts"
 import { answerTool, makeOutput, type Output } from "../model/output.ts"
-import { mostFound, mostTools } from "../catalog/toolSearch.ts"
 
 /** An agent's settings, checked. What they need was settled by `Agent.make`'s types, and is erased here. */
 export interface Blueprint extends AgentSettings {

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { RunInfo } from "effect-spec-agents/tools"
 import type { Owner } from "../../records/Records.ts"
-import { ownerOf } from "../../records/Repositories.ts"
+import { ownerOf } from "../../records/Scoped.ts"
 import type { Account } from "../../records/SpendRepository.ts"
 
 // Which budgets are in force, and where each is counted.

@@ -1,10 +1,9 @@
-import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { Mutable } from "effect/Types"
 import { nearestNames, toJsonValue } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
 import type { Approval } from "../../records/Records.ts"
-import { shownArguments, whyRefused } from "../approval/approvals.ts"
+import { shownArguments, visible, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"
 import type { Session } from "../run/session.ts"
 import { type Call, failure, type ToolResult } from "../conversation/transcript.ts"
@@ -59,19 +58,6 @@ export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
 /** For an approval that was denied or withdrawn, or that was not decided and used in time. */
 export const denied = (session: Session, approval: Approval): ToolResult =>
   refused(session, { code: "denied", message: whyRefused(approval) })
-
-/** The arguments less the server's own, which a bulk call has in each of its items. */
-export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>
-  Predicate.isObject(args)
-    ? Object.fromEntries(
-        Object.entries(args as Schema.JsonObject)
-          .filter(([name]) => !fixed.includes(name))
-          .map(([name, value]) => [
-            name,
-            name === "items" && Array.isArray(value) ? value.map((item) => visible(item, fixed)) : value
-          ])
-      )
-    : args
 
 /** Stores a result with its audit records, and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
 export const resultEntry = (

@@ -4,11 +4,7 @@ import { Tool, type ToolDefinition } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import { makeRanking } from "./ranking.ts"
 import type { Transcript, Turn } from "../conversation/transcript.ts"
-
-/** The most tools that OpenAI takes in a request. */
-export const mostTools = 128
-
-export const mostFound = 8
+import { mostFound, mostTools } from "./toolLimits.ts"
 
 /** The tools that a run is offered, and those of them that the model is shown. */
 export interface Catalog {

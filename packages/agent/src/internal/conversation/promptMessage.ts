@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import { ServiceValidationError } from "effect-spec-agents"
 import type { Attachment, AttachmentRepository } from "../../records/AttachmentRepository.ts"
 import { maxBytes } from "../../Attachments.ts"
-import type { Scoped } from "../../records/Repositories.ts"
+import type { Scoped } from "../../records/Scoped.ts"
 import type { UserPrompt } from "../../UserPrompt.ts"
 
 const scheme = "attachment:"

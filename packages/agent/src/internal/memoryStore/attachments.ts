@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { NotFound } from "effect-spec-agents"
 import type { Attachment, AttachmentRepository } from "../../records/AttachmentRepository.ts"
-import { currentOwner, type Scoped } from "../../records/Repositories.ts"
+import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 import { ensure, page } from "./state.ts"
 
 interface Entry {

@@ -4,7 +4,7 @@ import { Paging } from "effect-spec-agents"
 import type { AuditFilter, AuditRecord, AuditRepository } from "../../records/AuditRepository.ts"
 import type { Opening } from "../../records/closingRecords.ts"
 import type { Approval } from "../../records/Records.ts"
-import { currentOwner } from "../../records/Repositories.ts"
+import { currentOwner } from "../../records/Scoped.ts"
 import { copy } from "./jsonCopy.ts"
 
 const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infinity, ...fields }: AuditFilter) =>

@@ -1,7 +1,8 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { KeyRecord, Owner } from "../../records/Records.ts"
-import { currentOwner, type KeyRepository, type Scoped } from "../../records/Repositories.ts"
+import type { KeyRepository } from "../../records/Repositories.ts"
+import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 
 export interface MemoryKeys {
   readonly repository: KeyRepository

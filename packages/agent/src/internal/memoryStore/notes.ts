@@ -4,8 +4,8 @@ import * as Order from "effect/Order"
 import * as Struct from "effect/Struct"
 import { NotFound } from "effect-spec-agents"
 import type { Note, NoteRepository, NoteSummary } from "../../records/NoteRepository.ts"
-import { currentOwner, type Scoped } from "../../records/Repositories.ts"
 import { noteRules } from "../../records/noteRules.ts"
+import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 import { ensure, page } from "./state.ts"
 
 const inOrder = Order.Struct({ agent: Order.String, name: Order.String })

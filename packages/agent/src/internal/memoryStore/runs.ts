@@ -9,9 +9,9 @@ import {
   openCalls,
   type RunChange,
   type RunRepository,
-  type RunSnapshot,
-  type StoreError
+  type RunSnapshot
 } from "../../records/Repositories.ts"
+import type { StoreError } from "../../records/Scoped.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
 import { copy } from "./jsonCopy.ts"
 import { cancel, wrapUp } from "./closing.ts"

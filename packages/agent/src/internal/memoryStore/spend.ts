@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { Paging } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import type { Owner } from "../../records/Records.ts"
-import { currentOwner, type Scoped } from "../../records/Repositories.ts"
+import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 import type { Spend, SpendDimension, SpendRepository, SpendTotal } from "../../records/SpendRepository.ts"
 import { ensure } from "./state.ts"
 

@@ -2,7 +2,7 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { NotFound, type PageSource } from "effect-spec-agents"
 import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../../records/Records.ts"
-import { currentOwner, type Scoped, StoreError } from "../../records/Repositories.ts"
+import { currentOwner, type Scoped, StoreError } from "../../records/Scoped.ts"
 import type { RunEvent } from "../../RunEvent.ts"
 
 // What the memory store holds of conversations, runs and approvals, which refer to one another.

@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import { Conflict } from "effect-spec-agents"
-import { currentOwner, type Repositories } from "../../records/Repositories.ts"
+import type { Repositories } from "../../records/Repositories.ts"
+import { currentOwner } from "../../records/Scoped.ts"
 import type { LocalHost } from "./localHost.ts"
 
 export const conversationIsBusy = (): Conflict =>

@@ -8,7 +8,7 @@ import { type CurrentPrincipal, DeclarationError, type PreconditionFailed, Princ
 import type { ModelConfigError } from "effect-spec-agents/models"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../../AgentStore.ts"
-import { currentOwner } from "../../records/Repositories.ts"
+import { currentOwner } from "../../records/Scoped.ts"
 import type { Run } from "../../Run.ts"
 import type { RunEvent } from "../../RunEvent.ts"
 import type * as Runs from "../../Runs.ts"

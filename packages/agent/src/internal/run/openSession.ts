@@ -1,0 +1,46 @@
+import * as Effect from "effect/Effect"
+import * as Prompt from "effect/ai/Prompt"
+import type { AgentDeps } from "effect-spec-agents/tools"
+import { makeHistory } from "../conversation/history.ts"
+import { catalogOf, offeredTools } from "../catalog/offer.ts"
+import { inPlanMode } from "../plan/tools.ts"
+import { visibleParts } from "../conversation/prompts.ts"
+import { runView } from "./runView.ts"
+import type { Session } from "./session.ts"
+
+export const openSession = Effect.fnUntraced(function* (
+  { agent, model, store, journal, asking }: Pick<Session, "agent" | "model" | "store" | "journal" | "asking">,
+  deps: AgentDeps["Service"]
+): Effect.fn.Return<Session> {
+  const history = makeHistory(journal.transcript, (turn) => visibleParts(agent, turn))
+  const messages = () => history(model.provider)
+  const info: Session["info"] = (more, callId) => Object.assign(runView(journal, messages, deps, callId), more)
+
+  const run = info({})
+  const offered = inPlanMode(agent, yield* offeredTools(store.local, agent, run), () => session)
+
+  const sections = [Effect.isEffect(agent.systemPrompt) ? yield* agent.systemPrompt : agent.systemPrompt]
+  for (const { instructions } of agent.capabilities) {
+    sections.push(typeof instructions === "function" ? yield* instructions(offered, run) : instructions)
+  }
+  const { tools, shownIn, instructions: searching } = catalogOf(agent, offered)
+  sections.push(searching, agent.output?.instructions)
+  const content = [...new Set(sections.filter((section) => section?.trim()))].join("\n\n").toWellFormed()
+
+  const session: Session = {
+    agent,
+    model,
+    store,
+    journal,
+    tools,
+    shown: shownIn(journal.transcript),
+    opening: content ? [Prompt.systemMessage({ content })] : [],
+    history,
+    outputLimits: new Map(),
+    run,
+    info,
+    notes: new Map(),
+    asking
+  }
+  return session
+})

@@ -1,0 +1,25 @@
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { type CurrentPrincipal, NotPermitted, Principal } from "effect-spec-agents"
+import type { Owner } from "./Records.ts"
+
+/** The store could not be reached or used. */
+export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
+  message: Schema.String,
+  cause: Schema.optionalKey(Schema.Defect())
+}) {}
+
+/** Whose records a principal's are. */
+export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
+
+/** The owner that every query is scoped to. */
+export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.serviceOption(Principal).pipe(
+  Effect.map(Option.filter(Principal.isSignedIn)),
+  Effect.flatMap(
+    Option.match({ onNone: NotPermitted.signIn, onSome: (principal) => Effect.succeed(ownerOf(principal)) })
+  )
+)
+
+/** An operation on the principal's own records. Another owner's id looks like a missing one. */
+export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
