@@ -7,7 +7,7 @@ import { WorkflowsApi } from "effect-spec-agents/http"
 import { Maintenance } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { agent, Cluster, human, phase, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
-import { afterAll, beforeAll, describe, expect, it } from "vitest"
+import { afterAll, beforeAll, describe, expect, it, vi } from "vitest"
 import { run } from "../../cli/test/running.ts"
 import { abruptServer, bearer, eventsOf, serve, using } from "../../http/test/app.ts"
 import { databases } from "../../store/test/databases.ts"
@@ -120,6 +120,23 @@ describe.each(databases)("on $name", (database) => {
     expect((await command("cancel", second[0])).out).toContain(`${second[0]}: cancelled`)
     expect((await command("answer", ...second, "late")).code).toBe(8)
     expect(JSON.parse((await command("list")).out).items).toHaveLength(2)
+  })
+
+  it("the command line says why changed code takes no answer, and stops watching", async () => {
+    const Changed = Workflow.make("reply", { description: "Asks.", args: { text: Schema.String } }, () =>
+      Effect.asVoid(human("Sign?", Schema.String))
+    )
+    const command = (workflow, ...words) => {
+      const app = App.make({ specs: SpecRegistry.make(), workflows: [workflow], layer: Layer.succeedContext(services) })
+      return run(app, ["workflow", ...words, "--as", "eve"])
+    }
+    const [, id, question] = /workflow answer (\S+) (\S+)/.exec(
+      (await command(Reply, "start", "reply", '{"text":"Hi"}')).out
+    )
+    const cause = { errors: expect.stringContaining("no longer fits this execution") }
+    expect(await command(Changed, "answer", id, question, "Eve")).toMatchObject({ code: 8, ...cause })
+    await vi.waitFor(async () => expect(await command(Changed, "watch", id)).toMatchObject(cause), 60_000)
+    await command(Changed, "cancel", id)
   })
 
   it("export has an owner's arguments, outcomes and answers, and erasing leaves them in no table", () =>
