@@ -1,4 +1,4 @@
-import * as Cause from "effect/Cause"
+import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
@@ -13,7 +13,7 @@ import {
   ServiceValidationError
 } from "./Errors.ts"
 import { itemOf } from "./internal/dispatch/bulk.ts"
-import { errorOf } from "./internal/dispatch/failures.ts"
+import { errorOf, isOutcomeUnknown } from "./internal/dispatch/failures.ts"
 
 /**
  * An error that a spec or tool declares: a `Schema.TaggedError` class. Its code is its `code` annotation, or else its
@@ -92,8 +92,9 @@ export const fromCause = (
   cause: Cause.Cause<unknown>,
   declared: ReadonlyArray<ErrorClass> = []
 ): Effect.Effect<Refusal> => {
-  const refusal = fromError(errorOf(cause), declared)
-  return refusal === internal || Cause.hasDies(cause)
+  const error = errorOf(cause)
+  const refusal = fromError(error, declared)
+  return refusal === internal || (isOutcomeUnknown(error) && error.cause !== undefined)
     ? Effect.as(Effect.logError("A call failed unexpectedly", cause), refusal)
     : Effect.succeed(refusal)
 }

@@ -5,6 +5,7 @@ import {
   CallContext,
   dispatch,
   type IntentState,
+  NotFound,
   Paging,
   Permission,
   Presenter,
@@ -14,8 +15,9 @@ import {
   ServiceSpec,
   Transactor
 } from "effect-spec-agents"
+import { AgentStore } from "effect-spec-agents/agent"
 import { type CallHooks, Gatekeeper } from "#kernel"
-import { ada, call, defectOf, description, Id } from "./fixtures.ts"
+import { ada, call, defectOf, description, Id, outcome } from "./fixtures.ts"
 
 it.effect("every stage from the lookup on runs inside the transaction, and again when that is retried", () =>
   Effect.gen(function* () {
@@ -202,4 +204,62 @@ it.effect("the limits in a spec's own Layer hold, though its call never waits", 
     const error = yield* Effect.flip(Effect.provide(dispatch(spec, { id: 123456 }), layers))
     expect(error).toMatchObject({ issues: [{ code: "too_large" }] })
   })
+)
+
+it.effect("a refusal that is thrown is the same from a plain function as from an async one", () =>
+  Effect.gen(function* () {
+    const plain = () => {
+      throw new NotFound()
+    }
+    for (const thrower of [plain, async () => plain()]) {
+      const [start, allowed] = [ServiceSpec<unknown>()("a", { description }), Permission.SignedIn]
+      const specs = [
+        start
+          .instance(thrower)
+          .permissions(allowed)
+          .service(() => Effect.void),
+        start.permissions(Permission.make(thrower)).service(() => Effect.void),
+        start.permissions(Permission.anyOf(Permission.make(thrower), allowed)).service(() => Effect.void),
+        start
+          .permissions(allowed)
+          .validate(thrower)
+          .service(() => Effect.void),
+        start.permissions(allowed).service(thrower),
+        start.permissions(allowed).service(() => Effect.void, thrower),
+        SelectorSpec<unknown>()("a", { kind: "list", description, presenter: Id })
+          .selector(thrower)
+          .permissions(allowed),
+        SelectorSpec<unknown>()("a", { kind: "one", description, presenter: Presenter.make(Id, thrower) })
+          .selector(() => ({}))
+          .permissions(allowed)
+      ]
+      expect(yield* Effect.forEach(specs, (spec) => outcome(spec, {}))).toEqual(specs.map(() => "not_found"))
+    }
+  })
+)
+
+it.effect("a dispatch has a span inside a trace, and none elsewhere", () =>
+  Effect.gen(function* () {
+    const spec = SelectorSpec<unknown>()("show", {
+      kind: "one",
+      description,
+      presenter: Schema.Struct({ name: Schema.String })
+    })
+      .selector(() => Effect.orElseSucceed(Effect.currentSpan, () => ({ name: "none" })))
+      .permissions(Permission.SignedIn)
+    expect(yield* call(spec, {})).toEqual({ name: "none" })
+    expect(yield* Effect.withSpan(call(spec, {}), "request")).toEqual({ name: "dispatch show" })
+  })
+)
+
+it.effect("a spec's service decodes and audits as its class does", () =>
+  Effect.gen(function* () {
+    const presenter = Schema.Struct({ at: Schema.Date })
+    const spec = ServiceSpec<unknown>()("close", { description, presenter, atomic: false })
+      .permissions(Permission.SignedIn)
+      .service(() => Effect.succeed({ at: new Date(5) }))
+    const both = Effect.all([spec.dispatch(), spec.use((service) => service.dispatch())])
+    expect(yield* Effect.provide(both, spec.layer)).toEqual([{ at: new Date(5) }, { at: new Date(5) }])
+    expect(yield* (yield* (yield* AgentStore).audit.list({ name: "close", outcome: "ok" })).count).toBe(2)
+  }).pipe(Effect.provide([AgentStore.layerMemory, Principal.layer(ada)]))
 )

@@ -4,6 +4,7 @@ import * as Layer from "effect/Layer"
 import * as RateLimiter from "effect/persistence/RateLimiter"
 import { DeclarationError } from "effect-spec-agents"
 import type { Guard, GuardedCall } from "./GuardCall.ts"
+import { IsCharged } from "./internal/charging.ts"
 import { ToolGuardError } from "./ToolError.ts"
 
 export interface RateLimitOptions {
@@ -59,7 +60,7 @@ export const rateLimit = ({ limit, window, bucket }: RateLimitOptions): Guard<Ra
   /** Taking no tokens only looks. */
   const take = (tokens: number) =>
     Effect.fnUntraced(function* (call: GuardedCall) {
-      if ((yield* mark(call, 0)).remaining === 0) return
+      if ((yield* IsCharged) || (yield* mark(call, 0)).remaining === 0) return
       const { remaining, resetAfter } = yield* consume({ key: keyOf(call), limit, window, tokens })
       if (remaining + tokens < 1) return yield* refuse(resetAfter)
     })

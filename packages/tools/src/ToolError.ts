@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { ApprovalRequired, Issue, Refusal } from "effect-spec-agents"
+import { isOutcomeUnknown } from "#kernel"
 
 /** A failure that the model is told about in full. The run goes on. */
 export class ToolError extends Schema.TaggedError<ToolError>()("ToolError", {
@@ -14,15 +15,16 @@ export class ToolError extends Schema.TaggedError<ToolError>()("ToolError", {
 export const withToolFailures =
   (declared: ReadonlyArray<Refusal.ErrorClass>) =>
   <A, R>(call: Effect.Effect<A, unknown, R>): Effect.Effect<A, ToolError | ApprovalRequired, R> => {
-    const told = (error: unknown): Cause.Reason<ToolError | ApprovalRequired> =>
-      error instanceof ToolError || error instanceof ApprovalRequired
-        ? Cause.makeFailReason(error)
-        : Refusal.isExpected(error, declared)
-          ? Cause.makeFailReason(new ToolError(Refusal.fromError(error, declared).error))
-          : Cause.makeDieReason(error)
-    return Effect.catchCause(call, ({ reasons }) =>
-      Effect.failCause(Cause.fromReasons(reasons.map((it) => (Cause.isFailReason(it) ? told(it.error) : it))))
-    )
+    const told = (error: unknown): Cause.Cause<ToolError | ApprovalRequired> => {
+      if (error instanceof ToolError || error instanceof ApprovalRequired) return Cause.fail(error)
+      if (!Refusal.isExpected(error, declared)) return Cause.die(error)
+      const refusal = Cause.fail(new ToolError(Refusal.fromError(error, declared).error))
+      // What left an outcome unknown is still a defect to the failure policy and the log.
+      return isOutcomeUnknown(error) && error.cause !== undefined
+        ? Cause.combine(refusal, Cause.die(error.cause))
+        : refusal
+    }
+    return Effect.catch(call, (error) => Effect.failCause(told(error)))
   }
 
 /** A guard refused the call before the tool ran. */

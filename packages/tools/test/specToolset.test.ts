@@ -211,6 +211,12 @@ layer(Layer.merge(books.layer, Where.layer))((it) => {
     })
   )
 
+  it("a registry may be any object with a list of specs, and a record may name a tool specs", () => {
+    const names = (from: SpecToolset.Specs) => SpecToolset.make(from).definitions.map(({ name }) => name)
+    expect(names({ specs: [...books.specs] })).toEqual(["list_books", "shelve"])
+    expect(names({ specs: books.specs[0]! })).toEqual(["specs"])
+  })
+
   it("each convention is present only where a tool needs it, and can be replaced or dropped", () => {
     const [list, shelve] = SpecToolset.make(books).definitions
     const { render, defaults } = AgentConventions

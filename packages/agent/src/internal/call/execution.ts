@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired } from "effect-spec-agents"
 import { type Tool, ToolError, type ToolHooks } from "effect-spec-agents/tools"
-import { lostConnection, outcomeUnknown } from "#kernel"
+import { errorOf, lostConnection, outcomeUnknown } from "#kernel"
 import { approvedArguments, type Question } from "../approval/approvals.ts"
 import { rehearsedCall } from "../approval/previews.ts"
 import type { Call } from "../conversation/transcript.ts"
@@ -30,7 +30,7 @@ const mostReruns = 2
 
 const codeOf = (cause: Cause.Cause<unknown>): string => {
   if (Cause.hasInterruptsOnly(cause)) return "interrupted"
-  const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
+  const error = errorOf(cause)
   return error instanceof ToolError ? error.code : error instanceof ApprovalRequired ? "approval_required" : "internal"
 }
 
@@ -120,11 +120,14 @@ export class Execution {
     return Effect.tapError(called, () => this.#rehearse(gate)).pipe(
       Effect.timeoutOption(timeout),
       Effect.onExit((exit) =>
-        Effect.sync(() => {
+        Effect.suspend(() => {
           this.state = gate.state
           if (gate.state._tag === "Done" && gate.state.isStored) ledger.applyResult()
           // No handler of errors sees an interruption.
           if (exit._tag === "Failure" && Cause.hasInterrupts(exit.cause)) trail.failed(codeOf(exit.cause))
+          // A service that began before its start had committed leaves that to be stored now.
+          const mayLackStart = gate.state._tag === "InDoubt" && tool.bare && !tool.callsOutside
+          return mayLackStart ? Effect.ignoreCause(session.journal.start(this.call.id, undefined)) : Effect.void
         })
       ),
       Effect.matchCauseEffect({

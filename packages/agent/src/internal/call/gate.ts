@@ -86,7 +86,7 @@ export class Gate<A> {
       onChanges: this.#options.comparesChanges ? (changes) => this.#compare(changes) : undefined,
       onStart: (connection) => {
         this.#isShared = this.#shares(connection)
-        return Effect.andThen(this.#start(), this.#become({ _tag: "Started" }))
+        return Effect.andThen(this.#become({ _tag: "Started" }), this.#start())
       },
       onServed: this.#become({ _tag: "Written" }),
       beforeCommit: (result) => this.#finish(result)

@@ -2,6 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { Refusal } from "effect-spec-agents"
 import { type Tool, ToolError } from "effect-spec-agents/tools"
+import { errorOf } from "#kernel"
 import type { Approval } from "../../records/Records.ts"
 import { LeaseLost } from "../../records/Repositories.ts"
 import { ownerOf } from "../../records/Scoped.ts"
@@ -74,7 +75,7 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
     onSuccess: (value) =>
       waits() || call.result ? Effect.void : record(session, call, trail, success(session, tool, value)),
     onFailure: (cause) => {
-      const error = Cause.hasDies(cause) ? undefined : Cause.squash(cause)
+      const error = errorOf(cause)
       if (error instanceof RunError || hasDefect(cause, LeaseLost))
         return Effect.failCause(cause as Cause.Cause<RunError>)
       return waits() ? Effect.void : recordRefusal(execution, cause, error)

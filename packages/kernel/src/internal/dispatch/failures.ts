@@ -23,33 +23,25 @@ export const outcomeUnknown = (why: string, advice: string = "Check before you r
     message: `${why} It may or may not have taken effect. ${advice}`
   })
 
-const isUnknown = (error: unknown): error is PreconditionFailed =>
+export const isOutcomeUnknown = (error: unknown): error is PreconditionFailed =>
   error instanceof PreconditionFailed && error.code === "outcome_unknown"
 
-/** The `outcome_unknown` in a cause, if it has one. */
-export const unknownOutcomeIn = ({ reasons }: Cause.Cause<unknown>): PreconditionFailed | undefined =>
-  reasons
-    .filter(Cause.isFailReason)
-    .map(({ error }) => error)
-    .find(isUnknown)
-
-/** The error that a caller may be told of. A defect hides any other, but for an unknown outcome. */
-export const errorOf = (cause: Cause.Cause<unknown>): unknown =>
-  Cause.hasDies(cause) ? unknownOutcomeIn(cause) : Cause.squash(cause)
-
-/** Fails as `outcome_unknown`. What went wrong stays in the cause as a defect, for the log. */
+/** Fails as `outcome_unknown`. What went wrong becomes that error's `cause`, for the log. */
 export const inDoubt = (why: string, cause: Cause.Cause<unknown>): Effect.Effect<never, PreconditionFailed> =>
-  Effect.failCause(Cause.fromReasons([Cause.makeFailReason(outcomeUnknown(why)), ...cause.reasons.map(asDefect)]))
+  Effect.fail(Object.defineProperty(outcomeUnknown(why), "cause", { value: Cause.squash(cause) }))
 
-const asDefect = (reason: Cause.Reason<unknown>): Cause.Reason<never> =>
-  Cause.isFailReason(reason) ? Cause.makeDieReason(reason.error) : reason
+/** The error that a caller may be told of. A defect hides any. */
+export const errorOf = (cause: Cause.Cause<unknown>): unknown =>
+  Cause.hasDies(cause) ? undefined : Cause.squash(cause)
 
-/** The same cause, in which any error that is not `declared` has become a defect. */
+/** The same cause, in which any error that is not declared has become a defect. */
 export const undeclaredAsDefects = <E>(
   { reasons }: Cause.Cause<E>,
   isDeclared: (error: E) => boolean
 ): Cause.Cause<E> =>
-  Cause.fromReasons(reasons.map((it) => (Cause.isFailReason(it) && isDeclared(it.error) ? it : asDefect(it))))
+  Cause.fromReasons(
+    reasons.map((it) => (Cause.isFailReason(it) && !isDeclared(it.error) ? Cause.makeDieReason(it.error) : it))
+  )
 
 // PostgreSQL's codes for a session that the server has ended.
 const endedByServer = ["57P01", "57P02", "57P05", "25P03"]

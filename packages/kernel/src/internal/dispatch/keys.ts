@@ -7,11 +7,11 @@ import { toJsonValue } from "../../JsonValue.ts"
 import type { Draft } from "../declaration/draft.ts"
 import { digestOf } from "../digest.ts"
 import { exceededLimit } from "../schema/measure.ts"
-import { unknownOutcomeIn } from "./failures.ts"
+import { isOutcomeUnknown } from "./failures.ts"
 import { NestedKeys } from "./nesting.ts"
 
 const isOpenEnded = (cause: Cause.Cause<unknown>) =>
-  !cause.reasons.every(Cause.isFailReason) || unknownOutcomeIn(cause) !== undefined
+  cause.reasons.some((reason) => !Cause.isFailReason(reason) || isOutcomeUnknown(reason.error))
 
 /**
  * Runs a write under a key of its own, where the one that it was given will not do: a nested write inherits its key,

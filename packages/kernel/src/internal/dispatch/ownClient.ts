@@ -8,7 +8,7 @@ import type { Dispatch } from "./dispatch.ts"
 import { type AppFailure, type Failure, inDoubt, outcomeUnknown } from "./failures.ts"
 import type { Passed } from "./gate.ts"
 import { afterItem, readmit, writeItems } from "./items.ts"
-import { attempt, type Work } from "./outcome.ts"
+import { attempt, settle, type Work } from "./outcome.ts"
 import { present } from "./present.ts"
 import { recordStart, Started, transact } from "./transaction.ts"
 
@@ -23,42 +23,54 @@ export const hasOwnClient = (draft: Draft): boolean =>
 
 /** A service has just shown that it has a client of its own. Its work may be under way. */
 export class Begun {
-  readonly index: number
   readonly work: Work<unknown, AppFailure>
 
-  constructor(index: number, work: Work<unknown, AppFailure>) {
-    this.index = index
+  constructor(work: Work<unknown, AppFailure>) {
     this.work = work
   }
 }
 
-/** Calls a service that is taken to write in the transaction. If it turns out not to, this fails with its work. */
+const refusal = ({ draft, enclosure }: Dispatch) => {
+  const place = enclosure?.isRehearsal ? "a rehearsal" : enclosure ? "a plan or another spec" : "this bulk call"
+  const problem = `its service gives a Promise, which the transaction of ${place} could not roll back; write through Async.use or an ORM's adapter, or say inTransaction: true if it does write there.`
+  return Cause.die(new DeclarationError(draft.name, problem))
+}
+
+/**
+ * Calls a service that is taken to write in the transaction. If it turns out not to, this stores that the call has
+ * started, which nothing interrupts, and fails with its work.
+ */
 export const callInTransaction = (
-  draft: Draft,
+  call: Dispatch,
   subject: Subject,
   index: number
-): Effect.Effect<unknown, AppFailure | Begun> =>
-  attempt<unknown, AppFailure | Begun>(() => {
-    const work = draft.service!(subject)
-    if (draft.inTransaction || Effect.isEffect(work)) return work
-    seenToGivePromises.add(draft)
-    // Nobody may ever wait for it. Any other thenable is left alone, since an ORM's query starts when it is awaited.
-    if (work instanceof Promise) work.catch(() => {})
-    return Effect.fail(new Begun(index, work))
-  })
+): Effect.Effect<unknown, Failure | Begun> =>
+  Effect.uninterruptibleMask((restore) =>
+    attempt<unknown, Failure | Begun>(() => {
+      const { draft, enclosure } = call
+      const work = draft.service!(subject)
+      if (draft.inTransaction || Effect.isEffect(work)) return restore(settle(work))
+      seenToGivePromises.add(draft)
+      // Nobody may ever wait for it. Any other thenable is left alone, since an ORM's query starts when it is awaited.
+      if (work instanceof Promise) work.catch(() => {})
+      return enclosure || index > 0
+        ? inDoubt("The call's service began where it must not.", refusal(call))
+        : Effect.andThen(recordStart(call), Effect.fail(new Begun(work)))
+    })
+  )
 
 /**
  * Runs the service in a second transaction, which locks its row again. It runs at most once, whatever becomes of that
  * transaction, and any failure but its own refusal leaves the outcome unknown.
  */
-const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Schema.JsonObject, Failure> => {
+export const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Schema.JsonObject, Failure> => {
   const { decoded, subjects } = passed.admitted
   const why = "The call failed after its service had begun."
   let [progress, isFirstTry] = [(begun ? "begun" : "none") as "none" | "begun" | "written", true]
 
   const service = Effect.fnUntraced(function* (subject: Subject, index: number) {
     if (progress === "none") progress = "begun"
-    const result = yield* attempt(() => (index === begun?.index ? begun.work : call.draft.service!(subject)))
+    const result = yield* attempt(() => (begun && index === 0 ? begun.work : call.draft.service!(subject)))
     progress = "written"
     return yield* Effect.as(afterItem(call, passed, index), result)
   })
@@ -77,11 +89,5 @@ const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect
 }
 
 /** Stores that the call has started, and leaves its service until that has committed. */
-export const startOwnClient = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Started, Failure> => {
-  const { draft, enclosure } = call
-  if (!enclosure && !begun?.index) return Effect.as(recordStart(call), new Started(writeOnce(call, passed, begun)))
-  const place = enclosure?.isRehearsal ? "a rehearsal" : enclosure ? "a plan or another spec" : "this bulk call"
-  const problem = `its service gives a Promise, which the transaction of ${place} could not roll back; write through Async.use or an ORM's adapter, or say inTransaction: true if it does write there.`
-  const refusal = Cause.die(new DeclarationError(draft.name, problem))
-  return begun ? inDoubt("The call's service began where it must not.", refusal) : Effect.failCause(refusal)
-}
+export const startOwnClient = (call: Dispatch, passed: Passed): Effect.Effect<Started> =>
+  call.enclosure ? Effect.failCause(refusal(call)) : Effect.as(recordStart(call), new Started(writeOnce(call, passed)))

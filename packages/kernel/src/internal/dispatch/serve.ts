@@ -5,9 +5,9 @@ import type { Passed } from "./gate.ts"
 import { afterItem, writeItems } from "./items.ts"
 import { attempt } from "./outcome.ts"
 import { callOutside } from "./outside.ts"
-import { Begun, callInTransaction, hasOwnClient, startOwnClient } from "./ownClient.ts"
+import { Begun, callInTransaction, hasOwnClient, startOwnClient, writeOnce } from "./ownClient.ts"
 import type { Served } from "./present.ts"
-import { recordStart, type Started } from "./transaction.ts"
+import { recordStart, Started } from "./transaction.ts"
 
 /** Writes the intent of a call to the outside, and leaves the call until that has committed. */
 const startIntent = Effect.fnUntraced(function* (call: Dispatch, passed: Passed) {
@@ -39,8 +39,8 @@ export const serve = (call: Dispatch, passed: Passed): Effect.Effect<Served | St
   }
   if (hasOwnClient(draft)) return startOwnClient(call, passed)
   return Effect.catchIf(
-    writeItems(call, passed, subjects[0]!, (subject, index) => callInTransaction(draft, subject, index)),
+    writeItems(call, passed, subjects[0]!, (subject, index) => callInTransaction(call, subject, index)),
     (error) => error instanceof Begun,
-    (begun) => startOwnClient(call, passed, begun)
+    (begun) => Effect.succeed(new Started(writeOnce(call, passed, begun)))
   )
 }
