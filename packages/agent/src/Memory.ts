@@ -11,8 +11,6 @@ import { noteRules } from "./records/noteRules.ts"
 import { orInternal } from "./specs/storeSpecs.ts"
 import type { NoteRepository, NoteSummary } from "./records/NoteRepository.ts"
 
-export { noteRules as rules }
-
 /** The owner and the agent are the run's, so no argument can name another. */
 const withNotes = <A, E, R>(operation: (notes: NoteRepository, agent: string) => Effect.Effect<A, E, R>) =>
   orInternal(AgentStore.use(({ notes }) => RunContext.use(({ agent }) => operation(notes, agent))))

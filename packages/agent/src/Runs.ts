@@ -3,17 +3,17 @@ import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, NotFound, NotPermitted } from "effect-spec-agents"
-import { digestOf } from "#kernel"
 import { AgentStore } from "./AgentStore.ts"
-import { CurrentIdentity } from "./internal/run/identity.ts"
+import { CurrentIdentity, identify, type Named } from "./internal/run/identity.ts"
 import { storedEvents } from "./internal/run/storedEvents.ts"
 import { closingEvent, toRun, viewRun } from "./internal/run/views.ts"
-import type { Master } from "./records/Records.ts"
 import { currentOwner, type StoreError } from "./records/Scoped.ts"
 import type { Run } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
 // The principal's own runs, whichever agent and process they belong to.
+
+export type { Named }
 
 export type LookupError = NotFound | NotPermitted | StoreError
 type Services = AgentStore | CurrentPrincipal
@@ -73,26 +73,6 @@ export const withKey =
   <A, E, R>(start: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.provideService(start, CurrentIdentity, key === undefined ? undefined : { key })
 
-/** The id that a run of the principal's has or will have, and a way to start it. */
-export interface Named {
-  readonly runId: string
-  /** While that run is stored, starting it again gets the first answer. */
-  readonly once: <A, E, R>(start: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-}
-
-const identify = (name: ReadonlyArray<string>, master?: Master) =>
-  Effect.map(
-    Effect.flatMap(currentOwner, (owner) => digestOf(owner, name)),
-    (digest): Named => {
-      const id = digest.slice(0, 32)
-      return { runId: id, once: Effect.provideService(CurrentIdentity, { id, ...(master && { master }) }) }
-    }
-  )
-
 /** The principal's run of this name, for a protocol whose clients name their prompts. */
 export const named = (...name: ReadonlyArray<string>): Effect.Effect<Named, NotPermitted, CurrentPrincipal> =>
   identify(name)
-
-/** The run of this name within a larger piece of work. Only its `once` resumes it. */
-export const partOf = (master: Master, name: string): Effect.Effect<Named, NotPermitted, CurrentPrincipal> =>
-  identify([master.kind, master.id, name], master)

@@ -1,8 +1,9 @@
 import { describe, expect, it } from "@effect/vitest"
 import { Deferred, Effect, Fiber, Stream } from "effect"
 import { Principal } from "effect-spec-agents"
-import { Agent, AgentStore, type RunChange, Runs, StoreError } from "effect-spec-agents/agent"
+import { Agent, AgentStore, Runs, StoreError } from "effect-spec-agents/agent"
 import { RunContext, type Tool } from "effect-spec-agents/tools"
+import type { RunChange } from "#agent"
 import {
   allResults,
   as,

@@ -1,16 +1,8 @@
 import * as Effect from "effect/Effect"
 import { type CurrentPrincipal, NotFound } from "effect-spec-agents"
-import {
-  type Agent,
-  AgentStore,
-  type Approval,
-  type RunEvent,
-  type RunRecord,
-  type Runs,
-  type StoredMessage,
-  UsageTracker
-} from "effect-spec-agents/agent"
+import { type Agent, AgentStore, type RunEvent, type Runs, UsageTracker } from "effect-spec-agents/agent"
 import { takesSecrets, type Usage } from "effect-spec-agents/tools"
+import type { Approval, RunRecord, StoredMessage } from "#agent"
 import { withheld } from "./internal/disclosure.ts"
 
 type Explained = Pick<Agent.Agent<unknown, unknown>, "name" | "tools">

@@ -16,7 +16,6 @@ import {
   Agent,
   AgentStore,
   Approvers,
-  type AuditFilter,
   type AuditRecord,
   DecideApproval,
   listAudit,
@@ -24,6 +23,7 @@ import {
 } from "effect-spec-agents/agent"
 import { type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, SpecToolset, Tool, ToolError } from "effect-spec-agents/tools"
+import type { AuditFilter } from "#agent"
 import { databases } from "./databases.ts"
 import { all, as, asAda, asColleague, outcome, started } from "./fixtures.ts"
 

@@ -2,8 +2,9 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, type Layer } from "effect"
 import { TestClock } from "effect/testing"
 import { type CurrentPrincipal, Principal } from "effect-spec-agents"
-import { AgentStore, approvalRetentionMillis, currentOwner, type RunSnapshot } from "effect-spec-agents/agent"
+import { AgentStore } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
+import { approvalRetentionMillis, currentOwner, type RunSnapshot } from "#agent"
 import { databases } from "./databases.ts"
 import {
   all,

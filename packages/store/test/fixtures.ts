@@ -1,15 +1,9 @@
 import { randomUUID } from "node:crypto"
 import { Clock, Effect } from "effect"
 import { type PageSource, Principal } from "effect-spec-agents"
-import {
-  AgentStore,
-  type Approval,
-  type RunEvent,
-  type RunState,
-  type Step,
-  type StoredMessage
-} from "effect-spec-agents/agent"
+import { AgentStore, type RunEvent } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
+import type { Approval, RunState, Step, StoredMessage } from "#agent"
 
 export const minute = 60_000
 

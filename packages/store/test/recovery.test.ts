@@ -11,11 +11,11 @@ import {
   type Resolved,
   RunLimits,
   Runs,
-  RunScheduler,
   StoreError
 } from "effect-spec-agents/agent"
 import { type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, SpecToolset, Tool } from "effect-spec-agents/tools"
+import { RunScheduler } from "#agent"
 import { databases } from "./databases.ts"
 
 class Branch extends Context.Service<Branch, string>()("test/Branch") {}

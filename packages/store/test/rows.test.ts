@@ -2,7 +2,7 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Principal } from "effect-spec-agents"
-import { currentOwner } from "effect-spec-agents/agent"
+import { currentOwner } from "#agent"
 import { databases } from "./databases.ts"
 import { all, approval, asAda, calling, event, forever, started, state, step } from "./fixtures.ts"
 

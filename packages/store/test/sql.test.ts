@@ -6,8 +6,9 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { isSqlError } from "effect/sql/SqlError"
 import { CurrentTransformer } from "effect/sql/Statement"
 import { Transactor } from "effect-spec-agents"
-import { AgentStore, Attachments, currentOwner } from "effect-spec-agents/agent"
+import { AgentStore, Attachments } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { currentOwner } from "#agent"
 import { databases, postgres, serverUrl, snapshot, throwawayUrl } from "./databases.ts"
 import {
   all,

@@ -10,8 +10,8 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { ModelResolver } from "effect-spec-agents/agent"
 import type { Models } from "effect-spec-agents/models"
+import { ModelResolver } from "#agent"
 import { comparable, difference, type Exchange, keptOf, RecordingFile, requestOf } from "./internal/exchange.ts"
 
 export interface RecordingOptions {

@@ -8,8 +8,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Layer from "effect/Layer"
-import { ModelResolver } from "effect-spec-agents/agent"
 import { DirectModel, type Models, ModelSettings } from "effect-spec-agents/models"
+import { ModelResolver } from "#agent"
 
 export interface ScriptedCall {
   readonly name: string

@@ -3,8 +3,7 @@ import { Sharding } from "effect/cluster/Sharding"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Rpc from "effect/rpc/Rpc"
-import { RunScheduler } from "effect-spec-agents/agent"
-import { DueRun } from "#agent"
+import { DueRun, RunScheduler } from "#agent"
 
 // The message is not stored: a run stays due until it is claimed, so one that is lost is sent again.
 const AgentRun = Entity.make("spec-agents/AgentRun", [Rpc.make("Wake", { payload: DueRun })])

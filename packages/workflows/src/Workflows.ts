@@ -19,8 +19,9 @@ import {
   Principal,
   type ServiceValidationError
 } from "effect-spec-agents"
+import { currentOwner } from "#agent"
 import { digestOf, requestKey } from "#kernel"
-import { currentOwner, RunLimits, type StoreError } from "effect-spec-agents/agent"
+import { RunLimits, type StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
 import { WorkflowFailed } from "./Errors.ts"
 import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"

@@ -24,7 +24,7 @@ export class Note extends Schema.Opaque<Note>()(
 ) {}
 
 export interface NoteRepository {
-  /** Adds a note or replaces its text, within `Memory.rules`, however many write at once. */
+  /** Adds a note or replaces its text, within `noteRules`, however many write at once. */
   readonly write: (note: Pick<Note, "agent" | "name" | "text">) => Scoped<NoteSummary, PreconditionFailed>
   readonly get: (agent: string, name: string) => Scoped<Note, NotFound>
   /** All of one agent's, whole, by name. */

@@ -11,7 +11,8 @@ import {
   ServiceValidationError,
   specInputSchema
 } from "effect-spec-agents"
-import { type Agent, AgentStore, Approvers, mayDecide } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, Approvers } from "effect-spec-agents/agent"
+import { mayDecide } from "#agent"
 import { Catalog, type Operation } from "../CatalogSpecs.ts"
 import { whoPasses } from "./wording.ts"
 

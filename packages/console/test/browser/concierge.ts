@@ -1,8 +1,9 @@
 import { Context, Effect, Latch, Layer, Schema, Stream } from "effect"
 import { AiError, LanguageModel } from "effect/ai"
-import { Agent, AgentTool, Memory, ModelResolver } from "effect-spec-agents/agent"
+import { Agent, AgentTool, Memory } from "effect-spec-agents/agent"
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "effect-spec-agents/testing"
 import { agent, human, parallel, phase, Workflow } from "effect-spec-agents/workflows"
+import { ModelResolver } from "#agent"
 
 // What the airline lacks: memory, a sub-agent, a workflow, and a scripted model that a test can hold in mid-reply.
 

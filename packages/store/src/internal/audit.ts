@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { AuditRepository } from "effect-spec-agents/agent"
+import type { AuditRepository } from "#agent"
 import { auditRows, insertAudit } from "./auditRows.ts"
 import { closeLapsed } from "./closing.ts"
 import { toText } from "./columns.ts"

@@ -1,6 +1,6 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment, Statement } from "effect/sql/Statement"
-import type { RunChange, RunRecord } from "effect-spec-agents/agent"
+import type { RunChange, RunRecord } from "#agent"
 import { insertAudit } from "./auditRows.ts"
 import { toText } from "./columns.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { RunRepository } from "effect-spec-agents/agent"
+import type { RunRepository } from "#agent"
 import { fromText, toText } from "./columns.ts"
 import { standalone } from "./statements.ts"
 

@@ -1,7 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { Memory, type NoteRepository } from "effect-spec-agents/agent"
-import { Note, NoteSummary } from "#agent"
+import { Note, type NoteRepository, noteRules, NoteSummary } from "#agent"
 import { maskAuditedNotes } from "./auditedNotes.ts"
 import { fromText, toText } from "./columns.ts"
 import { reader } from "./reader.ts"
@@ -50,13 +49,13 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
     write: ({ agent, name, text }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          const { excerpt, size } = Memory.rules.summarize(text)
+          const { excerpt, size } = noteRules.summarize(text)
           // The rows that two writers would add cannot be locked, so they take turns by name.
           const turn = JSON.stringify(["spec_agents_notes", caller.tenant, caller.owner, toText(agent)])
           yield* sql`select 1 from pg_advisory_xact_lock(hashtextextended(${turn}, 0))`
           const others = yield* sql`
             select 1 from spec_agents_notes where ${matching(caller, agent)} and name <> ${toText(name)}`
-          const refusal = Memory.rules.refusal(size, others.length)
+          const refusal = noteRules.refusal(size, others.length)
           if (refusal) return yield* refusal
           const key = { tenant_id: caller.tenant, owner_id: caller.owner, agent: toText(agent), name: toText(name) }
           const row = { excerpt: toText(excerpt), size, content: toText(text), updated_at: caller.now }

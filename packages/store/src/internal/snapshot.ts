@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import { openCalls, type RunSnapshot, type StoreError } from "effect-spec-agents/agent"
+import type { StoreError } from "effect-spec-agents/agent"
+import { openCalls, type RunSnapshot } from "#agent"
 import { fromText, toText } from "./columns.ts"
 import {
   approvalRows,

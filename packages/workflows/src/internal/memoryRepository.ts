@@ -1,7 +1,8 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Principal } from "effect-spec-agents"
-import { AgentStore, type Owner } from "effect-spec-agents/agent"
+import { AgentStore } from "effect-spec-agents/agent"
+import type { Owner } from "#agent"
 import { blockOf, type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row {

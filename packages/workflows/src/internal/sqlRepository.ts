@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { RowSecurity } from "effect-spec-agents"
-import type { Owner } from "effect-spec-agents/agent"
+import type { Owner } from "#agent"
 import { fromText, queryFailed, reader, toText } from "#store"
 import { Entry, ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 

@@ -4,7 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { CurrentPrincipal } from "effect-spec-agents"
-import { type Agent, AgentStore, BudgetGate, type Run, Runs, StoreError } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, BudgetGate, type Run, StoreError } from "effect-spec-agents/agent"
+import { partOf } from "#agent"
 import { AgentRegistry } from "../AgentRegistry.ts"
 import { AgentFailed } from "../Errors.ts"
 import { WorkflowRunner } from "../WorkflowRunner.ts"
@@ -61,7 +62,7 @@ const advance = Effect.fnUntraced(function* (
   )
   const agent = chosen.with({ ...(model && { model }), ...(outputSchema && { outputSchema }) })
   const { runs, conversations } = yield* AgentStore
-  const { runId, once } = yield* Runs.partOf({ kind: "workflow", id: pass.executionId }, entry.id)
+  const { runId, once } = yield* partOf({ kind: "workflow", id: pass.executionId }, entry.id)
   const exists = <A, E, R>(found: Effect.Effect<A, E | { readonly _tag: "NotFound" }, R>) =>
     Effect.catchTag(Effect.as(found, true), "NotFound", () => Effect.succeed(false))
 

@@ -7,8 +7,8 @@ import type { Agent, Host } from "../../Agent.ts"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Run } from "../../Run.ts"
-import * as Runs from "../../Runs.ts"
 import { askHandler } from "../approval/inlineApproval.ts"
+import { partOf } from "./identity.ts"
 import { CurrentLineage, CurrentParentCall, type ParentCall } from "./lineage.ts"
 import { reviserIn, withSubAgents } from "../blueprint/subAgents.ts"
 import { isPending } from "./views.ts"
@@ -51,7 +51,7 @@ export const advanceSubRun: (
     }
     const { session, call } = parent
     const { journal } = session
-    const { runId, once } = yield* journal.asOwner(Runs.partOf({ kind: "run", id: journal.run.id }, call.id))
+    const { runId, once } = yield* journal.asOwner(partOf({ kind: "run", id: journal.run.id }, call.id))
     const rootRunId = above?.runId === journal.run.id ? above.rootRunId : journal.run.id
     const stored = journal.asOwner(Effect.catchTag(store.runs.get(runId), "NotFound", () => Effect.undefined))
 
