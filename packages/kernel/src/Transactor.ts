@@ -23,6 +23,8 @@ export interface Transactions {
   readonly connection?: object
   /** Whether one of its transactions is open around the caller. A spec that calls outside needs to know. */
   readonly isOpen?: Effect.Effect<boolean>
+  /** Runs SQL in the open transaction and gives its rows. `RowSecurity` needs it where that is not a `SqlClient`'s. */
+  readonly query?: (text: string, params: ReadonlyArray<unknown>) => Effect.Effect<ReadonlyArray<unknown>>
 }
 
 // A lost connection is left out: the commit may have gone through.

@@ -5,7 +5,6 @@ import * as Predicate from "effect/Predicate"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import * as Struct from "effect/Struct"
-import { RowSecurity } from "effect-spec-agents"
 import { query } from "./query.ts"
 
 /** Runs an Effect where the caller stands, so in its transaction. */
@@ -38,8 +37,7 @@ export interface Client {
 
 export const makeClient = (run: Run): Client => ({
   async query(text, params, { rowMode, parsers = {} }) {
-    const statement = RowSecurity.withOwnSettings([text, params], query(text, params))
-    const { fields, values, rowCount } = await run(Effect.mapError(statement, withServerFields))
+    const { fields, values, rowCount } = await run(Effect.mapError(query(text, params), withServerFields))
     const columns = fields.map(({ dataTypeID }) => parserOf(dataTypeID, parsers))
     const rows = values.map((row) => {
       const parsed = row.map((value, at) => (value === null ? null : columns[at]!(value)))

@@ -8,6 +8,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { activeTransactionConnection, SqlClient } from "effect/sql/SqlClient"
 import { DeadlockError, SerializationError, SqlError, UnknownError } from "effect/sql/SqlError"
+import { RowSecurity } from "effect-spec-agents"
 
 /** Rows by position, each value as the server wrote it. */
 export interface TextRows extends Pick<TextResult, "rowCount" | "values"> {
@@ -49,8 +50,11 @@ const onPglite = Effect.fnUntraced(function* (sql: PgliteClient, text: string, p
 
 /** Runs a statement in the current transaction of the `SqlClient`, if there is one. It fails if that has ended. */
 export const query = (text: string, params: ReadonlyArray<unknown>): Effect.Effect<TextRows, SqlError, SqlClient> =>
-  SqlClient.use((sql): Effect.Effect<TextRows, SqlError> => {
-    if (sql.driver === "pg") return onPostgres(sql as unknown as PgClient, text, params)
-    if (sql.driver === "pglite") return onPglite(sql as unknown as PgliteClient, text, params)
-    return Effect.die(new TypeError(`Drizzle: the SqlClient's driver is ${sql.driver}; use PostgreSQL or PGlite.`))
-  })
+  RowSecurity.withOwnSettings(
+    [text, params],
+    SqlClient.use((sql): Effect.Effect<TextRows, SqlError> => {
+      if (sql.driver === "pg") return onPostgres(sql as unknown as PgClient, text, params)
+      if (sql.driver === "pglite") return onPglite(sql as unknown as PgliteClient, text, params)
+      return Effect.die(new TypeError(`Drizzle: the SqlClient's driver is ${sql.driver}; use PostgreSQL or PGlite.`))
+    })
+  )

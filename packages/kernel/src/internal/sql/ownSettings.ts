@@ -1,68 +1,67 @@
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
-import { type Fiber, getCurrent } from "effect/Fiber"
+import { activeTransactionConnection } from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
-import type { Caller } from "../../CallContext.ts"
-import { type Level, Secured, type Statement } from "./security.ts"
+import type { Interceptor } from "./interception.ts"
+import { Secured } from "./security.ts"
+import { namesIn, readMore, setter } from "./settings.ts"
 
-// A nested dispatch's settings hold for the whole connection, so a query beside it would see another's rows. Such a
-// query is refused. To make it wait could deadlock, if the dispatch awaits its result.
+// A dispatch's settings hold for the whole connection, so a query beside it would see another's rows. Such a query is
+// refused. To make it wait could deadlock, if the dispatch awaits its result.
 
-export const newLevel = (caller: Caller, outer: Level | undefined): Level => ({
-  caller,
-  outer,
-  said: [],
-  origin: outer && Equal.equals(caller.principal, outer.caller.principal) ? outer.origin : caller
-})
+/** The dispatch that last prepared each connection. */
+export const latest: WeakMap<Connection, Secured> = new WeakMap()
 
-/** A hook may read more than the principal. Its settings are the outer call's only while its statements are the same. */
-export const noteIfHook = ({ level, isHook }: Secured, statements: ReadonlyArray<Statement>): void => {
-  for (const statement of isHook ? statements : []) {
-    if (!Equal.equals(statement, level.outer?.said[level.said.length])) level.origin = level.caller
-    level.said.push(statement)
-  }
-}
+/** A dispatch and those around it, from the inside out. */
+export const outwards = (secured: Secured | undefined): ReadonlyArray<Secured> =>
+  secured ? [secured, ...outwards(secured.outer)] : []
 
-const admit = (fiber: Fiber<unknown, unknown>, statements: ReadonlyArray<Statement>): void => {
-  const secured = fiber.getRef(Secured)
-  if (!secured) return
-  noteIfHook(secured, statements)
-  const [own, held] = [secured.level, secured.settings.of]
-  if (own.origin === held.origin) return
-  throw new Error(
-    `${own.caller.call.action}: a query ran beside ${held.caller.call.action}, which has other row security settings; run them one after the other.`
-  )
-}
-
-const check = (statements: ReadonlyArray<Statement>) => Effect.withFiberSucceed((fiber) => admit(fiber, statements))
-
-/** The settings may change while a query waits for the connection, so they are checked as it ends too. */
-export const checked = <A, E, R>(
-  statements: ReadonlyArray<Statement>,
-  query: Effect.Effect<A, E, R>
-): Effect.Effect<A, E, R> => Effect.andThen(check(statements), Effect.tap(query, check([])))
-
-/** What opens and closes a nested dispatch, and reads no rows. */
-const control = /^(savepoint|release|rollback)\b|^select 1$/i
-
-const checking =
-  <Rest extends Array<unknown>, A, E>(execute: (...args: [...Statement, ...Rest]) => Effect.Effect<A, E>) =>
-  (text: string, params: ReadonlyArray<unknown>, ...rest: Rest) =>
-    control.test(text) ? execute(text, params, ...rest) : checked([[text, params]], execute(text, params, ...rest))
-
-/** The connection's ways to query, each of which dies unless the settings are its own fiber's. */
-export const underOwnSettings = (connection: Connection): Connection => ({
-  execute: checking(connection.execute.bind(connection)),
-  executeRaw: checking(connection.executeRaw.bind(connection)),
-  executeValues: checking(connection.executeValues.bind(connection)),
-  executeValuesUnprepared: checking(connection.executeValuesUnprepared.bind(connection)),
-  executeUnprepared: checking(connection.executeUnprepared.bind(connection)),
-  // Checked as it opens, without `effect/Stream`, which would slow the kernel's import. It then has the connection.
-  executeStream: (text, params, transform) => {
-    admit(getCurrent()!, [[text, params]])
-    return connection.executeStream(text, params, transform)
-  },
-  ...(connection.executeBatch && {
-    executeBatch: (statements) => checked(statements, connection.executeBatch!(statements))
+/** The innermost of those whose settings still hold on the connection. A forked fiber may outlive its dispatch. */
+export const inForce: (secured: Secured | undefined, connection?: Connection) => Effect.Effect<Secured | undefined> =
+  Effect.fnUntraced(function* (secured, connection) {
+    for (const one of outwards(secured)) {
+      if (one.stage === "over" || one.within?.[0] !== connection) continue
+      if (!one.within || (yield* Effect.isSuccess(activeTransactionConnection(one.within)))) return one
+    }
   })
-})
+
+/** The dispatch whose settings a connection has now. */
+export const holderOf = (connection: Connection): Effect.Effect<Secured | undefined> =>
+  Effect.suspend(() => inForce(latest.get(connection), connection))
+
+/** Follows what a dispatch sets, so that it can be put back, and so that two with the same settings can be told. */
+export const noting: Interceptor = (statements, query) =>
+  Secured.use((secured) => {
+    const isHook = secured?.stage === "hook"
+    for (const statement of isHook ? statements : []) {
+      // A hook may read more than the principal.
+      if (!Equal.equals(statement, secured!.outer?.said[secured!.said.length])) secured!.origin = secured!.caller
+      secured!.said.push(statement)
+    }
+    if (!secured?.found || secured.stage === "over") return query
+    const found = outwards(secured).flatMap((one) => one.found ?? [])
+    return Effect.andThen(readMore(found, namesIn(statements.filter(([text]) => isHook || setter.test(text)))), query)
+  })
+
+const nameOf = (secured: Secured | undefined) => secured?.caller.call.action ?? "the app's transaction"
+
+/** Dies unless the settings are the fiber's own. They may change while a query waits, so it is checked as it ends too. */
+export const underOwnSettings =
+  (connection: Connection): Interceptor =>
+  (_, query) =>
+    Effect.gen(function* () {
+      const secured = yield* Secured
+      // Its only statement so far is the savepoint, for which Effect makes it wait its turn.
+      if (secured?.stage === "opening") return yield* query
+      const own = yield* inForce(secured, connection)
+      const check = Effect.flatMap(holderOf(connection), (held) =>
+        own?.origin === held?.origin
+          ? Effect.void
+          : Effect.die(
+              new Error(
+                `${nameOf(own)}: a query ran beside ${nameOf(held)}, which has other row security settings; run them one after the other.`
+              )
+            )
+      )
+      return yield* Effect.andThen(check, Effect.tap(query, check))
+    })

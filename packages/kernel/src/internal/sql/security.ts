@@ -1,17 +1,17 @@
 import * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
+import type { TransactionConnection } from "effect/sql/SqlClient"
 import type { Caller } from "../../CallContext.ts"
 import type { Transactions } from "../../Transactor.ts"
+import type { Statement } from "./interception.ts"
+import type { Settings } from "./settings.ts"
 
 export type Around = <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
-
-export const asItIs: Around = (effect) => effect
 
 /** The app's `RowSecurity`, if it has one. */
 export interface Security {
   readonly transactions: Transactions
-  /** Runs the hook, and then the effect. A transaction must just have begun. */
-  readonly enter: (caller: Caller, isNested: boolean) => Around
+  readonly secure: (transactions: Transactions, caller: Caller) => Around
 }
 
 export const Security: Context.Reference<Security | undefined> = Context.Reference<Security | undefined>(
@@ -19,29 +19,20 @@ export const Security: Context.Reference<Security | undefined> = Context.Referen
   { defaultValue: () => undefined }
 )
 
-export type Statement = readonly [text: string, params: ReadonlyArray<unknown>]
-
-/** One call in a transaction. */
-export interface Level {
+/** One dispatch's transaction or savepoint. It changes as the connection's settings do. */
+export interface Secured {
   readonly caller: Caller
-  readonly outer: Level | undefined
-  /** The statements of its hook. */
-  readonly said: Array<Statement>
+  readonly outer: Secured | undefined
+  stage: "opening" | "hook" | "running" | "over"
   /** The outermost caller whose settings are the same as its own. */
   origin: Caller
-}
-
-/** The transaction that a hook has prepared. */
-export interface Secured {
-  readonly level: Level
-  /** Whose settings the connection has now. Every nested dispatch shares this. */
-  readonly settings: { of: Level }
-  /** Runs its hook, on behalf of this level or of a nested one that is ending. */
-  readonly prepare: (on: Secured) => Effect.Effect<unknown>
-  /** Whether this fiber's statements run under the connection's own role. */
-  readonly isLifted: boolean
-  /** Whether they are those of its level's hook. */
-  readonly isHook: boolean
+  /** The statements of its hook. */
+  said: Array<Statement>
+  /** The `SqlClient` transaction that takes its settings along when it ends: the one around it, or else its own. */
+  within?: TransactionConnection.Service | undefined
+  /** What it found, where the transaction goes on after it. */
+  found?: Settings
+  runHook?: Effect.Effect<unknown>
 }
 
 export const Secured: Context.Reference<Secured | undefined> = Context.Reference<Secured | undefined>(
@@ -50,16 +41,5 @@ export const Secured: Context.Reference<Secured | undefined> = Context.Reference
 )
 
 /** Gives each effect a transaction of its own, which the hook has prepared. */
-export const securing = (security: Security | undefined, caller: Caller): Around => {
-  if (!security) return asItIs
-  const { transact, isOpen = Effect.map(Secured, Boolean) } = security.transactions
-  // Only once the savepoint has ended, since until then a failed call's settings still hold.
-  const handBack = Secured.useSync((outer) => {
-    if (outer?.settings.of.caller === caller) outer.settings.of = outer.level
-  })
-  return (effect) =>
-    Effect.flatMap(isOpen, (isNested) => {
-      const transacted = transact(security.enter(caller, isNested)(effect))
-      return isNested ? Effect.ensuring(transacted, handBack) : transacted
-    })
-}
+export const securing = (security: Security | undefined, caller: Caller): Around =>
+  security ? security.secure(security.transactions, caller) : (effect) => effect
