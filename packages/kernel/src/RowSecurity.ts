@@ -9,7 +9,7 @@ import { checkInterception } from "./internal/sql/interception.ts"
 import { Lifted } from "./internal/sql/loginRole.ts"
 import { noting, underOwnSettings } from "./internal/sql/ownSettings.ts"
 import { secure } from "./internal/sql/secure.ts"
-import { type Around, Secured, Security } from "./internal/sql/security.ts"
+import { type Around, Security } from "./internal/sql/security.ts"
 import { clientTransaction, refuseStraySetting, refusingStraySettings } from "./internal/sql/straySettings.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
 import { Transactor } from "./Transactor.ts"
@@ -21,8 +21,7 @@ export type Hook<R> = (caller: Caller) => Effect.Effect<unknown, KernelError | S
  * Runs an effect's `SqlClient` statements under the connection's own role, where the hook has set another. The store's
  * tables need this. Whatever else the transaction runs meanwhile keeps the hook's role.
  */
-export const withLoginRole: Around = (effect) =>
-  Secured.use((secured) => Effect.provideService(effect, Lifted, secured ?? "app"))
+export const withLoginRole: Around = (effect) => Effect.provideService(effect, Lifted, true)
 
 /**
  * For an adapter that reaches the `SqlClient`'s connection without its statements: gives a query what those have. It

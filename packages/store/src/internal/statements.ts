@@ -1,5 +1,4 @@
 import * as Clock from "effect/Clock"
-import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
@@ -8,6 +7,7 @@ import type { Fragment } from "effect/sql/Statement"
 import { NotFound, type PageSource, RowSecurity } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { currentOwner, type Scoped } from "#agent"
+import { isSqlTransaction } from "#kernel"
 import { toText } from "./columns.ts"
 import { queryFailed } from "./failure.ts"
 import type { Reader } from "./reader.ts"
@@ -21,25 +21,22 @@ export interface Caller {
 
 const mostCollisions = 16
 
-const isInAnyTransaction = ({ mapUnsafe }: Context.Context<never>) =>
-  [...mapUnsafe.keys()].some((key) => key.startsWith("effect/sql/SqlClient/TransactionConnection/"))
+const canStartAfresh = (error: unknown) =>
+  Effect.map(
+    Effect.context<never>(),
+    ({ mapUnsafe }) =>
+      isSqlError(error) && error.reason._tag === "SerializationError" && ![...mapUnsafe.values()].some(isSqlTransaction)
+  )
 
 /**
  * Runs one statement or one transaction. Where the database's default is above READ COMMITTED, a lone statement can
  * collide with another, and is tried again. Inside a caller's transaction, only the caller can start afresh, and
  * each statement leaves the role that row security has set there: it has no rights on the store's tables.
  */
-export const standalone = <A, E>(
-  query: Effect.Effect<A, E>,
-  collisions: number = 0
-): Effect.Effect<A, Exclude<E, SqlError> | StoreError> =>
-  Effect.catch(RowSecurity.withLoginRole(query), (error) =>
-    Effect.withFiber(({ context }): Effect.Effect<A, Exclude<E, SqlError> | StoreError> => {
-      if (!isSqlError(error)) return Effect.fail(error as Exclude<E, SqlError>)
-      return error.reason._tag === "SerializationError" && collisions < mostCollisions && !isInAnyTransaction(context)
-        ? standalone(query, collisions + 1)
-        : Effect.fail(queryFailed(error))
-    })
+export const standalone = <A, E>(query: Effect.Effect<A, E>): Effect.Effect<A, Exclude<E, SqlError> | StoreError> =>
+  RowSecurity.withLoginRole(query).pipe(
+    Effect.retry({ while: canStartAfresh, times: mostCollisions }),
+    Effect.mapError((error) => (isSqlError(error) ? queryFailed(error) : (error as Exclude<E, SqlError>)))
   )
 
 /** Runs queries for the current principal. Those that write more than once need a `transaction`. */

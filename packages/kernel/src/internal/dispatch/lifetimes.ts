@@ -7,6 +7,7 @@ import { ParentSpan } from "effect/Tracer"
 import { CallContext, CurrentOrigin } from "../../CallContext.ts"
 import { Principal } from "../../Principal.ts"
 import { Progress } from "../../Progress.ts"
+import { Lifted } from "../sql/loginRole.ts"
 import { Secured } from "../sql/security.ts"
 import { Enclosure, NestedKeys } from "./nesting.ts"
 
@@ -19,6 +20,7 @@ const perCall: ReadonlyArray<Context.Key<unknown, unknown>> = [
   Enclosure,
   NestedKeys,
   Secured,
+  Lifted,
   Scope,
   ParentSpan,
   Clock,

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Reactivity from "effect/reactivity/Reactivity"
 import { PreventSchedulerYield } from "effect/Scheduler"
 import * as SqlClient from "effect/sql/SqlClient"
@@ -10,6 +11,10 @@ import { DeclarationError } from "../../Errors.ts"
 
 // All that row security needs of Effect beyond its public API is here. `Statement.CurrentTransformer` will not do: it
 // cannot tell when a statement ends, send others along with it, or reach the app's fibers outside a dispatch.
+
+/** Whether a service is a `SqlClient`'s open transaction. */
+export const isSqlTransaction = (service: unknown): service is SqlClient.TransactionConnection.Service =>
+  Array.isArray(service) && Predicate.hasProperty(service[0], "executeRaw")
 
 export type Statement = readonly [text: string, params: ReadonlyArray<unknown>]
 

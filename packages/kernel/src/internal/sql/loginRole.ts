@@ -2,16 +2,15 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Connection } from "effect/sql/SqlConnection"
 import { batchOn, type Statement } from "./interception.ts"
-import { Secured } from "./security.ts"
+import type { Secured } from "./security.ts"
 
 // A role belongs to the connection, which every fiber of a transaction shares. So it is left and taken again in the same
 // batch as the statements that need this, where no other statement can come between.
 
-/** Where `withLoginRole` was called. It does not reach into a dispatch that starts later. */
-export const Lifted: Context.Reference<Secured | "app" | undefined> = Context.Reference<Secured | "app" | undefined>(
-  "effect-spec-agents/RowSecurity/Lifted",
-  { defaultValue: () => undefined }
-)
+/** Whether this fiber's statements are to run under the connection's own role. */
+export const Lifted: Context.Reference<boolean> = Context.Reference("effect-spec-agents/RowSecurity/Lifted", {
+  defaultValue: () => false
+})
 
 // `null` is the role that the connection began with. 'none' would be its user, who may differ and have no rights.
 const leave = "select set_config('spec_agents.role', current_setting('role'), true), set_config('role', null, true)"
@@ -27,10 +26,10 @@ export const heedingLoginRole = (
   holder: Effect.Effect<Secured | undefined>,
   otherwise: Connection
 ): Connection => {
-  const isLifted = Effect.fnUntraced(function* (statements: ReadonlyArray<Statement>) {
-    if ((yield* Lifted) !== ((yield* Secured) ?? "app")) return false
-    return (yield* holder) !== undefined && !statements.some(([text]) => savepoints.test(text))
-  })
+  const isLifted = (statements: ReadonlyArray<Statement>) =>
+    Lifted.use((is) =>
+      is && !statements.some(([text]) => savepoints.test(text)) ? Effect.map(holder, Boolean) : Effect.succeed(false)
+    )
   const lifted = (statements: ReadonlyArray<Statement>) =>
     Effect.map(batchOn(connection)([[leave, []], ...statements, [back, []]]), (results) => results.slice(1, -1))
   const { execute, executeBatch } = otherwise

@@ -2,20 +2,16 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import { activeTransactionConnection, type TransactionConnection } from "effect/sql/SqlClient"
 import type { Caller } from "../../CallContext.ts"
 import { DeclarationError } from "../../Errors.ts"
 import type { Transactions } from "../../Transactor.ts"
-import { Rehearsing } from "../dispatch/rehearsing.ts"
-import { decorate, intercepted } from "./interception.ts"
+import { Enclosure } from "../dispatch/nesting.ts"
+import { decorate, intercepted, isSqlTransaction } from "./interception.ts"
 import { heedingLoginRole, Lifted } from "./loginRole.ts"
 import { holderOf, inForce, latest, noting, outwards, underOwnSettings } from "./ownSettings.ts"
 import { Secured } from "./security.ts"
 import { namesIn, type Query, readSettings, type Settings, writeSettings } from "./settings.ts"
-
-const isSqlTransaction = (value: unknown): value is TransactionConnection.Service =>
-  Array.isArray(value) && Predicate.hasProperty(value[0], "executeRaw")
 
 /** The open transaction, where the Transactor's are those of a `SqlClient`. */
 const sqlTransaction = ({ connection }: Transactions) =>
@@ -77,7 +73,8 @@ export const secure = Effect.fnUntraced(function* <A, E, R>(
   const inside = Effect.gen(function* () {
     const [own, context] = [yield* sqlTransaction(transactions), yield* Effect.context<never>()]
     const query = own ? watch(own) : transactions.query
-    if (isNested && !query && !outer && !(yield* Rehearsing)) throw cannotRestore(caller)
+    // A plan's or a rehearsal's transaction holds only dispatches, each of which runs the hook.
+    if (isNested && !query && !outer && !(yield* Enclosure)) throw cannotRestore(caller)
     secured.within = around ?? own
     if (own) latest.set(own[0], secured)
     if (isNested && query) secured.found = yield* readSettings(query, namesIn(outer?.said ?? []), outer?.found?.catalog)
@@ -103,9 +100,5 @@ export const secure = Effect.fnUntraced(function* <A, E, R>(
   })
   return yield* transactions
     .transact(inside)
-    .pipe(
-      Effect.provideService(Secured, secured),
-      Effect.provideService(Lifted, undefined),
-      Effect.ensuring(enter("over"))
-    )
+    .pipe(Effect.provideService(Secured, secured), Effect.provideService(Lifted, false), Effect.ensuring(enter("over")))
 })
