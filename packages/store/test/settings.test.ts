@@ -9,11 +9,11 @@ import { databases, pglite } from "./databases.ts"
 
 type Sql<A = unknown> = Effect.Effect<A, unknown, SqlClient | Transactor>
 
-const run = (text: string, ...params: Array<unknown>) => SqlClient.use((sql) => sql.unsafe<any>(text, params))
+const run = (text: string, ...params: Array<unknown>) => SqlClient.use((sql) => sql.unsafe(text, params))
 const inTransaction = <A, E, R>(effect: Effect.Effect<A, E, R>) => SqlClient.use((sql) => sql.withTransaction(effect))
 const set = (name: string, value: string) => run("select set_config($1::text, $2::text, true)", name, value)
 const get = (name: string) =>
-  Effect.map(run("select coalesce(current_setting($1::text, true), '') as value", name), ([row]) => row.value)
+  Effect.map(run("select coalesce(current_setting($1::text, true), '') as value", name), ([row]) => row!.value)
 const told = (exit: Exit.Exit<unknown, unknown>) => (Exit.isFailure(exit) ? Cause.pretty(exit.cause) : exit.value)
 const Db = Drizzle.make()
 

@@ -73,8 +73,13 @@ export const checkInterception = (makeClient: typeof SqlClient.make = SqlClient.
   Effect.gen(function* () {
     const execute = () => Effect.succeed([])
     const stub: Connection = {
-      ...{ execute, executeRaw: execute, executeUnprepared: execute, executeStream: () => Stream.empty },
-      ...{ executeValues: execute, executeValuesUnprepared: execute, executeBatch: () => Effect.succeed([[]]) }
+      execute,
+      executeRaw: execute,
+      executeUnprepared: execute,
+      executeStream: () => Stream.empty,
+      executeValues: execute,
+      executeValuesUnprepared: execute,
+      executeBatch: () => Effect.succeed([[]])
     }
     const options = {
       acquirer: Effect.succeed(stub),
