@@ -78,7 +78,7 @@ export class Maintenance extends Context.Service<
     readonly tenantsOf: (id: string) => Effect.Effect<ReadonlyArray<string>, StoreError>
     /** All that one owner has, row by row. */
     readonly exportOwner: (owner: Whose) => Stream.Stream<ExportedRow, StoreError | ServiceValidationError>
-    /** Stops an owner's workflows, and deletes all that they have. `Conflict` while a run of theirs is under way. */
+    /** Stops an owner's workflows, and deletes all that they have. `Conflict` if they stored more meanwhile, and while a run of theirs is under way. */
     readonly eraseOwner: (
       owner: Whose,
       options?: DeleteOptions

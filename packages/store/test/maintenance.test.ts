@@ -11,7 +11,21 @@ import { type Approval, currentOwner, type RunChange } from "#agent"
 import { migrations } from "../src/internal/migrations.ts"
 import { databases } from "./databases.ts"
 import { makeSqlRepository } from "../../workflows/src/internal/sqlRepository.ts"
-import { all, approval, as, begin, event, forever, message, minute, outcome, started, state, step } from "./fixtures.ts"
+import {
+  all,
+  approval,
+  as,
+  begin,
+  event,
+  forever,
+  message,
+  minute,
+  outcome,
+  says,
+  started,
+  state,
+  step
+} from "./fixtures.ts"
 
 const ada = { id: 'ada"\0', tenantId: "acme" }
 const others = [{ ...ada, id: "grace" }, { ...ada, tenantId: "other" }, { id: ada.id }]
@@ -189,6 +203,49 @@ describe.each(databases)("$name", (database) => {
           yield* pruneRuns({ olderThan: 0 })
           expect(yield* left).toEqual(stays)
         }).pipe(as(ada))
+      })
+    )
+
+    it.effect(
+      "pruning leaves an ended run whose parent or workflow has yet to take its answer",
+      onNewStore(function* () {
+        const [{ pruneRuns }, { create, put }] = [yield* Maintenance, yield* makeSqlRepository]
+        const { conversations, run, runs } = yield* as(ada)(started())
+        const complete = (id: string, kind: string) =>
+          runs
+            .begin(
+              { id, conversationId: id, agent: "desk", master: { kind, id: "run" }, leaseUntil: forever },
+              says("Go")
+            )
+            .pipe(Effect.flatMap(({ run }) => runs.commit(run, { state: state("completed") })))
+        yield* as(ada)(Effect.andThen(runs.branch(run, { id: "sub", agent: "desk" }), complete("sub", "run")))
+        yield* as(ada)(
+          Effect.andThen(
+            conversations.create({ id: "part", agent: "desk", metadata: {} }),
+            complete("part", "workflow")
+          )
+        )
+        yield* create({ id: "execution", owner: ada, workflow: "w", args: {}, createdAt: 1 })
+        yield* put("execution", 0, { id: "step", status: "running", runId: "part" })
+        expect(yield* pruneRuns({ olderThan: 0 })).toEqual({ runs: 0 })
+        yield* put("execution", 0, { id: "step", status: "completed", runId: "part" })
+        expect(yield* pruneRuns({ olderThan: 0 })).toEqual({ runs: 1 })
+      })
+    )
+
+    it.effect(
+      "erase fails if the owner stored more behind it, and tells in which tenants an id has records",
+      onNewStore(function* () {
+        const [{ eraseOwner, tenantsOf }, { notes }] = [yield* Maintenance, yield* AgentStore]
+        for (const owner of [ada, ...others]) yield* as(owner)(fill)
+        expect(yield* tenantsOf(ada.id)).toEqual(["", "acme", "other"])
+        const write = Effect.orDie(as(ada)(notes.write({ agent: "desk", name: "late", text })))
+        const onProgress = ({ table }) => (table === "conversations" ? write : Effect.void)
+        expect([yield* outcome(eraseOwner(ada, { onProgress })), yield* outcome(eraseOwner(ada))]).toEqual([
+          "Conflict",
+          "ok"
+        ])
+        expect(yield* tenantsOf(ada.id)).toEqual(["", "other"])
       })
     )
 

@@ -10,17 +10,15 @@ import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { DeleteOptions, Maintenance, Whose } from "../Maintenance.ts"
 import { maskAuditedNotes } from "./auditedNotes.ts"
 import { readTables, shortName } from "./catalog.ts"
-import { closeLapsed, isOpenApproval } from "./closing.ts"
 import { migrateCluster } from "./clusterTables.ts"
 import { fromText, toText } from "./columns.ts"
 import { deleteInBatches, type Target } from "./deletion.ts"
 import { afterStopping, pruneExecutions } from "./executions.ts"
 import { exportOwner } from "./exportOwner.ts"
 import { queryFailed } from "./failure.ts"
-import { isOpen } from "./locks.ts"
 import { migrations } from "./migrations.ts"
 import { migrationStatus, runMigrations } from "./migrator.ts"
-import { cancelAll, isStale } from "./staleRuns.ts"
+import { prunable } from "./prunable.ts"
 import { count, standalone } from "./statements.ts"
 
 const asStoreError = <E>(error: E | SqlError): Exclude<E, SqlError> | StoreError =>
@@ -92,17 +90,8 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
 
     pruneRuns: Effect.fnUntraced(function* (options) {
       const [before, now] = [yield* cutoff(options.olderThan), yield* Clock.currentTimeMillis]
-      const stale = isStale(sql, before, now)
-      // What is deleted is ended first, which gives its approvals their closing records.
-      const endings = Effect.andThen(closeLapsed(sql, sql`true`), cancelAll(sql, stale))
-      const [hasEnded, isClosed] = options.dryRun
-        ? [sql`(not ${isOpen(sql)} or ${stale})`, sql`true`]
-        : [sql`not ${isOpen(sql)}`, sql`not ${isOpenApproval(sql)}`]
-      const where = {
-        runs: sql`created_at <= ${before} and ${hasEnded}`,
-        approvals: sql`run_key is null and created_at <= ${before} and (status = 'used' or expires_at <= ${now} and ${isClosed})`
-      }
-      const { approvals, ...counts } = yield* deleting(options, (table) => Reflect.get(where, table), endings)
+      const { end, rows } = prunable(sql, before, now, options.dryRun ?? false)
+      const { approvals, ...counts } = yield* deleting(options, (table) => rows[table], end)
       return {
         ...counts,
         ...(approvals && { approvals }),
@@ -148,8 +137,13 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       if (!options.dryRun && (yield* standalone(live)).length > 0) {
         return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
       }
-      const erase = deleting(options, (_, isOwned) => (isOwned ? where : undefined))
-      return yield* options.dryRun ? erase : afterStopping(sql, where, erase)
+      const erase = (options: DeleteOptions) => deleting(options, (_, isOwned) => (isOwned ? where : undefined))
+      if (options.dryRun) return yield* erase(options)
+      const counts = yield* afterStopping(sql, where, erase(options))
+      if (Object.values(yield* erase({ dryRun: true })).every((left) => left === 0)) return counts
+      return yield* new Conflict({
+        message: "More was stored for this owner during the erasure. Shut them out, and erase again."
+      })
     })
   }
 }
