@@ -45,9 +45,9 @@ export const passGate: (call: Dispatch, admitted: Admitted) => Effect.Effect<Pas
 /** A host's cache may stand in for a read only where the permissions were granted without a row. */
 export const unlessCached = (
   { hooks }: Dispatch,
-  permitted: Permitted | undefined,
+  permitted: Permitted,
   read: Effect.Effect<Schema.JsonObject, Failure>
 ): Effect.Effect<Schema.JsonObject, Failure> =>
-  hooks.aroundRead && permitted && !permitted.items[0]!.rowCheck
+  hooks.aroundRead && !permitted.items[0]!.rowCheck
     ? hooks.aroundRead({ arguments: permitted.decoded.json, fixed: permitted.decoded.fixed, needs: undefined }, read)
     : read

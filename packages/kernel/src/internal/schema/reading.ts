@@ -90,7 +90,7 @@ const readArray = (shape: ShapeOf<"array">, value: unknown, reading: Reading): u
   if (!shape.rest && items.length > shape.elements.length) {
     return report(reading, new Fault("invalid_value", `Expected at most ${shape.elements.length} item(s).`))
   }
-  return Array.from(items, (item, index) => readAt(index, shape.elements[index]?.shape ?? shape.rest!, item, reading))
+  return [...items].map((item, index) => readAt(index, shape.elements[index]?.shape ?? shape.rest!, item, reading))
 }
 
 const missing = (shape: Shape): Fault => new Fault("missing", `Missing. Expected ${expected(shape)}.`)
