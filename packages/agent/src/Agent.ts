@@ -29,14 +29,14 @@ export type { SettingsNeeds }
 export type { RunHandle, StartError }
 
 /** What every run needs, beside what the agent's tools and model do. */
-export type Host = AgentDeps | AgentStore
+export type Services = AgentDeps | AgentStore
 
 /** Takes prompts. Interrupting `handle`, or leaving `stream` early, cancels the run. */
 export interface Chat<out R, out Result = Run> {
   /** Runs until the run ends or pauses. A run that ends as `failed` is a `RunFailed`. */
-  readonly handle: (prompt: UserPrompt) => Effect.Effect<Result, StartError | RunFailed, R | Host>
+  readonly handle: (prompt: UserPrompt) => Effect.Effect<Result, StartError | RunFailed, R | Services>
   /** The same run as events. The last one is `run_finished`. */
-  readonly stream: (prompt: UserPrompt) => Stream.Stream<RunEvent, StartError, R | Host>
+  readonly stream: (prompt: UserPrompt) => Stream.Stream<RunEvent, StartError, R | Services>
 }
 
 type ResultOf<S, Otherwise> = S extends { readonly outputSchema: { readonly Type: infer Output } }
@@ -56,7 +56,7 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
   /** An empty conversation of the user's, to go on with by `withConversation`. */
   readonly startConversation: (options?: {
     readonly metadata?: Schema.JsonObject
-  }) => Effect.Effect<Conversation, StartError, Host>
+  }) => Effect.Effect<Conversation, StartError, Services>
   /** Takes prompts in a conversation that exists. A new prompt withdraws what is pending there. */
   readonly withConversation: (conversationId: string) => Chat<R | M, Result>
   /** The same agent under other settings. They are not stored: resume a run through the value that started it. */
@@ -64,8 +64,8 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
     overrides: O & { readonly [Key in Exclude<keyof O, keyof Overrides>]: never }
   ) => Agent<R, O extends { model: string } ? never : M, ResultOf<O, Result>>
   /** Goes on with a paused or abandoned run. It waits for one under way, and leaves any other as it is. */
-  readonly resume: (runId: string) => Effect.Effect<Result, StartError | RunFailed, R | M | Host>
-  readonly resumeStream: (runId: string) => Stream.Stream<RunEvent, StartError, R | M | Host>
+  readonly resume: (runId: string) => Effect.Effect<Result, StartError | RunFailed, R | M | Services>
+  readonly resumeStream: (runId: string) => Stream.Stream<RunEvent, StartError, R | M | Services>
   /** Decides an approval as the current principal. `resume` then goes on with its run. */
   readonly decide: (
     approvalId: string,
@@ -80,7 +80,7 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
       | { readonly prompt: UserPrompt; readonly conversationId?: string | undefined }
       | { readonly runId: string; readonly epoch?: number },
     limits?: RunLimits
-  ) => Effect.Effect<RunHandle, StartError, R | M | Host | Scope>
+  ) => Effect.Effect<RunHandle, StartError, R | M | Services | Scope>
   readonly on: Signals["on"]
   /** What it was made from, for this library alone. */
   readonly "~blueprint": unknown
@@ -120,7 +120,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
   const approvalServices = Layer.merge(DecideApproval.layer, Approvers.layer([{ name, tools, namespaces }]))
 
   const terms = { whenStopped: "cancel", isOverridden } as const
-  type Opening = Effect.Effect<RunHandle, StartError, Host | Scope>
+  type Opening = Effect.Effect<RunHandle, StartError, Services | Scope>
   const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
   const decoded = (run: Run): Effect.Effect<unknown, RunFailed> => {
     if (run.error) return Effect.fail(new RunFailed({ ...run.error, run }))

@@ -5,13 +5,13 @@ import type { Scope } from "effect/Scope"
 import { type ApprovableSpec, ApprovableSpecs, Gatekeeper } from "#kernel"
 import { makeGatekeeper } from "./internal/call/gatekeeper.ts"
 import { withLocalHolds } from "./internal/process/heldHere.ts"
-import { type LocalHost, makeLocalHost } from "./internal/process/localHost.ts"
+import { type LocalState, makeLocalState } from "./internal/process/localState.ts"
 import { makeMemoryRepositories } from "./internal/memoryStore/repositories.ts"
 import type { Repositories } from "./records/Repositories.ts"
 
 /** What this process holds beside the records. */
 interface Local {
-  readonly local: LocalHost
+  readonly local: LocalState
   /** The specs with an approval that are mounted on this store. */
   readonly served: ReadonlySet<ApprovableSpec>
 }
@@ -25,7 +25,7 @@ export class AgentStore extends Context.Service<AgentStore, Repositories & Local
   /** A store over repositories of your own. */
   static layer<E, R>(repositories: Effect.Effect<Repositories, E, R>): Layer.Layer<AgentStore, E, Exclude<R, Scope>> {
     return Layer.effectContext(
-      Effect.zipWith(repositories, makeLocalHost, (stored, local) => {
+      Effect.zipWith(repositories, makeLocalState, (stored, local) => {
         const served = new Set<ApprovableSpec>()
         return Context.make(AgentStore, { ...withLocalHolds(stored, local), local, served }).pipe(
           Context.add(Gatekeeper, makeGatekeeper(stored, local)),

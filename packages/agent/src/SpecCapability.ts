@@ -7,15 +7,15 @@ export const make = <
   From extends SpecToolset.Specs,
   Pool = never,
   PoolNeeds = never,
-  Call = never,
+  CallSeeds = never,
   CallNeeds = never,
   R = never
 >(
   specs: From,
-  options: SpecToolset.SpecToolsetOptions<From, Pool, PoolNeeds, Call, CallNeeds, R> & {
+  options: SpecToolset.SpecToolsetOptions<From, Pool, PoolNeeds, CallSeeds, CallNeeds, R> & {
     readonly conventions?: Partial<AgentConventions>
   } = {}
-): NoInfer<Capability<SpecToolset.Needs<From, Pool, PoolNeeds, Call, CallNeeds, R>>> => {
+): NoInfer<Capability<SpecToolset.Needs<From, Pool, PoolNeeds, CallSeeds, CallNeeds, R>>> => {
   // Most runs are offered the very same list.
   const rendered = new WeakMap<object, string>()
   return {

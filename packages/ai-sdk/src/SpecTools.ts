@@ -61,13 +61,13 @@ export const make = async <
   S extends AnySpec,
   Pool = never,
   PoolNeeds = never,
-  Call = never,
+  CallSeeds = never,
   CallNeeds = never,
   R = never
 >(
   registry: SpecRegistry<S>,
-  app: NoInfer<App<Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>>>,
-  options: ToolMount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+  app: NoInfer<App<Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>>>,
+  options: ToolMount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): Promise<SpecTools<S["definition"]["name"]>> => {
   const services = "contextEffect" in app ? Layer.effectContext(app.contextEffect) : app
   const mounted = Layer.provideMerge(Layer.effect(Mounted, ToolMount.make(registry, options)), services)

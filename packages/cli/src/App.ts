@@ -29,8 +29,8 @@ type WorkflowNeeds<W extends Workflow.Any> = [W] extends [never] ? never : Workf
 type Models<A, W extends Workflow.Any> = ModelNeeds<A> | Extract<WorkflowNeeds<W>, LanguageModel>
 
 /** What an app is made of, less its `layer` and `model`. The mount options hold on every surface, agents included. */
-export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> extends Omit<
-  Mount.Options<NoInfer<S>, Pool, PoolNeeds, Call, CallNeeds, R>,
+export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R> extends Omit<
+  Mount.Options<NoInfer<S>, Pool, PoolNeeds, CallSeeds, CallNeeds, R>,
   "serverArguments"
 > {
   readonly specs: SpecRegistry<S>
@@ -82,17 +82,17 @@ export const make = <
   // TypeScript checks `layer` once before it looks into callbacks and calls. Until then, those may provide any seed.
   Pool = "poolSeeds" extends Given ? S["~types"]["perCall"] : never,
   PoolNeeds = never,
-  Call = "callSeeds" extends Given ? S["~types"]["perCall"] : never,
+  CallSeeds = "callSeeds" extends Given ? S["~types"]["perCall"] : never,
   CallNeeds = never,
   R = never
 >(
-  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> & { readonly [Key in Given]?: unknown } & {
+  options: Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> & { readonly [Key in Given]?: unknown } & {
     readonly agents?: ReadonlyArray<A>
     readonly workflows?: ReadonlyArray<W>
     /** The specs' Layers, and whatever else the agents, workflows, seeds and `authentication` need. */
     readonly layer: Layer.Layer<
       NoInfer<
-        | Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>
+        | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
         | AgentNeeds<A>
         | Exclude<WorkflowNeeds<W>, LanguageModel>
         | AuthNeeds

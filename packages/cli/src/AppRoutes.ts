@@ -38,7 +38,7 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
     never,
     HttpRouter.HttpRouter | Authentication
   >
-  const host = Effect.map(Effect.serviceOption(AgentStore), (store) =>
+  const agentRoutes = Effect.map(Effect.serviceOption(AgentStore), (store) =>
     Option.isSome(store)
       ? Layer.mergeAll(
           Layer.unwrap(recovery),
@@ -59,7 +59,7 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
     app.console
       ? ConsoleApp.layer({ ...app.http, ...app.mount("http"), ...app.console, specs: app.specs, agents: app.agents })
       : Layer.empty,
-    Layer.unwrap(host)
+    Layer.unwrap(agentRoutes)
   ).pipe(
     // Without one of its own, `R` asks the caller for it.
     Layer.provide(app.authentication ?? (Layer.empty as Layer.Layer<Authentication>)),

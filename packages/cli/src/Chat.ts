@@ -45,7 +45,7 @@ export const converse = <R, M, Own = never>(
 ): Effect.Effect<
   Run | undefined,
   Agent.StartError | KernelError,
-  R | M | Own | Agent.Host | CurrentPrincipal | Stdio
+  R | M | Own | Agent.Services | CurrentPrincipal | Stdio
 > =>
   Effect.gen(function* () {
     const [stdio, nextLine] = [yield* Stdio, yield* lineReader]

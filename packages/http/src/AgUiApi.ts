@@ -5,7 +5,7 @@ import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
 import { type Agent, type AgentStore, Runs } from "effect-spec-agents/agent"
-import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
+import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { ending, Translation } from "./internal/agUiEvents.ts"
 import { type Input, readInput } from "./internal/agUiInput.ts"
 import { interruptsOf } from "./internal/agUiInterrupts.ts"
@@ -22,7 +22,7 @@ type Services = AgentStore | CurrentPrincipal | HttpServerRequest
 type Events = Stream.Stream<Event, Agent.StartError, Services>
 
 /** A turn's events, until its run has ended or waits for someone. */
-const eventsOf = ({ fork }: AgentHost, agent: Agent.Agent, input: Input, turn: Turn): Events => {
+const eventsOf = ({ fork }: AgentRouter, agent: Agent.Agent, input: Input, turn: Turn): Events => {
   const { runId } = turn.handle
   const translation = new Translation(runId, input.messages)
   let { after } = turn
@@ -55,10 +55,12 @@ const eventsOf = ({ fork }: AgentHost, agent: Agent.Agent, input: Input, turn: T
   )
 }
 
-const respond = Effect.fnUntraced(function* (host: AgentHost, maxBodyBytes: number) {
-  const agent = yield* host.named(yield* param("agent"))
+const respond = Effect.fnUntraced(function* (agentRouter: AgentRouter, maxBodyBytes: number) {
+  const agent = yield* agentRouter.named(yield* param("agent"))
   const input = yield* readInput(maxBodyBytes)
-  const events = withRunLifecycle(input)(eventsOf(host, agent, input, yield* takeTurn(host, agent, input)))
+  const events = withRunLifecycle(input)(
+    eventsOf(agentRouter, agent, input, yield* takeTurn(agentRouter, agent, input))
+  )
   return yield* frameStream(Stream.map(events, (event) => `data: ${JSON.stringify(event)}\n\n`))
 })
 
@@ -73,5 +75,7 @@ export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(
   if (!Number.isSafeInteger(maxBodyBytes) || maxBodyBytes < 1) {
     throw new DeclarationError("AgUiApi", "maxBodyBytes must be an integer of at least 1.")
   }
-  return agentRoutes(agents, (host) => host.add("POST", "/agents/:agent/ag-ui", respond(host, maxBodyBytes)))
+  return agentRoutes(agents, (agentRouter) =>
+    agentRouter.add("POST", "/agents/:agent/ag-ui", respond(agentRouter, maxBodyBytes))
+  )
 }

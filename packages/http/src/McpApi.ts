@@ -76,13 +76,20 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
 })
 
 /** Serves a registry as MCP tools over Streamable HTTP. Each request is answered as the principal of its own token. */
-export const layer = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const layer = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
-  options: Options & Mount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+  options: Options & Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): NoInfer<
   Layer.Layer<
     never,
     never,
-    Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Authentication | HttpRouter.HttpRouter
+    Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> | Authentication | HttpRouter.HttpRouter
   >
 > => Layer.effectDiscard(Effect.flatMap(Mount.make(registry, "mcp", options), (mount) => addRoutes(mount, options)))

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { EraseNotes, GetNote, ListNotes } from "effect-spec-agents/agent"
-import { agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
+import { agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 
 /** The routes under `/memory`, by which signed-in callers list, read and erase the notes that agents keep on them. */

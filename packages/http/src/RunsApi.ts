@@ -15,7 +15,7 @@ import {
   type Run,
   Runs
 } from "effect-spec-agents/agent"
-import { type AgentHost, agentRoutes, type AgentRoutes } from "./internal/agentHost.ts"
+import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
@@ -49,7 +49,7 @@ const refusalFor = (runId: string, { status, error }: Refusal.Refusal) => json({
 
 const mayGoOn: ReadonlyArray<Run["status"]> = ["running", "awaiting_approval", "step_limit"]
 
-const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentHost) {
+const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   const advance = Effect.fnUntraced(function* (agent: Agent.Agent, what: Parameters<Agent.Agent["fork"]>[0]) {
     const { runId, events, result } = yield* fork(agent, what).pipe(
       Effect.tap(({ runId }) => ifCutOff(refusalFor(runId, cutOff("Resume its run, and do not start another.")))),

@@ -34,8 +34,8 @@ export interface Info {
   readonly prefix?: `/${string}` | undefined
 }
 
-export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R>
-  extends Info, Mount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> {
+export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
+  extends Info, Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> {
   /** `false` leaves out `/openapi.json` and `/docs`, which anyone may read. */
   readonly docs?: boolean | undefined
 }
@@ -136,14 +136,21 @@ const routes = Effect.fnUntraced(function* (
  * The routes of a registry: `/specs/:name`, each spec's own `route`, `/openapi.json` and `/docs`. With `isListed` or
  * `serverArguments`, the last two show each caller what that caller is served.
  */
-export const layer = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const layer = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
-  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+  options: Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): NoInfer<
   Layer.Layer<
     never,
     never,
-    HttpRouter.HttpRouter | Authentication | Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>
+    HttpRouter.HttpRouter | Authentication | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
   >
 > =>
   Layer.effectDiscard(
@@ -158,18 +165,18 @@ export const layerGroup = <
   S extends AnySpec,
   Pool = never,
   PoolNeeds = never,
-  Call = never,
+  CallSeeds = never,
   CallNeeds = never,
   R = never
 >(
   api: HttpApi.HttpApi<"specs", Groups>,
   registry: SpecRegistry<S>,
-  options: Mount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+  options: Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): NoInfer<
   Layer.Layer<
     HttpApiGroup.Service<"specs", "specs">,
     never,
-    Authentication | Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>
+    Authentication | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
   >
 > =>
   HttpApiBuilder.group(

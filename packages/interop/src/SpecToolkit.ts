@@ -71,14 +71,21 @@ const bind = <Name extends string>(tools: ReadonlyArray<ToolMount.MountedTool>):
  * yield* LanguageModel.generateText({ prompt, toolkit }).pipe(Effect.provide(handlers))
  * ```
  */
-export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const make = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
-  options: ToolMount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
+  options: ToolMount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
 ): NoInfer<
   Effect.Effect<
     SpecToolkit<S["definition"]["name"]>,
     never,
-    Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Scope
+    Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> | Scope
   >
 > =>
   Effect.map(ToolMount.make(registry, options), (toolsOf) => ({

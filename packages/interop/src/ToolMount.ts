@@ -8,11 +8,11 @@ import { makeOnce } from "./internal/approvedCalls.ts"
 import { makeRefusedCalls } from "./internal/refusedCalls.ts"
 
 /** A mount's options, and which calls the other library asks about. */
-export interface Options<S extends AnySpec, Pool, PoolNeeds, Call, CallNeeds, R> extends Mount.Options<
+export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R> extends Mount.Options<
   S,
   Pool,
   PoolNeeds,
-  Call,
+  CallSeeds,
   CallNeeds,
   R
 > {
@@ -39,10 +39,17 @@ export interface MountedTool extends Mount.Offer {
 export type ToolMount = (principal: Principal, origin?: Origin) => Effect.Effect<ReadonlyArray<MountedTool>>
 
 /** For adapters: serves a registry to an agent loop that asks for approval first and calls afterwards. */
-export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const make = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
-  options: Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
-): NoInfer<Effect.Effect<ToolMount, never, Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | Scope>> => {
+  options: Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
+): NoInfer<Effect.Effect<ToolMount, never, Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> | Scope>> => {
   const { needsApproval = ({ spec }) => spec.definition.destructive } = options
 
   return Effect.gen(function* () {

@@ -45,15 +45,22 @@ export interface PromiseMount<S extends AnySpec> {
 class Mounted extends Context.Service<Mounted, Mount.Mount>()("effect-spec-agents/PromiseMount") {}
 
 /** Serves a registry to Promises. `services` has what the specs need, and is built on the first call. */
-export const make = <S extends AnySpec, Pool = never, PoolNeeds = never, Call = never, CallNeeds = never, R = never>(
+export const make = <
+  S extends AnySpec,
+  Pool = never,
+  PoolNeeds = never,
+  CallSeeds = never,
+  CallNeeds = never,
+  R = never
+>(
   registry: SpecRegistry<S>,
   services: Layer.Layer<
     NoInfer<
-      S["~types"]["services"] | Exclude<Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R>, S["~types"]["self"]>
+      S["~types"]["services"] | Exclude<Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>, S["~types"]["self"]>
     >,
     unknown
   >,
-  options?: Mount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R>
+  options?: Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
 ): PromiseMount<S> => {
   const mounted = Layer.effect(Mounted, Mount.make(registry, "http", options))
   const runtime = ManagedRuntime.make(

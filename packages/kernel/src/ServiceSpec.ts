@@ -51,7 +51,7 @@ export interface PreviewOptions<P, Row> {
 }
 
 /** What a service gives. One that is rehearsed must write in the transaction, which a Promise of its own cannot reach. */
-type Write<T extends D.Declared, Previews, A, R> = [Previews, T] extends [true, { readonly inTransaction: false }]
+type ServiceWork<T extends D.Declared, Previews, A, R> = [Previews, T] extends [true, { readonly inTransaction: false }]
   ? Effect.Effect<A, D.Failure<T>, R> | "a preview needs an Effect, such as Async.use, or inTransaction: true"
   : Work<A, D.Failure<T>, R>
 
@@ -91,7 +91,7 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who, Previews =
   /** In place of `service`, for an effect that cannot roll back. The intent, as `find` gives it, is presented. */
   outside<Found extends D.Maybe<T["row"]>, Answer, R2 = never, R3 = never, R4 = never, R5 = never, R6 = never>(steps: {
     /** Records what is to be done, under `call.idempotencyKey`. It commits before the call is made. */
-    readonly intent: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, unknown, R2>
+    readonly intent: (input: RowInput<Instance, T["args"]>) => ServiceWork<T, Previews, unknown, R2>
     /** Finds the intent of a key. Lock it here. */
     readonly find: D.Lookup<string, Found, D.Failure<T>, R3>
     readonly state: (intent: D.Found<Found>) => IntentState
@@ -109,11 +109,11 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who, Previews =
 
   /** The write. What it gives is presented. */
   service<R2 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, T["row"], R2>
+    service: (input: RowInput<Instance, T["args"]>) => ServiceWork<T, Previews, T["row"], R2>
   ): D.Built<T, Instance, R | R2, Who>
   /** The write, and an output selector that fetches the row to present from what it gives. */
   service<A, R2 = never, R3 = never>(
-    service: (input: RowInput<Instance, T["args"]>) => Write<T, Previews, A, R2>,
+    service: (input: RowInput<Instance, T["args"]>) => ServiceWork<T, Previews, A, R2>,
     refetch: (result: A, input: RowInput<Instance, T["args"]>) => Outcome<D.Maybe<T["row"]>, D.Failure<T>, R3>
   ): D.Built<T, Instance, R | R2 | R3, Who>
 }

@@ -94,11 +94,11 @@ export const layerStdio = <
   S extends AnySpec,
   Pool = never,
   PoolNeeds = never,
-  Call = never,
+  CallSeeds = never,
   CallNeeds = never,
   R = never
 >(
   registry: SpecRegistry<S>,
-  options: ServerInfo & Mount.Options<S, Pool, PoolNeeds, Call, CallNeeds, R> = {}
-): NoInfer<Layer.Layer<never, never, Mount.Needs<S, Pool, PoolNeeds, Call, CallNeeds, R> | CurrentPrincipal>> =>
+  options: ServerInfo & Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> = {}
+): NoInfer<Layer.Layer<never, never, Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> | CurrentPrincipal>> =>
   Layer.unwrap(Effect.flatMap(Mount.make(registry, "mcp", options), (mount) => serveStdio(mount, options)))

@@ -15,7 +15,7 @@ import type { Declared } from "./internal/outcome.ts"
 import * as WorkflowBudget from "./WorkflowBudget.ts"
 
 /** What a workflow's code is given. An Effect that needs it runs only inside a workflow. */
-export type Services = Frame | Agent.Host | CurrentPrincipal
+export type Services = Frame | Agent.Services | CurrentPrincipal
 
 /** The errors that any workflow may fail with, undeclared. */
 export type Undeclared = AgentFailed | WorkflowFailed | KernelError

@@ -9,7 +9,7 @@ import {
   ServiceValidationError
 } from "effect-spec-agents"
 import { type Agent, AgentStore, type Approvers, Attachments, DecideApproval, Runs } from "effect-spec-agents/agent"
-import type { AgentHost } from "./agentHost.ts"
+import type { AgentRouter } from "./agentRouter.ts"
 import type { PostedFile } from "./agUiContent.ts"
 import type { Answer, Input } from "./agUiInput.ts"
 import { origin } from "./caller.ts"
@@ -94,7 +94,7 @@ const decide = Effect.fnUntraced(function* (answer: Answer, at: number) {
 
 /** Does what a request asks: starts its message's run, answers interrupts, or rejoins the thread's newest run. */
 export const takeTurn: (
-  host: AgentHost,
+  agentRouter: AgentRouter,
   agent: Agent.Agent,
   input: Input
 ) => Effect.Effect<

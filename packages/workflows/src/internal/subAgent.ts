@@ -88,7 +88,7 @@ const advance = Effect.fnUntraced(function* (
     Effect.tap(() => pass.put(running)),
     Effect.flatMap(({ result }) => result),
     Effect.scoped,
-    Effect.updateContext((own: Context.Context<Agent.Host | CurrentPrincipal>) => Context.merge(needs, own))
+    Effect.updateContext((own: Context.Context<Agent.Services | CurrentPrincipal>) => Context.merge(needs, own))
   )
   const gates = allowances.flatMap((allowance) => gatesOf(pass, allowance))
   const run = yield* Effect.repeat(
@@ -104,7 +104,7 @@ export const askAgent: (
   site: Site,
   prompt: string,
   options: AgentChoice
-) => Effect.Effect<unknown, AgentFailed, Agent.Host | CurrentPrincipal> = Effect.fnUntraced(
+) => Effect.Effect<unknown, AgentFailed, Agent.Services | CurrentPrincipal> = Effect.fnUntraced(
   function* (site, prompt, options) {
     const { pass, allowances } = site
     const { using = "workflow", model, outputSchema } = options

@@ -11,7 +11,7 @@ import type { Spend } from "../../records/SpendRepository.ts"
 import { ambientBudgets, drawingOn, Drawings } from "./budgets.ts"
 import type { Meter } from "./meter.ts"
 import { isSilence } from "../model/modelFailure.ts"
-import { type Call, reserve } from "./reservation.ts"
+import { type ModelCharge, reserve } from "./reservation.ts"
 import type { Session } from "../run/session.ts"
 
 /** Puts the run under the budgets that are in force around it. */
@@ -60,7 +60,7 @@ export const metered = <E>(
         send,
         settleBy((spend) => Effect.sync(() => journal.owe(spend)))
       )
-    const call: Call = { id, runId, agent, step, provider, model, createdAt }
+    const call: ModelCharge = { id, runId, agent, step, provider, model, createdAt }
     // As in the journal, a store that fails is a defect, which leaves the run resumable.
     const reserved = reserve(store.spend, drawings, call, request).pipe(
       Effect.provideService(Principal, run.deps.user),

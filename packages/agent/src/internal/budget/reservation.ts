@@ -11,7 +11,7 @@ import { accountOf, type Budget, type Drawing, scaleOf } from "./budgets.ts"
 import { inputTokens } from "./estimate.ts"
 
 /** A call before its figures are known. */
-export type Call = Omit<Spend, "status" | "usage" | "usd">
+export type ModelCharge = Omit<Spend, "status" | "usage" | "usd">
 
 const amountOf = (budget: Budget, { usage, usd }: Spend): number =>
   budget.unit === "usd"
@@ -19,7 +19,7 @@ const amountOf = (budget: Budget, { usage, usd }: Spend): number =>
     : Math.ceil(usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens + usage.outputTokens)
 
 /** The most that a request may take. Writing its input to the provider's cache can cost more than sending it fresh. */
-const atMost = (call: Call, request: ModelRequest, tariff: Prices.Tariff | undefined): Spend => {
+const atMost = (call: ModelCharge, request: ModelRequest, tariff: Prices.Tariff | undefined): Spend => {
   const usage = {
     ...Usage.zero,
     inputTokens: inputTokens(request),
@@ -34,7 +34,7 @@ const atMost = (call: Call, request: ModelRequest, tariff: Prices.Tariff | undef
 export const reserve: (
   repository: SpendRepository,
   drawings: ReadonlyArray<Drawing>,
-  call: Call,
+  call: ModelCharge,
   request: ModelRequest
 ) => Scoped<(spend: Spend) => Scoped<void>, RunError> = Effect.fnUntraced(
   function* (repository, drawings, call, request) {

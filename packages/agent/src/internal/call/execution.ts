@@ -8,7 +8,7 @@ import { type Tool, ToolError, type ToolHooks } from "effect-spec-agents/tools"
 import { errorOf, lostConnection, outcomeUnknown } from "#kernel"
 import { approvedArguments, type Question } from "../approval/approvals.ts"
 import { rehearsedCall } from "../approval/previews.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 import type { Session } from "../run/session.ts"
 import { type CallState, Gate, type Ledger } from "./gate.ts"
 import { resultEntry, success, unpresented } from "./results.ts"
@@ -44,13 +44,13 @@ export class Execution {
   readonly arguments: Schema.Json
   readonly session: Session
   readonly tool: Tool.Tool
-  readonly call: Call
+  readonly call: ToolUse
   readonly probing: boolean
   readonly trail: Trail
   /** What the last try said when it left its outcome open. */
   #doubt: ToolError | undefined
 
-  constructor(session: Session, tool: Tool.Tool, call: Call, probing: boolean, trail: Trail) {
+  constructor(session: Session, tool: Tool.Tool, call: ToolUse, probing: boolean, trail: Trail) {
     this.state = { _tag: call.started ? "Started" : "Checking" }
     this.arguments = trail.approval ? approvedArguments(trail.approval) : call.params
     this.session = session

@@ -8,7 +8,7 @@ import { RunContext } from "effect-spec-agents/tools"
 import { errorOf, type Gatekeeper, type Write } from "#kernel"
 import type { Repositories } from "../../records/Repositories.ts"
 import { ownerOf } from "../../records/Scoped.ts"
-import type { LocalHost } from "../process/localHost.ts"
+import type { LocalState } from "../process/localState.ts"
 import { appendOrLog } from "./auditRecords.ts"
 import { type Answer, serveRequest } from "./request.ts"
 import { Trail } from "./trail.ts"
@@ -20,7 +20,7 @@ const outcomeOf = ({ definition }: Write, cause: Cause.Cause<unknown>): string =
  * The kernel's `Gatekeeper` on a store. On the store's connection, a success is audited in its transaction. Any other
  * end is audited afterwards under the same id, so a commit that only seemed to fail keeps its record.
  */
-export const makeGatekeeper = (store: Repositories, local: LocalHost): Gatekeeper =>
+export const makeGatekeeper = (store: Repositories, local: LocalState): Gatekeeper =>
   Effect.fnUntraced(function* (write) {
     const [clock, context] = [yield* Clock, yield* Effect.context<never>()]
     const [{ principal, call }, run] = [write, Context.getOrUndefined(context, RunContext)]

@@ -6,7 +6,7 @@ import type { Approval } from "../../records/Records.ts"
 import { shownArguments, visible, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"
 import type { Session } from "../run/session.ts"
-import { type Call, failure, type ToolResult } from "../conversation/transcript.ts"
+import { type ToolUse, failure, type ToolResult } from "../conversation/transcript.ts"
 import { isStepNote } from "../plan/steps.ts"
 import type { Trail } from "./trail.ts"
 
@@ -62,7 +62,7 @@ export const denied = (session: Session, approval: Approval): ToolResult =>
 /** Stores a result with its audit records, and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
 export const resultEntry = (
   { journal, notes }: Session,
-  call: Call,
+  call: ToolUse,
   { value, isFailure }: ToolResult,
   trail: Trail
 ): Entry => {

@@ -15,15 +15,20 @@ import { askHandler } from "../approval/inlineApproval.ts"
 import { CurrentLineage, CurrentParentCall, type ParentCall } from "../run/lineage.ts"
 import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
 import type { Session } from "../run/session.ts"
-import { type Call, outcomeUnknown, type ToolResult } from "../conversation/transcript.ts"
+import { type ToolUse, outcomeUnknown, type ToolResult } from "../conversation/transcript.ts"
 
 export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
   cause.reasons.some((reason) => Cause.isDieReason(reason) && reason.defect instanceof type)
 
-const record = (session: Session, call: Call, trail: Trail, result: ToolResult) =>
+const record = (session: Session, call: ToolUse, trail: Trail, result: ToolResult) =>
   call.result ? Effect.void : session.journal.commit(resultEntry(session, call, result, trail))
 
-const trailOf = ({ run, journal }: Session, call: Call, tool: Tool.Tool | undefined, approval: Approval | undefined) =>
+const trailOf = (
+  { run, journal }: Session,
+  call: ToolUse,
+  tool: Tool.Tool | undefined,
+  approval: Approval | undefined
+) =>
   new Trail(
     {
       owner: ownerOf(run.deps.user),
@@ -92,7 +97,7 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
 const decideInline = Effect.fnUntraced(function* (
   session: Session,
   tool: Tool.Tool,
-  call: Call,
+  call: ToolUse,
   approval: Approval,
   trail: Trail
 ) {
@@ -120,7 +125,7 @@ type Advanced = Effect.Effect<Approval | undefined, RunError>
  * Takes a call as far as it can go, and gives the approval that it then waits for, if any. While an earlier call of
  * the round waits, this one is only taken to its gate: what it would find now may not be what it finds in its turn.
  */
-export const advanceCall = (session: Session, call: Call, probing: boolean, decidedInline: number = 0): Advanced => {
+export const advanceCall = (session: Session, call: ToolUse, probing: boolean, decidedInline: number = 0): Advanced => {
   const { agent, journal, tools } = session
   const tool = tools.get(call.name)
   const approval = journal.approvals.findLast(({ callId }) => callId === call.id)

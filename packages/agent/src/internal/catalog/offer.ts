@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { nearestNames } from "#kernel"
 import type { RunInfo, Tool } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
-import type { LocalHost } from "../process/localHost.ts"
+import type { LocalState } from "../process/localState.ts"
 import { type Catalog, makeCatalog } from "./toolSearch.ts"
 
 type Tools = ReadonlyArray<Tool.Tool>
@@ -43,7 +43,7 @@ const withPolicyChecked = Effect.fnUntraced(function* (agent: Blueprint, offered
 })
 
 /** The tools of one run. What could not be checked when the agent was built is checked here. */
-export const offeredTools: (local: LocalHost, agent: Blueprint, run: RunInfo) => Effect.Effect<Tools> =
+export const offeredTools: (local: LocalState, agent: Blueprint, run: RunInfo) => Effect.Effect<Tools> =
   Effect.fnUntraced(function* (local, agent, run) {
     const offered: Array<Tool.Tool> = []
     for (const toolset of agent.toolsets) {

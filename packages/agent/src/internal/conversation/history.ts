@@ -1,7 +1,7 @@
 import * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import {
-  type Call,
+  type ToolUse,
   failure,
   outcomeUnknown,
   partsOf,
@@ -49,12 +49,12 @@ const withNotes = ({ value, note = "" }: ToolResult, nudges: boolean): unknown =
 }
 
 /** A call's result, or what is known of a call whose run ended without one. */
-export const resultOf = (call: Call): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
+export const resultOf = (call: ToolUse): ToolResult => call.result ?? (call.started ? outcomeUnknown : notRun)
 
 const said = (text: string): Prompt.Message =>
   Prompt.userMessage({ content: [Prompt.textPart({ text: text.toWellFormed() })] })
 
-const answerTo = (call: Call, nudges: boolean): Prompt.ToolResultPart => {
+const answerTo = (call: ToolUse, nudges: boolean): Prompt.ToolResultPart => {
   const result = resultOf(call)
   return Prompt.toolResultPart({
     id: call.id,

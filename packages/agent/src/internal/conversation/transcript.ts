@@ -9,7 +9,7 @@ export interface ToolResult {
   readonly note?: string | undefined
 }
 
-export interface Call {
+export interface ToolUse {
   readonly id: string
   readonly name: string
   /** An object, or the text that could not be read as one. */
@@ -22,7 +22,7 @@ export interface Call {
 /** A prompt, or a reply with its calls and their results. */
 export interface Turn {
   readonly stored: StoredMessage
-  readonly calls: ReadonlyArray<Call>
+  readonly calls: ReadonlyArray<ToolUse>
   isRefused?: boolean
   /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
   repeats: number
@@ -52,7 +52,7 @@ export interface Summary {
   readonly unanswered: ReadonlyArray<string>
 }
 
-const outline = ({ name, params, result }: Call) => [name, params, result?.value]
+const outline = ({ name, params, result }: ToolUse) => [name, params, result?.value]
 
 /** Equality of JSON that stops at the first difference. `Equal` would hash every result whole. */
 const isSame = (one: unknown, other: unknown): boolean => {
@@ -96,9 +96,9 @@ export class Transcript {
   readonly reasoningFrom: Map<string | undefined, number> = new Map()
   /** Whether any prompt has a file. */
   hasFiles = false
-  readonly #calls = new Map<string, Call>()
+  readonly #calls = new Map<string, ToolUse>()
   /** The calls of the newest run that failed. */
-  #failed: Array<Call> = []
+  #failed: Array<ToolUse> = []
   #seq = 0
   #streaks = { calls: new Streak(), rounds: new Streak() }
   /** How many of the last turn's calls the streaks have seen. */
@@ -168,7 +168,7 @@ export class Transcript {
     }
     const calls = parts
       .filter((part) => part.type === "tool-call")
-      .map(({ id, name, params }): Call => ({ id, name, params: params as Schema.Json, started: false }))
+      .map(({ id, name, params }): ToolUse => ({ id, name, params: params as Schema.Json, started: false }))
     for (const call of calls) this.#calls.set(call.id, call)
     this.turns.push({ stored, calls, repeats: 1 })
     this.#counted = 0
@@ -191,7 +191,7 @@ export class Transcript {
   }
 
   /** The calls of the newest run that have a result, in the order asked. */
-  #answered(): ReadonlyArray<Call> {
+  #answered(): ReadonlyArray<ToolUse> {
     const start = this.turns.lastIndexOf(this.prompt)
     return this.turns.slice(start).flatMap((turn) => turn.calls.filter((call) => call.result))
   }

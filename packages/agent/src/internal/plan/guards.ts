@@ -4,7 +4,7 @@ import type * as Schema from "effect/Schema"
 import type { Tool } from "effect-spec-agents/tools"
 import { IsCharged } from "#tools"
 import { throughCapabilities } from "../call/wrappers.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 import type { Session } from "../run/session.ts"
 import { type Planned, refusedStep } from "./replay.ts"
 
@@ -14,7 +14,7 @@ import { type Planned, refusedStep } from "./replay.ts"
  */
 export const passGuards: (
   session: Session,
-  step: { readonly index: number; readonly call: Call; readonly tool: Tool.Tool; readonly arguments: Schema.Json }
+  step: { readonly index: number; readonly call: ToolUse; readonly tool: Tool.Tool; readonly arguments: Schema.Json }
 ) => Planned<Context.Context<never>> = Effect.fnUntraced(function* (session, { index, call, tool, arguments: args }) {
   let reached: Context.Context<never> | undefined
   const instead = Effect.map(Effect.context<never>(), (context) => ((reached = context), call.result!.value))

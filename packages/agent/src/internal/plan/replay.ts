@@ -10,7 +10,7 @@ import { applyPlan } from "./steps.ts"
 import { valuesOf, withValues } from "./values.ts"
 import { rehearsedCall } from "../approval/previews.ts"
 import type { Session } from "../run/session.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 
 export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, Tool.RunServices>
 
@@ -24,7 +24,7 @@ export interface Replayed {
 const cannotPlan = (name: string, why: string) =>
   new ToolError({ code: "not_plannable", message: `"${name}" cannot be part of a plan: ${why} It was not run.` })
 
-const bareOf = ({ tools }: Session, { name }: Call): Effect.Effect<Tool.BareSpec, ToolError> => {
+const bareOf = ({ tools }: Session, { name }: ToolUse): Effect.Effect<Tool.BareSpec, ToolError> => {
   const tool = tools.get(name)
   if (!tool) return cannotPlan(name, "it is no longer offered.")
   if (tool.callsOutside) return cannotPlan(name, "it calls an outside system, which no rollback undoes.")
@@ -32,24 +32,26 @@ const bareOf = ({ tools }: Session, { name }: Call): Effect.Effect<Tool.BareSpec
 }
 
 /** The transactions that all these writes share. */
-export const transactionsOf: (session: Session, writes: ReadonlyArray<Call>) => Effect.Effect<Transactions, ToolError> =
-  Effect.fnUntraced(function* (session, writes) {
-    let shared: Transactions | undefined
-    for (const write of writes) {
-      const { transactions: own, rollsBack } = yield* (yield* bareOf(session, write)).dispatcher
-      if (own.connection === undefined) return yield* cannotPlan(write.name, "it runs in no transaction.")
-      if (!rollsBack()) return yield* cannotPlan(write.name, "its service writes outside the transaction.")
-      if (own.connection !== (shared ??= own).connection) {
-        return yield* cannotPlan(write.name, "it writes to another database than the steps before it.")
-      }
+export const transactionsOf: (
+  session: Session,
+  writes: ReadonlyArray<ToolUse>
+) => Effect.Effect<Transactions, ToolError> = Effect.fnUntraced(function* (session, writes) {
+  let shared: Transactions | undefined
+  for (const write of writes) {
+    const { transactions: own, rollsBack } = yield* (yield* bareOf(session, write)).dispatcher
+    if (own.connection === undefined) return yield* cannotPlan(write.name, "it runs in no transaction.")
+    if (!rollsBack()) return yield* cannotPlan(write.name, "its service writes outside the transaction.")
+    if (own.connection !== (shared ??= own).connection) {
+      return yield* cannotPlan(write.name, "it writes to another database than the steps before it.")
     }
-    return shared!
-  })
+  }
+  return shared!
+})
 
 /** What a step's refusal means for its plan. */
 export const refusedStep = (
   index: number,
-  { name }: Call,
+  { name }: ToolUse,
   { code, message }: Pick<ToolError, "code" | "message">
 ): ToolError =>
   new ToolError({
@@ -71,7 +73,7 @@ const perform = Effect.fnUntraced(function* ({ dispatch }: Tool.BareSpec, raw: S
 /** Takes the calls in order, in the transaction under way. All but the last may be steps that have their result. */
 const replay = Effect.fnUntraced(function* (
   session: Session,
-  calls: ReadonlyArray<Call>,
+  calls: ReadonlyArray<ToolUse>,
   take: (spec: Tool.BareSpec, raw: Schema.Json, tool: Tool.Tool, index: number) => Planned<Rehearsal<Schema.Json>>
 ) {
   const [replayed, values] = [[] as Array<Replayed>, new Map<string, Schema.Json>()]
@@ -95,7 +97,7 @@ const replay = Effect.fnUntraced(function* (
 export const rehearsal = (
   session: Session,
   transactions: Transactions,
-  calls: ReadonlyArray<Call>
+  calls: ReadonlyArray<ToolUse>
 ): Planned<ReadonlyArray<Replayed>> =>
   rolledBack(
     applyPlan,
@@ -106,7 +108,7 @@ export const rehearsal = (
 /** Makes the steps for real, in the transaction under way. Each has the services that its guards gave it. */
 export const performSteps = (
   session: Session,
-  steps: ReadonlyArray<Call>,
+  steps: ReadonlyArray<ToolUse>,
   confinements: ReadonlyArray<Context.Context<never>>
 ): Planned<ReadonlyArray<Replayed>> =>
   replay(session, steps, (spec, raw, _, index) =>

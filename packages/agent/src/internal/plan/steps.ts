@@ -1,4 +1,4 @@
-import type { Call, Transcript } from "../conversation/transcript.ts"
+import type { ToolUse, Transcript } from "../conversation/transcript.ts"
 
 // A plan is read from the stored calls, so it outlasts a pause, a crash and a summary.
 
@@ -13,15 +13,15 @@ export const stepNote = (number: number): string =>
 
 export const isStepNote = (note: string | undefined): boolean => note?.startsWith(opening) === true
 
-const endsPlan = ({ name, result, started }: Call) =>
+const endsPlan = ({ name, result, started }: ToolUse) =>
   name === applyPlan ? started || result !== undefined : name === discardPlan && result?.isFailure === false
 
 /** The steps of the plan as it stands after these calls. */
-export const stepsAfter = (calls: ReadonlyArray<Call>): ReadonlyArray<Call> =>
+export const stepsAfter = (calls: ReadonlyArray<ToolUse>): ReadonlyArray<ToolUse> =>
   calls.slice(calls.findLastIndex(endsPlan) + 1).filter(({ result }) => isStepNote(result?.note))
 
 /** The steps of the plan as it stands when this call has its turn. */
-export const stepsBefore = ({ turns }: Transcript, callId: string): ReadonlyArray<Call> => {
+export const stepsBefore = ({ turns }: Transcript, callId: string): ReadonlyArray<ToolUse> => {
   const calls = turns.flatMap((turn) => turn.calls)
   const earlier = calls.slice(
     0,

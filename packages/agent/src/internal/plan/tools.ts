@@ -9,7 +9,7 @@ import { type Planned, rehearsal, transactionsOf } from "./replay.ts"
 import { applyPlan, discardPlan, stepNote, stepsBefore } from "./steps.ts"
 import { withReferences } from "./values.ts"
 import type { Session } from "../run/session.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 
 /** What `Plan` adds to a capability. */
 export interface Planning {
@@ -41,7 +41,12 @@ const tooLarge = (limit: string) =>
     message: `A plan holds at most ${limit}, so this step was not added. Call ${applyPlan} first.`
   })
 
-const addStep = Effect.fnUntraced(function* (session: Session, steps: ReadonlyArray<Call>, call: Call, most: number) {
+const addStep = Effect.fnUntraced(function* (
+  session: Session,
+  steps: ReadonlyArray<ToolUse>,
+  call: ToolUse,
+  most: number
+) {
   if (steps.length >= most) return yield* tooLarge(`${most} steps`)
   const all = [...steps, call]
   const rehearse = rehearsal(session, yield* transactionsOf(session, all), all)
@@ -58,8 +63,8 @@ const addStep = Effect.fnUntraced(function* (session: Session, steps: ReadonlyAr
 
 const readThrough = Effect.fnUntraced(function* (
   session: Session,
-  steps: ReadonlyArray<Call>,
-  call: Call,
+  steps: ReadonlyArray<ToolUse>,
+  call: ToolUse,
   hooks: OwnHooks
 ) {
   const replayed = yield* rehearsal(session, yield* transactionsOf(session, steps), [...steps, call])

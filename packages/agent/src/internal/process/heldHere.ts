@@ -3,13 +3,13 @@ import * as Equal from "effect/Equal"
 import { Conflict } from "effect-spec-agents"
 import type { Repositories } from "../../records/Repositories.ts"
 import { currentOwner } from "../../records/Scoped.ts"
-import type { LocalHost } from "./localHost.ts"
+import type { LocalState } from "./localState.ts"
 
 export const conversationIsBusy = (): Conflict =>
   new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
 
 /** A run that works in this process is held, even while its lease is out for want of a connection to renew it on. */
-export const withLocalHolds = (stored: Repositories, { active }: LocalHost): Repositories => {
+export const withLocalHolds = (stored: Repositories, { active }: LocalState): Repositories => {
   const { conversations, runs } = stored
 
   const requireIdle = Effect.fnUntraced(function* (conversationId: string) {

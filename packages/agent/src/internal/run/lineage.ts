@@ -1,12 +1,12 @@
 import * as Context from "effect/Context"
 import type { Approval } from "../../records/Records.ts"
 import type { Session } from "./session.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 
 /** The tool call under way, for a tool that starts a sub-run. */
 export interface ParentCall {
   readonly session: Session
-  readonly call: Call
+  readonly call: ToolUse
   /** Set by that tool to a pending approval of its sub-run. The call then stays open, and its run pauses. */
   waitsFor?: Approval
 }

@@ -7,16 +7,16 @@ import { callModel } from "../model/modelCall.ts"
 import { judgePrompts } from "../conversation/prompts.ts"
 import type { Session } from "./session.ts"
 import { advanceCall } from "../call/toolCall.ts"
-import type { Call } from "../conversation/transcript.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 
 const mostRefusals = 3
 const mostRepeats = 5
 const mostReadsAtOnce = 32
 
 /** Reads that were asked for together go together. A write goes alone, so that what follows it sees it. */
-const batches = ({ tools }: Session, calls: ReadonlyArray<Call>): ReadonlyArray<ReadonlyArray<Call>> => {
-  const reads = (call: Call | undefined) => call !== undefined && tools.get(call.name)?.readOnly !== false
-  const all: Array<Array<Call>> = []
+const batches = ({ tools }: Session, calls: ReadonlyArray<ToolUse>): ReadonlyArray<ReadonlyArray<ToolUse>> => {
+  const reads = (call: ToolUse | undefined) => call !== undefined && tools.get(call.name)?.readOnly !== false
+  const all: Array<Array<ToolUse>> = []
   for (const call of calls) {
     if (reads(call) && reads(all.at(-1)?.[0])) all.at(-1)!.push(call)
     else all.push([call])
@@ -43,13 +43,13 @@ const stopIfStuck = ({ journal: { transcript } }: Session): Effect.Effect<void, 
 /** Runs a reply's calls, and notes the approvals that some of them wait for, in the order asked. */
 const runRound = Effect.fnUntraced(function* (
   session: Session,
-  calls: ReadonlyArray<Call>
+  calls: ReadonlyArray<ToolUse>
 ): Effect.fn.Return<void, RunError> {
   const { journal, asking } = session
   asking.length = 0
   for (const batch of batches(session, calls)) {
     const probing = asking.length > 0
-    const advance = (call: Call) => {
+    const advance = (call: ToolUse) => {
       const startedAt = journal.now()
       return Effect.map(advanceCall(session, call, probing), (approval) => ({
         call,

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, type CurrentPrincipal } from "effect-spec-agents"
 import { ToolError } from "effect-spec-agents/tools"
-import type { Agent, Host } from "../../Agent.ts"
+import type { Agent, Services } from "../../Agent.ts"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Run } from "../../Run.ts"
@@ -39,7 +39,7 @@ export const advanceSubRun: (
   agent: Agent,
   prompt: string,
   maxDepth: number
-) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, Host | CurrentPrincipal> = Effect.fnUntraced(
+) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, Services | CurrentPrincipal> = Effect.fnUntraced(
   function* (agent, prompt, maxDepth) {
     const [store, parent, above] = [yield* AgentStore, yield* CurrentParentCall, yield* CurrentLineage]
     if (!parent)

@@ -7,7 +7,7 @@ import type { Failure } from "./failures.ts"
 import { approverNeeded, type Passed } from "./gate.ts"
 import type { KeptChange } from "./hooks.ts"
 import { storedIntent } from "./outside.ts"
-import type { Served } from "./present.ts"
+import type { Rows } from "./present.ts"
 import { watched } from "./previews.ts"
 import { querying } from "./transaction.ts"
 
@@ -35,7 +35,7 @@ export const writeItems: <E>(
   passed: Passed,
   first: Subject,
   service: (subject: Subject, index: number) => Effect.Effect<unknown, E>
-) => Effect.Effect<Served, Failure | E> = Effect.fnUntraced(function* (call, passed, first, service) {
+) => Effect.Effect<Rows, Failure | E> = Effect.fnUntraced(function* (call, passed, first, service) {
   const { draft, hooks } = call
   const { decoded, items } = passed.admitted
   const [rows, changes]: [Array<unknown>, Array<KeptChange>] = [[], []]

@@ -8,7 +8,7 @@ import type { Failure } from "./failures.ts"
 import { querying } from "./transaction.ts"
 
 /** What there is to present: a list's page, or else a row for each item. */
-export interface Served {
+export interface Rows {
   readonly items: ReadonlyArray<unknown>
 }
 
@@ -16,7 +16,7 @@ export interface Served {
 export const present: (
   call: Dispatch,
   decoded: Decoded<Args>,
-  served: Served
+  served: Rows
 ) => Effect.Effect<Schema.JsonObject, Failure> = Effect.fnUntraced(function* (call, decoded, served) {
   const { draft, signature, caller, options, hooks } = call
   const shapes = Struct.pick(decoded.value, signature.shapeNames)

@@ -6,7 +6,7 @@ import { afterItem, writeItems } from "./items.ts"
 import { attempt } from "./outcome.ts"
 import { callOutside } from "./outside.ts"
 import { Begun, callInTransaction, hasOwnClient, startOwnClient, writeOnce } from "./ownClient.ts"
-import type { Served } from "./present.ts"
+import type { Rows } from "./present.ts"
 import { recordStart, Started } from "./transaction.ts"
 
 /** Writes the intent of a call to the outside, and leaves the call until that has committed. */
@@ -23,7 +23,7 @@ const startIntent = Effect.fnUntraced(function* (call: Dispatch, passed: Passed)
 })
 
 /** Calls the service and fetches its row again. A selector's rows are those that it found. */
-export const serve = (call: Dispatch, passed: Passed): Effect.Effect<Served | Started, Failure> => {
+export const serve = (call: Dispatch, passed: Passed): Effect.Effect<Rows | Started, Failure> => {
   const { draft, transactions } = call
   const { page, subjects } = passed.admitted
   const { service } = draft

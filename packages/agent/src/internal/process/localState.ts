@@ -23,7 +23,7 @@ export interface ActiveRun {
 }
 
 /** What this process holds beside a store, for as long as the store is open. */
-export interface LocalHost {
+export interface LocalState {
   readonly active: Map<string, ActiveRun>
   readonly seats: Seats
   /** When this process first worked with an agent, by its tools. */
@@ -38,7 +38,7 @@ export interface LocalHost {
 
 const withoutCaller = Context.omit(Principal, AgentDeps, RunContext, CallContext)
 
-export const makeLocalHost: Effect.Effect<LocalHost, never, Scope.Scope> = Effect.gen(function* () {
+export const makeLocalState: Effect.Effect<LocalState, never, Scope.Scope> = Effect.gen(function* () {
   const [lifetime, detached] = [yield* Effect.scope, yield* FiberSet.make()]
   yield* Effect.addFinalizer(() => FiberSet.awaitEmpty(detached))
   const mounts = new WeakMap<

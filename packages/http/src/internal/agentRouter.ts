@@ -35,7 +35,7 @@ export type AgentRoutes<Agents extends ReadonlyArray<Agent.Any>> = Layer.Layer<
 >
 
 /** What the APIs that serve agents have in common. */
-export interface AgentHost {
+export interface AgentRouter {
   /** Adds a route for signed-in callers, which may dispatch the host's own specs. */
   readonly add: AddRoute
   readonly named: (name: string) => Effect.Effect<Agent.Agent, NotFound>
@@ -71,7 +71,7 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
     Effect.sync(() => (isStopping = true))
   )
 
-  const host: AgentHost = {
+  const agentRouter: AgentRouter = {
     add,
     named: (name) => {
       const agent = agents.find((agent) => agent.name === name)
@@ -84,13 +84,13 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
       return yield* agent.fork(what, limits).pipe(Scope.provide(server), Effect.provide(deps))
     })
   }
-  return host
+  return agentRouter
 })
 
-/** Routes on a host of these agents. It throws if two of them share a name. */
+/** Routes for these agents. It throws if two of them share a name. */
 export const agentRoutes = <Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,
-  routes: (host: AgentHost) => Effect.Effect<void, never, HttpRouter.HttpRouter | AgentStore>
+  routes: (agentRouter: AgentRouter) => Effect.Effect<void, never, HttpRouter.HttpRouter | AgentStore>
 ): AgentRoutes<Agents> => {
   const twice = agents.find(({ name }, at) => agents.findIndex((other) => other.name === name) !== at)
   if (twice) throw new DeclarationError(twice.name, "two agents have this name; rename one, or list it once.")
