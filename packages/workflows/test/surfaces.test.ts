@@ -7,10 +7,11 @@ import { WorkflowsApi } from "effect-spec-agents/http"
 import { Maintenance } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { agent, Cluster, human, phase, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
-import { afterAll, beforeAll, describe, expect, it, vi } from "vitest"
+import { afterAll, beforeAll, describe, expect, it } from "vitest"
 import { run } from "../../cli/test/running.ts"
 import { abruptServer, bearer, eventsOf, serve, using } from "../../http/test/app.ts"
 import { databases } from "../../store/test/databases.ts"
+import { until } from "./deploying.ts"
 
 const Reply = Workflow.make(
   "reply",
@@ -135,7 +136,12 @@ describe.each(databases)("on $name", (database) => {
     )
     const cause = { errors: expect.stringContaining("no longer fits this execution") }
     expect(await command(Changed, "answer", id, question, "Eve")).toMatchObject({ code: 8, ...cause })
-    await vi.waitFor(async () => expect(await command(Changed, "watch", id)).toMatchObject(cause), 60_000)
+    await until(id, ({ status }) => status === "blocked").pipe(
+      Effect.provide([Workflows.layer([Changed]), layerPrincipal("eve")]),
+      Effect.provideContext(services),
+      Effect.runPromise
+    )
+    expect(await command(Changed, "watch", id)).toMatchObject(cause)
     await command(Changed, "cancel", id)
   })
 
