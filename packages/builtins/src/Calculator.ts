@@ -1,3 +1,4 @@
+import * as Rational from "effect/Rational"
 import * as Schema from "effect/Schema"
 import { DeclarationError } from "effect-spec-agents"
 import { Tool } from "effect-spec-agents/tools"
@@ -31,7 +32,7 @@ export const make = ({ decimals }: CalculatorOptions = {}): Tool.Tool => {
         const result = Fraction.toNumber(value)
         const shown = Fraction.parse(String(result))
         const isPromised = decimals !== undefined || Math.abs(result) > Number.MAX_SAFE_INTEGER
-        return isPromised && (shown.n !== value.n || shown.d !== value.d) ? { result, rounded: true } : { result }
+        return isPromised && !Rational.equals(shown, value) ? { result, rounded: true } : { result }
       })
   })
 }

@@ -23,6 +23,8 @@ it.each([
   ["$.items[?@.price>=12].name", ["it's"]],
   ["$.items[?(@.name == 'it\\'s')].price", [12]],
   ["$.items[?(@.tags)].name", ["tea"]],
+  ["$.items[?(@.price > 4.5)].name", ["it's"]],
+  ["$['a.b'].$ref", []],
   ["$.constructor", []]
 ])("a path selects values in document order: %s", async (path, matches) => {
   expect(await answer(tools, "query_json", { json, path })).toEqual({ total: matches.length, matches })
@@ -36,6 +38,13 @@ it("an id that a double would alter keeps its digits", async () => {
 it.each([
   ["Expected JSON", "{a:1}", "$"],
   ["Cannot read", json, "$.items[?(@.a == 1 && @.b == 2)]"],
+  ["one comparison", json, "$.items[?match(@.name, '(a+)+b')]"],
+  ["one comparison", json, "$.items[?$..price]"],
+  ["one comparison", json, "$.items[?@..price]"],
+  ["one comparison", json, "$.items[?@.name == @.price]"],
+  ["one comparison", json, "$.items[?@.a,?@.b]"],
+  ["Cannot read", json, "$.items[?(process.exit())]"],
+  ["Cannot read", json, "$.items[0"],
   ["64 deep", "[".repeat(65) + "]".repeat(65), "$"],
   ["too many values", "[".repeat(60) + "]".repeat(60), `$${"..*".repeat(20)}`]
 ])("a query that cannot be answered is refused: %s", async (cause, json, path) => {

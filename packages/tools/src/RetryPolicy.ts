@@ -3,6 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Random from "effect/Random"
+import * as Schedule from "effect/Schedule"
 import { DeclarationError } from "effect-spec-agents"
 import type { PlainWrapper } from "./ToolContract.ts"
 import { ToolError, ToolGuardError } from "./ToolError.ts"
@@ -37,25 +38,26 @@ const check = (subject: string, policy: RetryPolicy): void => {
   }
 }
 
+const leastWait = (verdict: boolean | Duration.Duration): number =>
+  Duration.isDuration(verdict) ? Duration.toMillis(verdict) : verdict ? 0 : Infinity
+
 /** Runs an effect under a policy. `judge` says whether a failure is tried again, or the least time to wait first. */
 const run = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   { times = 3, baseDelay = "1 second", maxDelay = "2 minutes" }: RetryPolicy,
   judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration
 ): Effect.Effect<A, E, R> => {
-  const attempt = (retries: number): Effect.Effect<A, E, R> =>
-    Effect.catchCause(effect, (cause) => {
-      const longest = Duration.toMillis(maxDelay)
-      const verdict = retries < times && !Cause.hasInterrupts(cause) && judge(cause)
-      const asked = Duration.isDuration(verdict) ? Duration.toMillis(verdict) : 0
-      if (verdict === false || asked > longest) return Effect.failCause(cause)
-      const ceiling = Math.min(Duration.toMillis(baseDelay) * 2 ** retries, longest)
-      return Random.nextBetween(0.5, 1).pipe(
-        Effect.flatMap((share) => Effect.sleep(Math.max(ceiling * share, asked))),
-        Effect.flatMap(() => attempt(retries + 1))
-      )
+  const schedule = Schedule.exponential(baseDelay).pipe(
+    Schedule.upTo({ times }),
+    Schedule.setInputType<Cause.Cause<E>>(),
+    Schedule.map(({ input }) => leastWait(!Cause.hasInterrupts(input) && judge(input))),
+    Schedule.while(({ output }) => output < Infinity && output <= Duration.toMillis(maxDelay)),
+    Schedule.modifyDelay(({ duration, output }) => {
+      const ceiling = Math.min(Duration.toMillis(duration), Duration.toMillis(maxDelay))
+      return Effect.map(Random.nextBetween(0.5, 1), (share) => Math.max(ceiling * share, output))
     })
-  return attempt(0)
+  )
+  return Effect.sandbox(effect).pipe(Effect.retry(schedule), Effect.catch(Effect.failCause))
 }
 
 const outages = ["timeout", "unavailable", "request_failed"]

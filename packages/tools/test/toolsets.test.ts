@@ -1,5 +1,5 @@
 import { expect, it } from "@effect/vitest"
-import { BigDecimal, Duration, Effect, Exit, Fiber, Logger, Schema } from "effect"
+import { BigDecimal, Clock, Duration, Effect, Exit, Fiber, Logger, Schema } from "effect"
 import { TestClock } from "effect/testing"
 import { FieldMarking } from "effect-spec-agents"
 import { RetryPolicy, Tool, ToolBuilder, ToolError, ToolRegistry, Toolset } from "effect-spec-agents/tools"
@@ -163,6 +163,19 @@ it("a retry or a cache that could do harm is refused at once", () => {
   expect(make({ readOnly: true, retry: { baseDelay: "soon" } })).toThrow("retry.baseDelay")
   expect(make({ readOnly: true, cache: { maxEntries: 0 } })).toThrow("maxEntries")
 })
+
+it.effect("a retry's waits double up to its limit, and its last defect stays one", () =>
+  Effect.gen(function* () {
+    const times: Array<number> = []
+    const dying = Effect.flatMap(Clock.currentTimeMillis, (now) => Effect.die(times.push(now)))
+    const fiber = yield* Effect.forkChild(RetryPolicy.run(dying, { times: 4, maxDelay: "4 seconds" }, () => true))
+    yield* TestClock.adjust("1 minute")
+    expect(Exit.findDefect(yield* Fiber.await(fiber))).toMatchObject({ success: 5 })
+    for (const [at, ceiling] of [1000, 2000, 4000, 4000].entries()) {
+      expect(times[at + 1]! - times[at]!).toSatisfy((wait) => wait >= ceiling / 2 && wait <= ceiling)
+    }
+  })
+)
 
 it.effect("a retry waits as long as it is asked to, unless that is past its limit", () =>
   Effect.gen(function* () {

@@ -1,23 +1,24 @@
+import * as R from "effect/Rational"
 import { Fault } from "./fault.ts"
 import * as F from "./fraction.ts"
 
 const longest = 2000
 const deepest = 50
 
-const functions: Record<string, readonly [least: number, most: number, (...args: Array<F.Fraction>) => F.Fraction]> = {
-  abs: [1, 1, F.abs],
-  floor: [1, 1, F.floor],
-  ceil: [1, 1, (x) => F.negate(F.floor(F.negate(x)))],
-  sqrt: [1, 1, (x) => F.power(x, F.make(1n, 2n))],
-  mod: [2, 2, (x, y) => F.add(x, F.negate(F.multiply(y, F.floor(F.divide(x, y)))))],
-  min: [1, Infinity, (...all) => all.reduce((a, b) => (F.isLess(b, a) ? b : a))],
-  max: [1, Infinity, (...all) => all.reduce((a, b) => (F.isLess(a, b) ? b : a))],
+const functions: Record<string, readonly [least: number, most: number, (...args: Array<R.Rational>) => R.Rational]> = {
+  abs: [1, 1, R.abs],
+  floor: [1, 1, (x) => F.round(x, 0, "floor")],
+  ceil: [1, 1, (x) => F.round(x, 0, "ceil")],
+  sqrt: [1, 1, (x) => F.power(x, F.half)],
+  mod: [2, 2, (x, y) => R.subtract(x, R.multiply(y, F.round(F.divide(x, y), 0, "floor")))],
+  min: [1, Infinity, (...all) => all.reduce((a, b) => R.min(a, b))],
+  max: [1, Infinity, (...all) => all.reduce((a, b) => R.max(a, b))],
   round: [
     1,
     2,
-    (x, decimals = F.make(0n)) => {
-      if (decimals.d !== 1n) throw new Fault("round takes a whole number of decimals.")
-      return F.round(x, Number(decimals.n))
+    (x, decimals = R.fromBigInt(0n)) => {
+      if (!R.isInteger(decimals)) throw new Fault("round takes a whole number of decimals.")
+      return F.round(x, Number(decimals.numerator))
     }
   ]
 }
@@ -25,7 +26,7 @@ const functions: Record<string, readonly [least: number, most: number, (...args:
 export const syntax = `numbers, + - * / ^, parentheses, and ${Object.keys(functions).join(", ")}`
 
 /** The value of an expression, by recursive descent. */
-export const evaluate = (expression: string): F.Fraction => {
+export const evaluate = (expression: string): R.Rational => {
   if (expression.length > longest) throw new Fault(`It is longer than ${longest} characters; work it out in parts.`)
   // In max(1,200) the comma could be either.
   if (/\d,\d{3}(?!\d)/.test(expression))
@@ -41,7 +42,7 @@ export const evaluate = (expression: string): F.Fraction => {
     return inner
   }
 
-  const operand = (depth: number): F.Fraction => {
+  const operand = (depth: number): R.Rational => {
     if (take("(")) return closed(sum(depth + 1))
     const token = tokens[at]?.toLowerCase() ?? ""
     if (/\d/.test(token)) return F.parse(tokens[at++]!)
@@ -52,31 +53,31 @@ export const evaluate = (expression: string): F.Fraction => {
     while (take(",")) args.push(sum(depth + 1))
     const [least, most, apply] = closed(functions[token]!)
     if (args.length < least || args.length > most) throw new Fault(`${token} cannot take ${args.length} arguments.`)
-    return apply(...args)
+    return F.bounded(apply(...args))
   }
 
-  const factor = (depth: number): F.Fraction => {
+  const factor = (depth: number): R.Rational => {
     if (depth > deepest) throw new Fault(`It nests more than ${deepest} deep; work it out in parts.`)
     if (take("+")) return factor(depth + 1)
-    if (take("-", "−")) return F.negate(factor(depth + 1))
+    if (take("-", "−")) return R.negate(factor(depth + 1))
     const base = operand(depth)
     return take("^", "**") ? F.power(base, factor(depth + 1)) : base
   }
 
-  const product = (depth: number): F.Fraction => {
+  const product = (depth: number): R.Rational => {
     let value = factor(depth)
     while (true) {
-      if (take("*", "×")) value = F.multiply(value, factor(depth))
-      else if (take("/", "÷")) value = F.divide(value, factor(depth))
+      if (take("*", "×")) value = F.bounded(R.multiply(value, factor(depth)))
+      else if (take("/", "÷")) value = F.bounded(F.divide(value, factor(depth)))
       else return value
     }
   }
 
-  const sum = (depth: number): F.Fraction => {
+  const sum = (depth: number): R.Rational => {
     let value = product(depth)
     while (true) {
-      if (take("+")) value = F.add(value, product(depth))
-      else if (take("-", "−")) value = F.add(value, F.negate(product(depth)))
+      if (take("+")) value = F.bounded(R.sum(value, product(depth)))
+      else if (take("-", "−")) value = F.bounded(R.subtract(value, product(depth)))
       else return value
     }
   }

@@ -1,53 +1,38 @@
+import * as BigDecimal from "effect/BigDecimal"
+import * as Option from "effect/Option"
+import * as R from "effect/Rational"
 import { Fault } from "./fault.ts"
 
-/** An exact number in lowest terms. `d` is positive. */
-export interface Fraction {
-  readonly n: bigint
-  readonly d: bigint
-}
+// Effect's exact fractions, kept to a size at which each operation is quick.
 
 const mostDigits = 1000
 const ceiling = 10n ** BigInt(mostDigits)
 const tooLong = () => new Fault(`A number in it needs more than ${mostDigits} digits.`)
 
-const magnitude = (n: bigint) => (n < 0n ? -n : n)
+export const one: R.Rational = R.fromBigInt(1n)
+export const half: R.Rational = R.makeUnsafe(1n, 2n)
 
-export const make = (n: bigint, d = 1n): Fraction => {
-  if (d === 0n) throw new Fault("It divides by zero.")
-  let [divisor, rest] = [magnitude(n), magnitude(d)]
-  while (rest !== 0n) [divisor, rest] = [rest, divisor % rest]
-  if (d < 0n) divisor = -divisor
-  const lowest = { n: n / divisor, d: d / divisor }
-  if (magnitude(lowest.n) >= ceiling || lowest.d >= ceiling) throw tooLong()
-  return lowest
+export const bounded = (value: R.Rational): R.Rational => {
+  if (R.abs(value).numerator >= ceiling || value.denominator >= ceiling) throw tooLong()
+  return value
 }
 
-export const negate = ({ n, d }: Fraction): Fraction => ({ n: -n, d })
-export const abs = ({ n, d }: Fraction): Fraction => ({ n: magnitude(n), d })
-export const add = (a: Fraction, b: Fraction): Fraction => make(a.n * b.d + b.n * a.d, a.d * b.d)
-export const multiply = (a: Fraction, b: Fraction): Fraction => make(a.n * b.n, a.d * b.d)
-export const divide = (a: Fraction, b: Fraction): Fraction => make(a.n * b.d, a.d * b.n)
-export const isLess = (a: Fraction, b: Fraction): boolean => a.n * b.d < b.n * a.d
-export const floor = ({ n, d }: Fraction): Fraction => make((n < 0n ? n - d + 1n : n) / d)
-
-const tenTo = (exponent: number): Fraction => {
-  if (Math.abs(exponent) >= mostDigits) throw tooLong()
-  return exponent < 0 ? { n: 1n, d: 10n ** BigInt(-exponent) } : { n: 10n ** BigInt(exponent), d: 1n }
-}
+export const divide = (a: R.Rational, b: R.Rational): R.Rational =>
+  Option.getOrThrowWith(R.divide(a, b), () => new Fault("It divides by zero."))
 
 /** Reads `12`, `-.5` or `1.5e-3`. */
-export const parse = (text: string): Fraction => {
-  const [mantissa = "", exponent = "0"] = text.toLowerCase().split("e")
-  const [whole = "", decimals = ""] = mantissa.split(".")
-  return multiply(make(BigInt(whole + decimals)), tenTo(Number(exponent) - decimals.length))
+export const parse = (text: string): R.Rational => {
+  const decimal = Option.filter(BigDecimal.fromString(text), ({ scale }) => Math.abs(scale) < mostDigits)
+  return bounded(R.fromBigDecimal(Option.getOrThrowWith(decimal, tooLong)))
 }
 
-/** Halves go away from zero. */
-export const round = (value: Fraction, decimals: number): Fraction => {
-  const unit = tenTo(-decimals)
-  const [n, d] = [magnitude(value.n) * unit.d, value.d * unit.n]
-  const units = (2n * n + d) / (2n * d)
-  return make((value.n < 0n ? -units : units) * unit.n, unit.d)
+export const round = (
+  value: R.Rational,
+  scale: number,
+  mode: BigDecimal.RoundingMode = "half-from-zero"
+): R.Rational => {
+  if (Math.abs(scale) >= mostDigits) throw tooLong()
+  return R.fromBigDecimal(R.toBigDecimal(value, { scale, mode }))
 }
 
 const withinRange = (value: number, isZero: boolean) => {
@@ -55,26 +40,21 @@ const withinRange = (value: number, isZero: boolean) => {
   throw new Fault("A result in it is too large or too small; the range is 1e-307 to 1e308.")
 }
 
-/** The nearest double. Either part alone may be too large for one. */
-export const toNumber = ({ n, d }: Fraction): number => {
-  const shift = Math.max(0, 30 + String(d).length - String(n).length)
-  return withinRange(Number(`${(n * 10n ** BigInt(shift)) / d}e-${shift}`), n === 0n)
-}
+export const toNumber = (value: R.Rational): number => withinRange(R.toNumberUnsafe(value), R.isZero(value))
 
 /** Exact for a whole exponent, unless that takes too many digits. Otherwise it is as good as a double. */
-export const power = (base: Fraction, exponent: Fraction): Fraction => {
-  if (exponent.n < 0n) return power(divide(make(1n), base), negate(exponent))
-  const digits = Math.max(String(base.n).length, String(base.d).length)
-  if (exponent.d === 1n && exponent.n * BigInt(digits) < mostDigits / 2)
-    return make(base.n ** exponent.n, base.d ** exponent.n)
-  if (base.n < 0n && exponent.d !== 1n) throw new Fault("It takes a root of a negative number.")
-  if (base.d === 1n && exponent.d === 1n && magnitude(base.n) > 1n && exponent.n < mostDigits * 4)
-    return make(base.n ** exponent.n)
+export const power = (base: R.Rational, exponent: R.Rational): R.Rational => {
+  if (R.isNegative(exponent)) return power(divide(one, base), R.negate(exponent))
+  if (R.isInteger(exponent)) {
+    const digits = Math.max(String(base.numerator).length, String(base.denominator).length)
+    const most = R.isInteger(base) && R.abs(base).numerator > 1n ? mostDigits * 4 : mostDigits / 2 / digits
+    if (exponent.numerator < most) return bounded(R.powUnsafe(base, Number(exponent.numerator)))
+  } else if (R.isNegative(base)) throw new Fault("It takes a root of a negative number.")
   // Near 1, a double keeps the distance from 1 far better than the base itself.
-  const distance = add(abs(base), make(-1n))
-  const size = isLess(abs(distance), make(1n, 2n))
+  const distance = R.subtract(R.abs(base), one)
+  const size = R.isLessThan(R.abs(distance), half)
     ? Math.exp(Math.log1p(toNumber(distance)) * toNumber(exponent))
-    : toNumber(abs(base)) ** toNumber(exponent)
-  const result = parse(withinRange(size, base.n === 0n).toPrecision(15))
-  return base.n < 0n && exponent.n % 2n === 1n ? negate(result) : result
+    : toNumber(R.abs(base)) ** toNumber(exponent)
+  const result = parse(withinRange(size, R.isZero(base)).toPrecision(15))
+  return R.isNegative(base) && exponent.numerator % 2n === 1n ? R.negate(result) : result
 }

@@ -1,116 +1,81 @@
-import * as Predicate from "effect/Predicate"
-import type { Json, JsonObject } from "effect/Schema"
+import type { Json } from "effect/Schema"
+import { compile, JSONPathError, JSONPathNode, type JSONValue } from "json-p3"
 import { Fault } from "./fault.ts"
 
-// A part of JSONPath (RFC 9535): names, indexes, slices, wildcards, descent, and filters of one comparison.
-
-type Step = (value: Json) => ReadonlyArray<Json>
+// json-p3 reads the path and applies its selectors. The walk is done here, since the library cannot limit its work.
 
 const mostVisits = 2_000_000
 
 const quoted = String.raw`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
-const name = String.raw`[\p{L}\p{M}\p{N}_$@-]+`
-const member = new RegExp(String.raw`^(?:\.?(${name})|\.?\[\s*(${quoted})\s*\])`, "u")
-const filter = new RegExp(
-  String.raw`^\[\?[ (]*@((?:\.${name}|\[(?:${quoted}|-?\d+)\])*)(?: *(==|!=|<=|>=|<|>) *(${quoted}|[\w.+-]+))?[ )]*\]`,
+
+// Text and numbers come first, so that a dot in them is not taken for a member's.
+const loose = new RegExp(
+  String.raw`${quoted}|(?<=[=<>] *)(?<number>-?\d[\d.eE+-]*)|(?<dots>\.{1,2})(?<name>[\p{L}\p{M}\p{N}_$@-]+)|\.*\[(?: *\])?`,
+  "gu"
+)
+
+/** Rewrites what models also send, such as `items.1.price` and `.items[]`, as RFC 9535 has it. */
+const standard = (path: string): string =>
+  "$" +
+  path
+    .replace(/^\$(?=[.[]|$)|^\.$/, "")
+    .replace(/^(?=[^.[])/, ".")
+    .replace(loose, (token, number?: string, dots?: string, name?: string) => {
+      if (number) return exactly(number)
+      if (name) return `${dots === ".." ? dots : ""}["${name}"${/^\d+$/.test(name) ? `,${Number(name)}` : ""}]`
+      return /^["']/.test(token) ? token : token.replace(/^\.\[/, "[").replace(/\[ *\]/, "[*]")
+    })
+
+/** A filter of at most one comparison, as json-p3 prints it. Any other could search the whole text for each value. */
+const plainFilter = new RegExp(
+  String.raw`^\?@(?:\.[^.[ ,*]+|\[(?:${quoted}|-?\d+)\])*(?: [=!<>]=? (?:${quoted}|[\w.+-]+))?$`,
   "u"
 )
 
-const literal = (text: string): Json => {
-  const requoted = (inner: string) => inner.replace(/\\.|"/g, (it) => (it === "\\'" ? "'" : it === '"' ? '\\"' : it))
+const cannotRead = (what: string) =>
+  new Fault(`Cannot read it: ${what}. Use .name, ["name"], [0], [1:3], [*], ..name or [?(@.name == 1)].`)
+
+const parse = (path: string) => {
   try {
-    return readJson(text.startsWith("'") ? `"${requoted(text.slice(1, -1))}"` : text)
-  } catch {
-    throw new Fault("Expected a quoted string, a number, true, false or null.")
+    const { segments } = compile(standard(path.trim()))
+    for (const { selectors } of segments) {
+      if (selectors.some((one) => String(one).startsWith("?")) && !plainFilter.test(selectors.join()))
+        throw cannotRead(`[${selectors.join()}] is not one comparison with a fixed value`)
+    }
+    return segments
+  } catch (error) {
+    throw error instanceof JSONPathError ? cannotRead(error.message) : error
   }
-}
-
-const children: Step = (value) => (typeof value === "object" && value !== null ? Object.values(value) : [])
-
-const descendants: Step = (value) => {
-  const [all, pending]: [Array<Json>, Array<Json>] = [[], [value]]
-  while (pending.length > 0) {
-    all.push(pending.pop()!)
-    for (const child of children(all.at(-1)!).toReversed()) pending.push(child)
-  }
-  return all
-}
-
-const at =
-  (index: number): Step =>
-  (value) =>
-    Array.isArray(value) && value.at(index) !== undefined ? [value.at(index)] : []
-
-const named =
-  (key: string): Step =>
-  (value) =>
-    Array.isArray(value) && /^\d+$/.test(key)
-      ? at(Number(key))(value)
-      : Predicate.isObject(value) && Object.hasOwn(value, key)
-        ? [(value as JsonObject)[key]!]
-        : []
-
-const holds = (left: Json | undefined, operator: string | undefined, right: Json): boolean => {
-  if (operator === undefined) return left !== undefined
-  if (operator === "!=") return left !== right
-  if (left === right) return operator.endsWith("=")
-  if (operator === "==" || typeof left !== typeof right || !["number", "string"].includes(typeof left)) return false
-  return (left as number) < (right as number) === operator.startsWith("<")
-}
-
-const stepOf = (rest: string): readonly [text: string, Step] => {
-  let found: RegExpExecArray | null
-  if (rest.startsWith("..") && /^\.\.[^.]/.test(rest)) return [rest[2] === "[" ? ".." : ".", descendants]
-  if ((found = /^(?:\.?\*|\.?\[\s*\*?\s*\])/.exec(rest))) return [found[0], children]
-  if ((found = member.exec(rest))) return [found[0], named(found[1] ?? (literal(found[2]!) as string))]
-  if ((found = /^\.?\[\s*(-?\d+)\s*\]/.exec(rest))) return [found[0], at(Number(found[1]))]
-  if ((found = /^\[ ?(-?\d+)? ?: ?(-?\d+)? ?\]/.exec(rest))) {
-    const [start, end] = [Number(found[1] ?? 0), Number(found[2] ?? Infinity)]
-    return [found[0], (value) => (Array.isArray(value) ? value.slice(start, end) : [])]
-  }
-  if ((found = filter.exec(rest))) {
-    const [steps, operator, right] = [parse(found[1]!), found[2], literal(found[3] ?? "null")]
-    return [found[0], (value) => children(value).filter((item) => holds(walk(steps, item)[0], operator, right))]
-  }
-  throw new Fault(
-    `Cannot read it from ${JSON.stringify(rest.slice(0, 20))}. Use .name, ["name"], [0], [1:3], [*], ..name or [?(@.name == 1)].`
-  )
-}
-
-const parse = (path: string): ReadonlyArray<Step> => {
-  const steps: Array<Step> = []
-  for (let rest = path; rest !== "";) {
-    const [text, step] = stepOf(rest)
-    steps.push(step)
-    rest = rest.slice(text.length)
-  }
-  return steps
-}
-
-const walk = (steps: ReadonlyArray<Step>, root: Json, visit?: (count: number) => void): ReadonlyArray<Json> => {
-  let values: ReadonlyArray<Json> = [root]
-  for (const step of steps) {
-    if (values.length === 0) break
-    values = values.flatMap((value) => {
-      const next = step(value)
-      visit?.(1 + next.length)
-      return next
-    })
-  }
-  return values
 }
 
 /** The values that the path selects, in document order. */
 export const select = (path: string, root: Json): ReadonlyArray<Json> => {
-  let visits = 0
-  return walk(parse(path.trim().replace(/^\$(?=[.[]|$)|^\.$/, "")), root, (count) => {
-    if ((visits += count) > mostVisits) throw new Fault('It visits too many values; use ".." less.')
-  })
+  let [values, visits] = [[root as JSONValue], 0]
+  for (const segment of parse(path)) {
+    const [descends, next] = [String(segment).startsWith(".."), new Array<JSONValue>()]
+    const visit = (value: JSONValue) => {
+      for (const selector of segment.selectors) {
+        const found = selector.resolve(new JSONPathNode(value, [], value))
+        if ((visits += 1 + found.length) > mostVisits) throw new Fault('It visits too many values; use ".." less.')
+        for (const node of found) next.push(node.value)
+      }
+      if (descends && typeof value === "object" && value !== null) Object.values(value).forEach(visit)
+    }
+    values.forEach(visit)
+    values = next
+  }
+  return values as ReadonlyArray<Json>
 }
 
 const deepest = 64
 
-/** Parses JSON. A number that a double would alter, such as a 64-bit id, is kept as a string. */
+/** A number that a double would alter, such as a 64-bit id, becomes a string. */
+const exactly = (number: string): string =>
+  (/^-?\d+$/.test(number) ? Number.isSafeInteger(Number(number)) : Number.isFinite(Number(number)))
+    ? number
+    : `"${number}"`
+
+/** Parses JSON, and keeps every number's digits. */
 export const readJson = (text: string): Json => {
   try {
     JSON.parse(text)
@@ -121,9 +86,7 @@ export const readJson = (text: string): Json => {
   const exact = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g, (token) => {
     if (token === "]" || token === "}") depth--
     if ((token === "[" || token === "{") && ++depth > deepest) throw new Fault(`It nests more than ${deepest} deep.`)
-    if (!/^[-\d]/.test(token)) return token
-    const fits = /^-?\d+$/.test(token) ? Number.isSafeInteger(Number(token)) : Number.isFinite(Number(token))
-    return fits ? token : `"${token}"`
+    return /^[-\d]/.test(token) ? exactly(token) : token
   })
   return JSON.parse(exact)
 }

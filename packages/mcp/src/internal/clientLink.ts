@@ -7,6 +7,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
+import * as Schedule from "effect/Schedule"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import type { Watcher } from "./clientConnection.ts"
@@ -45,7 +46,7 @@ export interface LinkOptions<Tools> {
 }
 
 const listLifetime = Duration.toMillis("30 seconds")
-const [firstPause, longestPause] = [250, 30_000]
+const pauses = Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced("30 seconds")])
 const allCalls = Number.MAX_SAFE_INTEGER
 
 export const makeLink: <Tools>(options: LinkOptions<Tools>) => Effect.Effect<Link<Tools>, never, Scope.Scope> =
@@ -55,7 +56,9 @@ export const makeLink: <Tools>(options: LinkOptions<Tools>) => Effect.Effect<Lin
     let answer = Deferred.makeUnsafe<Connected<Tools> | undefined>()
     /** When the tools were listed, if the link is up. */
     let listedAt: number | undefined
-    let [isDoubted, failures, output] = [false, 0, ""]
+    let [isDoubted, output] = [false, ""]
+    /** Waits longer each time, while the server is down. */
+    let pause: Effect.Effect<void> | undefined
 
     const doubt = () => void (isDoubted = true)
     const watcher: Watcher = { changed: doubt, output: (text) => void (output = (output + text).slice(-1000)) }
@@ -95,7 +98,7 @@ export const makeLink: <Tools>(options: LinkOptions<Tools>) => Effect.Effect<Lin
       let hasServed = false
       const served = () => {
         hasServed = true
-        failures = 0
+        pause = undefined
         health.isStalling = false
       }
       output = ""
@@ -108,11 +111,13 @@ export const makeLink: <Tools>(options: LinkOptions<Tools>) => Effect.Effect<Lin
         if (Deferred.isDoneUnsafe(answer)) answer = Deferred.makeUnsafe()
         return
       }
-      if (failures === 0) yield* warn(error)
+      if (!pause) {
+        yield* warn(error)
+        pause = Effect.ignore((yield* Schedule.toStepWithSleep(pauses))(undefined))
+      }
       publish(undefined)
       wanted.closeUnsafe()
-      const pause = Math.min(firstPause * 2 ** failures++, longestPause)
-      yield* Effect.raceFirst(Effect.sleep(pause), Effect.delay(wanted.await, "1 second"))
+      yield* Effect.raceFirst(pause, Effect.delay(wanted.await, "1 second"))
     })
 
     // One user has already waited in vain for this server, so the next need not.
