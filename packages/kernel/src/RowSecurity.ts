@@ -31,10 +31,8 @@ export const withOwnSettings = <A, E, R>(
   statement: readonly [text: string, params: ReadonlyArray<unknown>],
   query: Effect.Effect<A, E, R>
 ): Effect.Effect<A, E, R> =>
-  Effect.flatMap(clientTransaction, (transaction) =>
-    transaction
-      ? noting([statement], underOwnSettings(transaction[0])([statement], query))
-      : Effect.andThen(refuseStraySetting(statement[0]), query)
+  Effect.flatMap(Effect.andThen(refuseStraySetting(statement[0]), clientTransaction), (transaction) =>
+    transaction ? noting([statement], underOwnSettings(transaction[0])([statement], query)) : query
   )
 
 const otherTransactor = ({ call }: Caller) =>

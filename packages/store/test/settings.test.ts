@@ -257,6 +257,21 @@ for (const database of databases) {
         })
       )
 
+      it.effect("a hook's setting that would stay on the connection is refused before it is made", () =>
+        Effect.gen(function* () {
+          const lasting = [
+            "set own.id = 'b'",
+            "SET ROLE pg_monitor",
+            "select set_config('own.id', lower(('B')), FALSE)"
+          ]
+          for (const hook of lasting.flatMap((text): Array<Sql> => [run(text), Db.use((db) => db.execute(text))])) {
+            expect(told(yield* Effect.exit(dispatched("b", () => hook, Effect.void)))).toContain("use SET LOCAL")
+          }
+          const local = () => run("select set_config('own.id', coalesce(null, false)::text, true)")
+          expect([yield* dispatched("b", local, get("own.id")), yield* get("own.id")]).toEqual(["false", ""])
+        })
+      )
+
       it.effect("a spec on another Transactor than the hook's is refused", () =>
         Effect.gen(function* () {
           class Loose extends ServiceSpec<Loose>()("loose", { description: "Do nothing." })
