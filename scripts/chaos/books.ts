@@ -1,6 +1,6 @@
 import { Effect, type Layer } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { accounts, openingBalance, transfersOf } from "./plan.ts"
+import { accounts, draftPrompt, type Letter, openingBalance, transfersOf } from "./plan.ts"
 
 type Database = Layer.Layer<SqlClient, unknown>
 
@@ -9,11 +9,17 @@ export const openBooks = (database: Database): Promise<void> =>
     const sql = yield* SqlClient
     yield* sql`create table accounts (id int primary key, balance int not null)`
     yield* sql`create table transfers (reference text not null)`
+    yield* sql`create table letter_steps (letter text, name text, key text, release int, text text)`
     yield* sql`insert into accounts select id, ${openingBalance}::int from generate_series(0, ${accounts - 1}::int) id`
   }).pipe(Effect.provide(database), Effect.runPromise)
 
 /** What is wrong in the database, by kind. It is compared with the plan, and takes no process's word. */
-export const checkBooks = (database: Database, seed: string, jobs: ReadonlyArray<string>) =>
+export const checkBooks = (
+  database: Database,
+  seed: string,
+  jobs: ReadonlyArray<string>,
+  letters: ReadonlyArray<Letter>
+) =>
   Effect.gen(function* () {
     const sql = yield* SqlClient
     const planned = jobs.flatMap((job) => transfersOf(seed, job))
@@ -23,7 +29,11 @@ export const checkBooks = (database: Database, seed: string, jobs: ReadonlyArray
     const runs = yield* sql<{ job: string; status: string; body: string; audited: number }>`
       select owner_id as job, status, body,
         (select count(*)::int from spec_agents_audit a where a.run_id = r.id and outcome = 'ok') as audited
-      from spec_agents_runs r`
+      from spec_agents_runs r where agent = 'teller'`
+    const executions = yield* sql<{ letter: string; status: string }>`
+      select owner_id as letter, status from spec_agents_workflow_executions`
+    const steps = yield* sql<{ letter: string; name: string; key: string; release: number; text: string }>`
+      select * from letter_steps`
 
     const references = new Set(made.map(({ reference }) => reference))
     const due = (id: number) =>
@@ -31,6 +41,18 @@ export const checkBooks = (database: Database, seed: string, jobs: ReadonlyArray
         (sum, { payer, payee, amount }) => sum + (payee === id ? amount : payer === id ? -amount : 0),
         openingBalance
       )
+    // A step that a blow cut off runs again, but under its one key, and never after it has finished.
+    const isRight = ({ name: letter, release }: Letter) => {
+      const [credits, sends] = ["credit", "send"].map((name) =>
+        steps.filter((step) => step.letter === letter && step.name === name)
+      )
+      return (
+        [credits!, sends!].every((tries) => new Set(tries.map(({ key }) => key)).size === 1) &&
+        credits!.every((step) => step.release === release) &&
+        sends!.every((step) => step.release > release && step.text === draftPrompt(letter, release))
+      )
+    }
+    const statusesOf = (name: string) => executions.filter(({ letter }) => letter === name).map(({ status }) => status)
     return {
       "transfers lost": planned.map(({ reference }) => reference).filter((reference) => !references.has(reference)),
       "transfers repeated": made.filter(({ times }) => times > 1).map(({ reference }) => reference),
@@ -41,6 +63,12 @@ export const checkBooks = (database: Database, seed: string, jobs: ReadonlyArray
         .map(({ job, status, body }) => `${job} ${status} ${JSON.parse(body).error?.code ?? ""}`),
       "audit trails wrong": runs
         .filter(({ job, audited }) => audited !== transfersOf(seed, job).length)
-        .map(({ job }) => job)
+        .map(({ job }) => job),
+      "workflows lost, doubled or stuck": letters
+        .map(({ name }) => `${name} ${statusesOf(name).join(" and ")}`)
+        .filter((line, at) => line !== `${letters[at]!.name} completed`),
+      "workflows with a step lost, repeated or changed": letters
+        .filter((letter) => !isRight(letter))
+        .map(({ name }) => name)
     }
   }).pipe(Effect.provide(database), Effect.runPromise)

@@ -6,7 +6,9 @@ import { atExit } from "./workspace.ts"
 export interface Node {
   readonly name: string
   readonly child: ChildProcess
-  state: "starting" | "up" | "frozen" | "dead"
+  /** Which of the `places` it has. */
+  readonly place: number
+  state: "starting" | "up" | "frozen" | "stopping" | "dead"
   url?: string
   isHolding?: true
 }
@@ -26,30 +28,37 @@ export class Fleet {
   readonly lives = new Map<string, Node>()
   /** Nodes that had started, and ended without being killed. */
   readonly fallen: Array<string> = []
+  /** The version of the app that a node gets when it starts. */
+  release = 1
   readonly #options: FleetOptions
   #isStopped = false
 
   constructor(options: FleetOptions) {
     this.#options = options
     atExit(() => this.stop())
-    for (const place of options.places) this.#start(place)
+    for (const place of options.places.keys()) this.#start(place)
   }
 
   get up(): ReadonlyArray<Node> {
     return [...this.lives.values()].filter(({ state }) => state === "up")
   }
 
-  /** A node goes on with runs before it listens. */
-  isRunning(name: string): boolean {
-    return ["starting", "up"].includes(this.lives.get(name)!.state)
+  get isWhole(): boolean {
+    return this.up.length === this.#options.places.length
   }
 
-  #start(place: Record<string, string>): void {
-    const { program, model, onResuming, log } = this.#options
+  /** A node goes on with runs before it listens. */
+  isRunning(name: string): boolean {
+    return ["starting", "up", "stopping"].includes(this.lives.get(name)!.state)
+  }
+
+  #start(place: number): void {
+    const { program, places, model, onResuming, log } = this.#options
     const name = `node-${this.lives.size}`
+    const env = { ...places[place], ...model(name), RELEASE: `${this.release}` }
     // No life is long enough for optimising the embedded store's WebAssembly to pay.
-    const child = fork(program, { env: { ...place, ...model(name) }, execArgv: ["--liftoff-only"], silent: true })
-    const node: Node = { name, child, state: "starting" }
+    const child = fork(program, { env, execArgv: ["--liftoff-only"], silent: true })
+    const node: Node = { name, child, place, state: "starting" }
     this.lives.set(name, node)
     for (const output of [child.stdout!, child.stderr!]) output.on("data", (text) => log(`${name} ${text}`))
     child.on("message", (report: Report) => {
@@ -67,6 +76,12 @@ export class Fleet {
   kill(node: Node): void {
     node.state = "dead"
     node.child.kill("SIGKILL")
+  }
+
+  /** Asks it to stop, as a deploy does. */
+  retire(node: Node): void {
+    node.state = "stopping"
+    node.child.kill("SIGTERM")
   }
 
   /** Gives the way to thaw it. */

@@ -1,4 +1,4 @@
-// Kills and freezes the processes of a ledger app while its agent moves money, and then checks the ledger.
+// Kills, freezes, cuts off, starves and redeploys a ledger app while its agent moves money, and then checks the ledger.
 import { setTimeout as sleep } from "node:timers/promises"
 import { parseArgs } from "node:util"
 import { Store } from "effect-spec-agents/store"
@@ -7,7 +7,9 @@ import { Fleet, type Node } from "./fleet.ts"
 import { serveScript } from "./loopbackModel.ts"
 import { draw, transfersPerJob } from "./plan.ts"
 import { startPostgres } from "./postgres.ts"
+import { startSwitchboard } from "./switchboard.ts"
 import { spread, until } from "./timing.ts"
+import * as Troubles from "./troubles.ts"
 import { type Blow, Workload } from "./workload.ts"
 import { bundle, freePort, machine, temporaryFolder } from "./workspace.ts"
 
@@ -18,8 +20,8 @@ const { seed, embedded, short, unshared, verbose } = parseArgs({
 
 // The first `lone` blows come one at a time, half way through a transfer, to time the takeover. The rest overlap.
 const size = short
-  ? { blows: embedded ? 6 : 10, lone: 2, calls: 100, restarts: 1 }
-  : { blows: 200, lone: embedded ? 2 : 10, calls: 2000, restarts: 5 }
+  ? { blows: embedded ? 6 : 10, lone: 2, calls: 100, restarts: 1, troubles: embedded ? 0 : 2, deploys: 1 }
+  : { blows: 200, lone: embedded ? 2 : 10, calls: 2000, restarts: 5, troubles: embedded ? 10 : 40, deploys: 5 }
 const pace = embedded ? { working: 4, open: 16, freezeOneIn: 20 } : { working: 9, open: 40, freezeOneIn: 5 }
 const pastLease = 7000
 const takeoverTarget = 10_000
@@ -34,7 +36,10 @@ const database = postgres ? Store.layerPostgres(postgres) : Store.layerEmbedded(
 await openBooks(database)
 
 const ports = postgres && (await Promise.all([freePort(), freePort(), freePort()]))
-const places = ports?.map((port) => ({ DATABASE_URL: postgres!.url, CLUSTER: `${port}` })) ?? [{ DATA_DIR: dataDir }]
+const boards = await Promise.all(ports?.map(() => startSwitchboard(postgres!.url)) ?? [])
+const places = ports?.map((port, at) => ({ DATABASE_URL: boards[at]!.url, CLUSTER: `${port}` })) ?? [
+  { DATA_DIR: dataDir }
+]
 const work = new Workload(seed)
 const fleet: Fleet = new Fleet({
   program: await bundle(new URL("bank.ts", import.meta.url)),
@@ -48,6 +53,10 @@ let requests = 0
 const anyUrl = () => fleet.up[requests++ % fleet.up.length]?.url
 const blows: Array<Blow> = []
 let restarts = 0
+const stage: Troubles.Stage = { fleet, work, anyUrl, boards }
+const troubles: Array<Troubles.Breakage | "starvation"> = []
+/** What was measured of the troubles that came alone. */
+const findings: Array<string> = []
 
 const isShortOfJobs = () => work.jobs.size * transfersPerJob < size.calls
 setInterval(() => {
@@ -65,22 +74,8 @@ const strike = (node: Node, kind: Blow["kind"], isAlone: boolean) => {
   return kind === "SIGSTOP" ? fleet.freeze(node) : fleet.kill(node)
 }
 
-/** Lets calls through one at a time, until the condition holds. */
-const trickleUntil = (what: string, holds: () => unknown) =>
-  until(what, () => holds() || void (work.allowance = Math.max(work.allowance, work.handedOut + 1)))
-
 const loneBlow = async (kind: Blow["kind"]) => {
-  await until("all nodes to be up", () => fleet.up.length === places.length)
-  const holder = () => fleet.up.find(({ name }) => work.open.some((job) => job.holder === name && job.isWorking))
-  await trickleUntil("a run to be under way", holder)
-  const node = holder()!
-  node.child.send("hold")
-  await trickleUntil(
-    "a transfer to be half done",
-    () => node.isHolding || work.open.every((job) => job.holder !== node.name)
-  )
-  if (!node.isHolding) return
-  delete node.isHolding
+  const node = await Troubles.nodeHalfWay(stage)
   const thaw = strike(node, kind, true)
   const takenOver = () => until("a takeover", () => work.open.every((job) => !job.orphanedBy))
   // Nobody takes over from a frozen process that is the only one.
@@ -104,24 +99,59 @@ const randomBlow = async (index: number) => {
   if (thaw) setTimeout(thaw, pastLease + pick("freeze", 2000))
 }
 
-const restartDatabase = async () => {
+/** Waits for the next call, and a little more. */
+const midCall = async (label: string) => {
   const mark = work.handedOut + 1
   work.allowance = mark + 2
   await until("a call to hit", () => work.handedOut >= mark)
-  await sleep(draw(seed, `restart ${restarts++}`, 80))
+  await sleep(draw(seed, label, 80))
+}
+
+const restartDatabase = async () => {
+  await midCall(`restart ${restarts++}`)
   await postgres!.crash()
+}
+
+const loneTroubles = async () => {
+  const { held, lost } = await Troubles.loneStarvation(stage)
+  troubles.push("starvation")
+  findings.push(`A node whose pool was starved lost ${lost} of its ${held} runs`)
+  for (const how of embedded ? [] : short ? (["drop"] as const) : (["cut", "failover", "drop"] as const)) {
+    const time = await Troubles.loneBreakage(stage, how)
+    troubles.push(how)
+    findings.push(`Serving again after a lone ${how}: ${(time / 1000).toFixed(1)} s`)
+  }
+}
+
+const kinds = embedded ? (["starvation"] as const) : (["cut", "failover", "drop", "starvation"] as const)
+let randomTroubles = 0
+
+const randomTrouble = async () => {
+  await midCall(`trouble ${randomTroubles}`)
+  const node = fleet.up.find(({ name }) => name === work.latest) ?? fleet.up[0]
+  if (!node) return
+  const kind = kinds[randomTroubles++ % kinds.length]!
+  troubles.push(kind)
+  if (kind === "starvation") Troubles.starve(node)
+  else Troubles.breakConnections(stage, node, kind)
 }
 
 const storm = async () => {
   while (blows.length < size.lone) await loneBlow(blows.length % 2 === 0 ? "SIGKILL" : "SIGSTOP")
+  // Without the shared transaction, the blows are enough to show that the check can fail.
+  if (!unshared) await loneTroubles()
   while (blows.length < size.blows) {
-    const done = (blows.length - size.lone) / (size.blows - size.lone)
-    if (postgres && done >= (restarts + 0.5) / size.restarts) await restartDatabase()
+    const isTimeFor = (count: number, of: number) =>
+      (blows.length - size.lone) / (size.blows - size.lone) >= (count + 0.5) / of
+    if (!unshared && isTimeFor(fleet.release - 1, size.deploys)) await Troubles.deploy(stage)
+    if (postgres && isTimeFor(restarts, size.restarts)) await restartDatabase()
+    if (!unshared && isTimeFor(randomTroubles, size.troubles)) await randomTrouble()
     await randomBlow(blows.length)
     if (blows.length % 10 === 0) say(`${blows.length} blows, ${work.handedOut} calls, ${work.open.length} runs open`)
   }
   work.allowance = Infinity
   await until("the runs to end", () => !isShortOfJobs() && work.open.length === 0)
+  await until("the workflows to end", () => work.letters.every(({ hasEnded }) => hasEnded))
 }
 
 const stalls = await storm().then(
@@ -133,12 +163,17 @@ await until("the nodes to end", () =>
   [...fleet.lives.values()].every(({ child }) => child.signalCode !== null || child.exitCode !== null)
 )
 
-const books = await checkBooks(database, seed, [...work.jobs.keys()])
+const books = await checkBooks(database, seed, [...work.jobs.keys()], work.letters)
 const faults = Object.entries({ ...books, "nodes that ended by themselves": fleet.fallen, stalls })
 const count = (kind: Blow["kind"]) => `${blows.filter((blow) => blow.kind === kind).length} ${kind}`
 const takeovers = (holds: (blow: Blow) => boolean) => blows.filter(holds).flatMap((blow) => blow.takeovers)
 
 say(`${count("SIGKILL")}, ${count("SIGSTOP")} and ${restarts} database restarts`)
+const times = (...kinds: typeof troubles) => troubles.filter((kind) => kinds.includes(kind)).length
+say(
+  `Connections silenced ${times("failover", "drop")} times and cut ${times("cut")}, and ${times("starvation")} pools starved`
+)
+say(`${fleet.release - 1} deploys, through which ${work.letters.length} workflows waited`)
 say(`${work.jobs.size * transfersPerJob} transfers in ${work.jobs.size} runs`)
 for (const [name, times] of Object.entries({
   "a lone SIGKILL": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGKILL"),
@@ -150,6 +185,7 @@ for (const [name, times] of Object.entries({
 // Times depend on the machine, so they are reported and fail nothing.
 const late = takeovers(({ isAlone }) => isAlone).filter((time) => time > takeoverTarget).length
 if (postgres) say(`Takeover within 10 s of a lone blow: ${late === 0 ? "met" : `MISSED by ${late} runs`}`)
+for (const finding of findings) say(finding)
 for (const [name, found] of faults) say(`${name}: ${found.length}  ${found.slice(0, 5).join(", ")}`)
 say(machine())
 

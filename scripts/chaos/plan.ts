@@ -3,8 +3,11 @@ import { createHash } from "node:crypto"
 export const accounts = 50
 export const openingBalance = 1_000_000
 export const transfersPerJob = 10
-/** A larger transfer waits for its owner's approval. */
+/** A larger transfer waits for the manager's approval. */
 export const approvalAbove = 960
+export const manager = "manager"
+/** How long a starved pool has no connection to give: past a lease, and past the first look for lapsed ones. */
+export const starvedMillis = 9000
 
 export interface Transfer {
   readonly reference: string
@@ -25,3 +28,12 @@ export const transfersOf = (seed: string, job: string): ReadonlyArray<Transfer> 
     const payee = (payer + 1 + draw(seed, `${reference} payee`, accounts - 1)) % accounts
     return { reference, payer, payee, amount: 1 + draw(seed, `${reference} amount`, 1000) }
   })
+
+/** A workflow that began under one release, and waits for its owner through the deploy of the next. */
+export interface Letter {
+  readonly name: string
+  readonly release: number
+}
+
+/** Each release words it anew. The scripted model answers with the prompt itself. */
+export const draftPrompt = (letter: string, release: number): string => `Draft ${letter}, in wording ${release}.`

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { attend } from "./customer.ts"
+import { type AnyUrl, attend, correspond } from "./customer.ts"
 import type { Piece, Question } from "./loopbackModel.ts"
-import { approvalAbove, transfersOf } from "./plan.ts"
+import { approvalAbove, type Letter, transfersOf } from "./plan.ts"
+import { until } from "./timing.ts"
 
 /** A run, as the model and its customer see it. */
 export interface Job {
@@ -31,6 +32,9 @@ export interface Blow {
 /** The runs, and the script of their model. It hands out calls no faster than `allowance` lets it. */
 export class Workload {
   readonly jobs = new Map<string, Job>()
+  readonly letters: Array<Letter & { hasEnded: boolean }> = []
+  /** While it is set, nobody decides or answers. It holds those who have been asked. */
+  keptWaiting: Set<string> | undefined
   allowance = 0
   /** How many different transfers the model has asked for. */
   handedOut = 0
@@ -46,16 +50,33 @@ export class Workload {
     return [...this.jobs.values()].filter(({ hasEnded }) => !hasEnded)
   }
 
-  begin(anyUrl: () => string | undefined): void {
+  begin(anyUrl: AnyUrl): void {
     const name = `job-${this.jobs.size}`
     const job: Job = { isWorking: true, results: 0, handedOut: 0, tries: 0, hasEnded: false }
     this.jobs.set(name, job)
-    void attend(name, anyUrl).then(() => (job.hasEnded = true))
+    void attend(name, anyUrl, () => this.#mayReply(name)).then(() => (job.hasEnded = true))
+  }
+
+  beginLetter(anyUrl: AnyUrl, release: number): string {
+    const letter = { name: `letter-${this.letters.length}`, release, hasEnded: false }
+    this.letters.push(letter)
+    void correspond(letter.name, anyUrl, () => this.#mayReply(letter.name)).then(() => (letter.hasEnded = true))
+    return letter.name
+  }
+
+  #mayReply(name: string): boolean {
+    return this.keptWaiting?.add(name) === undefined
+  }
+
+  /** Lets calls through one at a time, until the condition holds. */
+  trickleUntil(what: string, holds: () => unknown): Promise<void> {
+    return until(what, () => holds() || void (this.allowance = Math.max(this.allowance, this.handedOut + 1)))
   }
 
   /** Several nodes may set about one resumption. A new one cannot come before the last one's lease is out. */
   resuming(name: string): void {
-    const [job, now] = [this.jobs.get(name)!, performance.now()]
+    const [job, now] = [this.jobs.get(name), performance.now()]
+    if (!job) return
     if (job.tries === 0 || now - job.triedAt! > 4000) Object.assign(job, { tries: job.tries + 1, triedAt: now })
   }
 
@@ -65,7 +86,8 @@ export class Workload {
 
   /** Makes each transfer in turn. It asks again after a plain failure, and never after `outcome_unknown`. */
   async *script({ caller, prompt, results, isGone }: Question, isRunning: () => boolean): AsyncIterable<Piece> {
-    const job = this.jobs.get(prompt)!
+    const job = this.jobs.get(prompt)
+    if (!job) return yield prompt
     const index = results.filter((result) => /"moved"|outcome_unknown/.test(result)).length
     const transfer = transfersOf(this.#seed, prompt)[index]
     if (isRunning()) {
