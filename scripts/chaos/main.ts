@@ -36,7 +36,7 @@ const database = postgres ? Store.layerPostgres(postgres) : Store.layerEmbedded(
 await openBooks(database)
 
 const ports = postgres && (await Promise.all([freePort(), freePort(), freePort()]))
-const boards = await Promise.all(ports?.map(() => startSwitchboard(postgres!.url)) ?? [])
+const boards = await Promise.all(ports?.map(() => startSwitchboard(postgres!.url, 60_000)) ?? [])
 const places = ports?.map((port, at) => ({ DATABASE_URL: boards[at]!.url, CLUSTER: `${port}` })) ?? [
   { DATA_DIR: dataDir }
 ]

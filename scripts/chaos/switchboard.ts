@@ -17,7 +17,8 @@ export interface Switchboard {
   readonly close: () => void
 }
 
-export const startSwitchboard = async (databaseUrl: string): Promise<Switchboard> => {
+/** `keepAliveMillis` is how long the server takes to notice a dropped connection by itself. It never does unless set. */
+export const startSwitchboard = async (databaseUrl: string, keepAliveMillis?: number): Promise<Switchboard> => {
   const { hostname, port } = new URL(databaseUrl)
   const [sockets, live] = [new Set<Socket>(), new Set<readonly [client: Socket, server: Socket]>()]
   let isDark = false
@@ -44,7 +45,10 @@ export const startSwitchboard = async (databaseUrl: string): Promise<Switchboard
   await once(proxy.listen(0, "127.0.0.1"), "listening")
 
   const silence: Switchboard["silence"] = (kind) => {
-    if (kind === "failover") for (const [, server] of live) server.destroy()
+    for (const [, server] of live) {
+      if (kind === "failover") server.destroy()
+      else if (keepAliveMillis) setTimeout(() => server.destroy(), keepAliveMillis).unref()
+    }
     live.clear()
   }
 

@@ -32,10 +32,13 @@ const list = `
     coalesce(extract(epoch from now() - state_change) * 1000, 0)::float8
   ${ofThisRole} and pid <> pg_backend_pid()`
 
-const end = `select pg_terminate_backend(pid) ${ofThisRole} and xact_start is not null and application_name = any ($1::text[])`
+// Between transactions, a pooler's session keeps the name of its last client, and is not ours to end.
+const end = `
+  select pg_terminate_backend(pid) ${ofThisRole}
+    and application_name = any ($1::text[]) and (xact_start is not null or not $2::boolean)`
 
 /**
- * Asks the server, on a new connection, what its sessions do. It first ends the transactions of the `lost` connections:
+ * Asks the server, on a new connection, what its sessions do. It first ends the sessions of the `lost` connections:
  * a server that never heard them close would keep their locks for hours.
  */
 export const takeCensus: (
@@ -44,8 +47,9 @@ export const takeCensus: (
 ) => Effect.Effect<Census, SqlError | Cause.TimeoutError> = Effect.fnUntraced(function* (config, lost) {
   const connection = yield* PgConnection.make(config)
   const ask = Effect.gen(function* () {
-    if (lost.length > 0) yield* Effect.ignore(connection.query(end, [lost]), { log: "Warn" })
     const [own] = yield* connection.queryValues("select pg_backend_pid()")
+    const isPooled = own?.[0] !== connection.processId
+    if (lost.length > 0) yield* Effect.ignore(connection.query(end, [lost, isPooled]), { log: "Warn" })
     const rows = yield* connection.queryValues(list)
     const sessions = rows.map(([name, isInTransaction, isWorking, age]) => ({
       name: String(name),
@@ -53,7 +57,7 @@ export const takeCensus: (
       isWorking: isWorking === true,
       changedAt: performance.now() - Number(age)
     }))
-    return { sessions, isPooled: own?.[0] !== connection.processId }
+    return { sessions, isPooled }
   })
   // Closing the connection ends it at once. Interrupting it would wait for the server.
   return yield* Effect.timeout(Fiber.join(yield* Effect.forkDetach(ask)), patienceMillis)
