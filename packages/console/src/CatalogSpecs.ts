@@ -13,9 +13,6 @@ import {
 
 // The browser imports this file for its typed client, so it needs nothing but the kernel.
 
-/** Where the catalog's routes stand. */
-export const prefix = "/console/catalog"
-
 const optionalText = Schema.optionalKey(Schema.String)
 
 const Overview = Schema.Struct({
@@ -115,7 +112,7 @@ export class GetApprovalForm extends SelectorSpec<GetApprovalForm>()("get_approv
   .selector(({ id }, { principal }) => Catalog.use(({ approvalForm }) => approvalForm(principal, id)))
   .permissions(Permission.SignedIn) {}
 
-/** For `SpecsClient.make`, with a `baseUrl` that ends in `prefix`. */
+/** For `SpecsClient.make`, with a `baseUrl` that ends in `/console/catalog`. */
 export const registry: SpecRegistry<
   typeof GetOverview | typeof ListOperations | typeof GetAgentView | typeof GetApprovalForm
 > = SpecRegistry.make(GetOverview, ListOperations, GetAgentView, GetApprovalForm)

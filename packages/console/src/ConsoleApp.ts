@@ -3,9 +3,10 @@ import * as Layer from "effect/Layer"
 import type { AnySpec, CurrentPrincipal, Mount, SpecRegistry } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
 import { type Authentication, SpecsApi } from "effect-spec-agents/http"
-import { prefix, registry } from "./CatalogSpecs.ts"
+import { registry } from "./CatalogSpecs.ts"
 import { layerAssets } from "./internal/assets.ts"
 import { layerCatalog, type Sources } from "./internal/catalog.ts"
+import { prefix } from "./internal/prefix.ts"
 
 /** What the console says of the app. */
 export interface Appearance {

@@ -5,8 +5,9 @@ import * as Effect from "effect/Effect"
 import * as HttpServer from "effect/http/HttpServer"
 import * as Logger from "effect/Logger"
 import * as Option from "effect/Option"
-import { SignInLinks } from "effect-spec-agents/console"
+import type { SignInLinks } from "effect-spec-agents/console"
 import { Server } from "effect-spec-agents/http"
+import { collect, link } from "#console"
 import * as App from "../App.ts"
 import { toStderr } from "../internal/output.ts"
 import { authenticationOf, type Session, start, type Subcommand } from "../internal/session.ts"
@@ -27,9 +28,7 @@ const flags = {
 const announce = (signIns: ReadonlyArray<SignInLinks.SignIn>) => (origin: string) =>
   Effect.andThen(
     Effect.log(`The console is at ${origin}/console`),
-    Effect.forEach(signIns, ({ name, token }) =>
-      Console.log(`\nOpen it as ${name}:\n${SignInLinks.link(origin, token)}`)
-    )
+    Effect.forEach(signIns, ({ name, token }) => Console.log(`\nOpen it as ${name}:\n${link(origin, token)}`))
   )
 
 /** Every route of the app, until the process is stopped. */
@@ -39,9 +38,7 @@ export const serve = (session: Session): Subcommand<"serve"> =>
       const app = yield* session.app
       yield* authenticationOf(app, "The server")
       const address = { host: Option.getOrUndefined(host), port: Option.getOrUndefined(port) }
-      const [server, signIns] = yield* SignInLinks.collect(
-        start(Server.layer(App.routes(app as App.App<unknown, never>), address))
-      )
+      const [server, signIns] = yield* collect(start(Server.layer(App.routes(app as App.App<unknown, never>), address)))
       if (app.console) yield* Effect.provideContext(HttpServer.addressFormattedWith(announce(signIns)), server)
       return yield* Effect.never
     }).pipe(

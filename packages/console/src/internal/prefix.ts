@@ -1,0 +1,2 @@
+/** Where the catalog's routes stand. */
+export const prefix = "/console/catalog"
