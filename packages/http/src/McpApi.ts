@@ -12,7 +12,8 @@ import {
   NotPermitted,
   type SpecRegistry
 } from "effect-spec-agents"
-import { SpecMcp } from "effect-spec-agents/mcp"
+import type { SpecMcp } from "effect-spec-agents/mcp"
+import { serverOptions } from "#mcp"
 import { Authentication } from "./Authentication.ts"
 import { origin, signedIn } from "./internal/caller.ts"
 import { makeAddress } from "./internal/mcpAddress.ts"
@@ -44,7 +45,7 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
   const allowed = allowedOrigins.map((text) => parseUrl("allowedOrigins", text).origin)
   const address = makeAddress(path, publicUrl === undefined ? undefined : parseUrl("publicUrl", publicUrl))
   const [router, authentication] = [yield* HttpRouter.HttpRouter, yield* Authentication]
-  const endpoint = yield* makeEndpoint(SpecMcp.serverOptions(mount, options), maxSessions)
+  const endpoint = yield* makeEndpoint(serverOptions(mount, options), maxSessions)
   const [{ issuer }, limits] = [authentication, yield* ArgumentLimits]
   yield* waitForWrites
 

@@ -1,56 +1,15 @@
-import * as McpProtocol from "effect/ai/McpProtocol"
 import * as McpServer from "effect/ai/McpServer"
-import type { NonEmptyReadonlyArray } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
-import {
-  type AnySpec,
-  type CurrentPrincipal,
-  Mount,
-  Principal,
-  type ServiceValidationError,
-  type SpecRegistry
-} from "effect-spec-agents"
+import { type AnySpec, type CurrentPrincipal, Mount, Principal, type SpecRegistry } from "effect-spec-agents"
 import * as Messages from "./internal/serverMessages.ts"
+import { type ServerInfo, serverOptions } from "./internal/serverOptions.ts"
 import * as Process from "./internal/serverProcess.ts"
-import { type Tools, toolsOf } from "./internal/serverTools.ts"
 
-/** What a server tells its clients about itself. */
-export interface ServerInfo {
-  /** `spec-agents` unless set. */
-  readonly name?: string | undefined
-  /** Your app's version. `0.0.0` unless set. */
-  readonly version?: string | undefined
-  /** How to use the tools together. Clients may put it in their model's prompt. */
-  readonly instructions?: string | undefined
-}
-
-/** The options that all of `McpServer`'s transports take. */
-export interface ServerOptions {
-  readonly name: string
-  readonly version: string
-  readonly instructions: string | undefined
-  readonly protocols: NonEmptyReadonlyArray<McpProtocol.ProtocolAdapter>
-  readonly registrations: Tools
-}
-
-/** A mount as an Effect `McpServer`, for any transport. Each request must be given its `Principal`. */
-export const serverOptions = (mount: Mount.Mount, info: ServerInfo = {}): ServerOptions => ({
-  name: info.name ?? "spec-agents",
-  version: info.version ?? "0.0.0",
-  instructions: info.instructions,
-  protocols: [McpProtocol.v2025_11_25, McpProtocol.v2025_06_18, McpProtocol.v2026_07_28],
-  registrations: toolsOf(mount)
-})
-
-/**
- * A parsed message as the text for a transport to hand to that server. It lets dispatch judge a call's arguments as on
- * every other surface, and refuses a message that would be slow to read.
- */
-export const normalize: (message: unknown) => Effect.Effect<string, ServiceValidationError> = Messages.normalize
+export type { ServerInfo }
 
 /**
  * From here on, whatever the process writes to stdout goes to stderr, but for the protocol. `layerStdio` does this when

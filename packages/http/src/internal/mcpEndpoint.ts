@@ -8,7 +8,7 @@ import type { HttpServerResponse } from "effect/http/HttpServerResponse"
 import * as Predicate from "effect/Predicate"
 import { Scope } from "effect/Scope"
 import { type CurrentPrincipal, type NotFound, Principal } from "effect-spec-agents"
-import { SpecMcp } from "effect-spec-agents/mcp"
+import { normalize, type ServerOptions } from "#mcp"
 import { type BodyError, jsonBody } from "./body.ts"
 import { makeSessions } from "./mcpSessions.ts"
 
@@ -34,59 +34,57 @@ const slimInitialize = (message: Record<string, unknown>) => {
 }
 
 /** Runs Effect's MCP server on a router of its own, and binds each of its sessions to the principal who opened it. */
-export const makeEndpoint: (
-  server: SpecMcp.ServerOptions,
-  maxSessions: number
-) => Effect.Effect<Endpoint, never, Scope> = Effect.fnUntraced(function* (server, maxSessions) {
-  const sessions = makeSessions(maxSessions)
-  const handler = yield* McpServer.layerHttp({
-    ...server,
-    path: "/",
-    allowSessionTermination: true,
-    allowSubscriptions: false,
-    // Its own limit collects only the sessions whose client left before it learned the id.
-    maxSessions: 2 * maxSessions
-  }).pipe(
-    HttpRouter.toHttpEffect,
-    // Built apart from the app, so that it shares no tools, middleware or principal with it.
-    Effect.updateContext((context: Context.Context<Scope>) => Context.pick(Scope)(context)),
-    Effect.orDie
-  )
-
-  const forward = (method: string, given: Record<string, string | undefined>, body: string | null) => {
-    const headers = protocolHeaders.flatMap((name): Array<[string, string]> =>
-      given[name] ? [[name, given[name]]] : []
+export const makeEndpoint: (server: ServerOptions, maxSessions: number) => Effect.Effect<Endpoint, never, Scope> =
+  Effect.fnUntraced(function* (server, maxSessions) {
+    const sessions = makeSessions(maxSessions)
+    const handler = yield* McpServer.layerHttp({
+      ...server,
+      path: "/",
+      allowSessionTermination: true,
+      allowSubscriptions: false,
+      // Its own limit collects only the sessions whose client left before it learned the id.
+      maxSessions: 2 * maxSessions
+    }).pipe(
+      HttpRouter.toHttpEffect,
+      // Built apart from the app, so that it shares no tools, middleware or principal with it.
+      Effect.updateContext((context: Context.Context<Scope>) => Context.pick(Scope)(context)),
+      Effect.orDie
     )
-    const request = HttpServerRequest.fromWeb(new Request("http://localhost/", { method, headers, body }))
-    return Effect.orDie(Effect.provideService(handler, HttpServerRequest.HttpServerRequest, request))
-  }
 
-  return Effect.gen(function* () {
-    const [request, principal, scope] = [yield* HttpServerRequest.HttpServerRequest, yield* Principal, yield* Scope]
-    const { method, headers } = request
-    const session = headers[sessionHeader]
-    if (session) yield* sessions.use(session, principal)
-
-    if (method !== "POST") {
-      const response = yield* forward(method === "DELETE" ? method : "GET", headers, null)
-      if (session && response.status === 204) sessions.forget(session)
-      return response
+    const forward = (method: string, given: Record<string, string | undefined>, body: string | null) => {
+      const headers = protocolHeaders.flatMap((name): Array<[string, string]> =>
+        given[name] ? [[name, given[name]]] : []
+      )
+      const request = HttpServerRequest.fromWeb(new Request("http://localhost/", { method, headers, body }))
+      return Effect.orDie(Effect.provideService(handler, HttpServerRequest.HttpServerRequest, request))
     }
 
-    const message = yield* jsonBody
-    const opens = message["method"] === "initialize"
-    const text = yield* SpecMcp.normalize(opens ? slimInitialize(message) : message)
-    const response = yield* forward(method, headers, text)
-    if (!opens) return response
-    // The new id is put on the response only as that is sent.
-    yield* appendPreResponseHandler((_, sent) => {
-      const opened = sent.headers[sessionHeader]
-      const ended = opened ? sessions.open(opened, principal) : []
-      return Effect.forEach(ended, (id) => forward("DELETE", { [sessionHeader]: id }, null)).pipe(
-        Effect.provideContext(Context.make(Principal, principal).pipe(Context.add(Scope, scope))),
-        Effect.as(sent)
-      )
+    return Effect.gen(function* () {
+      const [request, principal, scope] = [yield* HttpServerRequest.HttpServerRequest, yield* Principal, yield* Scope]
+      const { method, headers } = request
+      const session = headers[sessionHeader]
+      if (session) yield* sessions.use(session, principal)
+
+      if (method !== "POST") {
+        const response = yield* forward(method === "DELETE" ? method : "GET", headers, null)
+        if (session && response.status === 204) sessions.forget(session)
+        return response
+      }
+
+      const message = yield* jsonBody
+      const opens = message["method"] === "initialize"
+      const text = yield* normalize(opens ? slimInitialize(message) : message)
+      const response = yield* forward(method, headers, text)
+      if (!opens) return response
+      // The new id is put on the response only as that is sent.
+      yield* appendPreResponseHandler((_, sent) => {
+        const opened = sent.headers[sessionHeader]
+        const ended = opened ? sessions.open(opened, principal) : []
+        return Effect.forEach(ended, (id) => forward("DELETE", { [sessionHeader]: id }, null)).pipe(
+          Effect.provideContext(Context.make(Principal, principal).pipe(Context.add(Scope, scope))),
+          Effect.as(sent)
+        )
+      })
+      return response
     })
-    return response
   })
-})
