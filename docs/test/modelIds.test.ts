@@ -3,7 +3,7 @@ import { join } from "node:path"
 import { expect, it } from "@effect/vitest"
 import { findProvider } from "@pydantic/genai-prices"
 import { Effect } from "effect"
-import { Prices } from "effect-spec-agents/models"
+import { tariffOf } from "#models"
 import { pages, root } from "./pages.ts"
 
 const sources = ["examples", "packages"]
@@ -27,6 +27,6 @@ it.effect.each([...new Set(shown)])("%s is of the newest generation that its pac
     const known = findProvider({ providerId: provider })!.models.flatMap(({ id }) => (isTyped(id) ? id : []))
     expect(known).toContain(name)
     expect(generationOf(name)).toBe(Math.max(...known.map(generationOf)))
-    expect(yield* Prices.tariffOf({ provider, name })).toBeDefined()
+    expect(yield* tariffOf({ provider, name })).toBeDefined()
   })
 )

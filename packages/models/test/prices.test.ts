@@ -1,10 +1,11 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer } from "effect"
 import { Prices } from "effect-spec-agents/models"
+import { tariffOf } from "#models"
 
 const usage = { inputTokens: 700, cacheReadTokens: 100, cacheWriteTokens: 200, outputTokens: 100 }
 const cost = (provider: string, name: string, tokens = usage) =>
-  Effect.map(Prices.tariffOf({ provider, name }), (tariff) => tariff?.(tokens))
+  Effect.map(tariffOf({ provider, name }), (tariff) => tariff?.(tokens))
 
 it.effect("prices each kind of token once, at the tier that the input reaches", () =>
   Effect.gen(function* () {

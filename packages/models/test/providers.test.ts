@@ -3,12 +3,13 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Logger } from "effect"
 import { LanguageModel } from "effect/ai"
 import { Agent, AgentStore, UsageTracker } from "effect-spec-agents/agent"
-import { Models, ModelSettings, Prices } from "effect-spec-agents/models"
+import { Models, ModelSettings } from "effect-spec-agents/models"
 import { layerPrincipal } from "effect-spec-agents/testing"
 import { Tool } from "effect-spec-agents/tools"
 import { build } from "esbuild"
 import { readFileSync } from "node:fs"
 import { json } from "node:stream/consumers"
+import { tariffOf } from "#models"
 import { apiKey, layerEnv, listen, serve, usage } from "./vendors.ts"
 
 const tide = Tool.make("tide", { description: "High tide.", readOnly: true, handler: () => Effect.succeed("12:00") })
@@ -73,7 +74,7 @@ it.live.each([
         }
       }
     ])
-    expect(yield* Prices.tariffOf({ provider: "bedrock", name })).toBeDefined()
+    expect(yield* tariffOf({ provider: "bedrock", name })).toBeDefined()
   })
 )
 

@@ -3,8 +3,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { Principal } from "effect-spec-agents"
-import { Prices } from "effect-spec-agents/models"
 import type { Usage } from "effect-spec-agents/tools"
+import { tariffOf } from "#models"
 import type { ModelRequest } from "../../Capability.ts"
 import { RunError } from "../../RunError.ts"
 import type { Spend } from "../../records/SpendRepository.ts"
@@ -51,7 +51,7 @@ export const metered = <E>(
       const keep = (usd: number | null) =>
         write({ id, runId, agent, step, provider, model, createdAt, status, usage, usd })
       if (isFree(usage)) return keep(0)
-      return Effect.flatMap(Prices.tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null))
+      return Effect.flatMap(tariffOf(request.model), (tariff) => keep(tariff?.(usage) ?? null))
     }
 
     const drawings = Context.get(context, Drawings)

@@ -1,6 +1,5 @@
 import * as Effect from "effect/Effect"
-import { mostOutputTokens } from "#models"
-import { Prices } from "effect-spec-agents/models"
+import { mostOutputTokens, type Tariff, tariffOf } from "#models"
 import { Usage } from "effect-spec-agents/tools"
 import { BudgetExceededError } from "../../BudgetExceededError.ts"
 import type { ModelRequest } from "../../Capability.ts"
@@ -19,7 +18,7 @@ const amountOf = (budget: Budget, { usage, usd }: Spend): number =>
     : Math.ceil(usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens + usage.outputTokens)
 
 /** The most that a request may take. Writing its input to the provider's cache can cost more than sending it fresh. */
-const atMost = (call: ModelCharge, request: ModelRequest, tariff: Prices.Tariff | undefined): Spend => {
+const atMost = (call: ModelCharge, request: ModelRequest, tariff: Tariff | undefined): Spend => {
   const usage = {
     ...Usage.zero,
     inputTokens: inputTokens(request),
@@ -38,7 +37,7 @@ export const reserve: (
   request: ModelRequest
 ) => Scoped<(spend: Spend) => Scoped<void>, RunError> = Effect.fnUntraced(
   function* (repository, drawings, call, request) {
-    const tariff = yield* Prices.tariffOf(request.model)
+    const tariff = yield* tariffOf(request.model)
     const inDollars = drawings.find(({ budget }) => budget.unit === "usd")
     if (inDollars && !tariff) {
       return yield* new RunError({
