@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { Arguments } from "effect-spec-agents"
 import { type Workflow, Workflows } from "effect-spec-agents/workflows"
+import { describe } from "#workflows"
 import type { Authentication } from "./Authentication.ts"
 import { jsonBody } from "./internal/body.ts"
 import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
@@ -48,7 +49,7 @@ const cancel = Effect.gen(function* () {
 
 const routes = Effect.gen(function* () {
   const add = yield* signedInRoutes
-  const declared = Array.from((yield* Workflows.Serving).served.values(), Workflows.describe)
+  const declared = Array.from((yield* Workflows.Serving).served.values(), describe)
 
   yield* add("GET", "/workflows", Effect.succeed(json({ items: declared })))
   yield* add("POST", "/workflows/:name/executions", start)

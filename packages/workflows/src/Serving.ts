@@ -1,6 +1,5 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import type { JsonSchema } from "effect/JsonSchema"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Semaphore from "effect/Semaphore"
@@ -53,16 +52,3 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
     })
   )
 }
-
-/** A workflow, as a client needs to know it. */
-export interface Declaration {
-  readonly name: string
-  readonly description: string
-  readonly args: JsonSchema
-}
-
-export const describe = ({ name, description, arguments: args }: Workflow.Any): Declaration => ({
-  name,
-  description,
-  args: args.jsonSchema()
-})

@@ -8,10 +8,10 @@ import { type Agent, AgentStore, BudgetGate, type Run, StoreError } from "effect
 import { partOf } from "#agent"
 import { AgentRegistry } from "../AgentRegistry.ts"
 import { AgentFailed } from "../Errors.ts"
-import { WorkflowRunner } from "../WorkflowRunner.ts"
 import { type Allowance, entryOf, parked, type Pass, type Site } from "./frame.ts"
 import { replayed } from "./outcome.ts"
 import { type Entry, isOpen } from "./records.ts"
+import { WorkflowRunner } from "./runner.ts"
 
 export interface AgentChoice {
   readonly using?: Agent.Agent | string | undefined
