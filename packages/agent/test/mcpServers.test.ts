@@ -2,8 +2,9 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Stream } from "effect"
 import { Permission, Progress, ServiceSpec } from "effect-spec-agents"
 import { Agent } from "effect-spec-agents/agent"
-import { SpecToolset, Toolset } from "effect-spec-agents/tools"
+import { SpecToolset } from "effect-spec-agents/tools"
 import { vi } from "vitest"
+import { fitName } from "#tools"
 import { call, calls, scenario } from "./shop.ts"
 
 const client = vi.hoisted(() => ({ loads: 0 }))
@@ -48,14 +49,14 @@ it.each([
   [{ mcpServers: { files: { type: "sse", url: "http://127.0.0.1" } } }, "HTTP+SSE is not spoken"],
   [{ mcpServers: { "a.b": files, "a b": files } }, "rename one"],
   [{ mcpServers: { files }, exempt: ["write_file"] }, 'did you mean "files__write_file"?'],
-  [{ mcpServers: { files }, exempt: ["files__a.b"] }, `is offered as "${Toolset.fitName("files__a.b")}"`],
+  [{ mcpServers: { files }, exempt: ["files__a.b"] }, `is offered as "${fitName("files__a.b")}"`],
   [{ mcpServers: { files }, exempt: ["files__a"], requireApproval: ["files__a"] }, "keep one"]
 ])("%j is refused when the agent is built", (settings, message) => {
   expect(() => Agent.make("a", settings as never)).toThrow(message)
 })
 
 it("a name that had to be changed ends in the FNV-1a hash of what it was", () => {
-  expect(["plain", "", "1"].map(Toolset.fitName)).toEqual(["plain", "__811c9dc5", "_1_340ca71c"])
+  expect(["plain", "", "1"].map(fitName)).toEqual(["plain", "__811c9dc5", "_1_340ca71c"])
 })
 
 class Export extends ServiceSpec<Export>()("export", { description: "Export the orders.", destructive: false })

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
-import { ServerSettings, type Toolset } from "effect-spec-agents/tools"
+import type { ServerSettings, Toolset } from "effect-spec-agents/tools"
+import { enabled, namespaceOf } from "#tools"
 import { mountServer } from "./internal/clientServer.ts"
 
 export { toolName } from "./internal/clientTool.ts"
@@ -19,11 +20,11 @@ export { toolName } from "./internal/clientTool.ts"
 export const make = <S extends ServerSettings.Servers<unknown>>(
   servers: S
 ): NoInfer<Toolset.Toolset<ServerSettings.Needs<S>>> => {
-  const enabled = ServerSettings.enabled(servers as ServerSettings.Servers)
+  const enabled = enabled(servers as ServerSettings.Servers)
   return {
     id: "mcp",
     definitions: [],
-    namespaces: Object.keys(servers).map(ServerSettings.namespaceOf),
+    namespaces: Object.keys(servers).map(namespaceOf),
     mount: Effect.gen(function* () {
       const together = yield* Scope.fork(yield* Effect.scope, "parallel")
       const mounted = yield* Effect.forEach(enabled, ([name, server]) =>

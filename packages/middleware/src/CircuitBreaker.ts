@@ -10,7 +10,8 @@ import * as Stream from "effect/Stream"
 import { DeclarationError } from "effect-spec-agents"
 import { type Capability, RunError } from "effect-spec-agents/agent"
 import { ModelFailure } from "effect-spec-agents/models"
-import { RetryPolicy, ToolError, ToolSelection } from "effect-spec-agents/tools"
+import { ToolError } from "effect-spec-agents/tools"
+import { isOutage, ToolSelection } from "#tools"
 import { replyEndingOf } from "./internal/ending.ts"
 import { warnOfStrays } from "./internal/selected.ts"
 
@@ -71,7 +72,7 @@ export const make = (options: Options = {}): Capability.Capability => {
   )
   const classify = (exit: Exit.Exit<unknown, unknown>) => {
     if (Exit.isSuccess(exit)) return Breaker.success
-    return RetryPolicy.isOutage(exit.cause, [...codes, "outcome_unknown"]) ? Breaker.failure() : Breaker.ignored
+    return isOutage(exit.cause, [...codes, "outcome_unknown"]) ? Breaker.failure() : Breaker.ignored
   }
 
   // The breaker takes an Effect, so the reply is read in one and passed on through a queue.

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
 import { type CurrentPrincipal, NotFound } from "effect-spec-agents"
 import { type Agent, AgentStore, type RunEvent, type Runs, UsageTracker } from "effect-spec-agents/agent"
-import { takesSecrets, type Usage } from "effect-spec-agents/tools"
+import type { Usage } from "effect-spec-agents/tools"
 import type { Approval, RunRecord, StoredMessage } from "#agent"
+import { takesSecrets } from "#tools"
 import { withheld } from "./internal/disclosure.ts"
 
 type Explained = Pick<Agent.Agent<unknown, unknown>, "name" | "tools">

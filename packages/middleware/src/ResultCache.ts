@@ -1,5 +1,5 @@
 import type { Capability } from "effect-spec-agents/agent"
-import { CachePolicy, ToolSelection } from "effect-spec-agents/tools"
+import { CachePolicy, ToolSelection } from "#tools"
 import { warnOfStrays } from "./internal/selected.ts"
 
 export interface Options extends CachePolicy {

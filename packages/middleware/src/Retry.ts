@@ -1,5 +1,6 @@
 import type { Capability } from "effect-spec-agents/agent"
-import { RetryPolicy, type ToolRetryPolicy, ToolSelection } from "effect-spec-agents/tools"
+import type { ToolRetryPolicy } from "effect-spec-agents/tools"
+import { retrying, ToolSelection } from "#tools"
 import { warnOfStrays } from "./internal/selected.ts"
 
 export interface Options extends ToolRetryPolicy {
@@ -9,7 +10,7 @@ export interface Options extends ToolRetryPolicy {
 
 /** Tries tool calls again after an outage, where the tool only reads or is `idempotent`. Each attempt has its own timeout. */
 export const make = ({ tools = "all", ...policy }: Options = {}): Capability.Capability => {
-  const retry = RetryPolicy.wrapper("Retry", policy)
+  const retry = retrying("Retry", policy)
   return {
     ...warnOfStrays("Retry", tools),
     wrapToolCall: (next, call) => (ToolSelection.includes(tools, call.tool) ? retry(next, call) : next)

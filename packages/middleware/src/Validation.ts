@@ -1,5 +1,6 @@
 import type { Capability } from "effect-spec-agents/agent"
-import { Guard, type RunServices, ToolSelection } from "effect-spec-agents/tools"
+import { Guard, type RunServices } from "effect-spec-agents/tools"
+import { ToolSelection } from "#tools"
 import { warnOfStrays } from "./internal/selected.ts"
 
 export interface Options<R> {

@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
 import { IsCharged } from "./internal/charging.ts"
+import { argumentsOf } from "./internal/wrapping.ts"
 import type { CallInfo } from "./RunContext.ts"
 import * as Tool from "./Tool.ts"
 import type { RunServices, ToolDefinition, WrappedCall } from "./ToolContract.ts"
@@ -45,7 +46,7 @@ const wrapperOf = <G extends Guard<unknown>>(given: ReadonlyArray<G>): Wrapper<N
   const guards = given as ReadonlyArray<Guard<unknown>> as ReadonlyArray<Guard>
 
   const admit = Effect.fnUntraced(function* (sent: WrappedCall) {
-    const call: GuardedCall = { ...sent, arguments: yield* Tool.argumentsOf(sent) }
+    const call: GuardedCall = { ...sent, arguments: yield* argumentsOf(sent) }
     for (const { check } of guards) yield* check(call)
     if (!(yield* IsCharged)) for (const { charge } of guards) if (charge) yield* charge(call)
     return call

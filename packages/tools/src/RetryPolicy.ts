@@ -24,7 +24,7 @@ export interface ToolRetryPolicy extends RetryPolicy {
 }
 
 /** Throws if the policy cannot work. */
-const check = (subject: string, policy: RetryPolicy): void => {
+export const checkRetryPolicy = (subject: string, policy: RetryPolicy): void => {
   const { times = 0 } = policy
   if (!Number.isSafeInteger(times) || times < 0) {
     throw new DeclarationError(subject, "retry.times must be an integer of at least 0.")
@@ -63,7 +63,7 @@ const run = <A, E, R>(
 const outages = ["timeout", "unavailable", "request_failed"]
 
 /** Whether a call failed through a defect or an outage. A refusal or a pause is neither. */
-const isOutage = (cause: Cause.Cause<unknown>, codes: ReadonlyArray<string> = []): boolean =>
+export const isOutage = (cause: Cause.Cause<unknown>, codes: ReadonlyArray<string> = []): boolean =>
   cause.reasons.every((reason) => {
     if (!Cause.isFailReason(reason)) return Cause.isDieReason(reason)
     const { error } = reason
@@ -73,8 +73,8 @@ const isOutage = (cause: Cause.Cause<unknown>, codes: ReadonlyArray<string> = []
   })
 
 /** Tries a call again after an outage, if its tool only reads or is `idempotent`. `outcome_unknown` is always final. */
-const wrapper = (subject: string, policy: ToolRetryPolicy): PlainWrapper => {
-  check(subject, policy)
+export const retrying = (subject: string, policy: ToolRetryPolicy): PlainWrapper => {
+  checkRetryPolicy(subject, policy)
   if (policy.codes?.includes("outcome_unknown")) {
     throw new DeclarationError(subject, 'a call that ends as "outcome_unknown" may have written; take it out of codes.')
   }
@@ -82,9 +82,4 @@ const wrapper = (subject: string, policy: ToolRetryPolicy): PlainWrapper => {
     tool.readOnly || tool.idempotent ? run(next, policy, (cause) => isOutage(cause, policy.codes)) : next
 }
 
-export const RetryPolicy: {
-  readonly check: typeof check
-  readonly run: typeof run
-  readonly isOutage: typeof isOutage
-  readonly wrapper: typeof wrapper
-} = { check, run, isOutage, wrapper }
+export const RetryPolicy: { readonly run: typeof run } = { run }

@@ -16,26 +16,18 @@ import { CachePolicy } from "./CachePolicy.ts"
 import { throughCache } from "./internal/caching.ts"
 import { orDone } from "./internal/results.ts"
 import { wrap } from "./internal/wrapping.ts"
-import { RetryPolicy, type ToolRetryPolicy } from "./RetryPolicy.ts"
+import { retrying, type ToolRetryPolicy } from "./RetryPolicy.ts"
 import { RunContext } from "./RunContext.ts"
-import type { RunServices, Tool, ToolHooks, ToolMetadata, WrappedCall, Wrapper } from "./ToolContract.ts"
+import type { RunServices, Tool, ToolHooks, ToolMetadata, Wrapper } from "./ToolContract.ts"
 import { type ToolError, withToolFailures } from "./ToolError.ts"
 
-export type * from "./ToolContract.ts"
+export type { BareSpec, Tool, ToolMetadata, ToolTraits, WrappedCall, Wrapper } from "./ToolContract.ts"
 
 /** The same tool inside a wrapper. */
 export const wrapped = <R, R2 = never>(
   wrapper: Wrapper<R2>,
   tool: Tool<R>
 ): NoInfer<Tool<R | Exclude<R2, RunServices>>> => wrap<R | R2>(wrapper, tool) as Tool<R>
-
-/** The arguments that a call will use, as JSON, with defaults and bound values in place. For use inside that call. */
-export const argumentsOf = ({
-  tool,
-  arguments: raw
-}: WrappedCall): Effect.Effect<Schema.JsonObject, ToolError | ApprovalRequired> =>
-  // The run that makes the call has provided what its tool needs.
-  (tool.decode?.(raw) ?? withToolFailures([])(tool.revise({}, [], raw))) as Effect.Effect<Schema.JsonObject>
 
 type Parameters = Schema.Struct.Fields | Schema.Constraint
 type SchemaOf<P extends Parameters> = P extends Schema.Constraint
@@ -146,6 +138,6 @@ export const make = <
     revise: input.revise as Tool["revise"],
     call: call as Tool["call"]
   }
-  const wrappers = [cache && CachePolicy.wrapper(name, cache), retry && RetryPolicy.wrapper(name, retry)]
+  const wrappers = [cache && CachePolicy.wrapper(name, cache), retry && retrying(name, retry)]
   return wrappers.reduce((inner, wrapper) => (wrapper ? wrap(wrapper, inner) : inner), tool)
 }

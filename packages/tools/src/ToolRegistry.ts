@@ -31,8 +31,8 @@ export interface ToolRegistry<out R = never> extends Toolset.Toolset<R> {
 type Member = Tool<unknown> | Toolset.Toolset<unknown>
 type NeedsOf<M> = M extends Tool<infer R> ? R : Toolset.Needs<M>
 
-/** Describes tools for a UI, such as those that one run is offered. */
-export const catalogOf = (tools: ReadonlyArray<ToolDefinition<unknown>>): ReadonlyArray<CatalogEntry> =>
+/** Describes tools for a UI. */
+const catalogOf = (tools: ReadonlyArray<ToolDefinition<unknown>>): ReadonlyArray<CatalogEntry> =>
   tools.map(({ name, description, summary, confirm, category, outputSchema, ...tool }) => ({
     name,
     description,

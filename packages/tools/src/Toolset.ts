@@ -1,11 +1,11 @@
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Struct from "effect/Struct"
-import { Arguments, checkName, DeclarationError } from "effect-spec-agents"
+import { checkName, DeclarationError } from "effect-spec-agents"
 import { CachePolicy } from "./CachePolicy.ts"
+import { fitName, openArguments } from "./internal/serverTools.ts"
 import { wrap } from "./internal/wrapping.ts"
-import { RetryPolicy, type ToolRetryPolicy } from "./RetryPolicy.ts"
+import { retrying, type ToolRetryPolicy } from "./RetryPolicy.ts"
 import type { RunInfo } from "./RunContext.ts"
 import type { PlainWrapper, RunServices, Tool, ToolDefinition, UserServices, Wrapper } from "./ToolContract.ts"
 import { ToolSelection } from "./ToolSelection.ts"
@@ -32,24 +32,6 @@ export const make = <R = never>(id: string, tools: ReadonlyArray<Tool<R>>): NoIn
   definitions: tools,
   mount: Effect.succeed(() => Effect.succeed(tools))
 })
-
-/**
- * A name that every provider takes. One that had to be changed ends in a hash of what it was, so it neither clashes
- * with other names nor depends on them.
- */
-export const fitName = (name: string): string => {
-  const plain = name.replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z_])/, "_")
-  if (plain === name && name.length <= 64) return name
-  // FNV-1a. Policies and stored approvals hold these names, so the hash must never change.
-  const hash = new TextEncoder().encode(name).reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5)
-  return `${plain.slice(0, 55)}_${(hash >>> 0).toString(16).padStart(8, "0")}`
-}
-
-let anyObject: Arguments.Arguments<Schema.JsonObject> | undefined
-
-/** Reads arguments whose schema is not at hand: any object within the `ArgumentLimits`. */
-export const openArguments = (): Arguments.Arguments<Schema.JsonObject> =>
-  (anyObject ??= Arguments.make("tool", Schema.Record(Schema.String, Schema.Json)))
 
 /** What a toolset asks of the app. */
 export type Needs<T> = T extends Toolset<infer R> ? R : never
@@ -211,7 +193,7 @@ const around = <R>(wrapper: PlainWrapper, toolset: Toolset<R>, tools: ToolSelect
 export const retried = <R>(
   policy: ToolRetryPolicy & { readonly tools?: ToolSelection | undefined },
   toolset: Toolset<R>
-): NoInfer<Toolset<R>> => around(RetryPolicy.wrapper(toolset.id, policy), toolset, policy.tools)
+): NoInfer<Toolset<R>> => around(retrying(toolset.id, policy), toolset, policy.tools)
 
 /** Gives a principal the results of reads again. */
 export const cached = <R>(

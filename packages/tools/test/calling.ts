@@ -1,14 +1,7 @@
 // Calls tools as an agent would, without one.
 import { Effect } from "effect"
-import {
-  AgentDeps,
-  type AgentDepsOptions,
-  RunContext,
-  type Tool,
-  type ToolHooks,
-  type Toolset,
-  Usage
-} from "effect-spec-agents/tools"
+import { AgentDeps, type AgentDepsOptions, RunContext, type Tool, type Toolset, Usage } from "effect-spec-agents/tools"
+import type { ToolHooks } from "#tools"
 
 const ada: AgentDepsOptions = { user: { id: "ada" } }
 

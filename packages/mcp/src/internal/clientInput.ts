@@ -4,7 +4,7 @@ import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import * as SchemaRepresentation from "effect/SchemaRepresentation"
 import { Arguments } from "effect-spec-agents"
-import { Toolset } from "effect-spec-agents/tools"
+import { fitName, openArguments } from "#tools"
 import { fitSchema } from "./clientSchema.ts"
 
 /** A remote tool's arguments. */
@@ -18,7 +18,7 @@ export interface Input {
 }
 
 /** Anthropic refuses a whole request for one parameter named otherwise. */
-const fitKey = (key: string) => (/^[\w.-]{1,64}$/.test(key) ? key : Toolset.fitName(key))
+const fitKey = (key: string) => (/^[\w.-]{1,64}$/.test(key) ? key : fitName(key))
 
 /**
  * Reads arguments as a spec does, so that nobody is asked to approve what the server would refuse. The server has the
@@ -32,7 +32,7 @@ const compile = (name: string, schema: JsonSchema.JsonSchema) =>
       onEnter: ({ oneOf, ...node }) => (oneOf ? { anyOf: oneOf, ...node } : node)
     })
     return Arguments.make(name, imported as Schema.Codec<unknown>)
-  }).pipe(Result.getOrElse(Toolset.openArguments))
+  }).pipe(Result.getOrElse(openArguments))
 
 export const inputOf = (name: string, listed: JsonSchema.JsonSchema): Input => {
   const { properties, required, ...rest } = fitSchema(listed)

@@ -4,14 +4,8 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, Refusal } from "effect-spec-agents"
-import {
-  RunContext,
-  ServerSettings,
-  type Tool,
-  type ToolDefinition,
-  ToolError,
-  Toolset
-} from "effect-spec-agents/tools"
+import { RunContext, type ServerSettings, type Tool, type ToolDefinition, ToolError } from "effect-spec-agents/tools"
+import { fitName, namespaceOf } from "#tools"
 import { type Input, inputOf } from "./clientInput.ts"
 import { readResult } from "./clientResult.ts"
 
@@ -25,8 +19,7 @@ export interface RemoteTool {
 type Server = Pick<ServerSettings.Stdio, "tools" | "callTimeout">
 
 /** The name that a server's tool is offered under, and that `requireApproval` and `exempt` know it by. */
-export const toolName = (server: string, tool: string): string =>
-  Toolset.fitName(ServerSettings.namespaceOf(server) + tool)
+export const toolName = (server: string, tool: string): string => fitName(namespaceOf(server) + tool)
 
 const describe = (server: string, { callTimeout }: Server, descriptor: McpSchema.Tool): RemoteTool => {
   const name = toolName(server, descriptor.name)

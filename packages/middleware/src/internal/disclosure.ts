@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { Capability } from "effect-spec-agents/agent"
-import { takesSecrets } from "effect-spec-agents/tools"
+import { takesSecrets } from "#tools"
 
 // A secret argument reaches the model in a prompt or a result, before anything marks it, and the model may repeat it in
 // any spelling. So where a tool takes one, nothing is shown but masked arguments.

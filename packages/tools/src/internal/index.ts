@@ -1,3 +1,10 @@
 // What the other folders import as `#tools`. Users cannot import it.
+export * from "../CachePolicy.ts"
+export * from "../RetryPolicy.ts"
+export * from "../ToolContract.ts"
+export * from "../ToolSecrets.ts"
+export * from "../ToolSelection.ts"
 export { AppOptions } from "./appOptions.ts"
 export * from "./charging.ts"
+export * from "./serverChecks.ts"
+export * from "./serverTools.ts"

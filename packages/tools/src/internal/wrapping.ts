@@ -5,8 +5,8 @@ import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import type { ApprovalRequired } from "effect-spec-agents"
 import { RunContext } from "../RunContext.ts"
-import type { RunServices, Tool, ToolHooks, Wrapper } from "../ToolContract.ts"
-import type { ToolError } from "../ToolError.ts"
+import type { RunServices, Tool, ToolHooks, WrappedCall, Wrapper } from "../ToolContract.ts"
+import { type ToolError, withToolFailures } from "../ToolError.ts"
 
 /** The tool inside a wrapper, which may run it as often as it likes and still cannot repeat a write. */
 export const wrap = <R>(wrapper: Wrapper<R>, tool: Tool<R>): Tool<R> => ({
@@ -51,3 +51,11 @@ export const wrap = <R>(wrapper: Wrapper<R>, tool: Tool<R>): Tool<R> => ({
     (effect, raw) => tool.conceal?.(effect, raw) ?? effect
   )
 })
+
+/** The arguments that a call will use, as JSON, with defaults and bound values in place. For use inside that call. */
+export const argumentsOf = ({
+  tool,
+  arguments: raw
+}: WrappedCall): Effect.Effect<Schema.JsonObject, ToolError | ApprovalRequired> =>
+  // The run that makes the call has provided what its tool needs.
+  (tool.decode?.(raw) ?? withToolFailures([])(tool.revise({}, [], raw))) as Effect.Effect<Schema.JsonObject>

@@ -1,7 +1,8 @@
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import { checkName, DeclarationError, nearestNames } from "effect-spec-agents"
-import { RetryPolicy, type ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import { checkRetryPolicy, fitName } from "#tools"
 import type { AgentSettings, Overrides } from "../../AgentSettings.ts"
 import type { Capability } from "../../Capability.ts"
 import { makeSignals, type Signals } from "../../Signals.ts"
@@ -29,7 +30,7 @@ export const blueprintOf = (agent: object): Blueprint => Reflect.get(agent, "~bl
 
 const checkNumbers = (name: string, settings: AgentSettings): void => {
   const { compaction, reasoning, retry = {}, toolSearch } = settings
-  RetryPolicy.check(name, retry)
+  checkRetryPolicy(name, retry)
   const ranges: Record<string, readonly [value: number | undefined, least: number, most?: number]> = {
     maxToolIterations: [settings.maxToolIterations, 1],
     maxTokens: [settings.maxTokens, 1],
@@ -92,7 +93,7 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
   const formerNames = new Map(toolsets.flatMap(({ formerNames = [] }) => [...formerNames]))
   for (const entry of [...requireApproval, ...exempt]) {
     if (definitions.has(entry) || namespaces.some((namespace) => entry.startsWith(namespace))) {
-      const offered = (!definitions.has(entry) && formerNames.get(entry)) || Toolset.fitName(entry)
+      const offered = (!definitions.has(entry) && formerNames.get(entry)) || fitName(entry)
       if (offered !== entry)
         throw refuse(`its approval policy names "${entry}", which is offered as "${offered}"; use that.`)
     } else {

@@ -1,4 +1,5 @@
-import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
+import type { ToolDefinition } from "effect-spec-agents/tools"
+import { openArguments } from "#tools"
 import type { ApproverRight } from "../../records/Repositories.ts"
 import type { Reviser } from "../approval/approvals.ts"
 
@@ -33,6 +34,6 @@ export const reviserIn = <R>(
     .map(
       ({ tools, namespaces }) =>
         tools.find(({ name }) => name === tool) ??
-        (namespaces?.some((start) => tool.startsWith(start)) ? Toolset.openArguments() : undefined)
+        (namespaces?.some((start) => tool.startsWith(start)) ? openArguments() : undefined)
     )
     .find(Boolean)
