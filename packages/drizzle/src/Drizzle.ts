@@ -4,7 +4,8 @@ import type { PgDatabase, PgQueryResultHKT } from "drizzle-orm/pg-core"
 import { drizzle } from "drizzle-orm/pglite"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { type KernelError, Refusal } from "effect-spec-agents"
+import type { KernelError, Refusal } from "effect-spec-agents"
+import { isExpected } from "#kernel"
 import { makeClient, type Run } from "./internal/client.ts"
 
 interface Result<Row> {
@@ -58,9 +59,7 @@ export const make = <Schema extends Record<string, unknown> = Record<string, nev
           catch: (thrown) => thrown
         })
       ).pipe(
-        Effect.catch((thrown) =>
-          Refusal.isExpected(thrown, errors) ? Effect.fail(thrown as KernelError) : Effect.die(thrown)
-        )
+        Effect.catch((thrown) => (isExpected(thrown, errors) ? Effect.fail(thrown as KernelError) : Effect.die(thrown)))
       )
   }
 }

@@ -3,7 +3,7 @@ import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
-import { Arguments, Refusal } from "effect-spec-agents"
+import { Refusal } from "effect-spec-agents"
 import {
   type Agent,
   AgentStore,
@@ -15,6 +15,7 @@ import {
   type Run,
   Runs
 } from "effect-spec-agents/agent"
+import { Arguments } from "#kernel"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { jsonBody } from "./internal/body.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"

@@ -18,6 +18,7 @@ import {
   type SpecDefinition,
   type SpecRegistry
 } from "effect-spec-agents"
+import { internalRefusal } from "#kernel"
 import { refusalOf, withoutFields } from "./internal/declaredErrors.ts"
 
 /** The server was not reached, failed, or did not answer as the spec says. A write may or may not have happened. */
@@ -78,7 +79,7 @@ const errorOf = ({ name, errors, preconditions }: SpecDefinition, status: number
       return new NotFound({ message })
     case "conflict":
       return new Conflict({ message })
-    case Refusal.internal.error.code:
+    case internalRefusal.error.code:
       return new RequestFailed({ message: `${name}: the server failed; its log has the cause.`, status })
     default:
       return new PreconditionFailed({ code, message, status })

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { Caller } from "./CallContext.ts"
 import { DeclarationError } from "./Errors.ts"
+import { isCheck } from "./internal/declaration/isCheck.ts"
 import { attempt, type Outcome, settle } from "./internal/dispatch/outcome.ts"
 
 /** What a check sees before any lookup. */
@@ -95,8 +96,6 @@ const compose =
     }
     return composed as Composed<Members>
   }
-
-export const isCheck = (value: unknown): value is AnyCheck => typeof (value as AnyCheck | undefined)?.ask === "function"
 
 /** Every member passes. */
 export const allOf: <const Members extends Checks>(...members: Members) => Composed<Members> = compose(

@@ -1,9 +1,10 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { CallContext } from "./CallContext.ts"
+import { presenterOf } from "./internal/declaration/presenterOf.ts"
 import { currentCaller } from "./internal/dispatch/caller.ts"
 import * as Output from "./Output.ts"
-import * as Presenter from "./Presenter.ts"
+import type * as Presenter from "./Presenter.ts"
 
 type ShapesArgument<P> = unknown extends Presenter.ShapesOf<P> ? [shapes?: object] : [shapes: Presenter.ShapesOf<P>]
 type Presented<P> = Effect.Effect<Schema.JsonObject, never, Exclude<Presenter.ServicesOf<P>, CallContext>>
@@ -18,7 +19,7 @@ export const presentForAudience = <P extends Presenter.Any>(
   ...[shapes]: ShapesArgument<P>
 ): Presented<P> =>
   Effect.flatMap(currentCaller("present"), (caller) => {
-    const { output: schema, mapRows } = Presenter.from(presenter)
+    const { output: schema, mapRows } = presenterOf(presenter)
     const output = outputs.get(schema) ?? outputs.set(schema, Output.make("present", schema)).get(schema)!
     return mapRows([row], { ...caller, shapes: (shapes ?? {}) as Presenter.ShapesOf<P> }).pipe(
       Effect.flatMap(([value]) => output.encode(value, audience)),

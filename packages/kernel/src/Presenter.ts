@@ -65,7 +65,3 @@ export const make = <S extends Schema.Constraint, Row, Shapes = unknown, R = nev
   output,
   mapRows: (rows, input) => Effect.forEach(rows, (row) => attempt(() => map(row, input)))
 })
-
-/** The presenter that a bare Schema stands for. */
-export const from = <P extends Any>(presenter: P): Presenter<RowOf<P>, SchemaOf<P>, ShapesOf<P>, ServicesOf<P>> =>
-  ("mapRows" in presenter ? presenter : { output: presenter, mapRows: Effect.succeed }) as never

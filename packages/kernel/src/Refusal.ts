@@ -3,23 +3,12 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as String from "effect/String"
-import {
-  ApprovalRequired,
-  Conflict,
-  Issue,
-  NotFound,
-  NotPermitted,
-  PreconditionFailed,
-  ServiceValidationError
-} from "./Errors.ts"
+import { ApprovalRequired, Issue, NotPermitted, PreconditionFailed, ServiceValidationError } from "./Errors.ts"
 import { itemOf } from "./internal/dispatch/bulk.ts"
 import { errorOf, isOutcomeUnknown } from "./internal/dispatch/failures.ts"
+import { classOf, type ErrorClass, internalRefusal } from "./internal/expected.ts"
 
-/**
- * An error that a spec or tool declares: a `Schema.TaggedError` class. Its code is its `code` annotation, or else its
- * tag in snake case. Its status is its `httpApiStatus` annotation, or else 409.
- */
-export type ErrorClass = Schema.Constraint & (new (...args: never) => Error & { readonly _tag: string })
+export type { ErrorClass }
 
 /** A failure as a caller may see it. Every surface sends `{ error }`. */
 export interface Refusal {
@@ -46,18 +35,6 @@ export const Body: Schema.Codec<Body> = Schema.Struct({
   })
 })
 
-/** All that a caller learns of an unexpected failure. */
-export const internal: Refusal = { status: 500, error: { code: "internal", message: "Something went wrong." } }
-
-const builtIn = [ServiceValidationError, NotPermitted, ApprovalRequired, NotFound, Conflict, PreconditionFailed]
-
-const classOf = (error: unknown, declared: ReadonlyArray<ErrorClass>): ErrorClass | undefined =>
-  builtIn.find((type) => error instanceof type) ?? declared.find((type) => error instanceof type)
-
-/** Whether the error is one of the kernel's or of those `declared`. */
-export const isExpected = (error: unknown, declared: ReadonlyArray<ErrorClass>): boolean =>
-  classOf(error, declared) !== undefined
-
 const describe = (error: Error & { readonly _tag: string }, type: ErrorClass): Refusal => {
   const { message } = error
   if (error instanceof PreconditionFailed) return { status: error.status, error: { code: error.code, message } }
@@ -80,7 +57,7 @@ const describe = (error: Error & { readonly _tag: string }, type: ErrorClass): R
 /** The refusal for one of the kernel's errors or of those `declared`. Anything else is `internal`. */
 export const fromError = (error: unknown, declared: ReadonlyArray<ErrorClass> = []): Refusal => {
   const type = classOf(error, declared)
-  if (type === undefined) return internal
+  if (type === undefined) return internalRefusal
   const refusal = describe(error as Error & { readonly _tag: string }, type)
   const index = itemOf(error)
   if (index === undefined || refusal.error.issues) return refusal
@@ -94,7 +71,7 @@ export const fromCause = (
 ): Effect.Effect<Refusal> => {
   const error = errorOf(cause)
   const refusal = fromError(error, declared)
-  return refusal === internal || (isOutcomeUnknown(error) && error.cause !== undefined)
+  return refusal === internalRefusal || (isOutcomeUnknown(error) && error.cause !== undefined)
     ? Effect.as(Effect.logError("A call failed unexpectedly", cause), refusal)
     : Effect.succeed(refusal)
 }

@@ -4,11 +4,11 @@ import type { CursorKey } from "./CursorKey.ts"
 import type { CursorPage, CursorSource } from "./CursorPage.ts"
 import type * as D from "./Declaration.ts"
 import { declare } from "./internal/declaration/builder.ts"
+import type { ErrorClass } from "./internal/expected.ts"
 import type { OutputPage, PageSource } from "./OutputPage.ts"
 import type { PermissionCheck } from "./Permission.ts"
 import type * as Presenter from "./Presenter.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
-import type { ErrorClass } from "./Refusal.ts"
 import type { Unrestricted } from "./Unrestricted.ts"
 
 export interface ListOptions<Filters, Sort extends string, Mode = "page"> {

@@ -1,8 +1,8 @@
 import type * as Context from "effect/Context"
 import type * as Schema from "effect/Schema"
 import type { Arguments } from "./Arguments.ts"
+import type { ErrorClass } from "./internal/expected.ts"
 import type { Output } from "./Output.ts"
-import type { ErrorClass } from "./Refusal.ts"
 import type { Route } from "./Route.ts"
 
 /** What a spec says about itself, for adapters and catalogs. */

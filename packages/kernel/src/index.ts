@@ -1,5 +1,4 @@
 export * from "./ArgumentLimits.ts"
-export * as Arguments from "./Arguments.ts"
 export * as Async from "./Async.ts"
 export {
   type Call,
@@ -7,7 +6,6 @@ export {
   type Caller,
   type CallOrigin,
   type CallRequest,
-  CurrentOrigin,
   type Transport
 } from "./CallContext.ts"
 export * from "./CursorKey.ts"
@@ -16,14 +14,9 @@ export type * as Declaration from "./Declaration.ts"
 export type * from "./DispatchOptions.ts"
 export * from "./Errors.ts"
 export * as FieldMarking from "./FieldMarking.ts"
-export * as Freshness from "./Freshness.ts"
 export * from "./Intent.ts"
-export * from "./JsonValue.ts"
 export * as Mount from "./Mount.ts"
-export * from "./Name.ts"
-export * from "./Nearest.ts"
 export * from "./OpenActions.ts"
-export * as Output from "./Output.ts"
 export type { Audience } from "./Output.ts"
 export {
   type OutputPage,
@@ -42,7 +35,7 @@ export * from "./Principal.ts"
 export * from "./Progress.ts"
 export * as PromiseMount from "./PromiseMount.ts"
 export * as Refusal from "./Refusal.ts"
-export { type Route, routeParameters } from "./Route.ts"
+export type { Route } from "./Route.ts"
 export * as RowSecurity from "./RowSecurity.ts"
 export * from "./SelectorSpec.ts"
 export type { ServerArguments } from "./ServerArguments.ts"

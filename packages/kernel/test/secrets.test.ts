@@ -1,16 +1,8 @@
 import { inspect } from "node:util"
 import { expect, it } from "@effect/vitest"
 import { Cause, Effect, Layer, Redacted, Schema } from "effect"
-import {
-  Arguments,
-  dispatch,
-  FieldMarking,
-  Principal,
-  Refusal,
-  ServiceSpec,
-  Transactor,
-  Unrestricted
-} from "effect-spec-agents"
+import { dispatch, FieldMarking, Principal, Refusal, ServiceSpec, Transactor, Unrestricted } from "effect-spec-agents"
+import { Arguments } from "#kernel"
 
 const word = "hunter2-Xyzzy"
 const Secret = FieldMarking.secret(Schema.String)

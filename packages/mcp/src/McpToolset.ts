@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import type { ServerSettings, Toolset } from "effect-spec-agents/tools"
-import { enabled, namespaceOf } from "#tools"
+import { enabledServers, namespaceOf } from "#tools"
 import { mountServer } from "./internal/clientServer.ts"
 
 export { toolName } from "./internal/clientTool.ts"
@@ -20,7 +20,7 @@ export { toolName } from "./internal/clientTool.ts"
 export const make = <S extends ServerSettings.Servers<unknown>>(
   servers: S
 ): NoInfer<Toolset.Toolset<ServerSettings.Needs<S>>> => {
-  const enabled = enabled(servers as ServerSettings.Servers)
+  const enabled = enabledServers(servers as ServerSettings.Servers)
   return {
     id: "mcp",
     definitions: [],

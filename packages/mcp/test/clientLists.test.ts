@@ -2,10 +2,10 @@ import { text } from "node:stream/consumers"
 import { expect, it } from "@effect/vitest"
 import { Ajv2020 } from "ajv/dist/2020.js"
 import { Effect } from "effect"
-import { checkName } from "effect-spec-agents"
 import { Agent } from "effect-spec-agents/agent"
 import { McpToolset } from "effect-spec-agents/mcp"
 import { Tool } from "effect-spec-agents/tools"
+import { checkName } from "#kernel"
 import { host, listed, listen, prompt, serveList } from "./clientServers.ts"
 
 const agentOf = (url: string) => Agent.make("a", { mcpServers: { s: { url } } })

@@ -1,17 +1,11 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import {
-  type AnySpec,
-  type CallServices,
-  checkName,
-  CurrentOrigin,
-  type OutputPage,
-  specInputSchema,
-  specOutputSchema
-} from "effect-spec-agents"
+import { type AnySpec, type CallServices, type OutputPage, specInputSchema, specOutputSchema } from "effect-spec-agents"
 import {
   type CallHooks,
   checkMaxPageSize,
+  checkName,
+  CurrentOrigin,
   dispatcherOf,
   type Entrance,
   type Failure,

@@ -1,17 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
-import {
-  ApprovalRequired,
-  Arguments,
-  checkName,
-  DeclarationError,
-  Freshness,
-  type KernelError,
-  Output,
-  type Refusal,
-  toJsonValue
-} from "effect-spec-agents"
+import { ApprovalRequired, DeclarationError, type KernelError, type Refusal } from "effect-spec-agents"
+import { Arguments, checkName, Freshness, Output, toJsonValue } from "#kernel"
 import { CachePolicy } from "./CachePolicy.ts"
 import { throughCache } from "./internal/caching.ts"
 import { orDone } from "./internal/results.ts"

@@ -4,6 +4,7 @@ import { DeclarationError, type Refusal } from "effect-spec-agents"
 import type { CachePolicy } from "./CachePolicy.ts"
 import type { ToolRetryPolicy } from "./RetryPolicy.ts"
 import * as Tool from "./Tool.ts"
+import type { ToolCategory } from "./ToolContract.ts"
 
 type Errors = ReadonlyArray<Refusal.ErrorClass>
 
@@ -20,7 +21,7 @@ export interface ToolBuilder<P extends Schema.Struct.Fields, S extends Schema.Co
   /** `confirm` is the question put to the approver. */
   readonly destructive: (confirm?: string) => ToolBuilder<P, S, E>
   readonly summary: (summary: string) => ToolBuilder<P, S, E>
-  readonly category: (category: Tool.ToolCategory) => ToolBuilder<P, S, E>
+  readonly category: (category: ToolCategory) => ToolBuilder<P, S, E>
   readonly timeout: (timeout: Duration.Input) => ToolBuilder<P, S, E>
   readonly retry: (policy?: ToolRetryPolicy) => ToolBuilder<P, S, E>
   readonly cache: (policy?: CachePolicy) => ToolBuilder<P, S, E>

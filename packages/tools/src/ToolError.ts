@@ -2,7 +2,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { ApprovalRequired, Issue, Refusal } from "effect-spec-agents"
-import { isOutcomeUnknown } from "#kernel"
+import { isExpected, isOutcomeUnknown } from "#kernel"
 
 /** A failure that the model is told about in full. The run goes on. */
 export class ToolError extends Schema.TaggedError<ToolError>()("ToolError", {
@@ -17,7 +17,7 @@ export const withToolFailures =
   <A, R>(call: Effect.Effect<A, unknown, R>): Effect.Effect<A, ToolError | ApprovalRequired, R> => {
     const told = (error: unknown): Cause.Cause<ToolError | ApprovalRequired> => {
       if (error instanceof ToolError || error instanceof ApprovalRequired) return Cause.fail(error)
-      if (!Refusal.isExpected(error, declared)) return Cause.die(error)
+      if (!isExpected(error, declared)) return Cause.die(error)
       const refusal = Cause.fail(new ToolError(Refusal.fromError(error, declared).error))
       // What left an outcome unknown is still a defect to the failure policy and the log.
       return isOutcomeUnknown(error) && error.cause !== undefined

@@ -1,4 +1,5 @@
-import { DeclarationError, nearestNames } from "effect-spec-agents"
+import { DeclarationError } from "effect-spec-agents"
+import { nearestNames } from "#kernel"
 import type { ToolDefinition } from "./ToolContract.ts"
 
 /** Some tools: all of them, those with these names, or those that pass a test. */

@@ -1,14 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import {
-  Arguments,
-  checkName,
-  type CurrentPrincipal,
-  DeclarationError,
-  type KernelError,
-  type Refusal
-} from "effect-spec-agents"
+import { type CurrentPrincipal, DeclarationError, type KernelError, type Refusal } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
+import { Arguments, checkName } from "#kernel"
 import type { AgentFailed, WorkflowFailed } from "./Errors.ts"
 import type { Frame } from "./internal/frame.ts"
 import type { Declared } from "./internal/outcome.ts"

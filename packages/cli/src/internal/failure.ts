@@ -1,5 +1,6 @@
 import * as Data from "effect/Data"
-import { type AnySpec, nearestNames, NotFound, Refusal } from "effect-spec-agents"
+import { type AnySpec, NotFound, Refusal } from "effect-spec-agents"
+import { nearestNames } from "#kernel"
 
 /** Why a command ends with another exit code than 0. `error` has the shape that every surface sends. */
 export class Failure extends Data.TaggedError("Failure")<{

@@ -7,12 +7,12 @@ import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import {
   ArgumentLimits,
-  Arguments,
   type Issue,
   type KernelError,
   PreconditionFailed,
   ServiceValidationError
 } from "effect-spec-agents"
+import { Arguments } from "#kernel"
 import { type Content, readContent } from "./agUiContent.ts"
 import { type BodyError, readBody } from "./body.ts"
 

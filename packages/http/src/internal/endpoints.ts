@@ -2,7 +2,8 @@ import * as HttpApiEndpoint from "effect/http-api/HttpApiEndpoint"
 import * as HttpApiSchema from "effect/http-api/HttpApiSchema"
 import * as OpenApi from "effect/http-api/OpenApi"
 import * as Schema from "effect/Schema"
-import { type Mount, Refusal, routeParameters } from "effect-spec-agents"
+import { type Mount, Refusal } from "effect-spec-agents"
+import { routeParameters } from "#kernel"
 import { describe, type Door, hasBody, refusalsOf } from "./operation.ts"
 
 /** `POST /specs/name`, a selector's `GET`, and the spec's own route. No name has a dot, so the ids are distinct. */

@@ -2,7 +2,8 @@ import * as Arr from "effect/Array"
 import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import { type Mount, type Route, routeParameters } from "effect-spec-agents"
+import type { Mount, Route } from "effect-spec-agents"
+import { routeParameters } from "#kernel"
 import { refusalOf } from "./declaredErrors.ts"
 
 // What OpenAPI says of a spec.

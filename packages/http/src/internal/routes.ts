@@ -6,7 +6,6 @@ import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import {
   type AnySpec,
-  Arguments,
   type CallContext,
   type CurrentPrincipal,
   Mount,
@@ -15,6 +14,7 @@ import {
   SpecRegistry
 } from "effect-spec-agents"
 import type { AgentStore } from "effect-spec-agents/agent"
+import { Arguments } from "#kernel"
 import type { Authentication } from "../Authentication.ts"
 import { type BodyError, jsonBody } from "./body.ts"
 import { mountServices, signedIn } from "./caller.ts"

@@ -4,13 +4,13 @@ import type * as Schema from "effect/Schema"
 import {
   type AnySpec,
   type Caller,
-  checkName,
   type Declaration,
   DeclarationError,
   type PermissionCheck,
   SelectorSpec,
   ServiceSpec
 } from "effect-spec-agents"
+import { checkName } from "#kernel"
 import type { Options } from "../Adoption.ts"
 import { type Box, errorsOf, payloadOf, presenterOf } from "./schemas.ts"
 

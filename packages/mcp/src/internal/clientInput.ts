@@ -3,7 +3,7 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import * as SchemaRepresentation from "effect/SchemaRepresentation"
-import { Arguments } from "effect-spec-agents"
+import { Arguments } from "#kernel"
 import { fitName, openArguments } from "#tools"
 import { fitSchema } from "./clientSchema.ts"
 

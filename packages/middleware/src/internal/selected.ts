@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
-import { nearestNames } from "effect-spec-agents"
 import type { Capability } from "effect-spec-agents/agent"
 import type { ToolSelection } from "effect-spec-agents/tools"
+import { nearestNames } from "#kernel"
 
 /**
  * A capability meets an agent's tools only in a run, and a run may rightly lack some. So a name that matches none is

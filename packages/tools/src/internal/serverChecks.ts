@@ -68,7 +68,9 @@ const problemOf = (server: unknown): string | undefined => {
 }
 
 /** The servers that are not disabled. It throws on a setting that cannot work. */
-export const enabled = <R>(servers: Servers<R>): ReadonlyArray<readonly [name: string, server: Stdio | Http<R>]> => {
+export const enabledServers = <R>(
+  servers: Servers<R>
+): ReadonlyArray<readonly [name: string, server: Stdio | Http<R>]> => {
   const entries = Object.entries(servers).filter(([, server]) => server?.disabled !== true)
   for (const [name, server] of entries) {
     const rival = entries.find(([other]) => other !== name && namespaceOf(name).startsWith(namespaceOf(other)))

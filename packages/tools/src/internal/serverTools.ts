@@ -1,5 +1,5 @@
 import * as Schema from "effect/Schema"
-import { Arguments } from "effect-spec-agents"
+import { Arguments } from "#kernel"
 
 /**
  * A name that every provider takes. One that had to be changed ends in a hash of what it was, so it neither clashes

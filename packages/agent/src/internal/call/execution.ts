@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired } from "effect-spec-agents"
-import { type Tool, ToolError } from "effect-spec-agents/tools"
+import { type RunServices, type Tool, ToolError } from "effect-spec-agents/tools"
 import { errorOf, lostConnection, outcomeUnknown } from "#kernel"
 import type { ToolHooks } from "#tools"
 import { approvedArguments, type Question } from "../approval/approvals.ts"
@@ -35,7 +35,7 @@ const codeOf = (cause: Cause.Cause<unknown>): string => {
   return error instanceof ToolError ? error.code : error instanceof ApprovalRequired ? "approval_required" : "internal"
 }
 
-type Outcome = Effect.Effect<Schema.Json, ToolError | ApprovalRequired, Tool.RunServices>
+type Outcome = Effect.Effect<Schema.Json, ToolError | ApprovalRequired, RunServices>
 
 /** A call of a tool in a run, which its wrappers may try several times. With `probing`, its gate stays shut. */
 export class Execution {
@@ -165,7 +165,7 @@ export class Execution {
   }
 
   /** Adds to the question what the call would do. A call that its rehearsal refuses is not asked about. */
-  #rehearse(gate: Gate<Schema.Json>): Effect.Effect<void, ToolError | ApprovalRequired, Tool.RunServices> {
+  #rehearse(gate: Gate<Schema.Json>): Effect.Effect<void, ToolError | ApprovalRequired, RunServices> {
     const [{ tool }, { state }] = [this, gate]
     if (state._tag !== "Asking" || !tool.unseal || !tool.bare) return Effect.void
     gate.state = { _tag: "Checking" }

@@ -1,7 +1,7 @@
 import type * as Schema from "effect/Schema"
 import type { Mutable } from "effect/Types"
-import { nearestNames, toJsonValue } from "effect-spec-agents"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
+import { nearestNames, toJsonValue } from "#kernel"
 import type { Approval } from "../../records/Records.ts"
 import { shownArguments, visible, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"

@@ -2,9 +2,9 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
-import { type CallOrigin, CurrentOrigin, Progress } from "effect-spec-agents"
-import { AgentDeps, RunContext, type Tool } from "effect-spec-agents/tools"
-import { asOuterCall } from "#kernel"
+import { type CallOrigin, Progress } from "effect-spec-agents"
+import { AgentDeps, RunContext, type RunServices, type Tool } from "effect-spec-agents/tools"
+import { asOuterCall, CurrentOrigin } from "#kernel"
 import type { ToolOutcome } from "../../Capability.ts"
 import type { Session } from "../run/session.ts"
 
@@ -15,7 +15,7 @@ export const idempotencyKeyOf = ({ journal }: Session, callId: string): string =
 export const throughCapabilities = (
   session: Session,
   call: { readonly tool: Tool.Tool; readonly callId: string; readonly arguments: Schema.Json },
-  run: () => ToolOutcome<Tool.RunServices>
+  run: () => ToolOutcome<RunServices>
 ): ToolOutcome => {
   const { agent, journal } = session
   const { tool, callId } = call

@@ -1,8 +1,8 @@
 import { AiError, InternalProviderError, isAiError, UnknownError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
-import { Refusal } from "effect-spec-agents"
 import { ModelFailure } from "effect-spec-agents/models"
+import { internalRefusal } from "#kernel"
 import { RunError } from "../../RunError.ts"
 
 const providerFault = (method: string, description: string): AiError =>
@@ -19,7 +19,7 @@ export const isSilence = (error: unknown): boolean =>
 /** Why an attempt failed, in words that the run's owner may read. */
 export const describeFailure = (error: unknown): { readonly code: string; readonly message: string } => {
   if (!isAiError(error)) {
-    const { code, message } = error instanceof RunError ? error : Refusal.internal.error
+    const { code, message } = error instanceof RunError ? error : internalRefusal.error
     return { code, message }
   }
   if (isSilence(error)) return { code: "timeout", message: "The model went silent for too long." }

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { ApprovalRequired, Transactions } from "effect-spec-agents"
-import { RunContext, type Tool, ToolError } from "effect-spec-agents/tools"
+import { RunContext, type RunServices, type Tool, ToolError } from "effect-spec-agents/tools"
 import { type GateRequest, type KeptChange, type Rehearsal, rolledBack } from "#kernel"
 import type { RehearsedCall } from "../../records/ApprovalPreview.ts"
 import { idempotencyKeyOf } from "../call/wrappers.ts"
@@ -12,7 +12,7 @@ import { rehearsedCall } from "../approval/previews.ts"
 import type { Session } from "../run/session.ts"
 import type { ToolUse } from "../conversation/transcript.ts"
 
-export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, Tool.RunServices>
+export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, RunServices>
 
 export interface Replayed {
   readonly call: RehearsedCall
@@ -112,7 +112,7 @@ export const performSteps = (
   confinements: ReadonlyArray<Context.Context<never>>
 ): Planned<ReadonlyArray<Replayed>> =>
   replay(session, steps, (spec, raw, _, index) =>
-    Effect.updateContext(perform(spec, raw), (own: Context.Context<Tool.RunServices>) =>
+    Effect.updateContext(perform(spec, raw), (own: Context.Context<RunServices>) =>
       Context.merge(confinements[index]!, own)
     )
   )

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired } from "effect-spec-agents"
-import { RunContext, Tool, ToolError } from "effect-spec-agents/tools"
+import { RunContext, type RunServices, Tool, ToolError } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { OwnHooks } from "../call/execution.ts"
 import { apply } from "./apply.ts"
@@ -85,11 +85,7 @@ const planned = (
   most: number
 ): Tool.Tool["call"] =>
   Effect.fnUntraced(function* (params, given) {
-    const [{ callId }, hooks, services] = [
-      yield* RunContext,
-      given as OwnHooks,
-      yield* Effect.context<Tool.RunServices>()
-    ]
+    const [{ callId }, hooks, services] = [yield* RunContext, given as OwnHooks, yield* Effect.context<RunServices>()]
     if (tool.name === applyPlan) return yield* apply(session(), tools, callId, hooks)
     const steps = stepsBefore(session().journal.transcript, callId)
     const call = { id: callId, name: tool.name, params: params as Schema.Json, started: false }

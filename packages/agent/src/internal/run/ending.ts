@@ -2,8 +2,8 @@ import { isAiError } from "effect/ai/AiError"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { Refusal } from "effect-spec-agents"
 import { ModelFailure } from "effect-spec-agents/models"
+import { internalRefusal } from "#kernel"
 import type { RunOutcome } from "../../Capability.ts"
 import type { Approval, RunState } from "../../records/Records.ts"
 import { LeaseLost, type Repositories } from "../../records/Repositories.ts"
@@ -36,7 +36,7 @@ const failed = Effect.fnUntraced(function* (cause: Cause.Cause<RunError>): Effec
   } else if (!(error instanceof RunError) || error.cause !== undefined) {
     yield* Effect.logError("A run failed", cause)
   }
-  const { code, message } = error instanceof RunError ? error : Refusal.internal.error
+  const { code, message } = error instanceof RunError ? error : internalRefusal.error
   return { status: "failed", error: { code, message } }
 })
 

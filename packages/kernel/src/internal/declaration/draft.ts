@@ -4,11 +4,11 @@ import type { Fields, Seeds, SpecOptions } from "../../Declaration.ts"
 import type { IntentState } from "../../Intent.ts"
 import type { PermissionCheck, RowInput } from "../../Permission.ts"
 import type * as Presenter from "../../Presenter.ts"
-import type { ErrorClass } from "../../Refusal.ts"
 import type { ServerArguments } from "../../ServerArguments.ts"
 import type { Unrestricted } from "../../Unrestricted.ts"
 import type { AppFailure } from "../dispatch/failures.ts"
 import type { Outcome, Work } from "../dispatch/outcome.ts"
+import type { ErrorClass } from "../expected.ts"
 
 export type Args = Readonly<Record<string, unknown>>
 export type Subject = RowInput<unknown, Args>

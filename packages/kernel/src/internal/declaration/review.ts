@@ -3,11 +3,11 @@ import { CallContext } from "../../CallContext.ts"
 import { DeclarationError } from "../../Errors.ts"
 import { checkName } from "../../Name.ts"
 import { nearestNames } from "../../Nearest.ts"
-import { isCheck } from "../../Permission.ts"
 import { Principal } from "../../Principal.ts"
 import { checkServerArguments } from "../../ServerArguments.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
 import { type Draft, isAsync } from "./draft.ts"
+import { isCheck } from "./isCheck.ts"
 
 const repeated = (names: ReadonlyArray<string>): string | undefined =>
   names.find((name, at) => names.indexOf(name) !== at)

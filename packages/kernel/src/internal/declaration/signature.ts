@@ -7,6 +7,7 @@ import * as Output from "../../Output.ts"
 import { defaultLimit, defaultMaxLimit } from "../../OutputPage.ts"
 import * as Presenter from "../../Presenter.ts"
 import type { Args, Draft } from "./draft.ts"
+import { presenterOf } from "./presenterOf.ts"
 
 /** How rows leave. */
 export interface View {
@@ -57,7 +58,7 @@ export const signatureOf = (draft: Draft): Signature => {
     ...shapes,
     ...(kind === "list" && pageFields(draft, maxLimit))
   }
-  const presenter = Presenter.from(draft.presenter ?? Nothing) as Signature["presenter"]
+  const presenter = presenterOf(draft.presenter ?? Nothing) as Signature["presenter"]
   const items = Schema.Array(presenter.output)
   const output =
     kind === "list"
@@ -67,7 +68,7 @@ export const signatureOf = (draft: Draft): Signature => {
       : bulk
         ? Schema.Struct({ items })
         : presenter.output
-  const shown = draft.preview?.presenter ? (Presenter.from(draft.preview.presenter) as View["presenter"]) : presenter
+  const shown = draft.preview?.presenter ? (presenterOf(draft.preview.presenter) as View["presenter"]) : presenter
   return {
     preview: draft.preview && { presenter: shown, output: Output.make(name, shown.output) as View["output"] },
     input: Arguments.make(name, Schema.Struct(fields), { bulk }) as Signature["input"],
