@@ -44,6 +44,11 @@ const readExports = async (): Promise<Array<Export>> => {
 
 const exported = await readExports()
 
+it("the package exports what docs/exports.txt lists, and `npm run exports` rewrites that list", async () => {
+  const lines = exported.map(({ from, name, value }) => `${from} ${name}${value === undefined ? " (type)" : ""}\n`)
+  await expect(lines.sort().join("")).toMatchFileSnapshot("../exports.txt")
+})
+
 const tsc = (cwd: string, ...args: Array<string>): Promise<string> =>
   promisify(execFile)(join(root, "node_modules/.bin/tsc"), args, { cwd }).then(
     () => "",
