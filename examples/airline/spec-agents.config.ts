@@ -1,5 +1,5 @@
 import { Effect, Layer } from "effect"
-import { App } from "effect-spec-agents/cli"
+import { App } from "effect-spec-agents/app"
 import { Store } from "effect-spec-agents/store"
 import { Cluster } from "effect-spec-agents/workflows"
 import { IsStaff, serverArgumentsFor } from "./src/Access.ts"

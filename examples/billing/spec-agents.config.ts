@@ -1,6 +1,6 @@
 import { Config, Effect, Layer, Option, Schema } from "effect"
 import { CursorKey } from "effect-spec-agents"
-import { App } from "effect-spec-agents/cli"
+import { App } from "effect-spec-agents/app"
 import { Authentication } from "effect-spec-agents/http"
 import { Models } from "effect-spec-agents/models"
 import { Store } from "effect-spec-agents/store"

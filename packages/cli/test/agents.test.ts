@@ -1,7 +1,7 @@
 import { Context, Effect, Layer, Schema } from "effect"
 import { NotPermitted, Paging, Permission, SelectorSpec, SpecRegistry } from "effect-spec-agents"
 import { Agent, AgentStore, AgentTool, PrincipalResolver, SpecCapability } from "effect-spec-agents/agent"
-import { App } from "effect-spec-agents/cli"
+import { App } from "effect-spec-agents/app"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { agent, Workflow, WorkflowStore } from "effect-spec-agents/workflows"
 import { describe, expect, it } from "vitest"

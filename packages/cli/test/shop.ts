@@ -11,7 +11,7 @@ import {
   Unrestricted
 } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
-import { App } from "effect-spec-agents/cli"
+import { App } from "effect-spec-agents/app"
 import { Authentication } from "effect-spec-agents/http"
 
 export const principals = { ada: { id: "ada" }, bo: { id: "bo" }, staff: { id: "sam", role: "staff" } }

@@ -4,14 +4,14 @@ import { dirname, extname, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import type * as App from "../App.ts"
-import { isApp } from "./app.ts"
+import type { App } from "effect-spec-agents/app"
+import { isApp } from "#app"
 import { appFailure, type Failure } from "./failure.ts"
 import { withFormat } from "./moduleFormat.ts"
 
 const conventional = ["ts", "mts", "js", "mjs", "cjs"].map((extension) => `spec-agents.config.${extension}`)
 
-const shape = 'It must end in `export default App.make({ specs, layer })`, with App from "effect-spec-agents/cli".'
+const shape = 'It must end in `export default App.make({ specs, layer })`, with App from "effect-spec-agents/app".'
 
 const noModule = "There is no app module"
 

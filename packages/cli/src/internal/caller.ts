@@ -10,7 +10,7 @@ import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { type CurrentPrincipal, NotPermitted, Principal } from "effect-spec-agents"
 import { Authentication, type Surface } from "effect-spec-agents/http"
-import type * as App from "../App.ts"
+import type { App } from "effect-spec-agents/app"
 import { type Failure, kernelFailure, usageFailure } from "./failure.ts"
 import { authenticationOf, start } from "./session.ts"
 

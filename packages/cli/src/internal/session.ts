@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { DeclarationError } from "effect-spec-agents"
-import type * as App from "../App.ts"
+import type { App } from "effect-spec-agents/app"
 import { appFailure, type Failure } from "./failure.ts"
 
 /** What every command is built from. Help needs no app, so one that failed to load fails only where it is used. */

@@ -1,0 +1,1 @@
+export * as App from "./App.ts"
