@@ -28,7 +28,8 @@ const Schema = Layer.effectDiscard(
       "create table log (line text)",
       "create function enter(id text) returns void language plpgsql as $$ begin perform set_config('fn.one', id, true); end $$",
       "create function enter_too(id text) returns text language sql return set_config('fn.two', id, true)",
-      "create function enter_deep(id text) returns void language sql as 'select enter(id)'"
+      "create function enter_deep(id text) returns void language sql as 'select enter(id)'",
+      "create function extension() returns text language sql return set_config('plpgsql.variable_conflict', 'error', true)"
     ],
     (text) => run(text)
   )
@@ -196,6 +197,16 @@ for (const database of databases) {
             dispatched("b", () => Effect.void, get("own.region"))
           )
           expect(yield* inTransaction(Effect.andThen(set("own.region", "eu"), nested))).toBe("eu")
+        })
+      )
+
+      it.effect("a nested dispatch leaves alone an extension's setting, which its role may not change", () =>
+        Effect.gen(function* () {
+          const hook = (id: string) => Effect.andThen(run("select enter($1::text)", id), tenancy(id))
+          expect(yield* dispatched("a", hook, Effect.all([dispatched("b", hook, letters), letters]))).toEqual([
+            ["b"],
+            ["a"]
+          ])
         })
       )
 

@@ -84,8 +84,9 @@ export const readMore = (found: ReadonlyArray<Settings>, names: ReadonlyArray<st
 
 const setChanged = `
   select set_config(name, value, true) from json_to_recordset($1::text::json) as wanted (name text, value text)
-  where current_setting(name, true) is distinct from value`
+  where current_setting(name, true) is distinct from value
+    and (value is not null or lower(name) not in (select lower(name) from pg_settings))`
 
-/** Sets these values until the transaction ends. `null` brings back a setting's default. */
+/** Sets these values until the transaction ends. `null` brings back the default of an app's setting, and leaves any other. */
 export const writeSettings = (query: Query, values: Iterable<readonly [string, string | null]>): Effect.Effect<void> =>
   Effect.asVoid(query(setChanged, [JSON.stringify(Array.from(values, ([name, value]) => ({ name, value })))]))
