@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import * as Stream from "effect/Stream"
-import type { CurrentPrincipal, KernelError } from "effect-spec-agents"
+import type { CurrentPrincipal, Declaration, KernelError } from "effect-spec-agents"
 import { type AgentDeps, type ServerSettings, type ToolDefinition, type UserServices } from "effect-spec-agents/tools"
 import type { AgentSettings, Decision, Overrides } from "./AgentSettings.ts"
 import type { AgentStore } from "./AgentStore.ts"
@@ -39,8 +39,8 @@ export interface Chat<out R, out Result = Run> {
   readonly stream: (prompt: UserPrompt) => Stream.Stream<RunEvent, StartError, R | Services>
 }
 
-type ResultOf<S, Otherwise> = S extends { readonly outputSchema: { readonly Type: infer Output } }
-  ? RunWith<Output>
+type ResultOf<S, Otherwise> = S extends { readonly outputSchema: infer Output extends Declaration.AnySchema }
+  ? RunWith<Declaration.TypeOf<Output>>
   : Otherwise
 
 /**

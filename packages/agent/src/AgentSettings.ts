@@ -2,6 +2,7 @@ import type * as Config from "effect/Config"
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
+import type { Declaration } from "effect-spec-agents"
 import type { ModelSettings } from "effect-spec-agents/models"
 import type { RetryPolicy, RunInfo, ServerSettings, Tool, Toolset } from "effect-spec-agents/tools"
 import type { Capability } from "./Capability.ts"
@@ -22,7 +23,7 @@ export interface AgentSettings<R = never> extends ModelSettings {
   /** The `"provider:model"` ids that get a step, in order, when the model fails. A blank one is skipped. */
   readonly fallback?: string | ReadonlyArray<string> | Config.Config<string | ReadonlyArray<string>>
   /** What the answer is decoded by. `handle` then gives it as `output`. */
-  readonly outputSchema?: Schema.Codec<unknown, unknown>
+  readonly outputSchema?: Schema.Codec<unknown, unknown> | Declaration.Standard
   /** How often the issues of an answer go back to the model before the run fails as `invalid_output`. 2 unless set. */
   readonly outputRetries?: number
   /** Older turns are summarized when the provider says that the context is full, and past `aboveTokens` if set. */

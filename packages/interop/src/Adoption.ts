@@ -36,7 +36,7 @@ export interface Options<
   readonly atomic?: Atomic
 }
 
-export type FieldsOf<Payload> = Payload extends { readonly fields: infer F extends D.Fields } ? F : {}
+export type FieldsOf<Payload> = Payload extends { readonly fields: infer F extends Schema.Struct.Fields } ? F : {}
 
 type NoPlainObject = Iterable<unknown> | Date | URL | Pipeable
 

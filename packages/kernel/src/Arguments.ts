@@ -1,19 +1,21 @@
 import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Equal from "effect/Equal"
 import type { JsonSchema } from "effect/JsonSchema"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
-import type * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
-import { allIssues } from "./internal/schema/issues.ts"
+import { allIssues, type Found, foundIn } from "./internal/schema/issues.ts"
 import { exceededLimit } from "./internal/schema/measure.ts"
 import { read, type Reading } from "./internal/schema/reading.ts"
 import { scrubCause } from "./internal/schema/scrub.ts"
 import { secretsOf } from "./internal/schema/secrets.ts"
 import { shapeOf } from "./internal/schema/shapeOf.ts"
 import { type View, viewsOf } from "./internal/schema/views.ts"
+import { type Parse, soundParts, withDefaults } from "./internal/standard/parsing.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
 
 /** One call's arguments, decoded. */
@@ -61,15 +63,19 @@ export interface Arguments<A, R = never> {
 
 const parseOptions = { errors: "all", onExcessProperty: "error" } as const
 
-/** Compiles a Struct of named arguments. In `bulk`, server arguments also apply to each of `items`. */
+/**
+ * Compiles a Struct of named arguments. In `bulk`, server arguments also apply to each of `items`. Where the Struct is
+ * the outline of a Standard Schema, `parse` runs that library on what the Struct has decoded.
+ */
 export const make = <S extends Schema.Constraint>(
   subject: string,
   schema: S,
-  { bulk = false }: { readonly bulk?: boolean } = {}
+  { bulk = false, parse }: { readonly bulk?: boolean; readonly parse?: Parse | undefined } = {}
 ): Arguments<S["Type"], S["DecodingServices" | "EncodingServices"]> => {
   const codec = Schema.toCodecJson(schema)
   const root = shapeOf(subject, codec, "input")
-  if (root.kind !== "object") throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct.")
+  if (root.kind !== "object")
+    throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct or z.object.")
   SchemaJITCompiler.enable(codec.ast)
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
   const secrets = secretsOf(root)
@@ -95,7 +101,7 @@ export const make = <S extends Schema.Constraint>(
   const refuse = (
     { bound }: View,
     reading: Reading,
-    found?: SchemaIssue.Issue
+    found: Found = []
   ): Effect.Effect<never, ServiceValidationError | NotPermitted> => {
     const error = invalid(allIssues(reading, found))
     const isServers = ({ path }: Issue) => bound.includes(path[bulk && path[0] === "items" ? 2 : 0] as string)
@@ -105,13 +111,51 @@ export const make = <S extends Schema.Constraint>(
   }
 
   // A schema that only decodes is shown as it was read.
-  const shown = ({ unstable }: View, value: S["Type"], asRead: Schema.JsonObject) =>
+  const shown = (unstable: ReadonlyArray<string>, value: unknown, asRead: Schema.JsonObject) =>
     encodeJson(value).pipe(
       Effect.orElseSucceed(() => asRead),
       Effect.map((encoded) =>
         unstable.length === 0 ? { ...(encoded as Schema.JsonObject) } : without(encoded as Schema.JsonObject, unstable)
       )
     )
+
+  // A library's transforms cannot be undone, so an approval holds what the library was given, and parses that again.
+  // Defaults go in only if that gives the same value: a library does not check or transform its own defaults.
+  const shownAsGiven = Effect.fnUntraced(function* (
+    parse: Parse,
+    { fixed, bound }: View,
+    [given, value]: readonly [unknown, unknown],
+    asRead: Schema.JsonObject
+  ) {
+    const filled = withDefaults(given, value)
+    const again = Equal.equals(filled, given) ? undefined : yield* parse(filled)
+    const isSame = again?.issues.length === 0 && Equal.equals(again.value, value)
+    const withheld = fixed.filter((name) => !bound.includes(name))
+    return yield* shown(withheld, isSame ? filled : given, asRead)
+  })
+
+  const decodeOwn = (view: View, reading: Reading, json: Schema.JsonObject) =>
+    Effect.matchEffect(decodeJson(json, parseOptions), {
+      onFailure: (found) => refuse(view, reading, foundIn(found)),
+      onSuccess: (value) =>
+        reading.issues.length > 0
+          ? refuse(view, reading)
+          : Effect.succeed({ value, fixed: view.fixed, json: Effect.suspend(() => shown(view.unstable, value, json)) })
+    })
+
+  const decodeStandard = Effect.fnUntraced(function* (
+    parse: Parse,
+    view: View,
+    reading: Reading,
+    json: Schema.JsonObject
+  ) {
+    const outlined = yield* Effect.result(decodeJson(json, parseOptions))
+    const given = Result.getOrElse(outlined, () => soundParts(root, json))
+    const { value, issues } = yield* parse(given)
+    const found = Result.isFailure(outlined) ? [...foundIn(outlined.failure), ...issues] : issues
+    if (found.length + reading.issues.length > 0) return yield* refuse(view, reading, found)
+    return { value: value as S["Type"], fixed: view.fixed, json: shownAsGiven(parse, view, [given, value], json) }
+  })
 
   const readAndParse = (raw: unknown, server?: ServerArguments) =>
     ArgumentLimits.use((limits) => {
@@ -127,13 +171,7 @@ export const make = <S extends Schema.Constraint>(
       const reading: Reading = { limits, bound, isGuarded: secrets.exist, path: [], issues: [], dropped: [], mended: 0 }
       const json = read(view.shape, sent, reading) as Schema.JsonObject
       if (reading.issues.length >= limits.maxIssues) return refuse(view, reading)
-      return Effect.matchEffect(decodeJson(json, parseOptions), {
-        onFailure: (found) => refuse(view, reading, found),
-        onSuccess: (value) =>
-          reading.issues.length > 0
-            ? refuse(view, reading)
-            : Effect.succeed({ value, fixed: view.fixed, json: Effect.suspend(() => shown(view, value, json)) })
-      })
+      return parse ? decodeStandard(parse, view, reading, json) : decodeOwn(view, reading, json)
     })
 
   const decode = (raw: unknown, server?: ServerArguments) => conceal(readAndParse(raw, server), raw, server)

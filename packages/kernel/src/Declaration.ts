@@ -2,7 +2,9 @@ import type * as Context from "effect/Context"
 import type * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
+import type { StandardSchemaV1 } from "effect/StandardSchema"
 import type { Simplify } from "effect/Types"
+import type { Standard } from "./AnySchema.ts"
 import type { CallContext, Caller } from "./CallContext.ts"
 import type { KernelError } from "./Errors.ts"
 import type { Outcome } from "./internal/dispatch/outcome.ts"
@@ -11,7 +13,10 @@ import type { CurrentPrincipal } from "./Principal.ts"
 import type { Route } from "./Route.ts"
 import type { Spec } from "./Spec.ts"
 
-export type Fields = Schema.Struct.Fields
+export type * from "./AnySchema.ts"
+
+/** Named arguments: an object of Effect Schemas, or another library's schema of an object. */
+export type Fields = Schema.Struct.Fields | Standard<unknown, object>
 export type Seeds = ReadonlyArray<Context.Key<unknown, unknown>>
 
 /** What every kind of spec declares. */
@@ -55,8 +60,14 @@ export interface Declared {
   readonly seeds: unknown
 }
 
-export type Input<F extends Fields, Fixed extends PropertyKey> = Simplify<Omit<Schema.Struct.Encoded<F>, Fixed>>
-export type SchemaServices<F extends Fields> = Schema.Struct.DecodingServices<F> | Schema.Struct.EncodingServices<F>
+type Encoded<F> = F extends Standard
+  ? StandardSchemaV1.InferInput<F>
+  : F extends Schema.Struct.Fields
+    ? Schema.Struct.Encoded<F>
+    : never
+
+export type NameIn<F> = keyof Encoded<F>
+export type Input<F extends Fields, Fixed extends PropertyKey> = Simplify<Omit<Encoded<F>, Fixed>>
 export type ErrorOf<Errors extends ReadonlyArray<ErrorClass>> = Errors[number]["Type"]
 
 /** What a stage may fail with. An `SqlError` needs no declaring: it becomes a defect, after any retry. */

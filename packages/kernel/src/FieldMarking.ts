@@ -1,51 +1,74 @@
 import * as Schema from "effect/Schema"
 import { DeclarationError } from "./Errors.ts"
-import { type FieldCheck, type Mark, markKey } from "./internal/schema/marks.ts"
+import { annotated, type FieldCheck, formatting, type Mark } from "./internal/schema/marks.ts"
+import { metadataOf } from "./internal/standard/metadata.ts"
 import type { PermissionCheck } from "./Permission.ts"
 
-// Both sides are annotated, since a schema that wraps this one may keep only one of them.
-const mark = <S extends Schema.Top>(schema: S, value: Mark): S["Rebuild"] => {
-  const annotations = { [markKey()]: value }
-  return Schema.annotateEncoded(annotations)(schema).annotate(annotations) as S["Rebuild"]
-}
-
 /** Agents and MCP clients never see the field. */
-export const hidden = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "hidden" })
+export const hidden = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "hidden" })
 
 /** An id that an agent should pass back unchanged. */
-export const handle = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "handle" })
+export const handle = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "handle" })
 
 /** The name by which people know the row. */
-export const label = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "label" })
+export const label = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "label" })
 
 /** An argument that no log, span, audit record or error may show. A `Schema.Redacted` is one without this. */
-export const secret = <S extends Schema.Top>(schema: S): S["Rebuild"] => mark(schema, { kind: "secret" })
+export const secret = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "secret" })
 
 /** Agents and MCP clients see this text in place of the value: `Cents.pipe(FieldMarking.format(toDollars))`. */
 export const format =
   <S extends Schema.Top & { readonly DecodingServices: never }>(formatter: (value: S["Type"]) => string) =>
-  (schema: S): S["Rebuild"] => {
-    const decode = Schema.decodeUnknownSync(Schema.toCodecJson(schema))
-    return mark(schema, { kind: "format", format: (json) => formatter(decode(json)) })
-  }
+  (schema: S): S["Rebuild"] =>
+    annotated(schema, formatting(schema, formatter))
 
 /** A field that only some principals see. It is optional in the output, and presenting it needs the check's services. */
 export type Limited<S extends Schema.Top, R> = Schema.optionalKey<
   Schema.middlewareEncoding<S, S["EncodingServices"] | R>
 >
 
+const limiting = (
+  check: PermissionCheck<unknown, unknown, unknown, unknown>
+): Mark & { readonly kind: "visibleTo" } => {
+  if (check.needsInstance) {
+    throw new DeclarationError(
+      "FieldMarking.visibleTo",
+      "the check looks at a row; give it one made by Permission.make."
+    )
+  }
+  return { kind: "visibleTo", check: check as FieldCheck }
+}
+
 /** On every surface, only principals who pass the check see the field. */
 export const visibleTo =
   <E, R>(check: PermissionCheck<unknown, unknown, E, R>) =>
-  <S extends Schema.Top>(schema: S): Limited<S, R> => {
-    if (check.needsInstance) {
-      throw new DeclarationError(
-        "FieldMarking.visibleTo",
-        "the check looks at a row; give it one made by Permission.make."
-      )
-    }
-    return Schema.optionalKey(mark(schema, { kind: "visibleTo", check: check as FieldCheck })) as unknown as Limited<
-      S,
-      R
-    >
+  <S extends Schema.Top>(schema: S): Limited<S, R> =>
+    Schema.optionalKey(annotated(schema, limiting(check))) as unknown as Limited<S, R>
+
+const plain = ["hidden", "handle", "label", "secret"] as const
+
+/**
+ * A marking as metadata, for a field of zod, Valibot or ArkType.
+ *
+ * ```ts
+ * z.object({
+ *   id: z.string().meta(FieldMarking.meta("handle")),
+ *   total: z.int().meta(FieldMarking.meta({ format: toDollars }))
+ * })
+ * ```
+ */
+export const meta = (
+  marking:
+    | (typeof plain)[number]
+    | { readonly format: (value: never) => string; readonly visibleTo?: never }
+    | { readonly visibleTo: PermissionCheck<unknown, unknown, unknown>; readonly format?: never }
+): Readonly<Record<`x-${string}`, true>> => {
+  if (typeof marking === "string" ? !plain.includes(marking) : !marking.format === !marking.visibleTo) {
+    throw new DeclarationError(
+      "FieldMarking.meta",
+      `give it one of "${plain.join('", "')}", { format } or { visibleTo }.`
+    )
   }
+  if (typeof marking === "string") return metadataOf({ kind: marking })
+  return metadataOf(marking.visibleTo ? limiting(marking.visibleTo) : { kind: "format", formatter: marking.format })
+}

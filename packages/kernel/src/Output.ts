@@ -46,7 +46,7 @@ const validate = (subject: string, root: Shape, ast: SchemaAST.AST): void => {
     throw new DeclarationError(subject, problem)
   }
   if (!alternatives(root).every(({ kind }) => kind === "object")) {
-    refuse("the output must be an object; wrap it, as in Schema.Struct({ value: ... }).")
+    refuse("the output must be an object; wrap it, as in Schema.Struct({ value: ... }) or z.object({ value: ... }).")
   }
   if (
     alternatives(root)

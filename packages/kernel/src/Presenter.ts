@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Caller } from "./CallContext.ts"
+import type { AnySchema, SchemaServices, SourceOf } from "./AnySchema.ts"
 import type { KernelError } from "./Errors.ts"
 import { attempt, type Outcome } from "./internal/dispatch/outcome.ts"
 
@@ -12,39 +12,35 @@ export interface PresenterInput<Shapes = unknown> extends Caller {
 }
 
 /** An output schema, and how rows become its values. A bare Schema serves where rows already fit it. */
-export interface Presenter<in Row, out S extends Schema.Constraint, in Shapes = unknown, out R = never> {
+export interface Presenter<in Row, out S extends AnySchema, in Shapes = unknown, out R = never> {
   readonly output: S
   readonly mapRows: (
     rows: ReadonlyArray<Row>,
     input: PresenterInput<Shapes>
-  ) => Effect.Effect<ReadonlyArray<S["Type"]>, KernelError | SqlError, R>
+  ) => Effect.Effect<ReadonlyArray<unknown>, KernelError | SqlError, R>
 }
 
 /** A presenter or a Schema, for a spec with these shapes. */
-export type Any<Shapes = never> = Schema.Constraint | Presenter<never, Schema.Constraint, Shapes, unknown>
+export type Any<Shapes = never> = AnySchema | Presenter<never, AnySchema, Shapes, unknown>
 
-export type SchemaOf<P> = P extends Schema.Constraint
-  ? P
-  : P extends { readonly output: infer S extends Schema.Constraint }
-    ? S
-    : never
-export type RowOf<P> = P extends Schema.Constraint
-  ? P["Type"]
-  : P extends Presenter<infer Row, Schema.Constraint, never, unknown>
+export type SchemaOf<P> = P extends AnySchema ? P : P extends { readonly output: infer S extends AnySchema } ? S : never
+export type RowOf<P> = P extends AnySchema
+  ? SourceOf<P>
+  : P extends Presenter<infer Row, AnySchema, never, unknown>
     ? Row
     : never
-export type ShapesOf<P> = P extends Presenter<never, Schema.Constraint, infer Shapes, unknown> ? Shapes : unknown
+export type ShapesOf<P> = P extends Presenter<never, AnySchema, infer Shapes, unknown> ? Shapes : unknown
 export type ServicesOf<P> =
-  | SchemaOf<P>["EncodingServices" | "DecodingServices"]
-  | (P extends Presenter<never, Schema.Constraint, never, infer R> ? R : never)
+  | SchemaServices<SchemaOf<P>>
+  | (P extends Presenter<never, AnySchema, never, infer R> ? R : never)
 
 /** Maps all the rows of a page at once, so that lookups can be batched. It must give one value per row, in order. */
-export const batch = <S extends Schema.Constraint, Row, Shapes = unknown, R = never>(
+export const batch = <S extends AnySchema, Row, Shapes = unknown, R = never>(
   output: S,
   map: (
     rows: ReadonlyArray<Row>,
     input: PresenterInput<Shapes>
-  ) => Outcome<ReadonlyArray<NoInfer<S>["Type"]>, KernelError | SqlError, R>
+  ) => Outcome<ReadonlyArray<SourceOf<NoInfer<S>>>, KernelError | SqlError, R>
 ): Presenter<Row, S, Shapes, R> => ({
   output,
   mapRows: (rows, input) =>
@@ -58,9 +54,9 @@ export const batch = <S extends Schema.Constraint, Row, Shapes = unknown, R = ne
 })
 
 /** Maps each row before the schema picks its fields. */
-export const make = <S extends Schema.Constraint, Row, Shapes = unknown, R = never>(
+export const make = <S extends AnySchema, Row, Shapes = unknown, R = never>(
   output: S,
-  map: (row: Row, input: PresenterInput<Shapes>) => Outcome<NoInfer<S>["Type"], KernelError | SqlError, R>
+  map: (row: Row, input: PresenterInput<Shapes>) => Outcome<SourceOf<NoInfer<S>>, KernelError | SqlError, R>
 ): Presenter<Row, S, Shapes, R> => ({
   output,
   mapRows: (rows, input) => Effect.forEach(rows, (row) => attempt(() => map(row, input)))

@@ -1,4 +1,3 @@
-import type * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
 import type { CursorKey } from "./CursorKey.ts"
 import type { CursorPage, CursorSource } from "./CursorPage.ts"
@@ -83,15 +82,15 @@ type Stage<Kind, Mode, T extends D.Declared, R> = Kind extends "list"
 export const SelectorSpec: <Self>() => <
   const Name extends string,
   Kind extends "one" | "list",
-  P extends Presenter.Any<Schema.Struct.Type<Shapes>>,
+  P extends Presenter.Any<D.TypeOf<Shapes>>,
   Reads extends D.Fields = {},
   Shapes extends D.Fields = {},
   Filters extends D.Fields = {},
   const Sort extends string = never,
   const Errors extends ReadonlyArray<ErrorClass> = [],
   const Seeds extends D.Seeds = [],
-  Bound extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never,
-  Withheld extends NoInfer<keyof Reads | keyof Shapes | keyof Filters> = never,
+  Bound extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes> | D.NameIn<Filters>> = never,
+  Withheld extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes> | D.NameIn<Filters>> = never,
   Mode extends "page" | "cursor" = "page"
 >(
   name: Name,
@@ -103,13 +102,16 @@ export const SelectorSpec: <Self>() => <
   {
     readonly self: Self
     readonly name: Name
-    readonly args: Simplify<Schema.Struct.Type<Reads> & Partial<Schema.Struct.Type<Filters>>>
+    readonly args: Simplify<
+      D.TypeOf<Reads> & (Filters extends D.Standard ? D.TypeOf<Filters> : Partial<D.TypeOf<Filters>>)
+    >
     readonly input: Simplify<
-      D.Input<Reads & Shapes, Bound | Withheld> &
+      D.Input<Reads, Bound | Withheld> &
+        D.Input<Shapes, Bound | Withheld> &
         (Kind extends "list" ? Partial<D.Input<Filters, Bound | Withheld>> & PageInput<Sort> & Place<Mode> : unknown)
     >
     readonly row: Presenter.RowOf<P>
-    readonly output: Kind extends "list" ? Page<Mode, Presenter.SchemaOf<P>["Type"]> : Presenter.SchemaOf<P>["Type"]
+    readonly output: Kind extends "list" ? Page<Mode, D.TypeOf<Presenter.SchemaOf<P>>> : D.TypeOf<Presenter.SchemaOf<P>>
     readonly error: D.ErrorOf<Errors>
     readonly seeds: Seeds[number]["Identifier"]
   },

@@ -1,5 +1,4 @@
 import type * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
 import type { Caller } from "./CallContext.ts"
 import type * as D from "./Declaration.ts"
 import type { KernelError } from "./Errors.ts"
@@ -138,11 +137,11 @@ export const ServiceSpec: <Self>() => <
   const Name extends string,
   Reads extends D.Fields = {},
   Shapes extends D.Fields = {},
-  P extends Presenter.Any<Schema.Struct.Type<Shapes>> = never,
+  P extends Presenter.Any<D.TypeOf<Shapes>> = never,
   const Errors extends ReadonlyArray<ErrorClass> = [],
   const Seeds extends D.Seeds = [],
-  Bound extends NoInfer<keyof Reads | keyof Shapes> = never,
-  Withheld extends NoInfer<keyof Reads | keyof Shapes> = never,
+  Bound extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes>> = never,
+  Withheld extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes>> = never,
   Atomic extends boolean = true,
   Bulk extends boolean = false,
   InTransaction extends boolean = false
@@ -153,10 +152,10 @@ export const ServiceSpec: <Self>() => <
   {
     readonly self: Self
     readonly name: Name
-    readonly args: Schema.Struct.Type<Reads>
+    readonly args: D.TypeOf<Reads>
     readonly input: Each<Bulk, D.Input<Reads, Bound | Withheld>> & D.Input<Shapes, Bound | Withheld>
     readonly row: [P] extends [never] ? unknown : Presenter.RowOf<P>
-    readonly output: Each<Bulk, [P] extends [never] ? {} : Presenter.SchemaOf<P>["Type"]>
+    readonly output: Each<Bulk, [P] extends [never] ? {} : D.TypeOf<Presenter.SchemaOf<P>>>
     readonly error: D.ErrorOf<Errors>
     readonly seeds: Seeds[number]["Identifier"]
     readonly inTransaction: InTransaction

@@ -1,8 +1,25 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
-import { ApprovalRequired, DeclarationError, type KernelError, type Refusal } from "effect-spec-agents"
-import { Arguments, checkName, Freshness, Output, toJsonValue } from "#kernel"
+import {
+  ApprovalRequired,
+  type Declaration,
+  DeclarationError,
+  type KernelError,
+  type Refusal
+} from "effect-spec-agents"
+import {
+  adapt,
+  adaptOutput,
+  Arguments,
+  attempt,
+  checkName,
+  Freshness,
+  isStandard,
+  Output,
+  toJsonValue,
+  type Work
+} from "#kernel"
 import { CachePolicy } from "./CachePolicy.ts"
 import { throughCache } from "./internal/caching.ts"
 import { orDone } from "./internal/results.ts"
@@ -20,22 +37,32 @@ export const wrapped = <R, R2 = never>(
   tool: Tool<R>
 ): NoInfer<Tool<R | Exclude<R2, RunServices>>> => wrap<R | R2>(wrapper, tool) as Tool<R>
 
-type Parameters = Schema.Struct.Fields | Schema.Constraint
-type SchemaOf<P extends Parameters> = P extends Schema.Constraint
-  ? P
-  : P extends Schema.Struct.Fields
-    ? Schema.Struct<P>
-    : never
-type Services<S extends Schema.Constraint> = S["DecodingServices" | "EncodingServices"]
+type Parameters = Schema.Struct.Fields | Declaration.AnySchema
+type Services<S> = Declaration.SchemaServices<S>
+
+const inputOf = (name: string, parameters: Parameters): Arguments.Arguments<unknown, unknown> => {
+  if (isStandard(parameters)) {
+    const { outline, parse } = adapt(name, parameters, "input")
+    return Arguments.make(name, outline, { parse })
+  }
+  if (Schema.isSchema(parameters)) return Arguments.make(name, parameters)
+  if (Object.values(parameters).some(isStandard)) {
+    throw new DeclarationError(
+      name,
+      "a parameter is of another library; give one schema for them all, such as z.object({ ... })."
+    )
+  }
+  return Arguments.make(name, Schema.Struct(parameters as Schema.Struct.Fields))
+}
 
 export interface ToolOptions<
   P extends Parameters,
-  S extends Schema.Constraint,
+  S extends Declaration.AnySchema,
   Errors extends ReadonlyArray<Refusal.ErrorClass>,
   R
 > extends Partial<ToolMetadata> {
   readonly description: string
-  /** A Struct, or its fields. */
+  /** A Struct, its fields, or an object schema of zod, Valibot or ArkType. */
   readonly parameters?: P
   /** An object schema that picks what the model sees. Without one, it sees the handler's result as JSON. */
   readonly success?: S
@@ -46,9 +73,9 @@ export interface ToolOptions<
   /** Gives a principal the same result again. The tool must be `readOnly`. */
   readonly cache?: CachePolicy | undefined
   readonly handler: (
-    args: SchemaOf<NoInfer<P>>["Type"]
-  ) => Effect.Effect<
-    [S] extends [never] ? unknown : NoInfer<S>["Type"],
+    args: Declaration.TypeOf<NoInfer<P>>
+  ) => Work<
+    [S] extends [never] ? unknown : Declaration.SourceOf<NoInfer<S>>,
     ToolError | KernelError | SqlError | NoInfer<Errors>[number]["Type"],
     R
   >
@@ -68,13 +95,13 @@ export interface ToolOptions<
  */
 export const make = <
   P extends Parameters = {},
-  S extends Schema.Constraint = never,
+  S extends Declaration.AnySchema = never,
   const Errors extends ReadonlyArray<Refusal.ErrorClass> = [],
   R = never
 >(
   name: string,
   options: ToolOptions<P, S, Errors, R>
-): NoInfer<Tool<Exclude<R, RunServices> | Services<SchemaOf<P>> | Services<S>>> => {
+): NoInfer<Tool<Exclude<R, RunServices> | Services<P> | Services<S>>> => {
   const { parameters = {}, success, errors = [], handler, retry, cache, ...metadata } = options
   const { readOnly = false, destructive = false, idempotent = readOnly } = metadata
   checkName(name)
@@ -84,25 +111,25 @@ export const make = <
   if (retry && !readOnly && !idempotent) {
     throw new DeclarationError(name, "a retry could repeat its write; mark it readOnly or idempotent, or drop retry.")
   }
-  const input = Arguments.make(
-    name,
-    (Schema.isSchema(parameters) ? parameters : Schema.Struct(parameters)) as SchemaOf<P>
-  )
-  const output = success && Output.make(name, success)
+  const input = inputOf(name, parameters) as Arguments.Arguments<Declaration.TypeOf<P>, Services<P>>
+  const adapted = success && adaptOutput(name, success)
+  const output = adapted && (Output.make(name, adapted.output) as Output.Output<unknown, Services<S>>)
 
   const encode = (result: unknown): Effect.Effect<Schema.Json, never, Services<S>> =>
     Effect.suspend(() =>
-      output ? output.encode(result, "agent") : Effect.succeed(result === undefined ? {} : toJsonValue(result))
+      output
+        ? Effect.flatMap(adapted.prepare(result), (ready) => output.encode(ready, "agent"))
+        : Effect.succeed(result === undefined ? {} : toJsonValue(result))
     )
 
   const call = Effect.fnUntraced(
     function* (raw: unknown, hooks: ToolHooks) {
       const { value, json, fixed } = yield* input.decode(raw)
-      const services = yield* Effect.context<Services<SchemaOf<P>>>()
+      const services = yield* Effect.context<Services<P>>()
       const request = { arguments: Effect.provideContext(json, services), fixed, needs: undefined }
       const work = Effect.gen(function* () {
         if (!(yield* hooks.gate(request, undefined))) return yield* new ApprovalRequired()
-        const encoded = encode(yield* handler(value))
+        const encoded = encode(yield* attempt(() => handler(value)))
         return yield* readOnly ? encoded : orDone(name, input.conceal(encoded, raw))
       })
       return yield* readOnly

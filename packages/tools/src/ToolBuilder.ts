@@ -1,6 +1,6 @@
 import type * as Duration from "effect/Duration"
 import type * as Schema from "effect/Schema"
-import { DeclarationError, type Refusal } from "effect-spec-agents"
+import { type Declaration, DeclarationError, type Refusal } from "effect-spec-agents"
 import type { CachePolicy } from "./CachePolicy.ts"
 import type { ToolRetryPolicy } from "./RetryPolicy.ts"
 import * as Tool from "./Tool.ts"
@@ -9,12 +9,12 @@ import type { ToolCategory } from "./ToolContract.ts"
 type Errors = ReadonlyArray<Refusal.ErrorClass>
 
 /** `Tool.make`, a step at a time. Each step gives a new builder, and `handler` gives the tool. */
-export interface ToolBuilder<P extends Schema.Struct.Fields, S extends Schema.Constraint, E extends Errors> {
+export interface ToolBuilder<P extends Schema.Struct.Fields, S extends Declaration.AnySchema, E extends Errors> {
   readonly parameter: <Name extends string, Field extends Schema.Constraint>(
     name: Name,
     schema: Field
   ) => ToolBuilder<P & { readonly [Key in Name]: Field }, S, E>
-  readonly success: <Success extends Schema.Constraint>(schema: Success) => ToolBuilder<P, Success, E>
+  readonly success: <Success extends Declaration.AnySchema>(schema: Success) => ToolBuilder<P, Success, E>
   readonly errors: <const More extends Errors>(...errors: More) => ToolBuilder<P, S, readonly [...E, ...More]>
   readonly readOnly: () => ToolBuilder<P, S, E>
   readonly idempotent: () => ToolBuilder<P, S, E>
@@ -30,7 +30,7 @@ export interface ToolBuilder<P extends Schema.Struct.Fields, S extends Schema.Co
   ) => ReturnType<typeof Tool.make<P, S, E, R>>
 }
 
-type Draft = Omit<Tool.ToolOptions<Schema.Struct.Fields, Schema.Constraint, Errors, never>, "handler">
+type Draft = Omit<Tool.ToolOptions<Schema.Struct.Fields, Declaration.AnySchema, Errors, never>, "handler">
 
 const builder = (name: string, draft: Draft): ToolBuilder<{}, never, []> => {
   const next = (change: Partial<Draft>) => builder(name, { ...draft, ...change }) as never
@@ -50,7 +50,7 @@ const builder = (name: string, draft: Draft): ToolBuilder<{}, never, []> => {
     timeout: (timeout) => next({ timeout }),
     retry: (retry = {}) => next({ retry }),
     cache: (cache = {}) => next({ cache }),
-    handler: (handler) => Tool.make(name, { ...draft, handler }) as never
+    handler: (handler) => Tool.make(name, { ...draft, handler: handler as never }) as never
   }
 }
 

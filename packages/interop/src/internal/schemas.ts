@@ -4,19 +4,12 @@ import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
-import {
-  type Declaration,
-  DeclarationError,
-  type Issue,
-  Presenter,
-  type Refusal,
-  ServiceValidationError
-} from "effect-spec-agents"
+import { DeclarationError, type Issue, Presenter, type Refusal, ServiceValidationError } from "effect-spec-agents"
 
 // How the three schemas of an Rpc or a Tool become a spec's reads, presenter and errors.
 
 export interface Payload {
-  readonly reads: Declaration.Fields
+  readonly reads: Schema.Struct.Fields
   /** Gives what the handler takes. Reads are fields alone, so this is where checks on the whole are asked. */
   readonly from: (args: object) => Effect.Effect<unknown, ServiceValidationError>
 }
@@ -44,7 +37,7 @@ export const payloadOf = (name: string, schema: Schema.Top): Payload => {
     const make = isClass
       ? (args: object) => schema.makeEffect(args)
       : SchemaParser.decodeUnknownEffect(Schema.toType(schema))
-    return { reads: schema.fields as Declaration.Fields, from: (args) => Effect.mapError(make(args), invalid) }
+    return { reads: schema.fields as Schema.Struct.Fields, from: (args) => Effect.mapError(make(args), invalid) }
   }
   if (isEmptyRecord(schema.ast)) return { reads: {}, from: Effect.succeed }
   throw new DeclarationError(name, "a spec takes named arguments; make its input a Schema.Struct or a Schema.Class.")

@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as Stream from "effect/Stream"
+import type { Declaration } from "effect-spec-agents"
 import { Tool, type ToolDefinition } from "effect-spec-agents/tools"
-import { Arguments } from "#kernel"
+import { adapt, Arguments, atField, isStandard } from "#kernel"
 import type { Capability, ModelPart, ModelReply } from "../../Capability.ts"
 import { readingsOf } from "./answerForms.ts"
 
@@ -63,12 +64,17 @@ const answerAsText = (reply: ModelReply, normalize: Normalize): ModelReply =>
 
 const fenced = /^```(?:json)?([^]*)```$/i
 
-export const makeOutput = (schema: Schema.Codec<unknown, unknown>): Output => {
+export const makeOutput = (declared: Schema.Codec<unknown, unknown> | Declaration.Standard): Output => {
+  const { outline: schema, parse } = isStandard(declared)
+    ? adapt("outputSchema", declared, "input")
+    : { outline: declared }
   // A tool takes an object, so anything else is put in one.
   const isObject = SchemaAST.isObjects(SchemaAST.toEncoded(Schema.toCodecJson(schema).ast))
   const parameters: Schema.Codec<unknown, unknown> = isObject ? schema : Schema.Struct({ value: schema })
   const unwrap = <A>(whole: A) => (isObject ? whole : (whole as { readonly value: A }).value)
-  const input = Arguments.make("outputSchema", parameters)
+  const input = Arguments.make("outputSchema", parameters, {
+    parse: isObject ? parse : parse && atField("value", parse)
+  })
   const normalize: Normalize = Effect.fnUntraced(function* (text) {
     const readings = readingsOf(text, answerTool, isObject)
     for (const reading of readings) if (yield* Effect.isSuccess(input.decode(reading))) return reading

@@ -8,6 +8,7 @@ import type { SpecDefinition } from "../../SpecDefinition.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
 import { makeDispatcher } from "../dispatch/makeDispatcher.ts"
 import { type Draft, serverArgumentsOf } from "./draft.ts"
+import { parametersOf } from "./parameters.ts"
 import { review, reviewOptions } from "./review.ts"
 import { type Signature, signatureOf } from "./signature.ts"
 
@@ -48,8 +49,9 @@ export const draftOf = (spec: AnySpec): Draft => drafts.get(spec.definition)!
 let count = 0
 
 const build = (draft: Draft): AnySpec => {
-  review(draft)
-  const signature = signatureOf(draft)
+  const parameters = parametersOf(draft)
+  review(draft, parameters)
+  const signature = signatureOf(draft, parameters)
   const definition = definitionOf(draft, signature)
   checkRoute(definition, definition.inputSchema())
   drafts.set(definition, draft)

@@ -8,11 +8,12 @@ import { checkServerArguments } from "../../ServerArguments.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
 import { type Draft, isAsync } from "./draft.ts"
 import { isCheck } from "./isCheck.ts"
+import type { Parameters } from "./parameters.ts"
 
 const repeated = (names: ReadonlyArray<string>): string | undefined =>
   names.find((name, at) => names.indexOf(name) !== at)
 
-function* problems(draft: Draft): Generator<string> {
+function* problems(draft: Draft, parameters: Parameters): Generator<string> {
   const { kind, permissions, sorts = [] } = draft
   if (!["service", "one", "list"].includes(kind)) yield 'a selector needs a kind; set it to "one" or "list".'
   if (!draft.description) yield "it has no description; say what it does."
@@ -42,18 +43,13 @@ function* problems(draft: Draft): Generator<string> {
   if (draft.preview && !draft.preview.presenter && !draft.presenter)
     yield "its preview would show nothing; give .preview() a presenter."
 
-  for (const option of ["reads", "shapes", "filters"] as const) {
-    if (Schema.isSchema(draft[option]) || !Object.values(draft[option] ?? {}).every(Schema.isSchema)) {
-      yield `${option} must be an object of Schemas, such as { id: Schema.String }; for a Struct, give its .fields.`
-    }
-  }
   if (draft.errors?.some((error) => !Schema.isSchema(error))) {
     yield "a declared error has no Schema; make it with Schema.TaggedError."
   }
 
   const [reads, shapes] = [
-    [...Object.keys(draft.reads ?? {}), ...Object.keys(draft.filters ?? {})],
-    Object.keys(draft.shapes ?? {})
+    [...Object.keys(parameters.reads.fields), ...Object.keys(parameters.filters.fields)],
+    Object.keys(parameters.shapes.fields)
   ]
   if (repeated(reads)) yield `"${repeated(reads)}" is both a read and a filter; keep one.`
   if (repeated([...reads, ...shapes]))
@@ -83,10 +79,10 @@ function* problems(draft: Draft): Generator<string> {
 }
 
 /** Throws the first mistake in a declaration. */
-export const review = (draft: Draft): void => {
+export const review = (draft: Draft, parameters: Parameters): void => {
   checkName(draft.name)
   checkServerArguments(draft.name, draft.serverArguments)
-  for (const problem of problems(draft)) throw new DeclarationError(draft.name, problem)
+  for (const problem of problems(draft, parameters)) throw new DeclarationError(draft.name, problem)
 }
 
 const stages = [

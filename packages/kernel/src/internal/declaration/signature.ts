@@ -2,17 +2,18 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as Arguments from "../../Arguments.ts"
-import type { Fields } from "../../Declaration.ts"
 import * as Output from "../../Output.ts"
 import { defaultLimit, defaultMaxLimit } from "../../OutputPage.ts"
 import * as Presenter from "../../Presenter.ts"
+import { atField, atItems, inTurn } from "../standard/parsing.ts"
 import type { Args, Draft } from "./draft.ts"
-import { presenterOf } from "./presenterOf.ts"
+import type { Parameters } from "./parameters.ts"
+import { type Presenting, presentingOf } from "./presenterOf.ts"
 
 /** How rows leave. */
 export interface View {
   readonly output: Output.Output<unknown>
-  readonly presenter: Presenter.Presenter<unknown, Schema.Constraint>
+  readonly presenter: Presenting
 }
 
 /** What a spec takes and gives, compiled once. */
@@ -28,7 +29,7 @@ export interface Signature extends View {
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
 
 /** Their defaults are only advertised. Paging applies them. */
-const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Fields => {
+const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Schema.Struct.Fields => {
   // The maximum is advertised, and a larger limit is clamped rather than refused.
   const Limit = Positive.check(Schema.makeFilter(() => true, { toJsonSchema: () => ({ maximum }) }))
   const Ordering = Schema.Array(Schema.Literals(sorts.flatMap((name) => [name, `-${name}`]))).annotate({
@@ -50,15 +51,22 @@ const asOptional = (schema: Schema.Constraint): Schema.Constraint =>
 
 const Nothing = Presenter.make(Schema.Struct({}), () => ({}))
 
-export const signatureOf = (draft: Draft): Signature => {
-  const { name, kind, bulk = false, shapes = {}, maxLimit = defaultMaxLimit } = draft
-  const reads = { ...draft.reads, ...Record.map(draft.filters ?? {}, asOptional) }
+export const signatureOf = (draft: Draft, parameters: Parameters): Signature => {
+  const { name, kind, bulk = false, maxLimit = defaultMaxLimit } = draft
+  const reads = { ...parameters.reads.fields, ...Record.map(parameters.filters.fields, asOptional) }
+  const shapes = parameters.shapes.fields
+  const parsers = [
+    ...parameters.reads.parsers.map((parse) => (bulk ? atField("items", atItems(parse)) : parse)),
+    ...parameters.filters.parsers,
+    ...parameters.shapes.parsers
+  ]
+  const parse = parsers.length > 0 ? inTurn(parsers) : undefined
   const fields = {
     ...(bulk ? { items: Schema.Array(Schema.Struct(reads)).check(Schema.isMinLength(1)) } : reads),
     ...shapes,
     ...(kind === "list" && pageFields(draft, maxLimit))
   }
-  const presenter = presenterOf(draft.presenter ?? Nothing) as Signature["presenter"]
+  const presenter = presentingOf(name, draft.presenter ?? Nothing)
   const items = Schema.Array(presenter.output)
   const output =
     kind === "list"
@@ -68,10 +76,10 @@ export const signatureOf = (draft: Draft): Signature => {
       : bulk
         ? Schema.Struct({ items })
         : presenter.output
-  const shown = draft.preview?.presenter ? (presenterOf(draft.preview.presenter) as View["presenter"]) : presenter
+  const shown = draft.preview?.presenter ? presentingOf(name, draft.preview.presenter) : presenter
   return {
     preview: draft.preview && { presenter: shown, output: Output.make(name, shown.output) as View["output"] },
-    input: Arguments.make(name, Schema.Struct(fields), { bulk }) as Signature["input"],
+    input: Arguments.make(name, Schema.Struct(fields), { bulk, parse }) as Signature["input"],
     output: Output.make(name, output) as Signature["output"],
     presenter,
     readNames: Object.keys(reads),

@@ -15,7 +15,7 @@ export const annotationKeywords = (annotations: Readonly<Record<string, unknown>
   Object.fromEntries(annotationKeys.filter((key) => isJson(annotations[key])).map((key) => [key, annotations[key]]))
 
 // Effect exports a pattern only if it has the `u` flag, which few people write.
-const patternOf = ({ source, flags }: { readonly source: string; readonly flags: string }): JsonSchema => {
+export const patternOf = ({ source, flags }: { readonly source: string; readonly flags: string }): JsonSchema => {
   const cure = `the pattern /${source}/${flags} has no JSON Schema form; write it so that it works with the u flag alone`
   if (/[imsv]/.test(flags)) throw new UnfitSchema(`${cure}, such as [A-Za-z] in place of the i flag.`)
   try {

@@ -1,3 +1,4 @@
+import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
 import type { PermissionCheck } from "../../Permission.ts"
 
@@ -9,11 +10,27 @@ export type Mark =
   | { readonly kind: "format"; readonly format: (json: unknown) => string }
   | { readonly kind: "visibleTo"; readonly check: FieldCheck }
 
-const prefix = "effect-spec-agents/FieldMarking/"
+/** ArkType passes on only the metadata that starts with `x-`. */
+export const markPrefix = "x-effect-spec-agents/FieldMarking/"
 let count = 0
 
 /** Each marking has a key of its own, so that a later one never replaces an earlier one. */
-export const markKey = (): string => `${prefix}${count++}`
+export const markKey = (): string => `${markPrefix}${count++}`
+
+/** Both sides are annotated, since a schema that wraps this one may keep only one of them. */
+export const annotated = <S extends Schema.Top>(schema: S, mark: Mark): S["Rebuild"] => {
+  const annotations = { [markKey()]: mark }
+  return Schema.annotateEncoded(annotations)(schema).annotate(annotations) as S["Rebuild"]
+}
+
+/** The mark that gives a formatter the decoded value of this schema. */
+export const formatting = (
+  schema: Schema.Constraint & { readonly DecodingServices: never },
+  formatter: (value: never) => string
+): Mark => {
+  const decode = Schema.decodeUnknownSync(Schema.toCodecJson(schema))
+  return { kind: "format", format: (json) => formatter(decode(json) as never) }
+}
 
 const checksOf = (checks: ReadonlyArray<SchemaAST.Check<unknown>> = []): ReadonlyArray<SchemaAST.Check<unknown>> =>
   checks.flatMap((check) => (check._tag === "FilterGroup" ? [...checksOf(check.checks), check] : [check]))
@@ -28,7 +45,7 @@ export const annotationsOf = (ast: SchemaAST.AST): Readonly<Record<string, unkno
   )
 
 export const marksIn = (annotations: Readonly<Record<string, unknown>>): ReadonlyArray<Mark> =>
-  Object.entries(annotations).flatMap(([key, value]) => (key.startsWith(prefix) ? [value as Mark] : []))
+  Object.entries(annotations).flatMap(([key, value]) => (key.startsWith(markPrefix) ? [value as Mark] : []))
 
 const childrenOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   switch (ast._tag) {

@@ -1,0 +1,59 @@
+import type { JsonSchema } from "effect/JsonSchema"
+import * as Predicate from "effect/Predicate"
+import type { StandardSchemaV1 } from "effect/StandardSchema"
+import type { Standard } from "../../AnySchema.ts"
+
+// The standard has no word for a type that JSON lacks, so each library is asked in its own way to name it.
+
+/** The keyword that names such a type: `date`, `bigint`, `undefined`, `transform`, or one that cannot be served. */
+export const native = "effect-spec-agents/native"
+
+const zodNatives = /^(date|bigint|undefined|transform|custom|map|set|symbol|function|file|nan|void|promise)$/
+const valibotTransforms =
+  /^(raw_)?transform$|^to_(bigint|boolean|date|number|string)$|^(parse|stringify)_|^(find|map|reduce)_item/
+
+interface Typed {
+  readonly type: string
+}
+
+/** What each library's JSON Schema converter is given, by vendor. */
+export const libraryOptions: Readonly<Record<string, Record<string, unknown>>> = {
+  zod: {
+    unrepresentable: "any",
+    override: ({ zodSchema, jsonSchema }: { zodSchema: { _zod: { def: Typed } }; jsonSchema: JsonSchema }) => {
+      const { type } = zodSchema._zod.def
+      if (zodNatives.test(type)) jsonSchema[native] = type
+    }
+  },
+  valibot: {
+    // A check that JSON Schema cannot state still runs.
+    errorMode: "ignore",
+    overrideSchema: (at: { valibotSchema: Typed; jsonSchema: JsonSchema; errors?: unknown }) =>
+      at.errors && Object.keys(at.jsonSchema).length === 0 ? { [native]: at.valibotSchema.type } : undefined,
+    overrideAction: (at: { valibotAction: Typed; jsonSchema: JsonSchema }) =>
+      valibotTransforms.test(at.valibotAction.type) ? { ...at.jsonSchema, [native]: "transform" } : undefined
+  },
+  arktype: {
+    fallback: ({ code, base, domain }: { code: string; base: JsonSchema; domain?: string }) =>
+      /^(date|domain|proto|unit)$/.test(code) ? { ...base, [native]: domain ?? code } : base
+  }
+}
+
+type Validated = StandardSchemaV1.Result<unknown>
+
+interface Zod {
+  readonly safeParseAsync: (value: unknown) => Promise<{ data?: unknown; error?: StandardSchemaV1.FailureResult }>
+}
+
+const isZod = (schema: Standard): schema is Standard & Zod =>
+  schema["~standard"].vendor === "zod" && Predicate.hasProperty(schema, "safeParseAsync")
+
+/**
+ * Runs the library's own validation. Zod's standard entry starts an async refinement twice and abandons the first
+ * Promise, whose rejection would end the process.
+ */
+export const validate = async (schema: Standard, value: unknown): Promise<Validated> => {
+  if (!isZod(schema)) return schema["~standard"].validate(value)
+  const { data, error } = await schema.safeParseAsync(value)
+  return error ?? { value: data }
+}
