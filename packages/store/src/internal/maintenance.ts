@@ -140,7 +140,9 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       const erase = (options: DeleteOptions) => deleting(options, (_, isOwned) => (isOwned ? where : undefined))
       if (options.dryRun) return yield* erase(options)
       const counts = yield* afterStopping(sql, where, erase(options))
-      if (Object.values(yield* erase({ dryRun: true })).every((left) => left === 0)) return counts
+      // In a transaction, contents are deleted only after the commit. New ones would come with an attachment.
+      const left = Object.entries(yield* erase({ dryRun: true }))
+      if (left.every(([table, count]) => count === 0 || table === "contents")) return counts
       return yield* new Conflict({
         message: "More was stored for this owner during the erasure. Shut them out, and erase again."
       })
