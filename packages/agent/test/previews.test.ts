@@ -28,7 +28,7 @@ import {
 import { layerPrincipal, type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
 import { difference } from "../../cli/src/internal/difference.ts"
-import { interruptsOf } from "../../http/src/internal/agUiInterrupts.ts"
+import { interruptsOf } from "../../http/src/internal/agUi/interrupts.ts"
 import { databases } from "../../store/test/databases.ts"
 import { allResults, call, calls, tool } from "./shop.ts"
 

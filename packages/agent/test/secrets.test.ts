@@ -3,7 +3,7 @@ import { Effect, Schema, Stream } from "effect"
 import { FieldMarking } from "effect-spec-agents"
 import { Agent, AgentStore, AgentTool, ListApprovals, Memory, Runs } from "effect-spec-agents/agent"
 import { Tool } from "effect-spec-agents/tools"
-import { interruptsOf } from "../../http/src/internal/agUiInterrupts.ts"
+import { interruptsOf } from "../../http/src/internal/agUi/interrupts.ts"
 import { all } from "../../store/test/fixtures.ts"
 import { call, calls, scenario, write, writes } from "./shop.ts"
 

@@ -19,11 +19,11 @@ import {
 } from "effect-spec-agents"
 import type { Authentication } from "./Authentication.ts"
 import { mountServices } from "./internal/caller.ts"
-import { docsPage } from "./internal/docsPage.ts"
-import { doorsOf, endpointOf } from "./internal/endpoints.ts"
-import { componentsOf } from "./internal/operation.ts"
+import { docsPage } from "./internal/specs/docsPage.ts"
+import { doorsOf, endpointOf } from "./internal/specs/endpoints.ts"
+import { componentsOf } from "./internal/specs/operation.ts"
 import { json } from "./internal/responses.ts"
-import * as SpecHandler from "./internal/specHandler.ts"
+import * as SpecHandler from "./internal/specs/specHandler.ts"
 
 /** What the OpenAPI document says of the API as a whole. */
 export interface Info {

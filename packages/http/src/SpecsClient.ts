@@ -19,7 +19,7 @@ import {
   type SpecRegistry
 } from "effect-spec-agents"
 import { internalRefusal } from "#kernel"
-import { refusalOf, withoutFields } from "./internal/declaredErrors.ts"
+import { refusalOf, withoutFields } from "./internal/specs/declaredErrors.ts"
 
 /** The server was not reached, failed, or did not answer as the spec says. A write may or may not have happened. */
 export class RequestFailed extends Schema.TaggedError<RequestFailed>()("RequestFailed", {

@@ -7,7 +7,7 @@ import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Conflict, ServiceValidationError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
-import { noSqlStore } from "./internal/failure.ts"
+import { noSqlStore } from "./internal/query/failure.ts"
 
 /** Whose records. `tenantId` cannot be forgotten: `undefined` is the owner who has no tenant, not that id in every tenant. */
 export interface Whose {

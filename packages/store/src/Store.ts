@@ -6,20 +6,20 @@ import type * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Transactor } from "effect-spec-agents"
 import { AgentStore, Blobs, StoreError } from "effect-spec-agents/agent"
-import { makeApprovals } from "./internal/approvals.ts"
-import { makeAttachments } from "./internal/attachments.ts"
-import { databaseBlobs } from "./internal/attachmentsBlobs.ts"
-import { makeAudit } from "./internal/audit.ts"
-import { makeConversations } from "./internal/conversations.ts"
-import { makeKeys } from "./internal/keys.ts"
-import { layerBeside, Lifeline, ping } from "./internal/lifeline.ts"
-import { makeMaintenance } from "./internal/maintenance.ts"
-import { migrations } from "./internal/migrations.ts"
-import { runMigrations } from "./internal/migrator.ts"
-import { makeNotes } from "./internal/notes.ts"
-import { makeOffers } from "./internal/offers.ts"
-import { makeRuns } from "./internal/runs.ts"
-import { makeSpend } from "./internal/spend.ts"
+import { makeApprovals } from "./internal/repositories/approvals.ts"
+import { makeAttachments } from "./internal/repositories/attachments.ts"
+import { databaseBlobs } from "./internal/repositories/attachmentsBlobs.ts"
+import { makeAudit } from "./internal/repositories/audit.ts"
+import { makeConversations } from "./internal/repositories/conversations.ts"
+import { makeKeys } from "./internal/repositories/keys.ts"
+import { layerBeside, Lifeline, ping } from "./internal/connection/lifeline.ts"
+import { makeMaintenance } from "./internal/maintenance/maintenance.ts"
+import { migrations } from "./internal/tables/migrations.ts"
+import { runMigrations } from "./internal/tables/migrator.ts"
+import { makeNotes } from "./internal/repositories/notes.ts"
+import { makeOffers } from "./internal/repositories/offers.ts"
+import { makeRuns } from "./internal/repositories/runs.ts"
+import { makeSpend } from "./internal/repositories/spend.ts"
 import { BeforeStart, Maintenance } from "./Maintenance.ts"
 
 export interface Options {
@@ -92,7 +92,7 @@ const onDriver = (
 
 /** The store on a PostgreSQL server, version 15 or later. */
 export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, StoreError> =>
-  onDriver(async () => (await import("./internal/postgres.ts")).layerPool(options.url, options), options)
+  onDriver(async () => (await import("./internal/connection/postgres.ts")).layerPool(options.url, options), options)
 
 /** The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk. */
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>
@@ -101,8 +101,8 @@ export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Servic
       Layer.provideMerge(
         layerBeside(),
         options.dataDir === undefined
-          ? (await import("./internal/pglite.ts")).layerInMemory()
-          : (await import("./internal/dataFolder.ts")).layerInFolder(options.dataDir)
+          ? (await import("./internal/connection/pglite.ts")).layerInMemory()
+          : (await import("./internal/connection/dataFolder.ts")).layerInFolder(options.dataDir)
       ),
     options
   )

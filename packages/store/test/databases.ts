@@ -9,7 +9,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import { Transactor } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
-import { layerInMemory } from "../src/internal/pglite.ts"
+import { layerInMemory } from "../src/internal/connection/pglite.ts"
 
 const require = createRequire(import.meta.url)
 const { waitForLock } = require("fs-native-extensions") as { waitForLock: (fd: number) => Promise<void> }

@@ -8,7 +8,7 @@ import { TestClock } from "effect/testing"
 import { AgentStore, Attachments, Blobs } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { type Approval, currentOwner, type RunChange } from "#agent"
-import { migrations } from "../src/internal/migrations.ts"
+import { migrations } from "../src/internal/tables/migrations.ts"
 import { databases } from "./databases.ts"
 import { makeSqlRepository } from "../../workflows/src/internal/sqlRepository.ts"
 import {

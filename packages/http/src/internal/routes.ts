@@ -18,9 +18,9 @@ import { Arguments } from "#kernel"
 import type { Authentication } from "../Authentication.ts"
 import { type BodyError, jsonBody } from "./body.ts"
 import { mountServices, signedIn } from "./caller.ts"
-import { pathFault } from "./query.ts"
+import { pathFault } from "./specs/query.ts"
 import { orRefusal } from "./responses.ts"
-import * as SpecHandler from "./specHandler.ts"
+import * as SpecHandler from "./specs/specHandler.ts"
 import { mayWrite, waitForWrites } from "./stopping.ts"
 
 // What the host's own routes are made of.

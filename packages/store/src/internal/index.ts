@@ -1,4 +1,4 @@
 // What the other folders import as `#store`. Users cannot import it.
-export * from "./columns.ts"
-export { noSqlStore, queryFailed } from "./failure.ts"
-export * from "./reader.ts"
+export * from "./query/columns.ts"
+export { noSqlStore, queryFailed } from "./query/failure.ts"
+export * from "./query/reader.ts"

@@ -1,0 +1,148 @@
+import type { Event, Interrupt, Message, ToolCall } from "effect/ai/AgUiSchema"
+import type { Run, RunEvent } from "effect-spec-agents/agent"
+import type { Input, Posted } from "./input.ts"
+
+interface Draft {
+  readonly id: string
+  readonly role: "assistant" | "reasoning"
+  content: string
+  toolCalls?: Array<ToolCall>
+}
+
+/**
+ * Turns a run's events into AG-UI's. AG-UI can take a message back only with a snapshot of all the others, so this
+ * keeps a copy of what the client holds. A message's id names the event that began it, and is the same on a replay.
+ */
+export class Translation {
+  readonly #runId: string
+  #messages: Array<Posted>
+  /** The messages of the step under way. */
+  #step: { index?: number; assistant?: Draft; reasoning?: Draft } = {}
+  #open: Draft | undefined
+
+  constructor(runId: string, posted: ReadonlyArray<Posted>) {
+    this.#runId = runId
+    this.#messages = [...posted]
+  }
+
+  /** Takes back what the client has of the events after this one, since they are about to be sent again. */
+  rewind(after: number): ReadonlyArray<Event> {
+    const prefix = `${this.#runId}:`
+    return this.#drop(({ id }) => id.startsWith(prefix) && Number(id.slice(prefix.length)) > after)
+  }
+
+  next(event: RunEvent): ReadonlyArray<Event> {
+    const id = `${this.#runId}:${event.id}`
+    switch (event.type) {
+      case "text_delta":
+      case "reasoning_delta": {
+        const { step, delta } = event
+        if (this.#step.index !== step) this.#step = { index: step }
+        const draft = this.#draft(event.type === "text_delta" ? "assistant" : "reasoning", id)
+        draft.content += delta
+        const type = draft.role === "assistant" ? "TEXT_MESSAGE_CONTENT" : "REASONING_MESSAGE_CONTENT"
+        return [...this.#enter(draft), { type, messageId: draft.id, delta }]
+      }
+      case "step_discarded": {
+        if (this.#step.index !== event.step) return []
+        const { assistant, reasoning } = this.#step
+        const events = [...this.close(), ...this.#drop((message) => message === assistant || message === reasoning)]
+        const blank = reasoning && this.#messages.find(({ id }) => id === reasoning.id)
+        this.#step = { index: event.step, ...(blank && { reasoning: blank as Draft }) }
+        return events
+      }
+      case "tool_call": {
+        const [toolCallId, delta] = [event.callId, JSON.stringify(event.arguments)]
+        const parent = this.#draft("assistant", id)
+        parent.toolCalls ??= []
+        parent.toolCalls.push({ id: toolCallId, type: "function", function: { name: event.tool, arguments: delta } })
+        return [
+          ...this.close(),
+          { type: "TOOL_CALL_START", toolCallId, toolCallName: event.tool, parentMessageId: parent.id },
+          { type: "TOOL_CALL_ARGS", toolCallId, delta },
+          { type: "TOOL_CALL_END", toolCallId }
+        ]
+      }
+      case "tool_result": {
+        const result = {
+          role: "tool" as const,
+          toolCallId: event.callId,
+          content: JSON.stringify(event.result),
+          ...(event.isFailure && { metadata: { isFailure: true } })
+        }
+        this.#step = {}
+        this.#messages.push({ id, ...result })
+        return [{ type: "TOOL_CALL_RESULT", messageId: id, ...result }]
+      }
+      case "progress":
+        return [{ type: "CUSTOM", name: "progress", value: { ...event.report, toolCallId: event.callId } }]
+      case "run_started":
+      case "model_span":
+      case "model_fallback":
+      case "compacted":
+      case "tool_span":
+      case "approval_requested":
+      case "run_finished":
+        return []
+    }
+  }
+
+  /** Ends the message that is being streamed. */
+  close(): ReadonlyArray<Event> {
+    if (!this.#open) return []
+    const { id: messageId, role } = this.#open
+    this.#open = undefined
+    if (role === "assistant") return [{ type: "TEXT_MESSAGE_END", messageId }]
+    return [
+      { type: "REASONING_MESSAGE_END", messageId },
+      { type: "REASONING_END", messageId }
+    ]
+  }
+
+  #draft(role: Draft["role"], id: string): Draft {
+    if (!this.#step[role]) this.#messages.push((this.#step[role] = { id, role, content: "" }))
+    return this.#step[role]
+  }
+
+  #enter(draft: Draft): ReadonlyArray<Event> {
+    if (this.#open === draft) return []
+    const [closing, messageId] = [this.close(), draft.id]
+    this.#open = draft
+    if (draft.role === "assistant") return [...closing, { type: "TEXT_MESSAGE_START", messageId, role: "assistant" }]
+    return [
+      ...closing,
+      { type: "REASONING_START", messageId },
+      { type: "REASONING_MESSAGE_START", messageId, role: "reasoning" }
+    ]
+  }
+
+  #drop(isDropped: (message: Posted) => boolean): ReadonlyArray<Event> {
+    if (!this.#messages.some(isDropped)) return []
+    // A client keeps all its reasoning if a snapshot has none. So one is emptied instead, for the next attempt to fill.
+    const reasoning = this.#messages.filter(({ role }) => role === "reasoning")
+    const emptied = reasoning.every(isDropped) ? reasoning[0] : undefined
+    this.#messages = this.#messages.flatMap((message) =>
+      message === emptied ? [{ ...message, content: "" }] : isDropped(message) ? [] : [message]
+    )
+    // A copy, since the drafts go on growing before the event is written.
+    const messages = this.#messages.map((message) => ({ ...message })) as Array<Message>
+    return [{ type: "MESSAGES_SNAPSHOT", messages }]
+  }
+}
+
+const cutShort: Partial<Record<Run["status"], string>> = {
+  step_limit: "The agent reached its limit of steps. Run it again to go on.",
+  truncated: "The reply was cut off at the model's limit of tokens."
+}
+
+/** The last event, for a run that has ended or paused. An answer that was cut short never passes for a success. */
+export const ending = ({ threadId, runId }: Input, run: Run, interrupts: ReadonlyArray<Interrupt>): Event => {
+  if (run.error) return { type: "RUN_ERROR", ...run.error }
+  const message = cutShort[run.status]
+  if (message) return { type: "RUN_ERROR", code: run.status, message }
+  const [first, ...rest] = interrupts
+  const outcome = first
+    ? ({ type: "interrupt", interrupts: [first, ...rest] } as const)
+    : ({ type: run.status === "cancelled" ? "cancelled" : "success" } as const)
+  return { type: "RUN_FINISHED", threadId, runId, outcome, result: run }
+}

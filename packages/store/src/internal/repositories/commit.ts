@@ -1,0 +1,101 @@
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment, Statement } from "effect/sql/Statement"
+import type { RunChange, RunRecord } from "#agent"
+import { insertAudit } from "./auditRows.ts"
+import { toText } from "../query/columns.ts"
+import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
+import { insertSpend } from "./spend.ts"
+import { type Caller, own } from "../query/statements.ts"
+
+type Worker = Pick<RunRecord, "id" | "epoch">
+
+/** The condition for the run that this worker still holds. */
+export const heldBy = (sql: SqlClient, caller: Caller, { id, epoch }: Worker): Fragment =>
+  sql`${own(sql, caller, id)} and status = 'running' and epoch = ${epoch}`
+
+export const raiseLease = (sql: SqlClient, until: number): Fragment =>
+  sql`lease_until = greatest(lease_until, ${until}::float8)`
+
+/** A CTE that adds rows under `run`, and so adds none if the worker has lost the run. */
+const append = (
+  sql: SqlClient,
+  name: string,
+  parent: "run_key" | "conversation_key",
+  rows: ReadonlyArray<object>,
+  onConflict = ""
+): Fragment => {
+  const table = sql(`spec_agents_${name}`)
+  const columns = sql.csv(Object.keys(rows[0]!))
+  return sql`${sql(name)} as (
+    insert into ${table} (${sql(parent)}, ${columns})
+    select run.${sql(parent)}, ${columns}
+    from run, json_populate_recordset(null::${table}, ${JSON.stringify(rows)}::text::json) ${sql.literal(onConflict)})`
+}
+
+/**
+ * A whole change as one statement, which is atomic alone and joins a transaction without a savepoint. It returns a row
+ * if the worker still holds the run and that meets `condition`. A change without a lease or a state does not lock the run: its caller must have
+ * locked the conversation.
+ */
+export const commitStatement = (
+  sql: SqlClient,
+  caller: Caller,
+  worker: Worker,
+  {
+    leaseUntil,
+    state,
+    step,
+    message,
+    started,
+    approvals = [],
+    useApproval,
+    events = [],
+    audit = [],
+    spend = []
+  }: RunChange,
+  condition: Fragment = sql`true`
+): Statement<Keyed> => {
+  const lastId = events.at(-1)?.id
+  const held = sql`${heldBy(sql, caller, worker)} and ${condition}`
+  const changes = [
+    ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
+    ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
+  ]
+  const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
+  const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
+
+  const parts = [
+    useApproval !== undefined &&
+      sql`used as (
+        update spec_agents_approvals set status = 'used'
+        where id = ${toText(useApproval)} and tenant_id = ${caller.tenant} and status = 'approved'
+          and run_key = (select key from spec_agents_runs where ${held} ${lock})
+        returning key)`,
+    changes.length > 0
+      ? sql`run as (
+          update spec_agents_runs set ${sql.csv(changes)} where ${held} and ${isUsed}
+          returning key as run_key, conversation_key)`
+      : sql`run as (select key as run_key, conversation_key from spec_agents_runs where ${held} and ${isUsed})`,
+    step && append(sql, "steps", "run_key", [stepRow(step)]),
+    message && append(sql, "messages", "conversation_key", [messageRow(message)]),
+    started !== undefined &&
+      append(
+        sql,
+        "started_calls",
+        "conversation_key",
+        [{ call_id: toText(started), created_at: caller.now }],
+        "on conflict do nothing"
+      ),
+    approvals.length > 0 &&
+      append(
+        sql,
+        "approvals",
+        "run_key",
+        approvals.map((approval) => approvalRow(caller, approval))
+      ),
+    lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }]),
+    audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`,
+    spend.length > 0 && sql`spend as (${insertSpend(sql, caller, spend, sql`exists (select from run)`)})`
+  ]
+  return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key from run`
+}

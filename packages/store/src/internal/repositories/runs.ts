@@ -1,0 +1,170 @@
+import * as Effect from "effect/Effect"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { Fragment } from "effect/sql/Statement"
+import { Conflict } from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
+import { LeaseLost, type RunChange, type RunRecord, type RunRepository } from "#agent"
+import { cancel, cancelLocked, leavesNothing, wrapUp } from "./cancellation.ts"
+import { fromText, toText } from "../query/columns.ts"
+import { commitStatement, heldBy } from "./commit.ts"
+import { dueRuns } from "./dueRuns.ts"
+import { claimKey } from "./keys.ts"
+import { fence, isHeld, isOpen, lockConversation, lockIdleConversation, openStatuses } from "../query/locks.ts"
+import { renewals } from "./renewals.ts"
+import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
+import { snapshot } from "./snapshot.ts"
+import { type Caller, found, isInTransaction, own, scoped, transaction } from "../query/statements.ts"
+
+const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
+  row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
+
+export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
+  // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
+  // the usual database two round trips a step.
+  let strict: boolean | undefined
+  const isStrict = Effect.gen(function* () {
+    return (strict ??=
+      (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0)
+  })
+
+  const write = Effect.fnUntraced(function* (
+    caller: Caller,
+    run: Pick<RunRecord, "id" | "epoch">,
+    change: RunChange,
+    condition?: Fragment
+  ) {
+    const locksRun = change.leaseUntil !== undefined || change.state !== undefined
+    const statement = commitStatement(sql, caller, run, change, condition)
+    const locked = locksRun
+      ? statement
+      : Effect.map(sql.batch([lockConversation(sql, own(sql, caller, run.id)), statement]), ([, rows]) => rows)
+    const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
+    return yield* needsOwn ? transaction(sql)(locked) : locked
+  })
+
+  const get = (caller: Caller, id: string) =>
+    found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
+      Effect.flatMap(runRows.decode)
+    )
+
+  return {
+    begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, requestKey) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
+            return yield* new Conflict({ message: "The key is taken." })
+          }
+          const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
+          if (openRun) yield* cancelLocked(sql, openRun)
+          const { tenant, owner, now } = caller
+          const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
+          const state = stateRow({ status: "running", text: "", usage: Usage.zero })
+          const [run] = yield* sql<RunRow>`
+            with touched as (update spec_agents_conversations set updated_at = ${now} where key = ${key}),
+            prompt as (
+              insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+              select ${key}, coalesce(max(seq), 0) + 1, ${toText(id)}, ${body}, ${now}
+              from spec_agents_messages where conversation_key = ${key} returning seq)
+            insert into spec_agents_runs (conversation_key, tenant_id, owner_id, id, agent, master, first_seq,
+              status, epoch, lease_until, is_attended, body, created_at)
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)},
+              ${master ? JSON.stringify(master) : null}, (select seq from prompt),
+              ${state.status}, 1, ${leaseUntil}, ${isAttended}, ${state.body}, ${now})
+            returning ${runRows.columns}`
+          return yield* snapshot(sql, run!)
+        }, transaction(sql))
+      ),
+
+    claim: ({ id, epoch, leaseUntil }) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          yield* fence(sql, own(sql, caller, id))
+          const [run] = yield* sql<RunRow>`
+            update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
+            where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
+            returning ${runRows.columns}`
+          return run ? yield* snapshot(sql, run) : yield* new LeaseLost()
+        }, transaction(sql))
+      ),
+
+    commit: (run, change) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          if (!change.state || openStatuses.includes(change.state.status))
+            return yield* Effect.asVoid(requireHeld(yield* write(caller, run, change)))
+          // Most runs leave nothing open, and end in one statement.
+          if (!change.approvals?.length && (yield* write(caller, run, change, leavesNothing(sql))).length > 0) return
+          yield* commitStatement(sql, caller, run, change).pipe(
+            Effect.flatMap(requireHeld),
+            Effect.flatMap((ended) => wrapUp(sql, ended)),
+            transaction(sql)
+          )
+        })
+      ),
+
+    renew: renewals(sql, leases),
+
+    branch: (run, { id, agent }) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { tenant, owner, now } = caller
+          const { key } = yield* requireHeld(
+            yield* sql<Keyed>`select key from spec_agents_runs where ${heldBy(sql, caller, run)} for no key update`
+          )
+          yield* sql`
+            insert into spec_agents_conversations
+              (parent_key, tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
+            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, '{}', false, ${now}, ${now})
+            on conflict do nothing`
+        }, transaction(sql))
+      ),
+
+    cancel: (id) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          yield* cancel(sql, own(sql, caller, id))
+          return yield* get(caller, id)
+        }, transaction(sql))
+      ),
+
+    get: (id) => scoped((caller) => get(caller, id)),
+
+    hasResult: (id, callId) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          yield* lockConversation(sql, own(sql, caller, id))
+          // Two statements: one that waited for the lock would still read from before the wait.
+          const [run] = yield* sql<Pick<RunRow, "conversation_key">>`
+            select conversation_key from spec_agents_runs where ${own(sql, caller, id)} for no key update`
+          if (!run) return false
+          const results = yield* sql`
+            select 1 from spec_agents_messages
+            where conversation_key = ${run.conversation_key} and call_id = ${toText(callId)} and run_id = ${toText(id)}`
+          return results.length > 0
+        }, transaction(sql))
+      ),
+
+    answered: (id, callIds) =>
+      scoped((caller) =>
+        sql<{ call_id: string }>`
+          select call_id from spec_agents_messages
+          where conversation_key = (select conversation_key from spec_agents_runs where ${own(sql, caller, id)})
+            and call_id = any (${callIds.map(toText)}::text[])`.pipe(
+          Effect.map((rows) => rows.map((row) => fromText(row.call_id)))
+        )
+      ),
+
+    due: dueRuns(sql),
+
+    events: (id, after) =>
+      scoped((caller) =>
+        sql<EventsRow>`
+          select ${eventRows.columns} from spec_agents_events
+          where run_key = (select key from spec_agents_runs where ${own(sql, caller, id)}) and last_id > ${after}
+          order by last_id`.pipe(
+          Effect.flatMap(eventRows.decodeAll),
+          Effect.map((commits) => commits.flat().filter((event) => event.id > after))
+        )
+      )
+  }
+}
