@@ -1,9 +1,6 @@
 import * as Schema from "effect/Schema"
+import { Change, KeptChange } from "#kernel"
 import { SecretPaths } from "./SecretPaths.ts"
-
-const Change = Schema.Struct({ before: Schema.NullOr(Schema.JsonObject), after: Schema.NullOr(Schema.JsonObject) })
-
-const KeptChange = Schema.Struct({ own: Change, sealed: Change, ignore: Schema.Array(Schema.String) })
 
 const call = { tool: Schema.String, summary: Schema.String, arguments: Schema.JsonObject }
 

@@ -3,8 +3,9 @@ import type * as Schema from "effect/Schema"
 import type { Arguments } from "../../Arguments.ts"
 import type { DispatchOptions } from "../../DispatchOptions.ts"
 import type { Transactions } from "../../Transactor.ts"
+import type { Change } from "./changes.ts"
 import type { Failure } from "./failures.ts"
-import type { CallHooks, Change, Rehearsal } from "./hooks.ts"
+import type { CallHooks, Rehearsal } from "./hooks.ts"
 
 /** A spec with its long-lived services in place, as a host sees it. Arguments are given as they arrived. */
 export interface Dispatcher {

@@ -1,23 +1,8 @@
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { KernelError } from "../../Errors.ts"
+import type { KeptChange } from "./changes.ts"
 import type { Failure } from "./failures.ts"
-
-/** One row, as it is presented. `before` is `null` for a creation, and `after` for a deletion. */
-export interface Change {
-  readonly before: Schema.JsonObject | null
-  readonly after: Schema.JsonObject | null
-}
-
-/** What a call does to one row, in a form that can be stored for approvers who are not yet known. */
-export interface KeptChange {
-  /** As the caller sees it, in the `client` audience. */
-  readonly own: Change
-  /** Presented for nobody in particular, with every limited field. Show it only through the dispatcher's `unseal`. */
-  readonly sealed: Change
-  /** The fields of `sealed` that differ on every run. */
-  readonly ignore: ReadonlyArray<string>
-}
 
 /** A call that has passed every check and stands at the approval gate. */
 export interface GateRequest {

@@ -6,10 +6,10 @@ import type { Decoded } from "../../Arguments.ts"
 import { Principal } from "../../Principal.ts"
 import type { Args, Draft, Subject } from "../declaration/draft.ts"
 import type { Signature } from "../declaration/signature.ts"
+import type { Change, KeptChange } from "./changes.ts"
 import { maybe } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
 import type { Failure } from "./failures.ts"
-import type { Change, KeptChange } from "./hooks.ts"
 
 const without = <A extends Schema.Json>(json: A, names: ReadonlyArray<string> = []): A => {
   const strip = (json: Schema.Json): Schema.Json => {
