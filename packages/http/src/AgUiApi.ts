@@ -1,65 +1,43 @@
 import { withRunLifecycle } from "effect/ai/AgUi"
-import type { Event } from "effect/ai/AgUiSchema"
 import * as Effect from "effect/Effect"
-import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
-import { type CurrentPrincipal, DeclarationError } from "effect-spec-agents"
-import { type Agent, type AgentStore, Runs } from "effect-spec-agents/agent"
+import type { Agent } from "effect-spec-agents/agent"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { ending, Translation } from "./internal/agUi/events.ts"
-import { type Input, readInput } from "./internal/agUi/input.ts"
+import { readInput } from "./internal/agUi/input.ts"
 import { interruptsOf } from "./internal/agUi/interrupts.ts"
-import { takeTurn, type Turn } from "./internal/agUi/thread.ts"
+import { takeTurn } from "./internal/agUi/turn.ts"
 import { frameStream } from "./internal/responses.ts"
 import { param } from "./internal/routes.ts"
+import { bodyLimit, type Options } from "./internal/thread/request.ts"
+import { follow } from "./internal/thread/runs.ts"
 
-export interface Options {
-  /** The size of a request with all the history that its client posts. 8 MiB unless set. */
-  readonly maxBodyBytes?: number | undefined
-}
+export type { Options }
 
-type Services = AgentStore | CurrentPrincipal | HttpServerRequest
-type Events = Stream.Stream<Event, Agent.StartError, Services>
-
-/** A turn's events, until its run has ended or waits for someone. */
-const eventsOf = ({ fork }: AgentRouter, agent: Agent.Agent, input: Input, turn: Turn): Events => {
-  const { runId } = turn.handle
+const respond = Effect.fnUntraced(function* ({ named, fork }: AgentRouter, maxBodyBytes: number) {
+  const agent = yield* named(yield* param("agent"))
+  const input = yield* readInput(maxBodyBytes)
+  const thread = { id: input.threadId, agent, fork }
+  const { turn, after } = yield* takeTurn(thread, input)
+  const { runId } = turn
   const translation = new Translation(runId, input.messages)
-  let { after } = turn
 
-  const unsent = Stream.suspend(() => Runs.events(runId, after)).pipe(
-    Stream.map((event) => ((after = event.id), translation.next(event))),
-    Stream.flattenIterable
-  )
-
-  const follow = ({ result }: Agent.RunHandle): Events => {
-    const rest = Effect.gen(function* () {
-      yield* result
-      const run = yield* Runs.get(runId)
-      // Its approvals may have been decided elsewhere, and nobody else goes on with it.
-      if (run.status === "running" || (run.status === "awaiting_approval" && run.approvals.length === 0)) {
-        return follow(yield* fork(agent, { runId }))
-      }
-      const interrupts = yield* interruptsOf(run)
-      const last = Stream.suspend(() => Stream.fromArray([...translation.close(), ending(input, run, interrupts)]))
-      return Stream.concat(unsent, last)
-    })
-    return Stream.concat(unsent, Stream.unwrap(rest))
-  }
-
-  return Stream.concat(Stream.fromArray(translation.rewind(after)), follow(turn.handle)).pipe(
+  const events = follow(thread, turn, after).pipe(
+    Stream.mapEffect((event) =>
+      event.type === "at_rest"
+        ? Effect.map(interruptsOf(event.run), (interrupts) => [
+            ...translation.close(),
+            ending(input, event.run, interrupts)
+          ])
+        : Effect.succeed(translation.next(event))
+    ),
+    Stream.flattenIterable,
+    Stream.prepend(translation.rewind(after)),
     // The run is only held up, as by a server that stops. Posting the same messages again takes it further.
     Stream.catchTag("PreconditionFailed", ({ code, message }) =>
       Stream.fromArray([...translation.close(), { type: "RUN_ERROR", code, message, metadata: { runId } }] as const)
-    )
-  )
-}
-
-const respond = Effect.fnUntraced(function* (agentRouter: AgentRouter, maxBodyBytes: number) {
-  const agent = yield* agentRouter.named(yield* param("agent"))
-  const input = yield* readInput(maxBodyBytes)
-  const events = withRunLifecycle(input)(
-    eventsOf(agentRouter, agent, input, yield* takeTurn(agentRouter, agent, input))
+    ),
+    withRunLifecycle(input)
   )
   return yield* frameStream(Stream.map(events, (event) => `data: ${JSON.stringify(event)}\n\n`))
 })
@@ -70,11 +48,9 @@ const respond = Effect.fnUntraced(function* (agentRouter: AgentRouter, maxBodyBy
  */
 export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,
-  { maxBodyBytes = 8 * 1024 * 1024 }: Options = {}
+  options: Options = {}
 ): AgentRoutes<Agents> => {
-  if (!Number.isSafeInteger(maxBodyBytes) || maxBodyBytes < 1) {
-    throw new DeclarationError("AgUiApi", "maxBodyBytes must be an integer of at least 1.")
-  }
+  const maxBodyBytes = bodyLimit("AgUiApi", options)
   return agentRoutes(agents, (agentRouter) =>
     agentRouter.add("POST", "/agents/:agent/ag-ui", respond(agentRouter, maxBodyBytes))
   )
