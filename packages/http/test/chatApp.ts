@@ -2,6 +2,7 @@ import {
   AbstractChat,
   DefaultChatTransport,
   lastAssistantMessageIsCompleteWithApprovalResponses,
+  type UIMessage,
   validateUIMessages
 } from "ai"
 import { Effect, Layer, Schema } from "effect"
@@ -15,7 +16,7 @@ import { bearer, serve, tokenOf } from "./app.ts"
 export const route = "/agents/desk/chat"
 
 /** The SDK's own client, with its state in plain fields where `useChat` has React's. */
-class Chat extends AbstractChat<any> {
+class Chat extends AbstractChat<UIMessage> {
   constructor({ messages = [], ...init }) {
     const state = {
       status: "ready",
