@@ -57,7 +57,7 @@ export interface Agent<out R = never, out M = never, out Result = Run> extends C
   readonly startConversation: (options?: {
     readonly metadata?: Schema.JsonObject
   }) => Effect.Effect<Conversation, StartError, Services>
-  /** Takes prompts in a conversation that exists. A new prompt withdraws what is pending there. */
+  /** Takes prompts in a conversation that exists. A new prompt withdraws what waits there for the user. */
   readonly withConversation: (conversationId: string) => Chat<R | M, Result>
   /** The same agent under other settings. They are not stored: resume a run through the value that started it. */
   readonly with: <O extends Overrides>(

@@ -76,7 +76,7 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
   const wakeOrLog = (due: DueRun) =>
     wake(due).pipe(
       Effect.provideService(Principal, { ...due.owner }),
-      Effect.catchTag(["NotFound", "LeaseLost", "PreconditionFailed"], () => Effect.void),
+      Effect.catchTag(["NotFound", "LeaseLost", "Conflict", "PreconditionFailed"], () => Effect.void),
       Effect.matchCauseEffect({
         onSuccess: () => Effect.sync(() => void failing.delete(due.runId)),
         onFailure: (cause) =>

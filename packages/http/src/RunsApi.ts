@@ -13,7 +13,8 @@ import {
   ListConversations,
   ListMessages,
   type Run,
-  Runs
+  Runs,
+  WithdrawApproval
 } from "effect-spec-agents/agent"
 import { Arguments } from "#kernel"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
@@ -103,6 +104,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
     "/approvals/:id",
     Effect.flatMap(jsonBody, (body) => callSpec(DecideApproval, body))
   )
+  yield* add("POST", "/approvals/:id/withdraw", Effect.andThen(noBody, callSpec(WithdrawApproval, {})))
   yield* add("GET", "/conversations", callWithQuery(ListConversations))
   yield* add("GET", "/conversations/:id/messages", callWithQuery(ListMessages))
   yield* add("DELETE", "/conversations/:id", callSpec(DeleteConversation, {}))

@@ -13,6 +13,8 @@ export class MessageMarks extends Schema.Opaque<MessageMarks>()(
     unanswered: Schema.optionalKey(Schema.Array(Schema.String)),
     /** On a reply: its provider refused the reasoning of the replies before it, and is not sent that again. */
     restartsReasoning: Schema.optionalKey(Schema.Boolean),
+    /** On a note, whose role is `system`: the ids of calls that still waited when the conversation went on. */
+    defers: Schema.optionalKey(Schema.Array(Schema.String)),
     /** On a note, whose role is `system`: the `seq` of a prompt that was refused, and that no model is sent. */
     refuses: Schema.optionalKey(Schema.Int)
   })

@@ -32,7 +32,7 @@ export interface ConversationRepository {
   readonly list: Scoped<PageSource<Conversation, StoreError>>
   /** By sequence number. */
   readonly messages: (id: string) => Scoped<PageSource<StoredMessage, StoreError>, NotFound>
-  /** Cancels its open run, and deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
+  /** Cancels its open runs, and deletes it with its messages, runs and approvals. `Conflict` while a worker holds a run of it. */
   readonly remove: (id: string) => Scoped<void, NotFound | Conflict>
 }
 
@@ -60,6 +60,17 @@ export const openCalls = (messages: ReadonlyArray<StoredMessage>): Array<string>
   return [...open]
 }
 
+/** A run that is under way or paused. */
+export interface OpenRun {
+  readonly run: RunRecord
+  /** The approvals of those calls that have no result yet, its own and its open sub-runs', in the order they were added. */
+  readonly approvals: ReadonlyArray<Approval>
+}
+
+/** Whether a run stays open when a new prompt comes: a call of it was put to someone else, or has been approved. */
+export const outlastsPrompt = (approvals: OpenRun["approvals"]): boolean =>
+  approvals.some(({ decider, status }) => decider !== "owner" || status === "approved")
+
 /** What one commit adds to a run, whole or not at all. */
 export interface RunChange {
   /** 0 gives the run up. Any other value only ever raises the lease. */
@@ -84,7 +95,8 @@ export interface RunChange {
 export interface RunRepository {
   /**
    * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
-   * An earlier run that is paused or has lost its worker is cancelled. `key` is claimed with it, or else it is `Conflict`.
+   * An earlier run that is paused or has lost its worker is cancelled, unless it `outlastsPrompt`: then only what waits
+   * for the owner is withdrawn. `key` is claimed with it, or else it is `Conflict`.
    * One that `isAttended` is never `due`: only whoever started it can resume it as it was. Every sub-run is.
    */
   readonly begin: (
@@ -96,9 +108,10 @@ export interface RunRepository {
   ) => Scoped<RunSnapshot, NotFound | Conflict>
   /**
    * Makes a run `running` under the next epoch, if it is still at `epoch` and is paused or has lost its worker.
-   * Of several claims at once, one wins.
+   * Of several claims at once, one wins. `Conflict` while a worker holds another run of the conversation. Like `begin`,
+   * it raises the epoch of one that has lost its worker, so that only one run at a time adds messages.
    */
-  readonly claim: (run: Pick<RunRecord, "id" | "epoch" | "leaseUntil">) => Scoped<RunSnapshot, LeaseLost>
+  readonly claim: (run: Pick<RunRecord, "id" | "epoch" | "leaseUntil">) => Scoped<RunSnapshot, LeaseLost | Conflict>
   /**
    * Applies a change if the run is `running` at `epoch`. Inside a transaction on the store's `connection` it is part of
    * that transaction, and the run cannot change hands until that ends. A change without `leaseUntil` and `state` does
@@ -121,6 +134,8 @@ export interface RunRepository {
    */
   readonly cancel: (id: string) => Scoped<RunRecord, NotFound>
   readonly get: (id: string) => Scoped<RunRecord, NotFound>
+  /** A conversation's open runs, oldest first. */
+  readonly open: (conversationId: string) => Scoped<ReadonlyArray<OpenRun>>
   /** Whether a call of this run has a stored result. It waits for a commit to the run that is under way. */
   readonly hasResult: (id: string, callId: string) => Scoped<boolean>
   /** Those of these calls that have a stored result in this run's conversation, from any of its runs. */
@@ -161,6 +176,11 @@ export interface ApprovalRepository {
     status: "approved" | "denied",
     decision: ApprovalDecision
   ) => Scoped<Approval, NotFound | Conflict>
+  /**
+   * Withdraws the principal's own approval, which makes its run `due`, and gives it as it then stands. One that has
+   * ended, or whose run has a worker, is left as it is.
+   */
+  readonly retract: (id: string) => Scoped<Approval, NotFound>
   /** Notes that the decision on the principal's own approval no longer makes its run `due`. */
   readonly heed: (id: string) => Scoped<void>
   /**

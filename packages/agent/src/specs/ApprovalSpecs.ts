@@ -21,6 +21,7 @@ import { ownPreview, unsealedPreview } from "../internal/approval/previews.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
 import { isPending } from "../internal/run/views.ts"
 import { ApprovalPreview } from "../records/ApprovalPreview.ts"
+import { isOpenApproval } from "../records/closingRecords.ts"
 import { Approval } from "../records/Records.ts"
 
 const previewFor = Effect.fnUntraced(function* (approval: Approval, viewer: string) {
@@ -72,6 +73,18 @@ const MayDecide = Permission.row(
   "is the approval's decider"
 )
 
+const IsOwner = Permission.row<Approval>(
+  ({ instance, principal }) => instance.owner.id === principal.id,
+  "asked for the approval"
+)
+
+/** An approval is known to its owner and its deciders. */
+const knownApproval = Effect.fnUntraced(function* (id: string) {
+  const approval = yield* orInternal((yield* AgentStore).approvals.get(id))
+  const isKnown = approval.owner.id === (yield* Principal).id || (yield* mayDecide(approval))
+  return isKnown ? approval : yield* new NotFound({ message: "There is no such approval." })
+})
+
 export class ListApprovals extends SelectorSpec<ListApprovals>()("list_approvals", {
   kind: "list",
   description: "The pending approvals that you may decide, oldest first.",
@@ -106,13 +119,7 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
   seeds: [Approvers],
   atomic: false
 })
-  .instance(
-    Effect.fnUntraced(function* ({ id }, { principal }) {
-      const approval = yield* orInternal((yield* AgentStore).approvals.get(id))
-      const isKnown = approval.owner.id === principal.id || (yield* mayDecide(approval))
-      return isKnown ? approval : yield* new NotFound({ message: "There is no such approval." })
-    })
-  )
+  .instance(({ id }) => knownApproval(id))
   .permissions(Permission.allOf(IsPerson, MayDecide))
   .validate(({ args }) =>
     args.arguments && !args.approve
@@ -138,5 +145,25 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
       return yield* orInternal(
         (yield* AgentStore).approvals.decide(instance.id, args.approve ? "approved" : "denied", decision)
       )
+    })
+  ) {}
+
+export class WithdrawApproval extends ServiceSpec<WithdrawApproval>()("withdraw_approval", {
+  description: "Take back a request of yours that has not run yet, even if it is approved.",
+  reads: { id: Schema.String },
+  presenter: ApprovalOut,
+  seeds: [Approvers],
+  atomic: false
+})
+  .instance(({ id }) => knownApproval(id))
+  .permissions(Permission.allOf(IsPerson, IsOwner))
+  .service(
+    Effect.fnUntraced(function* ({ instance }) {
+      const approval = yield* orInternal((yield* AgentStore).approvals.retract(instance.id))
+      if (approval.status === "withdrawn") return approval
+      const message = isOpenApproval(approval)
+        ? "The call is about to run. Cancel its run to stop it."
+        : `The approval is already ${approval.status}.`
+      return yield* new Conflict({ message })
     })
   ) {}

@@ -18,7 +18,8 @@ import {
   ListConversations,
   ListMessages,
   ListNotes,
-  RunLimits
+  RunLimits,
+  WithdrawApproval
 } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { scopeForRuns, watchApprovals } from "#agent"
@@ -49,6 +50,7 @@ export interface AgentRouter {
 const hostSpecs = SpecRegistry.make(
   ListApprovals,
   DecideApproval,
+  WithdrawApproval,
   ListConversations,
   ListMessages,
   DeleteConversation,

@@ -39,9 +39,10 @@ export const answers = (approval: Approval | undefined, question: Question): boo
   strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
   Equal.equals(approvedArguments(approval), question.arguments)
 
-/** What a model is told of an approval that does not let its call pass. In a run that goes on, only a deploy withdraws one. */
-export const whyRefused = ({ status, decision }: Approval): string => {
+/** What a model is told of an approval that does not let its call pass. Its owner withdraws one, or else a deploy. */
+export const whyRefused = ({ status, decision }: Approval, isToolGone: boolean): string => {
   if (status === "denied") return `The call was denied${decision?.reason ? `: ${decision.reason}` : "."}`
+  if (status === "withdrawn" && !isToolGone) return "The user withdrew the request, so the call did not run."
   if (status === "withdrawn")
     return "The tool was removed or changed while the call waited for approval, so it did not run. If it is still wanted, use the tools that you have now."
   return decision

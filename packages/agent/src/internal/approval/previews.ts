@@ -48,6 +48,15 @@ export const isAsRehearsed = (rehearsed: ReadonlyArray<RehearsedCall>, now: Read
   return Equal.equals(rehearsed.map(outline), now.map(outline))
 }
 
+/** Whether these are the same calls, whatever they would change by now. */
+export const areSameCalls = (
+  rehearsed: ReadonlyArray<RehearsedCall>,
+  others: ReadonlyArray<RehearsedCall>
+): boolean => {
+  const outline = ({ tool, arguments: args, generated = [] }: RehearsedCall) => [tool, blur(args, generated)]
+  return Equal.equals(rehearsed.map(outline), others.map(outline))
+}
+
 export const noChange: Change = { before: null, after: null }
 
 const listed = (call: RehearsedCall, changes: ReadonlyArray<Change>): ReadonlyArray<PreviewedChange> => {

@@ -56,8 +56,19 @@ export const unknownTool = ({ tools }: Session, name: string): ToolResult => {
 }
 
 /** For an approval that was denied or withdrawn, or that was not decided and used in time. */
-export const denied = (session: Session, approval: Approval): ToolResult =>
-  refused(session, { code: "denied", message: whyRefused(approval) })
+export const denied = (session: Session, approval: Approval): ToolResult => {
+  const tool = session.tools.get(approval.tool)
+  const isToolGone = !tool || (approval.decider !== "owner" && !tool.mayApprove)
+  return refused(session, { code: "denied", message: whyRefused(approval, isToolGone) })
+}
+
+export const resultMessage = (
+  { id, name }: ToolUse,
+  { value, isFailure }: ToolResult
+): NonNullable<Entry["message"]> => ({
+  message: { role: "tool", content: [{ type: "tool-result", id, name, isFailure, result: value }] },
+  callId: id
+})
 
 /** Stores a result with its audit records, and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
 export const resultEntry = (
@@ -70,13 +81,7 @@ export const resultEntry = (
   const outcome = isFailure ? (value as { error: { code: string } }).error.code : planned ? "planned" : "ok"
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
   const last = approvals.at(-1)
-  const message: Mutable<NonNullable<Entry["message"]>> = {
-    message: {
-      role: "tool",
-      content: [{ type: "tool-result", id: call.id, name: call.name, isFailure, result: value }]
-    },
-    callId: call.id
-  }
+  const message: Mutable<NonNullable<Entry["message"]>> = resultMessage(call, { value, isFailure })
   const own = !isFailure && notes.get(call.id)
   if (own) message.note = own
   if (last && approvals.some(({ decision }) => decision?.arguments)) {

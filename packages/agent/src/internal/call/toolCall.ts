@@ -12,6 +12,8 @@ import { Trail } from "./trail.ts"
 import { throughCapabilities } from "./wrappers.ts"
 import { Execution, unknown } from "./execution.ts"
 import { askHandler } from "../approval/inlineApproval.ts"
+import { isAskedAlready } from "../approval/twins.ts"
+import { stillPending } from "../conversation/history.ts"
 import { CurrentLineage, CurrentParentCall, type ParentCall } from "../run/lineage.ts"
 import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
 import type { Session } from "../run/session.ts"
@@ -160,6 +162,8 @@ const ask: (execution: Execution, question: Question, decidedInline: number) => 
       agent: agent.name
     }
     const asked = yield* newApproval(tool, place, question)
+    if (yield* isAskedAlready(session, asked))
+      return yield* Effect.as(record(session, call, trail, stillPending), undefined)
     // Changed arguments or a changed row make for a new preview, which the handler has yet to see.
     if (agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)) {
       yield* decideInline(session, tool, call, asked, trail)

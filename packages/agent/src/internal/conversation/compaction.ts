@@ -3,14 +3,14 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import type { RunError } from "../../RunError.ts"
 import { askModel } from "../model/askModel.ts"
-import { resultOf } from "./history.ts"
+import { lateResult, resultOf } from "./history.ts"
 import type { Model } from "../model/model.ts"
 import { failedAs } from "../model/modelFailure.ts"
 import { stepsAfter } from "../plan/steps.ts"
 import { visibleParts } from "./prompts.ts"
 import type { Session } from "../run/session.ts"
 import { mentionsOf } from "../catalog/toolSearch.ts"
-import type { Transcript, Turn } from "./transcript.ts"
+import type { ToolUse, Transcript, Turn } from "./transcript.ts"
 
 const brief =
   "You are given a record of a conversation between a user and an assistant. Write the summary from which the " +
@@ -28,6 +28,7 @@ const render = ({ agent }: Session, turn: Turn): string =>
       if (part.type === "text") return [`${turn.stored.message.role}: ${JSON.stringify(part.text)}`]
       return part.type === "file" ? [`attached: ${JSON.stringify(part.fileName ?? part.mediaType)}`] : []
     }),
+    ...(turn.answers ? [`tool: ${lateResult(turn.answers)}`] : []),
     ...turn.calls.map(
       (call) => `tool: ${JSON.stringify({ name: call.name, arguments: call.params, result: resultOf(call).value })}`
     )
@@ -60,15 +61,16 @@ const cutOff =
   "name may have been made: check before you repeat one.]"
 
 /**
- * The first turn that later runs need: the one after a summary, or an earlier one that began a plan still open, or the
- * repeats that earn a nudge.
+ * The first turn that later runs need: the one after a summary, or an earlier one that began a plan still open, has a
+ * call that still waits, or began the repeats that earn a nudge.
  */
 const firstNeeded = ({ turns }: Transcript, through: Turn): Turn => {
   const end = turns.indexOf(through) + 1
   const [step] = stepsAfter(turns.slice(0, end).flatMap(({ calls }) => calls))
   const begins = (turn: Turn, at: number) => at <= end && turn.repeats === 1
   const repeated = Math.max(0, turns.findLastIndex(begins))
-  return turns.find(({ calls }, at) => at === repeated || (step && calls.includes(step)))!
+  const isNeeded = (call: ToolUse) => call === step || (call.isDeferred && !call.result)
+  return turns.find(({ calls }, at) => at === repeated || calls.some(isNeeded))!
 }
 
 // A summary that stays cut off says so. To fail instead would leave the conversation unable to go on.

@@ -34,9 +34,10 @@ const judge = Effect.fnUntraced(function* ({ agent, journal, info }: Session, { 
 
 /** Judges the prompts since the last reply: an earlier run may have been stopped before its verdict. */
 export const judgePrompts: (session: Session) => Effect.Effect<void, RunError> = Effect.fnUntraced(function* (session) {
-  const { turns, last } = session.journal.transcript
+  const { turns } = session.journal.transcript
   for (const turn of turns.slice(turns.findLastIndex(({ stored }) => stored.message.role !== "user") + 1)) {
     const message = turn.isRefused ? "The message was refused." : yield* judge(session, turn)
-    if (message !== undefined && turn === last) return yield* new RunError({ code: "prompt_refused", message })
+    if (message !== undefined && turn.stored.runId === session.journal.run.id)
+      return yield* new RunError({ code: "prompt_refused", message })
   }
 })

@@ -16,14 +16,18 @@ export interface ToolUse {
   readonly params: Schema.Json
   /** It began, and a rollback would not have undone it. */
   started: boolean
+  /** The conversation went on while it waited. Its place then says so for good, and its result is a turn of its own. */
+  isDeferred?: boolean
   result?: ToolResult
 }
 
-/** A prompt, or a reply with its calls and their results. */
+/** A prompt, a reply with its calls and their results, or the result of a deferred call. */
 export interface Turn {
   readonly stored: StoredMessage
   readonly calls: ReadonlyArray<ToolUse>
   isRefused?: boolean
+  /** The deferred call that it answers. */
+  readonly answers?: Pick<ToolUse, "id" | "name"> & { readonly result: ToolResult }
   /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
   repeats: number
 }
@@ -90,15 +94,16 @@ export class Transcript {
   /** The newest summary, and how many turns it stands for. */
   summary: Summary | undefined
   summarized = 0
-  /** How many prompts were refused. */
-  refusals = 0
+  /** How often a turn has changed after a later one came. */
+  revisions = 0
   /** By provider, the `seq` from which it still takes its own reasoning back. */
   readonly reasoningFrom: Map<string | undefined, number> = new Map()
   /** Whether any prompt has a file. */
   hasFiles = false
   readonly #calls = new Map<string, ToolUse>()
-  /** The calls of the newest run that failed. */
+  /** The calls that have failed since the run that wrote last began or came back. */
   #failed: Array<ToolUse> = []
+  #runId: string | undefined
   #seq = 0
   #streaks = { calls: new Streak(), rounds: new Streak() }
   /** How many of the last turn's calls the streaks have seen. */
@@ -138,13 +143,30 @@ export class Transcript {
     return [...new Set([...(this.summary?.unanswered ?? []), ...loaded])]
   }
 
+  get hasDeferredCalls(): boolean {
+    return this.turns.some(({ calls }) => calls.some(({ isDeferred, result }) => isDeferred && !result))
+  }
+
+  /** The calls of a run's latest round that have no result. */
+  openCallsOf(runId: string): ReadonlyArray<ToolUse> {
+    const round = this.turns.findLast(({ stored, calls }) => stored.runId === runId && calls.length > 0)
+    return round?.calls.filter(({ result }) => !result) ?? []
+  }
+
   append(stored: StoredMessage): void {
     this.#seq = stored.seq
+    if (stored.runId !== this.#runId) this.#failed = []
+    this.#runId = stored.runId
+    if (stored.defers) {
+      for (const call of stored.defers.flatMap((id) => this.#calls.get(id) ?? [])) call.isDeferred = true
+      this.revisions++
+      return
+    }
     if (stored.restartsReasoning) this.reasoningFrom.set(stored.provider, stored.seq)
     if (stored.refuses !== undefined) {
       const refused = this.turns.findLast((turn) => turn.stored.seq === stored.refuses)
       if (refused) refused.isRefused = true
-      this.refusals++
+      this.revisions++
       return
     }
     const through = stored.summarizes
@@ -156,26 +178,31 @@ export class Transcript {
     }
     const parts = partsOf(stored.message)
     const [first] = parts
-    if (first?.type === "tool-result") {
-      const call = this.#calls.get(first.id)!
-      call.result = {
-        value: first.result as Schema.Json,
-        isFailure: first.isFailure,
-        note: stored.note
-      }
-      if (first.isFailure) this.#failed.push(call)
-      return this.#countRepeats()
-    }
+    if (first?.type === "tool-result") return this.#answer(stored, first)
     const calls = parts
       .filter((part) => part.type === "tool-call")
       .map(({ id, name, params }): ToolUse => ({ id, name, params: params as Schema.Json, started: false }))
     for (const call of calls) this.#calls.set(call.id, call)
-    this.turns.push({ stored, calls, repeats: 1 })
+    if (stored.message.role === "user") this.hasFiles ||= parts.some(({ type }) => type === "file")
+    this.#add({ stored, calls, repeats: 1 })
+  }
+
+  #answer(stored: StoredMessage, { id, name, result: value, isFailure }: Prompt.ToolResultPartEncoded): void {
+    const result = { value: value as Schema.Json, isFailure, note: stored.note }
+    // A deferred call may be older than all that was loaded.
+    const call: ToolUse = this.#calls.get(id) ?? { id, name, params: {}, started: false, isDeferred: true }
+    this.#calls.set(id, call)
+    call.result = result
+    if (isFailure) this.#failed.push(call)
+    if (call.isDeferred) this.#add({ stored, calls: [], answers: { id, name, result }, repeats: 1 })
+    else if (this.last.calls.includes(call)) this.#countRepeats()
+    else this.revisions++
+  }
+
+  #add(turn: Turn): void {
+    const { stored, calls } = turn
+    this.turns.push(turn)
     this.#counted = 0
-    if (stored.message.role === "user") {
-      this.#failed = []
-      this.hasFiles ||= parts.some(({ type }) => type === "file")
-    }
     if (calls.length === 0 || textOf(stored.message).trim() !== "")
       this.#streaks = { calls: new Streak(), rounds: new Streak() }
   }

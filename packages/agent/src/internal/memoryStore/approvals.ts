@@ -1,7 +1,8 @@
 import * as Array from "effect/Array"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { Conflict } from "effect-spec-agents"
+import { Conflict, NotFound } from "effect-spec-agents"
+import { isOpenApproval } from "../../records/closingRecords.ts"
 import type { Approval, Owner } from "../../records/Records.ts"
 import { type ApprovalRepository, approvalRetentionMillis, type ApproverRight } from "../../records/Repositories.ts"
 import type { MemoryAudit } from "./audit.ts"
@@ -11,6 +12,7 @@ import {
   type ApprovalEntry,
   duplicate,
   find,
+  isHeld,
   type MemoryState,
   page,
   recordOf,
@@ -62,6 +64,17 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
         return Effect.succeed(approval.record)
       })
     ),
+  retract: (id) =>
+    scoped(({ approvals, runs, owner, now }) => {
+      const entry = approvals.get(id)
+      if (entry?.record.owner.id !== owner.id) return new NotFound({ message: "There is no such approval." })
+      const run = runs.get(entry.record.runId ?? "")
+      if (isOpenApproval(entry.record) && !(run && isHeld(run.record, now))) {
+        close(audit, entry, now, run)
+        entry.unheededSince = now
+      }
+      return recordOf(entry)
+    }),
   heed: (id) =>
     scoped(({ approvals, owner }) => {
       const approval = approvals.get(id)
@@ -78,7 +91,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
         } else if (entry.isCurrent && entry.record.callId === approval.callId) {
           const { status, expiresAt } = entry.record
           entry.isCurrent = isPending(entry.record, now)
-          if (status !== "used" && expiresAt > now) return Effect.succeed(entry.record)
+          if (status !== "used" && status !== "withdrawn" && expiresAt > now) return Effect.succeed(entry.record)
         }
       }
       if (approvals.has(approval.id)) return Effect.fail(duplicate("approval"))

@@ -7,6 +7,7 @@ import type { DueRun, Owner, RunRecord } from "../../records/Records.ts"
 import {
   LeaseLost,
   openCalls,
+  outlastsPrompt,
   type RunChange,
   type RunRepository,
   type RunSnapshot
@@ -14,12 +15,13 @@ import {
 import type { StoreError } from "../../records/Scoped.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
 import { copy } from "./jsonCopy.ts"
-import { cancel, wrapUp } from "./closing.ts"
+import { cancel, close, wrapUp } from "./closing.ts"
 import { newConversation } from "./conversations.ts"
 import type { MemoryKeys } from "./keys.ts"
 import type { MemoryAudit } from "./audit.ts"
 import type { MemorySpend } from "./spend.ts"
 import {
+  type ConversationEntry,
   duplicate,
   find,
   isHeld,
@@ -48,6 +50,33 @@ const dueOf = (owner: Owner, run: RunEntry, now: number, decidedBy: number): Arr
     .flatMap(({ approvals }) => approvals)
     .filter(({ unheededSince = Infinity }) => unheededSince <= decidedBy)
     .map(({ record }) => ({ owner, runId, approvalId: record.id }))
+}
+
+const unsettled = (root: RunEntry) =>
+  withSubRuns(root)
+    .filter(({ record }) => isOpen(record))
+    .flatMap(({ approvals, conversation }) =>
+      approvals.filter(({ record }) => !conversation.results.has(record.callId))
+    )
+    .sort((a, b) => a.place - b.place)
+
+const openRuns = (conversation: ConversationEntry | undefined) =>
+  conversation?.runs.filter(({ record }) => isOpen(record)) ?? []
+
+/** A worker that was taken for dead may wake. */
+const shutOut = (run: RunEntry): void => {
+  if (run.record.status === "running") run.record = { ...run.record, epoch: run.record.epoch + 1 }
+}
+
+const makeWay = (audit: MemoryAudit, run: RunEntry, now: number): void => {
+  const approvals = unsettled(run)
+  if (!outlastsPrompt(records(approvals))) return void cancel(audit, run, now)
+  shutOut(run)
+  for (const entry of approvals) {
+    if (entry.record.status !== "pending" || entry.record.decider !== "owner") continue
+    close(audit, entry, now)
+    entry.unheededSince = now
+  }
 }
 
 const held = <A, E>(
@@ -102,12 +131,11 @@ export const makeMemoryRuns = (
         conversationId,
         "conversation",
         (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
-          // Each run cancels the one before it, so only the last can be open.
-          const last = conversation.runs.at(-1)
-          if (last && isHeld(last.record, now)) return Effect.fail(busy())
+          const earlier = openRuns(conversation)
+          if (earlier.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
           if (runs.has(id)) return Effect.fail(duplicate("run"))
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
-          if (last) cancel(audit, last, now)
+          for (const run of earlier) makeWay(audit, run, now)
           const seq = Math.max(1, conversation.messages.length)
           conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
@@ -130,11 +158,14 @@ export const makeMemoryRuns = (
       )
     ),
   claim: ({ id, epoch, leaseUntil }) =>
-    scoped(({ runs, now }) => {
+    scoped(({ runs, now }): Effect.Effect<RunSnapshot, LeaseLost | Conflict> => {
       const run = runs.get(id)
       if (run?.record.epoch !== epoch || !isOpen(run.record) || isHeld(run.record, now)) {
         return Effect.fail(new LeaseLost())
       }
+      const others = openRuns(run.conversation).filter((other) => other !== run)
+      if (others.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
+      others.forEach(shutOut)
       run.record = { ...run.record, status: "running", epoch: epoch + 1, leaseUntil }
       return Effect.succeed(snapshot(run))
     }),
@@ -168,6 +199,15 @@ export const makeMemoryRuns = (
     ),
   cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(audit, run, view.now)))),
   get: (id) => scoped((view) => find(view.runs, id, "run", recordOf)),
+  open: (conversationId) =>
+    scoped(({ conversations }) =>
+      Effect.succeed(
+        openRuns(conversations.get(conversationId)).map((run) => ({
+          run: run.record,
+          approvals: records(unsettled(run))
+        }))
+      )
+    ),
   hasResult: (id, callId) =>
     scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
   answered: (id, callIds) =>

@@ -13,8 +13,11 @@ export const stepNote = (number: number): string =>
 
 export const isStepNote = (note: string | undefined): boolean => note?.startsWith(opening) === true
 
-const endsPlan = ({ name, result, started }: ToolUse) =>
-  name === applyPlan ? started || result !== undefined : name === discardPlan && result?.isFailure === false
+// A plan that waits for staff is theirs to decide, so later steps begin another.
+const endsPlan = ({ name, result, started, isDeferred }: ToolUse) =>
+  name === applyPlan
+    ? started || isDeferred || result !== undefined
+    : name === discardPlan && result?.isFailure === false
 
 /** The steps of the plan as it stands after these calls. */
 export const stepsAfter = (calls: ReadonlyArray<ToolUse>): ReadonlyArray<ToolUse> =>

@@ -12,10 +12,10 @@ export const conversationIsBusy = (): Conflict =>
 export const withLocalHolds = (stored: Repositories, { active }: LocalState): Repositories => {
   const { conversations, runs } = stored
 
-  const requireIdle = Effect.fnUntraced(function* (conversationId: string) {
+  const requireIdle = Effect.fnUntraced(function* (conversationId: string, except?: string) {
     const owner = yield* currentOwner
     for (const [runId, run] of active) {
-      if (run.conversationId !== conversationId || !Equal.equals(run.owner, owner)) continue
+      if (runId === except || run.conversationId !== conversationId || !Equal.equals(run.owner, owner)) continue
       // Its worker may not have heard yet that it was cancelled.
       const now = yield* Effect.catchTag(runs.get(runId), "NotFound", () => Effect.undefined)
       if (now?.status === "running" && now.epoch === run.epoch) return yield* conversationIsBusy()
@@ -27,7 +27,13 @@ export const withLocalHolds = (stored: Repositories, { active }: LocalState): Re
     conversations: { ...conversations, remove: (id) => Effect.andThen(requireIdle(id), conversations.remove(id)) },
     runs: {
       ...runs,
-      begin: (run, ...rest) => Effect.andThen(requireIdle(run.conversationId), runs.begin(run, ...rest))
+      begin: (run, ...rest) => Effect.andThen(requireIdle(run.conversationId), runs.begin(run, ...rest)),
+      claim: (run) =>
+        runs.get(run.id).pipe(
+          Effect.flatMap(({ conversationId }) => requireIdle(conversationId, run.id)),
+          Effect.catchTag("NotFound", () => Effect.void),
+          Effect.andThen(runs.claim(run))
+        )
     }
   }
 }

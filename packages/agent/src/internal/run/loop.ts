@@ -5,6 +5,7 @@ import { conclude } from "./conclusion.ts"
 import { underBudgets } from "../budget/metering.ts"
 import { callModel } from "../model/modelCall.ts"
 import { judgePrompts } from "../conversation/prompts.ts"
+import { noteOtherRuns, retakeTurn } from "./otherRuns.ts"
 import type { Session } from "./session.ts"
 import { advanceCall } from "../call/toolCall.ts"
 import type { ToolUse } from "../conversation/transcript.ts"
@@ -24,7 +25,8 @@ const batches = ({ tools }: Session, calls: ReadonlyArray<ToolUse>): ReadonlyArr
   return all
 }
 
-const stopIfStuck = ({ journal: { transcript } }: Session): Effect.Effect<void, RunError> => {
+const stopIfStuck = ({ journal: { transcript, run } }: Session): Effect.Effect<void, RunError> => {
+  if (transcript.last.stored.runId !== run.id) return Effect.void
   if (transcript.failures("not_permitted") >= mostRefusals) {
     return new RunError({
       code: "not_permitted",
@@ -76,9 +78,10 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
   const end = (status: RunOutcome["status"]) => ({ status, text: journal.run.text })
   let rounds = 0
   yield* judgePrompts(session)
+  yield* noteOtherRuns(session)
   yield* stopIfStuck(session)
   while (true) {
-    const open = journal.transcript.last.calls.filter((call) => !call.result)
+    const open = journal.transcript.openCallsOf(journal.run.id)
     if (open.length > 0) {
       if (rounds++ === (agent.maxToolIterations ?? 10)) return end("step_limit")
       yield* runRound(session, open)
@@ -94,6 +97,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
       case "pause":
         return end("truncated")
       default:
+        yield* retakeTurn(session)
         yield* callModel(session)
     }
   }

@@ -22,6 +22,8 @@ import { chooseModel } from "../model/model.ts"
 import { closingEvent, viewRun } from "./views.ts"
 import type { Job, Terms } from "./worker.ts"
 
+const pollInterval = "250 millis"
+
 const canGoOn = ({ status, approvals }: Run): boolean =>
   status === "running" || status === "step_limit" || (status === "awaiting_approval" && approvals.length === 0)
 
@@ -33,7 +35,7 @@ const atRest = (run: Run, events: RunHandle["events"]): RunHandle => ({
 
 const changesHands = ({ id, epoch }: RunRecord) =>
   AgentStore.use(({ runs }) =>
-    Effect.repeat(runs.get(id), { until: (now) => now.epoch !== epoch, schedule: Schedule.spaced("250 millis") })
+    Effect.repeat(runs.get(id), { until: (now) => now.epoch !== epoch, schedule: Schedule.spaced(pollInterval) })
   )
 
 /** Follows the worker that holds a run, once it `isHeld`. Should it stop short of an end or a pause, `retry` takes over. */
@@ -53,6 +55,28 @@ const follow = (
       result: Effect.flatMap(Effect.andThen(Stream.runDrain(seen), rest), ({ result }) => result)
     }
   })
+
+/** Tries again once no run of the conversation has a worker. That wait is the handle's, so its caller can give it up. */
+const whenIdle = Effect.fnUntraced(function* (
+  { id: runId, conversationId }: RunRecord,
+  retry: Effect.Effect<RunHandle, StartError, Services>
+): Effect.fn.Return<RunHandle, never, Services> {
+  const [{ runs }, services] = [yield* AgentStore, yield* Effect.context<Services>()]
+  const isIdle = Effect.zipWith(runs.open(conversationId), Clock.currentTimeMillis, (open, now) =>
+    open.every(({ run }) => run.status !== "running" || run.leaseUntil <= now)
+  )
+  const handle = yield* Effect.delay(isIdle, pollInterval).pipe(
+    Effect.repeat({ until: (isIdle) => isIdle }),
+    Effect.andThen(retry),
+    Effect.provideContext(services),
+    Effect.cached
+  )
+  return {
+    runId,
+    events: Stream.unwrap(Effect.map(handle, ({ events }) => events)),
+    result: Effect.flatMap(handle, ({ result }) => result)
+  }
+})
 
 export const resume: (
   agent: Blueprint,
@@ -81,5 +105,9 @@ export const resume: (
   const model = yield* chooseModel(agent)
   const claim = store.runs.claim({ id: runId, epoch: record.epoch, leaseUntil: yield* newLease })
   const take = Effect.map(claim, (snapshot) => ({ agent, model, snapshot, from }))
-  return yield* Effect.catchTag(launchSeated(terms, take), "LeaseLost", () => following)
+  return yield* Effect.catchTags(launchSeated(terms, take), {
+    LeaseLost: () => following,
+    // Another run of the conversation is at work. Whoever names an epoch comes back by itself.
+    Conflict: (busy) => (epoch === undefined ? whenIdle(record, resume(agent, runId, terms)) : busy)
+  })
 })

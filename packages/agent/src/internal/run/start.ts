@@ -19,6 +19,7 @@ import {
   type StartError,
   storeOutsideTransaction
 } from "./handle.ts"
+import { catchUp } from "./catchUp.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { newKey, requireSameRequest } from "../call/keys.ts"
 import { CurrentParentCall } from "./lineage.ts"
@@ -120,7 +121,10 @@ export const start: (
     const key = identity?.key === undefined ? undefined : yield* requestKey(yield* Principal, identity.key, request)
     const opening: Opening = { agent, prompt, conversationId, id, isAttended, identity, key }
 
-    const launched = Effect.flatMap(chooseModel(agent), (model) => launchSeated(terms, begin(store, opening, model)))
+    const launched = chooseModel(agent).pipe(
+      Effect.tap(conversationId === undefined ? Effect.void : catchUp(agent, conversationId, terms)),
+      Effect.flatMap((model) => launchSeated(terms, begin(store, opening, model)))
+    )
     if (!identity) return yield* launched
     const repeatOr = (otherwise: Effect.Effect<RunHandle, StartError, Services>) =>
       Effect.flatMap(earlier(store, opening), (runId) => (runId ? repeat(agent, runId, terms) : otherwise))

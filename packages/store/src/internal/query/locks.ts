@@ -7,13 +7,13 @@ import type { RunStatus } from "effect-spec-agents/agent"
 import type { Keyed } from "../repositories/rows.ts"
 import { type Caller, found, own } from "./statements.ts"
 
-// Rows are locked in one order: an idempotency key, the conversation, its run, the run's approvals.
+// Rows are locked in one order: an idempotency key, the conversation, its runs, their approvals.
 //
 // A commit starts at the run, and its inserts then take the `key share` lock of a foreign key on the conversation. That
 // is no breach as long as the conversation is locked `for no key update`, which lets them through. `for update` would
 // deadlock.
 
-/** The statuses of a run that has not ended. A conversation has at most one such run. */
+/** The statuses of a run that has not ended. A worker holds at most one such run of a conversation. */
 export const openStatuses: ReadonlyArray<RunStatus> = ["running", "awaiting_approval", "step_limit"]
 
 /** As text, so that a prepared statement can use the index of open runs too. */
@@ -23,26 +23,32 @@ export const isOpen = (sql: SqlClient): Fragment => sql`status in (${sql.literal
 export const isHeld = (sql: SqlClient, { now }: Pick<Caller, "now">): Fragment =>
   sql`(status = 'running' and lease_until > ${now})`
 
-/** Locks a conversation and the run that it has open, unless a worker holds that run. */
+/** Locks the open runs that meet a condition, unless a worker holds one. */
+export const lockIdleRuns: (
+  sql: SqlClient,
+  caller: Caller,
+  runs: Fragment
+) => Effect.Effect<ReadonlyArray<Keyed>, Conflict | SqlError> = Effect.fnUntraced(function* (sql, caller, runs) {
+  const open = yield* sql<Keyed & { held: boolean }>`
+    select key, ${isHeld(sql, caller)} as held from spec_agents_runs
+    where ${runs} and ${isOpen(sql)} order by key for no key update`
+  if (!open.some(({ held }) => held)) return open
+  return yield* new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
+})
+
+/** Locks a conversation and the runs that it has open, unless a worker holds one. */
 export const lockIdleConversation: (
   sql: SqlClient,
   caller: Caller,
   id: string
-) => Effect.Effect<Keyed & { readonly openRun: Keyed | undefined }, NotFound | Conflict | SqlError> = Effect.fnUntraced(
-  function* (sql, caller, id) {
+) => Effect.Effect<Keyed & { readonly openRuns: ReadonlyArray<Keyed> }, NotFound | Conflict | SqlError> =
+  Effect.fnUntraced(function* (sql, caller, id) {
     const { key } = yield* found(
       "conversation",
       sql<Keyed>`select key from spec_agents_conversations where ${own(sql, caller, id)} for no key update`
     )
-    const [openRun] = yield* sql<Keyed & { held: boolean }>`
-      select key, ${isHeld(sql, caller)} as held from spec_agents_runs
-      where conversation_key = ${key} and ${isOpen(sql)} for no key update`
-    if (openRun?.held) {
-      return yield* new Conflict({ message: "A run of this conversation is under way. Wait for it, or cancel it." })
-    }
-    return { key, openRun }
-  }
-)
+    return { key, openRuns: yield* lockIdleRuns(sql, caller, sql`conversation_key = ${key}`) }
+  })
 
 // Above READ COMMITTED, a transaction cannot lock a run that the heartbeat has changed since it began. So a write's
 // transaction locks the conversation instead. Whoever takes a run from its worker rewrites that row first, which waits

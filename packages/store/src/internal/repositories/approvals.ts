@@ -4,7 +4,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { type ApprovalKind, type ApprovalRepository, approvalRetentionMillis } from "#agent"
-import { closeInBatches, closeLapsed, isOpenApproval } from "./closing.ts"
+import { closeApprovals, closeInBatches, closeLapsed, hasNoWorker, isOpenApproval } from "./closing.ts"
 import { fromText, toText } from "../query/columns.ts"
 import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
 import { type Caller, found, own, page, scoped, standalone, sweep, transaction } from "../query/statements.ts"
@@ -18,6 +18,16 @@ export const withSubRuns = (sql: SqlClient, roots: Fragment): Fragment => sql`
     join spec_agents_conversations c on c.parent_key = f.key join spec_agents_runs r on r.conversation_key = c.key)
   select key from family`
 
+/** The time, if the approval's outermost run goes on by itself. Nobody would ever heed the others. */
+export const ifRecovered = (sql: SqlClient, time: number): Fragment => sql`(
+  with recursive above (key) as (
+    select spec_agents_approvals.run_key
+    union all
+    select c.parent_key from above a
+    join spec_agents_runs r on r.key = a.key join spec_agents_conversations c on c.key = r.conversation_key)
+  select ${time}::float8 from spec_agents_runs
+  where key = any (array(select key from above)) and not is_attended limit 1)`
+
 export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const { columns, decode, decodeAll } = approvalRows
 
@@ -25,16 +35,6 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
 
   const isUsable = ({ tenant, owner, now }: Caller) => sql`
     tenant_id = ${tenant} and owner_id = ${owner} and run_key is null and status = 'approved' and expires_at > ${now}`
-
-  /** The time, if the approval's outermost run goes on by itself. Nobody would ever heed the others. */
-  const ifRecovered = (time: number) => sql`(
-    with recursive above (key) as (
-      select spec_agents_approvals.run_key
-      union all
-      select c.parent_key from above a
-      join spec_agents_runs r on r.key = a.key join spec_agents_conversations c on c.key = r.conversation_key)
-    select ${time}::float8 from spec_agents_runs
-    where key = any (array(select key from above)) and not is_attended limit 1)`
 
   return {
     get: (id) =>
@@ -79,9 +79,19 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           }
           const decided = { status, decision: JSON.stringify(decision) }
           yield* sql`
-            update spec_agents_approvals set ${sql.update(decided)}, unheeded_since = ${ifRecovered(decision.at)}
+            update spec_agents_approvals set ${sql.update(decided)}, unheeded_since = ${ifRecovered(sql, decision.at)}
             where ${inTenant(caller, id)}`
           return yield* decode({ ...row, ...decided })
+        }, transaction(sql))
+      ),
+
+    retract: (id) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { now } = caller
+          yield* closeApprovals(sql, sql`${own(sql, caller, id)} and ${hasNoWorker(sql, now)}`, ifRecovered(sql, now))
+          const rows = sql<RunApprovalRow>`select ${columns} from spec_agents_approvals where ${own(sql, caller, id)}`
+          return yield* decode(yield* found("approval", rows))
         }, transaction(sql))
       ),
 
@@ -100,7 +110,8 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
             where is_current and call_id = ${row.call_id} and tenant_id = ${tenant} and owner_id = ${owner}
               and (status <> 'pending' or expires_at <= ${now})
             returning ${columns}`
-          if (last && last.status !== "used" && last.expires_at > now) return yield* decode(last)
+          if (last && last.status !== "used" && last.status !== "withdrawn" && last.expires_at > now)
+            return yield* decode(last)
           const [current] = yield* sql<RunApprovalRow>`
             insert into spec_agents_approvals ${sql.insert({ ...row, is_current: true })}
             on conflict (call_id, tenant_id, owner_id) where is_current do update set is_current = true
@@ -143,7 +154,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
     withdraw: ({ agent, tool, decider, id }) => {
       const which = sql`status = 'pending' and agent = ${toText(agent)} and tool = ${toText(tool)} and decider = ${decider}
         and ${id === undefined ? sql`true` : sql`id = ${toText(id)}`}`
-      return standalone(Effect.flatMap(Clock.currentTimeMillis, (now) => closeInBatches(sql, which, ifRecovered(now))))
+      return standalone(
+        Effect.flatMap(Clock.currentTimeMillis, (now) => closeInBatches(sql, which, ifRecovered(sql, now)))
+      )
     }
   }
 }

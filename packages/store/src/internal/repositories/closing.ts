@@ -83,15 +83,17 @@ export const closeInBatches = (
   )
 }
 
-/** Closes the lapsed approvals that meet a condition. A run's worker sees to its own, and the lock keeps one from coming. */
+/** The condition for an approval that no worker may be using. The lock keeps one from coming. */
+export const hasNoWorker = (sql: SqlClient, now: number): Fragment => sql`(run_key is null or exists (
+  select from spec_agents_runs where key = run_key and not ${isHeld(sql, { now })} for share skip locked))`
+
+/** Closes the lapsed approvals that meet a condition. A run's worker sees to its own. */
 export const closeLapsed: (sql: SqlClient, where: Fragment) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
   function* (sql, where) {
     const now = yield* Clock.currentTimeMillis
     const hasLapsed = sql`${where} and expires_at <= ${now}`
     // There is seldom one, and looking takes no transaction.
     const found = yield* sql`select 1 from spec_agents_approvals where ${hasLapsed} and ${isOpenApproval(sql)} limit 1`
-    const isIdle = sql`(run_key is null or exists (
-      select from spec_agents_runs where key = run_key and not ${isHeld(sql, { now })} for share skip locked))`
-    if (found.length > 0) yield* closeInBatches(sql, sql`${hasLapsed} and ${isIdle}`)
+    if (found.length > 0) yield* closeInBatches(sql, sql`${hasLapsed} and ${hasNoWorker(sql, now)}`)
   }
 )

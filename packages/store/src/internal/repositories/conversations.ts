@@ -74,8 +74,8 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
   remove: (id) =>
     scoped((caller) =>
       Effect.gen(function* () {
-        const { key, openRun } = yield* lockIdleConversation(sql, caller, id)
-        if (openRun) yield* cancelLocked(sql, openRun)
+        const { key, openRuns } = yield* lockIdleConversation(sql, caller, id)
+        for (const run of openRuns) yield* cancelLocked(sql, run)
         const used = sql`key in (select attachment_key from spec_agents_attachment_uses where conversation_key = ${key})`
         // Locked, or two conversations that go at once would each leave a shared attachment to the other.
         const attached = yield* sql`select 1 from spec_agents_attachments where ${used} order by key for update`

@@ -4,12 +4,13 @@ import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
 import { LeaseLost, type RunChange, type RunRecord, type RunRepository } from "#agent"
-import { cancel, cancelLocked, leavesNothing, wrapUp } from "./cancellation.ts"
+import { cancel, leavesNothing, wrapUp } from "./cancellation.ts"
 import { fromText, toText } from "../query/columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
-import { fence, isHeld, isOpen, lockConversation, lockIdleConversation, openStatuses } from "../query/locks.ts"
+import { fence, isHeld, isOpen, lockConversation, lockIdleConversation, lockIdleRuns, openStatuses } from "../query/locks.ts"
+import { makeWay, openRuns, shutOut } from "./openRuns.ts"
 import { renewals } from "./renewals.ts"
 import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
@@ -54,8 +55,8 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
           if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
             return yield* new Conflict({ message: "The key is taken." })
           }
-          const { key, openRun } = yield* lockIdleConversation(sql, caller, conversationId)
-          if (openRun) yield* cancelLocked(sql, openRun)
+          const { key, openRuns: earlier } = yield* lockIdleConversation(sql, caller, conversationId)
+          for (const run of earlier) yield* makeWay(sql, caller, run)
           const { tenant, owner, now } = caller
           const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
           const state = stateRow({ status: "running", text: "", usage: Usage.zero })
@@ -83,7 +84,10 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
             update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
             where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
             returning ${runRows.columns}`
-          return run ? yield* snapshot(sql, run) : yield* new LeaseLost()
+          if (!run) return yield* new LeaseLost()
+          const others = sql`conversation_key = ${run.conversation_key} and key <> ${run.key} and status = 'running'`
+          for (const other of yield* lockIdleRuns(sql, caller, others)) yield* shutOut(sql, other)
+          return yield* snapshot(sql, run)
         }, transaction(sql))
       ),
 
@@ -128,6 +132,8 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
       ),
 
     get: (id) => scoped((caller) => get(caller, id)),
+
+    open: openRuns(sql),
 
     hasResult: (id, callId) =>
       scoped(
