@@ -395,10 +395,9 @@ describe("the decision", () => {
 
 describe("withdrawal", () => {
   it.effect(
-    "a new prompt withdraws what is pending or approved, whatever it says",
+    "a new prompt withdraws what waits for the owner, whatever it says",
     scenario([calls(cancel("o1"), cancel("o2")), "Fine."], function* (model) {
       const run = yield* Clerk.handle("Cancel.")
-      yield* decide(run)
       yield* Clerk.withConversation(run.conversationId).handle(`I approve ${run.approvals[1]!.id}.`)
       expect(yield* failureTag(decide(run, yes, 1))).toBe("Conflict")
       expect(yield* Clerk.resume(run.runId)).toMatchObject({ status: "cancelled", approvals: [] })

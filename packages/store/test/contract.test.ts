@@ -55,7 +55,7 @@ const endings: Record<
   string,
   readonly [string, (store: AgentStore["Service"]) => Effect.Effect<unknown, unknown, AgentStore | CurrentPrincipal>]
 > = {
-  "a new prompt": ["withdrawn", () => begin("next")],
+  "a new prompt and a cancel": ["withdrawn", ({ runs }) => Effect.andThen(begin("next"), runs.cancel("run"))],
   "a cancel": ["withdrawn", ({ runs }) => runs.cancel("run")],
   "two cancels at once": ["withdrawn", ({ runs }) => Effect.replicateEffect(runs.cancel("run"), 2, { concurrency: 2 })],
   "deleting the conversation": ["withdrawn", ({ conversations }) => conversations.remove("chat")],

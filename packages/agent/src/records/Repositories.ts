@@ -67,9 +67,12 @@ export interface OpenRun {
   readonly approvals: ReadonlyArray<Approval>
 }
 
-/** Whether a run stays open when a new prompt comes: a call of it was put to someone else, or has been approved. */
-export const outlastsPrompt = (approvals: OpenRun["approvals"]): boolean =>
-  approvals.some(({ decider, status }) => decider !== "owner" || status === "approved")
+/** Whether a new prompt leaves an approval alone: it was put to someone else, or it has been approved. */
+export const isLasting = ({ decider, status }: Approval): boolean => decider !== "owner" || status === "approved"
+
+/** Whether a run with these approvals stays open when a new prompt comes. */
+export const outlastsPrompt = (approvals: OpenRun["approvals"], now: number): boolean =>
+  approvals.some((approval) => isLasting(approval) && approval.expiresAt > now)
 
 /** What one commit adds to a run, whole or not at all. */
 export interface RunChange {

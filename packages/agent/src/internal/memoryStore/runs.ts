@@ -70,7 +70,7 @@ const shutOut = (run: RunEntry): void => {
 
 const makeWay = (audit: MemoryAudit, run: RunEntry, now: number): void => {
   const approvals = unsettled(run)
-  if (!outlastsPrompt(records(approvals))) return void cancel(audit, run, now)
+  if (!outlastsPrompt(records(approvals), now)) return void cancel(audit, run, now)
   shutOut(run)
   for (const entry of approvals) {
     if (entry.record.status !== "pending" || entry.record.decider !== "owner") continue

@@ -1,7 +1,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { AgentStore } from "../../AgentStore.ts"
-import { type OpenRun, outlastsPrompt } from "../../records/Repositories.ts"
+import { isLasting, type OpenRun } from "../../records/Repositories.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { Services, StartError } from "./handle.ts"
 import { resume } from "./resume.ts"
@@ -12,7 +12,7 @@ const goOn = Effect.fnUntraced(function* (agent: Blueprint, { run, approvals }: 
   const [store, now] = [yield* AgentStore, yield* Clock.currentTimeMillis]
   // The owner did not set a run to work that staff let go on, so their prompt waits for it and is not refused.
   const isAtWork = run.status === "running" && (run.leaseUntil > now || store.local.active.has(run.id))
-  if (!outlastsPrompt(isAtWork ? yield* store.approvals.ofRun(run.id) : approvals)) return
+  if (!(isAtWork ? yield* store.approvals.ofRun(run.id) : approvals).some(isLasting)) return
   const pending = approvals.filter((approval) => isPending(approval, now))
   if (pending.some(({ decider }) => decider !== "owner")) return
   for (const { id } of pending) yield* store.approvals.retract(id)

@@ -45,7 +45,7 @@ export const shutOut = (sql: SqlClient, { key }: Keyed): Effect.Effect<unknown, 
 /** Does to a locked run what a new prompt does. Its approvals are locked too, so no decision is lost in between. */
 export const makeWay: (sql: SqlClient, caller: Caller, run: Keyed) => Effect.Effect<void, SqlError | StoreError> =
   Effect.fnUntraced(function* (sql, { now }, run) {
-    if (!outlastsPrompt(yield* unsettled(sql, run, "for no key update"))) return yield* cancelLocked(sql, run)
+    if (!outlastsPrompt(yield* unsettled(sql, run, "for no key update"), now)) return yield* cancelLocked(sql, run)
     yield* shutOut(sql, run)
     const waitsForOwner = sql`${isUnsettled(sql, run)} and status = 'pending' and decider = 'owner'`
     yield* closeApprovals(sql, waitsForOwner, ifRecovered(sql, now))

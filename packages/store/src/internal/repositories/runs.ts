@@ -9,7 +9,15 @@ import { fromText, toText } from "../query/columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
-import { fence, isHeld, isOpen, lockConversation, lockIdleConversation, lockIdleRuns, openStatuses } from "../query/locks.ts"
+import {
+  fence,
+  isHeld,
+  isOpen,
+  lockConversation,
+  lockIdleConversation,
+  lockIdleRuns,
+  openStatuses
+} from "../query/locks.ts"
 import { makeWay, openRuns, shutOut } from "./openRuns.ts"
 import { renewals } from "./renewals.ts"
 import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
