@@ -295,7 +295,7 @@ describe("interrupts", () => {
   )
 
   it(
-    "a new message withdraws them, and cannot ride with an approval",
+    "a new message withdraws all but those of staff, and cannot ride with an approval",
     using(asking(call("refund")), async ({ chat, as, writes }) => {
       const ada = await chat()
       await ada.say("Refund")
@@ -303,7 +303,7 @@ describe("interrupts", () => {
       expect((await as("ada").post(route, both)).body.error.message).toContain("Send the approval first")
       await ada.say("Never mind", { resume: answers(ada.client) })
       expect([ada.shown().at(-1), ada.client.pendingInterrupts, writes]).toEqual(["assistant: Done.", [], []])
-      expect((await as("sam", { role: "staff" }).get("/approvals")).body.items).toEqual([])
+      expect((await as("sam", { role: "staff" }).get("/approvals")).body.items).toMatchObject([{ tool: "refund" }])
     })
   )
 
