@@ -28,6 +28,8 @@ export interface Options extends SpecMcp.ServerInfo {
   readonly publicUrl?: string | undefined
   /** The origins of other sites' pages that may call, such as `https://app.example.com`. */
   readonly allowedOrigins?: ReadonlyArray<string> | undefined
+  /** The OAuth scopes that clients are told to ask the issuer for. Some issuers, such as Entra, refuse a request for none. */
+  readonly scopes?: ReadonlyArray<string> | undefined
   /** How many sessions are kept before idle ones are ended. 10,000 unless set. */
   readonly maxSessions?: number | undefined
 }
@@ -37,8 +39,22 @@ const parseUrl = (option: string, text: string) => {
   throw new DeclarationError("McpApi", `${option} has "${text}", which is no web address; write https://host.`)
 }
 
+const checkScopes = (scopes: ReadonlyArray<string>, issuer: string | undefined) => {
+  // The characters of RFC 6749, section 3.3, none of which can end a header's quoted string.
+  const unfit = scopes.find((scope) => !/^[!#-[\]-~]+$/.test(scope))
+  if (unfit !== undefined) {
+    throw new DeclarationError(
+      "McpApi",
+      `scopes has ${JSON.stringify(unfit)}; list each scope by itself, with no space or quote.`
+    )
+  }
+  if (scopes.length > 0 && !issuer) {
+    throw new DeclarationError("McpApi", "scopes are asked of an issuer; give the Authentication its issuer.")
+  }
+}
+
 const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Options) {
-  const { path = "/mcp", publicUrl, allowedOrigins = [], maxSessions = 10_000 } = options
+  const { path = "/mcp", publicUrl, allowedOrigins = [], scopes = [], maxSessions = 10_000 } = options
   if (!(Number.isSafeInteger(maxSessions) && maxSessions >= 1)) {
     throw new DeclarationError("McpApi", "maxSessions must be an integer of at least 1.")
   }
@@ -47,6 +63,8 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
   const [router, authentication] = [yield* HttpRouter.HttpRouter, yield* Authentication]
   const endpoint = yield* makeEndpoint(serverOptions(mount, options), maxSessions)
   const [{ issuer }, limits] = [authentication, yield* ArgumentLimits]
+  checkScopes(scopes, issuer)
+  const scope = scopes.length > 0 ? `, scope="${scopes.join(" ")}"` : ""
   yield* waitForWrites
 
   const admit = Effect.fnUntraced(function* (request: HttpServerRequest) {
@@ -64,13 +82,17 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
       Effect.map((response) =>
         HttpServerResponse.setHeaders(response, {
           "cache-control": "no-store",
-          ...(issuer && response.status === 401 && { "www-authenticate": address.challenge(request) })
+          ...(issuer && response.status === 401 && { "www-authenticate": address.challenge(request) + scope })
         })
       )
     )
   )
   if (!issuer) return
-  const metadata = { authorization_servers: [issuer], bearer_methods_supported: ["header"] }
+  const metadata = {
+    authorization_servers: [issuer],
+    bearer_methods_supported: ["header"],
+    ...(scopes.length > 0 && { scopes_supported: scopes })
+  }
   yield* router.add("GET", address.metadataPath, (request) =>
     Effect.succeed(json({ resource: address.resource(request), ...metadata }))
   )

@@ -1,6 +1,7 @@
 import { discoverOAuthProtectedResourceMetadata } from "@modelcontextprotocol/sdk/client/auth.js"
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import { Effect, Layer } from "effect"
-import { HttpRouter } from "effect/http"
+import { HttpRouter, HttpServerResponse } from "effect/http"
 import { ArgumentLimits, Principal } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import { Authentication, RunsApi, SpecsApi } from "effect-spec-agents/http"
@@ -125,6 +126,45 @@ describe("signing in", () => {
       resource: `${url}/mcp`,
       authorization_servers: [issuer]
     })
+  })
+
+  test("the official client asks the issuer for the scopes that the server advertises", async () => {
+    const provider = await start(
+      HttpRouter.add("GET", "/.well-known/oauth-authorization-server", () =>
+        HttpServerResponse.json({
+          issuer: provider.url,
+          authorization_endpoint: `${provider.url}/authorize`,
+          token_endpoint: `${provider.url}/token`,
+          response_types_supported: ["code"],
+          code_challenge_methods_supported: ["S256"]
+        })
+      )
+    )
+    const scopes = ["https://shop.example.com/mcp/use", "offline_access"]
+    const { url } = await start(
+      shop(
+        { scopes },
+        Authentication.layer(() => undefined, { issuer: provider.url })
+      )
+    )
+    const sentTo = []
+    const authProvider = {
+      redirectUrl: "http://127.0.0.1/callback",
+      clientMetadata: { redirect_uris: ["http://127.0.0.1/callback"] },
+      clientInformation: () => ({ client_id: "client" }),
+      tokens: () => undefined,
+      saveCodeVerifier: () => {},
+      redirectToAuthorization: (address) => void sentTo.push(address)
+    }
+    const transport = new StreamableHTTPClientTransport(new URL("/mcp", url), { authProvider })
+    await expect(transport.send(initialize)).rejects.toThrow("Unauthorized")
+    expect(sentTo[0].searchParams.get("scope")).toBe(scopes.join(" "))
+    expect((await discoverOAuthProtectedResourceMetadata(`${url}/mcp`)).scopes_supported).toEqual(scopes)
+  })
+
+  test("scopes that cannot be advertised are refused at the start, with the cure", async () => {
+    await expect(start(shop({ scopes: ["read write"] }, withIssuer))).rejects.toThrow("each scope by itself")
+    await expect(start(shop({ scopes: ["read"] }))).rejects.toThrow("its issuer")
   })
 
   test("the metadata follows a router's prefix", async () => {

@@ -8,6 +8,7 @@ import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Jwk from "effect/jose/Jwk"
 import * as Jwt from "effect/jose/Jwt"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { NotPermitted, Principal } from "effect-spec-agents"
@@ -29,6 +30,8 @@ export interface TokenOptions {
   readonly mcpAudience?: string | undefined
   /** Marks a token as one for MCP by its claims, for an issuer that gives all its tokens one `aud`. */
   readonly isForMcp?: ((claims: Schema.JsonObject) => boolean) | undefined
+  /** How far the issuer's clock may differ from this server's, for `exp` and `nbf`. 5 seconds unless set. */
+  readonly clockTolerance?: Duration.Input | undefined
 }
 
 /** A secret, URL, issuer or audience cannot be used. The message says which, and the cure. */
@@ -63,32 +66,51 @@ const forMcpAlone = "The token was issued for MCP, and opens nothing else."
 const notForMcp =
   'The token was not issued for MCP. Use one whose "aud" is "mcp", or tell the server which tokens are, with mcpAudience or isForMcp.'
 
-export const bearer: (options: TokenOptions, verify: Verify) => Effect.Effect<Authenticator, AuthenticationSetupError> =
-  Effect.fnUntraced(function* ({ claims = Schema.Struct({}), issuer, audience, mcpAudience, isForMcp }, verify) {
-    if (mcpAudience !== undefined && mcpAudience === audience) {
-      const message = "mcpAudience and audience are the same. Tell such tokens apart by a claim, with isForMcp."
-      return yield* new AuthenticationSetupError({ message })
-    }
-    const namesMcp = (aud: string) => aud === mcpAudience || /(^|\/)mcp\/?$/.test(aud)
-    // An empty Struct keeps every key, and no claim may reach the principal unnamed.
-    const namesNone = "fields" in claims && Object.keys(claims.fields as object).length === 0
-    const attributesOf = Schema.decodeUnknownEffect(claims)
+/** Why a token that is genuine and in date is refused all the same, if it is. */
+export type Objection = (claims: Schema.JsonObject, surface: Surface) => string | undefined
 
-    const authenticate: Authenticator["authenticate"] = Effect.fnUntraced(function* ({ headers }, surface) {
-      if (headers["authorization"] === undefined) return Principal.anonymous
-      const token = /^bearer +(\S+)$/i.exec(headers["authorization"])?.[1]
-      if (token === undefined) return yield* refuse('The Authorization header must be "Bearer" and a token.')
-      const wanted = surface === "mcp" ? (mcpAudience ?? audience) : audience
-      const policy: Jwt.VerifyOptions = { issuer, audience: wanted, requiredClaims: ["sub", "exp"] }
-      const { claims, registeredClaims } = yield* Effect.catch(verify(token, policy), explain)
-      // A model holds a token for MCP. Elsewhere it would decide its user's approvals, and read hidden fields.
-      const isModels = [registeredClaims.aud ?? []].flat().some(namesMcp) || Boolean(isForMcp?.(claims))
-      if (isModels !== (surface === "mcp")) return yield* refuse(isModels ? forMcpAlone : notForMcp)
-      const attributes = namesNone ? {} : yield* Effect.catch(attributesOf(claims), explain)
-      return { ...attributes, id: registeredClaims.sub! }
+const toleranceOf = (input: Duration.Input = "5 seconds") =>
+  Duration.fromInput(input).pipe(
+    Option.filter((tolerance) => Duration.isFinite(tolerance) && !Duration.isNegative(tolerance)),
+    Option.match({
+      onSome: Effect.succeed,
+      onNone: () => new AuthenticationSetupError({ message: 'clockTolerance must be a duration, such as "5 seconds".' })
     })
-    return { issuer, authenticate }
+  )
+
+export const bearer: (
+  options: TokenOptions,
+  verify: Verify,
+  objection?: Objection
+) => Effect.Effect<Authenticator, AuthenticationSetupError> = Effect.fnUntraced(function* (options, verify, objection) {
+  const { claims = Schema.Struct({}), issuer, audience, mcpAudience, isForMcp } = options
+  const clockTolerance = yield* toleranceOf(options.clockTolerance)
+  if (mcpAudience !== undefined && mcpAudience === audience) {
+    const message = "mcpAudience and audience are the same. Tell such tokens apart by a claim, with isForMcp."
+    return yield* new AuthenticationSetupError({ message })
+  }
+  const namesMcp = (aud: string) => aud === mcpAudience || /(^|\/)mcp\/?$/.test(aud)
+  // An empty Struct keeps every key, and no claim may reach the principal unnamed.
+  const namesNone = "fields" in claims && Object.keys(claims.fields as object).length === 0
+  const attributesOf = Schema.decodeUnknownEffect(claims)
+
+  const authenticate: Authenticator["authenticate"] = Effect.fnUntraced(function* ({ headers }, surface) {
+    if (headers["authorization"] === undefined) return Principal.anonymous
+    const token = /^bearer +(\S+)$/i.exec(headers["authorization"])?.[1]
+    if (token === undefined) return yield* refuse('The Authorization header must be "Bearer" and a token.')
+    const wanted = surface === "mcp" ? (mcpAudience ?? audience) : audience
+    const policy: Jwt.VerifyOptions = { issuer, audience: wanted, clockTolerance, requiredClaims: ["sub", "exp"] }
+    const { claims, registeredClaims } = yield* Effect.catch(verify(token, policy), explain)
+    // A model holds a token for MCP. Elsewhere it would decide its user's approvals, and read hidden fields.
+    const isModels = [registeredClaims.aud ?? []].flat().some(namesMcp) || Boolean(isForMcp?.(claims))
+    if (isModels !== (surface === "mcp")) return yield* refuse(isModels ? forMcpAlone : notForMcp)
+    const objected = objection?.(claims, surface)
+    if (objected !== undefined) return yield* refuse(objected)
+    const attributes = namesNone ? {} : yield* Effect.catch(attributesOf(claims), explain)
+    return { ...attributes, id: registeredClaims.sub! }
   })
+  return { issuer, authenticate }
+})
 
 const hmac = Layer.provide(Mac.layerWebCrypto, SecureRandom.layerWebCrypto)
 
