@@ -18,6 +18,7 @@ import { migrations } from "./internal/tables/migrations.ts"
 import { runMigrations } from "./internal/tables/migrator.ts"
 import { makeNotes } from "./internal/repositories/notes.ts"
 import { makeOffers } from "./internal/repositories/offers.ts"
+import { makeOutbox } from "./internal/repositories/outbox.ts"
 import { makeRuns } from "./internal/repositories/runs.ts"
 import { makeSpend } from "./internal/repositories/spend.ts"
 import { BeforeStart, Maintenance } from "./Maintenance.ts"
@@ -68,6 +69,7 @@ const layerRepositories = (options: Options): Layer.Layer<AgentStore | Maintenan
         attachments: makeAttachments(sql, blobs),
         spend: makeSpend(sql),
         audit: makeAudit(sql),
+        outbox: makeOutbox(sql),
         connection: sql.transactionService,
         ping: ping(sql),
         hangUp,

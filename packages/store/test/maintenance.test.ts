@@ -33,8 +33,9 @@ const text = '\ufeffa\0"\ud800'
 
 /** Puts a row of the principal's into every table. A new table needs one here, or the tests below fail. */
 const fill = Effect.gen(function* () {
-  const { attachments, audit, conversations, keys, notes, runs, spend } = yield* AgentStore
+  const { attachments, audit, conversations, keys, notes, outbox, runs, spend } = yield* AgentStore
   const [owner, id] = [yield* currentOwner, crypto.randomUUID()]
+  yield* outbox.subscribe("hook", ["run.ended"], forever)
   const file = yield* Attachments.upload({ name: text, content: "Hello" })
   yield* conversations.create({ id: "chat", agent: "desk", metadata: { text } })
   const { run } = yield* attachments.attach("chat", [file.id], begin())
@@ -61,7 +62,7 @@ const fill = Effect.gen(function* () {
 
 /** Those of the tables that hold owners' records. */
 const rows = Maintenance.use(({ status }) =>
-  Effect.map(status, ({ rows }) => Struct.omit(rows, ["migrations", "offers"]))
+  Effect.map(status, ({ rows }) => Struct.omit(rows, ["migrations", "offers", "destinations"]))
 )
 const exported = (owner) => Maintenance.use(({ exportOwner }) => Stream.runCollect(exportOwner(owner)))
 const emptied = SqlClient.use((sql) => Effect.andThen(sql`drop schema public cascade`, sql`create schema public`))
@@ -92,6 +93,7 @@ describe.each(databases)("$name", (database) => {
         expect(byTable).toMatchObject({
           conversations: [{ owner_id: ada.id, metadata: { text } }],
           notes: [{ content: text }],
+          notifications: [{ body: { type: "run.ended", data: { ownerId: ada.id } } }],
           attachments: [{ body: { name: text }, blob_id: byTable.contents[0].blob_id }],
           contents: [{ base64: btoa("Hello") }],
           audit: [{ body: { arguments: { text } } }]
@@ -166,6 +168,21 @@ describe.each(databases)("$name", (database) => {
         expect(yield* as(ada)(all(store.conversations.messages("chat")))).toHaveLength(2)
         expect(yield* purgeMemory({ agent: "other" })).toEqual({ notes: 1 })
         expect(yield* purgeMemory({})).toEqual({ notes: 1 })
+      })
+    )
+
+    it.effect(
+      "pruning takes the old notifications that are dead or have no destination, and leaves those on their way",
+      onNewStore(function* () {
+        const [{ pruneRuns }, { outbox }] = [yield* Maintenance, yield* AgentStore]
+        const add = outbox.add({ type: "budget.reached", data: { ownerId: "ada", budget: "daily" } })
+        const kill = Effect.flatMap(outbox.take("dead", 1, 0), ([taken]) => outbox.failed(taken, "No", undefined))
+        for (const name of ["dead", "waiting"]) yield* outbox.subscribe(name, ["budget.reached"], forever)
+        yield* outbox.subscribe("removed", ["budget.reached"], (yield* Clock.currentTimeMillis) + minute)
+        yield* Effect.all([add, kill, TestClock.adjust("2 days"), add, kill])
+        expect(yield* pruneRuns({ olderThan: "1 day" })).toEqual({ runs: 0, notifications: 2 })
+        const left = yield* as({ id: "ada" })(all(outbox.list({})))
+        expect(left.map(({ destination }) => destination).sort()).toEqual(["dead", "waiting", "waiting"])
       })
     )
 

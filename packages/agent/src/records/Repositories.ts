@@ -19,6 +19,7 @@ import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
 import type { OfferRepository } from "./OfferRepository.ts"
+import type { OutboxRepository } from "./OutboxRepository.ts"
 
 /** The run was cancelled or taken over, so this worker committed nothing. */
 export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
@@ -232,6 +233,7 @@ export interface Repositories {
   readonly attachments: AttachmentRepository
   readonly spend: SpendRepository
   readonly audit: AuditRepository
+  readonly outbox: OutboxRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
   /** Fails while the store does not answer. `/health` asks it. */

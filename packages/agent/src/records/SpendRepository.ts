@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import type { PageSource } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
+import type { Notice } from "./Notice.ts"
 import type { Owner } from "./Records.ts"
 import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
@@ -79,6 +80,8 @@ export interface SpendRepository {
    * have too little left, so none on success.
    */
   readonly reserve: (spend: Spend, holds: ReadonlyArray<Hold>) => Scoped<ReadonlyArray<string>>
+  /** Puts a notice in the outbox, unless it has been said that this account reached this limit. */
+  readonly reached: (hold: Hold, notice: Notice) => Scoped<void>
   /** Replaces a reserved call's figures, and adds to each account, by id, what the call took beyond its hold. */
   readonly settle: (spend: Spend, differences: ReadonlyMap<string, number>) => Scoped<void>
   /** Makes a run's reserved calls `estimated`, at what they reserved. A late `settle` still corrects them. */

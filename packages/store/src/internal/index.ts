@@ -2,3 +2,4 @@
 export * from "./query/columns.ts"
 export { noSqlStore, queryFailed } from "./query/failure.ts"
 export * from "./query/reader.ts"
+export { insertNotices } from "./repositories/outbox.ts"

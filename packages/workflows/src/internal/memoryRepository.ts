@@ -14,7 +14,7 @@ interface Row {
 }
 
 export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, AgentStore> = AgentStore.useSync(
-  ({ approvals }): WorkflowRepository => {
+  ({ approvals, outbox }): WorkflowRepository => {
     const rows = new Map<string, Row>()
     const keyed = new Map<string, Row>()
 
@@ -81,13 +81,13 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
           return record?.turn === turn && isOpen(record)
         }),
       release: () => Effect.void,
-      put: (id, turn, entry) =>
+      put: (id, turn, entry, notices = []) =>
         change(id, turn, ({ entries, watched }) => {
           entries.set(entry.id, entry)
           if (entry.approvalId === undefined) watched.delete(entry.id)
           else watched.set(entry.id, entry.approvalId)
           return { tries: 0 }
-        }),
+        }).pipe(Effect.tap((isPut) => Effect.forEach(isPut ? notices : [], outbox.add))),
       answer: (id, entry) =>
         change(id, undefined, (row) => {
           if (row.entries.get(entry.id)?.status !== "waiting") return undefined

@@ -9,7 +9,14 @@ import { makeBranch } from "./branch.ts"
 import { type AnswerReader, type Frame, makeAllowance, parked, type Pass } from "./frame.ts"
 import { asBranch, inTime, olderThan } from "./nesting.ts"
 import { toState } from "./outcome.ts"
-import type { Entry, ExecutionRecord, Failure, State, WorkflowRepository } from "./records.ts"
+import {
+  entryNotices,
+  type Entry,
+  type ExecutionRecord,
+  type Failure,
+  type State,
+  type WorkflowRepository
+} from "./records.ts"
 import { makeReplay } from "./replay.ts"
 
 /** A workflow whose needs were settled by the type of the Layer that serves it. */
@@ -127,7 +134,9 @@ export const runPass: (
 ) => Effect.Effect<Rest | undefined, StoreError, PassServices> = Effect.fnUntraced(
   function* (repository, workflow, record) {
     const entries = yield* repository.entries(record.id)
-    const ending = yield* runCode(workflow, record, entries, (entry) => repository.put(record.id, record.turn, entry))
+    const ending = yield* runCode(workflow, record, entries, (entry) =>
+      repository.put(record.id, record.turn, entry, entryNotices(record, entry))
+    )
     switch (ending._tag) {
       case "dropped":
         return undefined

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { Owner, Time } from "#agent"
+import { type Notice, Owner, Time, whose } from "#agent"
 
 // The engine is told only an execution's id. All that is its owner's is here, where it can be exported and erased.
 
@@ -94,8 +94,8 @@ export interface WorkflowRepository {
   readonly renew: (id: string, turn: number) => Stored<boolean>
   /** Says that it is over. Erasing its owner waits for that, or for its lease to run out. */
   readonly release: (id: string, turn: number) => Stored<void>
-  /** Adds or replaces an entry, if the execution is at `turn`. */
-  readonly put: (id: string, turn: number, entry: Entry) => Stored<boolean>
+  /** Adds or replaces an entry, if the execution is at `turn`. The notices go to the outbox with it. */
+  readonly put: (id: string, turn: number, entry: Entry, notices?: ReadonlyArray<Notice>) => Stored<boolean>
   /** Replaces an entry that is `waiting`, and makes the execution due. Of several at once, one gets `true`. */
   readonly answer: (id: string, entry: Entry) => Stored<boolean>
   /** Sets the state, if the execution is at `turn` or none is given. One that is due stays `running`, not `waiting`. */
@@ -115,3 +115,9 @@ export const blockOf = ({ status, turn, blocked }: ExecutionRecord): Failure | u
   status === "waiting" && blocked?.turn === turn ? { code: blocked.code, message: blocked.message } : undefined
 
 export const isOpen = ({ status }: Pick<State, "status">): boolean => status === "running" || status === "waiting"
+
+/** What storing an entry causes. */
+export const entryNotices = ({ id, owner }: Pick<ExecutionRecord, "id" | "owner">, entry: Entry): Array<Notice> =>
+  entry.kind === "human" && entry.status === "waiting"
+    ? [{ type: "workflow.question", data: { ...whose(owner), executionId: id, questionId: entry.id } }]
+    : []

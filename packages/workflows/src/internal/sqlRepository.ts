@@ -4,7 +4,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { RowSecurity } from "effect-spec-agents"
 import type { Owner } from "#agent"
-import { fromText, queryFailed, reader, toText } from "#store"
+import { fromText, insertNotices, queryFailed, reader, toText } from "#store"
 import { Entry, ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
@@ -124,17 +124,20 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
         )
       ),
 
-    put: (id, turn, entry) =>
-      changed(sql`
+    put: Effect.fnUntraced(function* (id, turn, entry, notices = []) {
+      const told = insertNotices(sql, notices, yield* Clock.currentTimeMillis, sql`exists (select from held)`)
+      return yield* changed(sql`
         with held as (
           update ${executions} set tries = 0, version = version + 1 where ${open(id, turn)} returning key, tenant_id)
+          ${notices.length > 0 ? sql`, told as (${told})` : sql``}
         insert into ${steps} (execution_key, id, status, run_id, approval_id, wake_at, body)
         select key, ${entry.id}, ${entry.status}, ${entry.runId ?? null}::text, ${entry.approvalId ?? null}::text,
           ${wakeAt(entry)}, ${JSON.stringify(entry)}
         from held
         on conflict (execution_key, id) do update set status = excluded.status, run_id = excluded.run_id,
           approval_id = excluded.approval_id, wake_at = excluded.wake_at, body = excluded.body
-        returning 1`),
+        returning 1`)
+    }),
 
     answer: (id, entry) =>
       changed(sql`

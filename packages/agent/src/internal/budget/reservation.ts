@@ -3,7 +3,8 @@ import { mostOutputTokens, type Tariff, tariffOf } from "#models"
 import { Usage } from "effect-spec-agents/tools"
 import { BudgetExceededError } from "../../BudgetExceededError.ts"
 import type { ModelRequest } from "../../Capability.ts"
-import type { Scoped } from "../../records/Scoped.ts"
+import { whose } from "../../records/Notice.ts"
+import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 import { RunError } from "../../RunError.ts"
 import type { Hold, Spend, SpendRepository } from "../../records/SpendRepository.ts"
 import { accountOf, type Budget, type Drawing, scaleOf } from "./budgets.ts"
@@ -58,7 +59,10 @@ export const reserve: (
 
     const [short] = yield* repository.reserve(most, [...holds.values()])
     if (short !== undefined) {
-      const { budget, amount } = holds.get(short)!
+      const hold = holds.get(short)!
+      const { budget, amount } = hold
+      const data = { ...whose(yield* currentOwner), runId: call.runId, budget: budget.name }
+      yield* repository.reached(hold, { type: "budget.reached", data })
       return yield* new BudgetExceededError({ budget, needed: amount / scaleOf(budget) })
     }
     return (spend: Spend) =>

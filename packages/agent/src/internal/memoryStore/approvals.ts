@@ -3,10 +3,10 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Conflict, NotFound } from "effect-spec-agents"
 import { isOpenApproval } from "../../records/closingRecords.ts"
+import { approvalNotice, decisionNotice } from "../../records/Notice.ts"
 import type { Approval, Owner } from "../../records/Records.ts"
 import { type ApprovalRepository, approvalRetentionMillis, type ApproverRight } from "../../records/Repositories.ts"
-import type { MemoryAudit } from "./audit.ts"
-import { close, closeLapsed } from "./closing.ts"
+import { close, closeLapsed, type Logs } from "./closing.ts"
 import { copy } from "./jsonCopy.ts"
 import {
   type ApprovalEntry,
@@ -37,7 +37,7 @@ const everyonesPending = (tenants: MemoryState["tenants"]): ReadonlyArray<Approv
     [...approvals.values()].filter(({ record }) => record.status === "pending")
   )
 
-export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: MemoryAudit): ApprovalRepository => ({
+export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, logs: Logs): ApprovalRepository => ({
   get: (id) => scoped((view) => find(view.approvals, id, "approval", recordOf)),
   ofRun: (runId) =>
     scoped(({ runs }) => {
@@ -61,6 +61,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
           return Effect.fail(new Conflict({ message: "This approval was decided or withdrawn, or has expired." }))
         approval.record = { ...approval.record, status, decision: copy(decision) }
         approval.unheededSince = decision.at
+        logs.outbox.add(decisionNotice(approval.record, decision.by), now)
         return Effect.succeed(approval.record)
       })
     ),
@@ -70,7 +71,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
       if (entry?.record.owner.id !== owner.id) return new NotFound({ message: "There is no such approval." })
       const run = runs.get(entry.record.runId ?? "")
       if (isOpenApproval(entry.record) && !(run && isHeld(run.record, now))) {
-        close(audit, entry, now, run)
+        close(logs, entry, now, run)
         entry.unheededSince = now
       }
       return recordOf(entry)
@@ -85,7 +86,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
     scoped(({ approvals, asked, owner, now }) => {
       for (const entry of asked) {
         if (entry.record.expiresAt + approvalRetentionMillis <= now) {
-          close(audit, entry, now)
+          close(logs, entry, now)
           asked.delete(entry)
           approvals.delete(entry.record.id)
         } else if (entry.isCurrent && entry.record.callId === approval.callId) {
@@ -98,6 +99,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
       const entry = { record: { ...copy(approval), owner }, isCurrent: true }
       asked.add(entry)
       approvals.set(approval.id, entry)
+      logs.outbox.add(approvalNotice("requested", entry.record), now)
       return Effect.succeed(entry.record)
     }),
   usable: (tool) => scoped((view) => Effect.succeed(records(usable(view)).filter((record) => record.tool === tool))),
@@ -107,7 +109,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
       if (entry) entry.record = { ...entry.record, status: "used" }
       return Effect.succeed(entry !== undefined)
     }),
-  expire: Effect.map(Clock.currentTimeMillis, (now) => tenants.forEach((tenant) => closeLapsed(audit, tenant, now))),
+  expire: Effect.map(Clock.currentTimeMillis, (now) => tenants.forEach((tenant) => closeLapsed(logs, tenant, now))),
   kinds: (agents) =>
     Effect.sync(() =>
       Array.dedupe(
@@ -127,7 +129,7 @@ export const makeMemoryApprovals = ({ scoped, tenants }: MemoryState, audit: Mem
           record.id !== (id ?? record.id)
         )
           continue
-        close(audit, entry, now)
+        close(logs, entry, now)
         entry.unheededSince = now
       }
     })

@@ -1,8 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { ConversationRepository } from "../../records/Repositories.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
-import type { MemoryAudit } from "./audit.ts"
-import { cancel } from "./closing.ts"
+import { cancel, type Logs } from "./closing.ts"
 import { copy } from "./jsonCopy.ts"
 import {
   type ConversationEntry,
@@ -30,7 +29,7 @@ export const newConversation = (
   runs: []
 })
 
-export const makeMemoryConversations = ({ scoped }: MemoryState, audit: MemoryAudit): ConversationRepository => ({
+export const makeMemoryConversations = ({ scoped }: MemoryState, logs: Logs): ConversationRepository => ({
   create: (conversation) =>
     scoped(({ conversations, now }) => {
       if (conversations.has(conversation.id)) return Effect.fail(duplicate("conversation"))
@@ -56,7 +55,7 @@ export const makeMemoryConversations = ({ scoped }: MemoryState, audit: MemoryAu
     scoped((view) =>
       find(view.conversations, id, "conversation", ({ runs }) => {
         if (runs.some(({ record }) => isHeld(record, view.now))) return Effect.fail(busy())
-        for (const run of runs) cancel(audit, run, view.now)
+        for (const run of runs) cancel(logs, run, view.now)
         for (const run of runs.flatMap(withSubRuns)) {
           for (const { record } of run.branches) view.conversations.delete(record.id)
           for (const { record } of run.approvals) view.approvals.delete(record.id)

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
 import { Conflict } from "effect-spec-agents"
 import { Usage } from "effect-spec-agents/tools"
+import { commitNotices } from "../../records/Notice.ts"
 import type { DueRun, Owner, RunRecord } from "../../records/Records.ts"
 import {
   LeaseLost,
@@ -15,10 +16,9 @@ import {
 import type { StoreError } from "../../records/Scoped.ts"
 import { conversationIsBusy as busy } from "../process/heldHere.ts"
 import { copy } from "./jsonCopy.ts"
-import { cancel, close, wrapUp } from "./closing.ts"
+import { cancel, close, type Logs, wrapUp } from "./closing.ts"
 import { newConversation } from "./conversations.ts"
 import type { MemoryKeys } from "./keys.ts"
-import type { MemoryAudit } from "./audit.ts"
 import type { MemorySpend } from "./spend.ts"
 import {
   type ConversationEntry,
@@ -68,13 +68,13 @@ const shutOut = (run: RunEntry): void => {
   if (run.record.status === "running") run.record = { ...run.record, epoch: run.record.epoch + 1 }
 }
 
-const makeWay = (audit: MemoryAudit, run: RunEntry, now: number): void => {
+const makeWay = (logs: Logs, run: RunEntry, now: number): void => {
   const approvals = unsettled(run)
-  if (!outlastsPrompt(records(approvals), now)) return void cancel(audit, run, now)
+  if (!outlastsPrompt(records(approvals), now)) return void cancel(logs, run, now)
   shutOut(run)
   for (const entry of approvals) {
     if (entry.record.status !== "pending" || entry.record.decider !== "owner") continue
-    close(audit, entry, now)
+    close(logs, entry, now)
     entry.unheededSince = now
   }
 }
@@ -121,7 +121,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
 export const makeMemoryRuns = (
   { scoped, tenants }: MemoryState,
   keys: MemoryKeys,
-  audit: MemoryAudit,
+  logs: Logs,
   spend: MemorySpend
 ): RunRepository => ({
   begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, key) =>
@@ -135,7 +135,7 @@ export const makeMemoryRuns = (
           if (earlier.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
           if (runs.has(id)) return Effect.fail(duplicate("run"))
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
-          for (const run of earlier) makeWay(audit, run, now)
+          for (const run of earlier) makeWay(logs, run, now)
           const seq = Math.max(1, conversation.messages.length)
           conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
           conversation.record = { ...conversation.record, updatedAt: now }
@@ -143,6 +143,7 @@ export const makeMemoryRuns = (
           const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
           const run: RunEntry = {
             record: master ? { ...record, master: copy(master) } : record,
+            owner,
             conversation,
             firstSeq: seq,
             steps: new Map(),
@@ -178,8 +179,9 @@ export const makeMemoryRuns = (
         if (what !== undefined) return Effect.fail(duplicate(what))
         apply(view, run, change)
         if (used) used.record = { ...used.record, status: "used" }
-        change.audit?.forEach(audit.add)
-        if (!isOpen(run.record)) wrapUp(audit, run, view.now)
+        change.audit?.forEach(logs.audit.add)
+        for (const notice of commitNotices(view.owner, worker.id, change)) logs.outbox.add(notice, view.now)
+        if (!isOpen(run.record)) wrapUp(logs, run, view.now)
         for (const call of change.spend ?? []) spend.add(view.owner, call)
         return Effect.void
       })
@@ -197,7 +199,7 @@ export const makeMemoryRuns = (
         return Effect.void
       })
     ),
-  cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(audit, run, view.now)))),
+  cancel: (id) => scoped((view) => find(view.runs, id, "run", (run) => Effect.succeed(cancel(logs, run, view.now)))),
   get: (id) => scoped((view) => find(view.runs, id, "run", recordOf)),
   open: (conversationId) =>
     scoped(({ conversations }) =>

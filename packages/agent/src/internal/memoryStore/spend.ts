@@ -4,6 +4,7 @@ import { Usage } from "effect-spec-agents/tools"
 import type { Owner } from "../../records/Records.ts"
 import { currentOwner, type Scoped } from "../../records/Scoped.ts"
 import type { Spend, SpendDimension, SpendRepository, SpendTotal } from "../../records/SpendRepository.ts"
+import type { MemoryOutbox } from "./outbox.ts"
 import { ensure } from "./state.ts"
 
 interface Row {
@@ -42,9 +43,10 @@ export interface MemorySpend {
   readonly add: (owner: Owner, spend: Spend) => void
 }
 
-export const makeMemorySpend = (): MemorySpend => {
+export const makeMemorySpend = (outbox: MemoryOutbox): MemorySpend => {
   const runs = new Map<string, Array<Row>>()
   const used = new Map<string, number>()
+  const reached = new Map<string, number>()
   /** What each reserved call holds, by account. */
   const held = new Map<Row, ReadonlyMap<string, number>>()
 
@@ -72,6 +74,13 @@ export const makeMemorySpend = (): MemorySpend => {
         for (const { account, amount } of holds) charge(account.id, amount)
         held.set(add(owner, spend), new Map(holds.map(({ account, amount }) => [account.id, amount])))
         return []
+      }),
+
+    reached: ({ account, limit }, notice) =>
+      Effect.flatMap(currentOwner, () => {
+        if (reached.get(account.id) === limit) return Effect.void
+        reached.set(account.id, limit)
+        return outbox.repository.add(notice)
       }),
 
     settle: (spend, differences) =>

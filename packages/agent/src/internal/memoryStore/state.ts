@@ -22,6 +22,7 @@ export interface ConversationEntry {
 
 export interface RunEntry {
   record: RunRecord
+  readonly owner: Owner
   readonly conversation: ConversationEntry
   /** The `seq` of its prompt. */
   readonly firstSeq: number

@@ -91,10 +91,11 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
     pruneRuns: Effect.fnUntraced(function* (options) {
       const [before, now] = [yield* cutoff(options.olderThan), yield* Clock.currentTimeMillis]
       const { end, rows } = prunable(sql, before, now, options.dryRun ?? false)
-      const { approvals, ...counts } = yield* deleting(options, (table) => rows[table], end)
+      const { approvals, notifications, ...counts } = yield* deleting(options, (table) => rows[table], end)
       return {
         ...counts,
         ...(approvals && { approvals }),
+        ...(notifications && { notifications }),
         ...(yield* withLoginRole(options, (options) => pruneExecutions(sql, before, options)))
       }
     }),

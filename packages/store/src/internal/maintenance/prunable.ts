@@ -7,6 +7,7 @@ import { withSubRuns } from "../repositories/approvals.ts"
 import { cancel } from "../repositories/cancellation.ts"
 import { closeLapsed, isOpenApproval } from "../repositories/closing.ts"
 import { isOpen } from "../query/locks.ts"
+import { isUndeliverable } from "../repositories/outbox.ts"
 import type { Keyed } from "../repositories/rows.ts"
 import { transaction } from "../query/statements.ts"
 
@@ -45,7 +46,7 @@ export interface Prunable {
   readonly rows: Readonly<Record<string, Fragment>>
 }
 
-/** The runs that began by `before` and are over, and likewise the approvals outside runs. */
+/** The runs that began by `before` and are over, and likewise the approvals outside runs and undeliverable notifications. */
 export const prunable = (sql: SqlClient, before: number, now: number, dryRun: boolean): Prunable => {
   const stale = isStale(sql, before, now)
   const hasEnded = sql`(not ${isOpen(sql)} or ${dryRun ? stale : sql`false`})`
@@ -58,7 +59,8 @@ export const prunable = (sql: SqlClient, before: number, now: number, dryRun: bo
     }),
     rows: {
       runs: sql`created_at <= ${before} and ${hasEnded} and not ${isAwaited(sql)}`,
-      approvals: sql`run_key is null and created_at <= ${before} and (status = 'used' or ${hasLapsed})`
+      approvals: sql`run_key is null and created_at <= ${before} and (status = 'used' or ${hasLapsed})`,
+      notifications: sql`created_at <= ${before} and ${isUndeliverable(sql, now)}`
     }
   }
 }

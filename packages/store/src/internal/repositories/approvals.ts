@@ -3,9 +3,16 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
-import { type ApprovalKind, type ApprovalRepository, approvalRetentionMillis } from "#agent"
+import {
+  type ApprovalKind,
+  approvalNotice,
+  type ApprovalRepository,
+  approvalRetentionMillis,
+  decisionNotice
+} from "#agent"
 import { closeApprovals, closeInBatches, closeLapsed, hasNoWorker, isOpenApproval } from "./closing.ts"
 import { fromText, toText } from "../query/columns.ts"
+import { notify } from "./outbox.ts"
 import { approvalRow, approvalRows, type RunApprovalRow } from "./rows.ts"
 import { type Caller, found, own, page, scoped, standalone, sweep, transaction } from "../query/statements.ts"
 
@@ -81,7 +88,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           yield* sql`
             update spec_agents_approvals set ${sql.update(decided)}, unheeded_since = ${ifRecovered(sql, decision.at)}
             where ${inTenant(caller, id)}`
-          return yield* decode({ ...row, ...decided })
+          const approval = yield* decode({ ...row, ...decided })
+          yield* notify(sql, [decisionNotice(approval, decision.by)])
+          return approval
         }, transaction(sql))
       ),
 
@@ -119,7 +128,9 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
           const isPast = sql`run_key is null and expires_at <= ${now - approvalRetentionMillis}`
           yield* closeLapsed(sql, isPast)
           yield* sql`${sweep(sql, "spec_agents_approvals", sql`${isPast} and not ${isOpenApproval(sql)}`)}`
-          return yield* decode(current!)
+          const standing = yield* decode(current!)
+          if (standing.id === approval.id) yield* notify(sql, [approvalNotice("requested", standing)])
+          return standing
         }, transaction(sql))
       ),
 

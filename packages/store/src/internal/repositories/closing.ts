@@ -4,11 +4,12 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import * as Struct from "effect/Struct"
-import { closingRecord, type Opening } from "#agent"
+import { type Approval, approvalNotice, closedStatus, closingRecord, type Opening } from "#agent"
 import { insertAudit } from "./auditRows.ts"
 import { fromText } from "../query/columns.ts"
 import { isHeld } from "../query/locks.ts"
 import { openingRecord } from "./openingRecord.ts"
+import { insertNotices } from "./outbox.ts"
 import type { RunApprovalRow } from "./rows.ts"
 import { transaction } from "../query/statements.ts"
 
@@ -17,7 +18,18 @@ export const isOpenApproval = (sql: SqlClient): Fragment => sql`status in ('pend
 
 type ClosedRow = Pick<
   RunApprovalRow,
-  "id" | "tenant_id" | "owner_id" | "run_id" | "call_id" | "agent" | "tool" | "status" | "decision" | "expires_at"
+  | "id"
+  | "tenant_id"
+  | "owner_id"
+  | "run_id"
+  | "call_id"
+  | "agent"
+  | "tool"
+  | "decider"
+  | "body"
+  | "status"
+  | "decision"
+  | "expires_at"
 > & { readonly opening: string | null }
 
 const toOpening = (text: string): Opening => {
@@ -26,23 +38,20 @@ const toOpening = (text: string): Opening => {
   return { ...Struct.pick(kept, ["ipAddress", "arguments", "truncated"]), transport, name: fromText(name) }
 }
 
-const recordOf = (row: ClosedRow, now: number) =>
-  closingRecord(
-    {
-      id: fromText(row.id),
-      owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
-      ...(row.run_id !== null && { runId: fromText(row.run_id) }),
-      callId: fromText(row.call_id),
-      ...(row.agent !== null && { agent: fromText(row.agent) }),
-      tool: fromText(row.tool),
-      ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
-      expiresAt: row.expires_at
-    },
-    row.opening === null ? undefined : toOpening(row.opening),
-    now
-  )
+const toApproval = (row: ClosedRow) => ({
+  id: fromText(row.id),
+  owner: { tenantId: fromText(row.tenant_id), id: fromText(row.owner_id) },
+  ...(row.run_id !== null && { runId: fromText(row.run_id) }),
+  callId: fromText(row.call_id),
+  ...(row.agent !== null && { agent: fromText(row.agent) }),
+  ...Struct.pick(JSON.parse(row.body) as Pick<Approval, "rootRunId">, ["rootRunId"]),
+  tool: fromText(row.tool),
+  decider: row.decider,
+  ...(row.decision !== null && { decision: JSON.parse(row.decision) }),
+  expiresAt: row.expires_at
+})
 
-/** Ends the open approvals that meet a condition, each with its audit record, and counts them. It needs a transaction. */
+/** Ends the open approvals that meet a condition, each with its audit record and notice, and counts them. It needs a transaction. */
 export const closeApprovals: (
   sql: SqlClient,
   where: Fragment,
@@ -57,11 +66,16 @@ export const closeApprovals: (
     set unheeded_since = ${unheededSince},
       status = case when ${hasServed} then 'used' when expires_at <= ${now} then 'expired' else 'withdrawn' end
     where ${where} and ${isOpenApproval(sql)}
-    returning id, tenant_id, owner_id, call_id, agent, tool, status, decision, expires_at,
+    returning id, tenant_id, owner_id, call_id, agent, tool, decider, status, body, decision, expires_at,
       (select id from spec_agents_runs where key = run_key) as run_id,
       (select json_build_array(r.transport, r.name, r.body)::text from ${sql.literal(openingRecord)}) as opening`
-  const records = rows.filter(({ status }) => status !== "used").map((row) => recordOf(row, now))
-  if (records.length > 0) yield* sql`${insertAudit(sql, records, sql`true`)}`
+  const closed = rows.filter(({ status }) => status !== "used")
+  const records = closed.map((row) =>
+    closingRecord(toApproval(row), row.opening === null ? undefined : toOpening(row.opening), now)
+  )
+  const notices = closed.map(toApproval).map((approval) => approvalNotice(closedStatus(approval, now), approval))
+  if (closed.length > 0)
+    yield* sql`with notices as (${insertNotices(sql, notices, now)}) ${insertAudit(sql, records, sql`true`)}`
   return rows.length
 })
 

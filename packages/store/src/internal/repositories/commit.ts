@@ -1,8 +1,9 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment, Statement } from "effect/sql/Statement"
-import type { RunChange, RunRecord } from "#agent"
+import { commitNotices, type RunChange, type RunRecord } from "#agent"
 import { insertAudit } from "./auditRows.ts"
-import { toText } from "../query/columns.ts"
+import { fromText, toText } from "../query/columns.ts"
+import { insertNotices } from "./outbox.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
 import { insertSpend } from "./spend.ts"
 import { type Caller, own } from "../query/statements.ts"
@@ -63,6 +64,8 @@ export const commitStatement = (
   ]
   const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
+  const owner = { tenantId: fromText(caller.tenant), id: fromText(caller.owner) }
+  const notices = commitNotices(owner, worker.id, { approvals, ...(state && { state }) })
 
   const parts = [
     useApproval !== undefined &&
@@ -95,6 +98,7 @@ export const commitStatement = (
       ),
     lastId !== undefined && append(sql, "events", "run_key", [{ last_id: lastId, body: JSON.stringify(events) }]),
     audit.length > 0 && sql`audit as (${insertAudit(sql, audit, sql`exists (select from run)`)})`,
+    notices.length > 0 && sql`notices as (${insertNotices(sql, notices, caller.now, sql`exists (select from run)`)})`,
     spend.length > 0 && sql`spend as (${insertSpend(sql, caller, spend, sql`exists (select from run)`)})`
   ]
   return sql`with ${sql.csv(parts.filter((part) => !!part))} select run_key as key from run`

@@ -7,6 +7,7 @@ import type { Usage } from "effect-spec-agents/tools"
 import { type Balance, Spend, type SpendRepository, SpendTotal } from "#agent"
 import { fromText, toText } from "../query/columns.ts"
 import { reader } from "../query/reader.ts"
+import { insertNotices } from "./outbox.ts"
 import { type Caller, insertIf, page, scoped, transaction } from "../query/statements.ts"
 
 const figuresOf = ({ status, usage, usd }: Spend) => ({
@@ -126,6 +127,17 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
           Effect.catchTag("Short", ({ accounts }) => Effect.succeed(accounts))
         )
       }),
+
+    reached: ({ account: { id, owner }, limit }, notice) =>
+      scoped(({ now }) =>
+        sql`
+          with marked as (
+            insert into spec_agents_budgets as account (id, tenant_id, owner_id, used, reached)
+            values (${toText(id)}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 0, ${limit})
+            on conflict (id) do update set reached = excluded.reached
+            where account.reached is distinct from excluded.reached returning 1)
+          ${insertNotices(sql, [notice], now, sql`exists (select from marked)`)}`.pipe(Effect.asVoid, transaction(sql))
+      ),
 
     settle: (spend, differences) =>
       scoped((caller) => {

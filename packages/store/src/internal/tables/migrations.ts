@@ -6,6 +6,7 @@ import { auditTables } from "./audit.ts"
 import { conversationTables } from "./conversations.ts"
 import { keyTables } from "./keys.ts"
 import { notesTables } from "./notes.ts"
+import { outboxTables } from "./outbox.ts"
 import { runTables } from "./runs.ts"
 import { spendTables } from "./spend.ts"
 import { workflowLeases, workflowTables } from "./workflow.ts"
@@ -51,5 +52,6 @@ export const migrations: ReadonlyArray<Migration> = [
     // The long scan comes first, before the approvals are locked.
     statements: [maskAuditedNotes, ...approvalEndings]
   },
-  { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] }
+  { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] },
+  { id: 4, name: "notifications", additive: true, statements: outboxTables }
 ]
