@@ -2,7 +2,7 @@
 import "core-js/es/map/group-by.js"
 import "core-js/es/object/group-by.js"
 import "core-js/es/promise/with-resolvers.js"
-import { defineConfig } from "vitest/config"
+import { defaultExclude, defineConfig } from "vitest/config"
 
 const all = ["packages/*/test/**/*.test.ts", "examples/*/test/**/*.test.ts", "docs/test/*.test.ts"]
 const mockingModules = ["packages/agent/test/mcpServers.test.ts", "packages/models/test/configuration.test.ts"]
@@ -16,7 +16,10 @@ export default defineConfig({
     execArgv: ["--liftoff-only"],
     // Loading Effect afresh for each file would take longer than the tests do.
     projects: [
-      { extends: true, test: { name: "shared", include: all, exclude: mockingModules, isolate: false } },
+      {
+        extends: true,
+        test: { name: "shared", include: all, exclude: [...mockingModules, ...defaultExclude], isolate: false }
+      },
       { extends: true, test: { name: "isolated", include: mockingModules } }
     ],
     // The first start of the embedded database is slow on a small machine.

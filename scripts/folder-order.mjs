@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs"
 
 const { name, exports } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"))
 const order = Object.keys(exports).map((subpath) => (subpath === "." ? "kernel" : subpath.slice(2)))
+// What the ORMs share has no export of its own.
+order.splice(order.indexOf("drizzle"), 0, "orm")
 
 /** The folder that an import names, by its public name or as `#folder`. */
 const folderOf = (specifier) => {

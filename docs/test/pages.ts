@@ -13,4 +13,5 @@ export const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name)
     return { path, name: basename(path), text, code: blocks("ts").join("\n"), outputs: blocks("text\n// Output.*?") }
   })
 
-export const programs = pages.filter(({ code }) => code !== "")
+/** Prisma's page needs a generated client, so Prisma's own tests run it. */
+export const programs = pages.filter(({ code, name }) => code !== "" && name !== "prisma.md")

@@ -2,11 +2,8 @@ import type { PGlite } from "@electric-sql/pglite"
 import type { DrizzleConfig } from "drizzle-orm"
 import type { PgDatabase, PgQueryResultHKT } from "drizzle-orm/pg-core"
 import { drizzle } from "drizzle-orm/pglite"
-import * as Effect from "effect/Effect"
-import type { SqlClient } from "effect/sql/SqlClient"
-import type { KernelError, Refusal } from "effect-spec-agents"
-import { isExpected } from "#kernel"
-import { makeClient, type Run } from "./internal/client.ts"
+import { type Run, type Use, withRun } from "#orm"
+import { makeClient } from "./internal/client.ts"
 
 interface Result<Row> {
   readonly rows: Array<Row>
@@ -25,14 +22,8 @@ export type Options<Schema extends Record<string, unknown>> = Omit<DrizzleConfig
 
 /** Drizzle on the `SqlClient` of whoever uses it. It holds no connection, so it can be a module's constant. */
 export interface Drizzle<Schema extends Record<string, unknown>> {
-  /**
-   * Runs queries in the current transaction. A kernel error that `body` throws, or one of `errors`, is the Effect's
-   * failure. Anything else is a defect.
-   */
-  readonly use: <A, const Errors extends ReadonlyArray<Refusal.ErrorClass> = []>(
-    body: (db: Database<Schema>) => PromiseLike<A>,
-    ...errors: Errors
-  ) => Effect.Effect<A, KernelError | InstanceType<Errors[number]>, SqlClient>
+  /** Runs queries in the current transaction. A kernel error that it throws, or one of `errors`, is its failure. */
+  readonly use: Use<Database<Schema>>
   /** The database inside `Async.use({ sql: SqlClient, … }, async (services, { run }) => …)`: `Db.on(run)`. */
   readonly on: (run: Run) => Database<Schema>
 }
@@ -50,16 +41,5 @@ export const make = <Schema extends Record<string, unknown> = Record<string, nev
 ): Drizzle<Schema> => {
   const open = (run: Run) =>
     drizzle({ ...options, client: makeClient(run) as unknown as PGlite }) as unknown as Database<Schema>
-  return {
-    on: open,
-    use: (body, ...errors) =>
-      Effect.flatMap(Effect.context<SqlClient>(), (context) =>
-        Effect.tryPromise({
-          try: async (signal) => body(open((effect) => Effect.runPromiseWith(context)(effect, { signal }))),
-          catch: (thrown) => thrown
-        })
-      ).pipe(
-        Effect.catch((thrown) => (isExpected(thrown, errors) ? Effect.fail(thrown as KernelError) : Effect.die(thrown)))
-      )
-  }
+  return { on: open, use: (body, ...errors) => withRun((run) => body(open(run)), errors) }
 }

@@ -1,0 +1,1 @@
+export * as KyselyDb from "./KyselyDb.ts"

@@ -1,0 +1,1 @@
+export * as PrismaDb from "./PrismaDb.ts"
