@@ -31,7 +31,7 @@ const readExports = async (): Promise<Array<Export>> => {
 
     const all: Array<Export> = []
     for (const [subpath, targets] of Object.entries<string | Record<string, string>>(manifest.exports)) {
-      if (typeof targets === "string") continue
+      if (typeof targets === "string" || subpath.startsWith("./internal/")) continue
       const file = join(root, targets["spec-agents-source"])
       const module = checker.getSymbolOfSourceFile(file)!
       all.push(...membersOf(manifest.name + subpath.slice(1), module, await import(file)))

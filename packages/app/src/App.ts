@@ -17,10 +17,11 @@ import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 import { AppOptions } from "#tools"
-import { type App, type Declared, type HttpOptions, type MountOptions, TypeId } from "./internal/app.ts"
+import { type App, type Declared, type HttpOptions, type SurfaceOptions, TypeId } from "./internal/app.ts"
 
 export type { Any, Provided, Services } from "./internal/app.ts"
 export type { App }
+export { type Handlers, mount, type Mounted, type MountOptions, type RunOptions } from "./AppMount.ts"
 export { routes } from "./AppRoutes.ts"
 
 type AgentNeeds<A> = A extends Agent.Any ? Agent.ToolNeeds<A> | AgentStore : never
@@ -104,7 +105,7 @@ export const make = <
     /** Who sent a request or holds a `--token`. `serve` does not start without it. */
     readonly authentication?: Layer.Layer<Auth | Authentication, AuthError, AuthNeeds>
   } & ([Models<NoInfer<A>, NoInfer<W>>] extends [never] ? unknown : { readonly model: unknown })
-): NoInfer<App<LayerError | ModelError | AuthError, Exclude<Authentication, Auth>>> => build(options as never)
+): NoInfer<App<LayerError | ModelError | AuthError, Exclude<Authentication, Auth>, S, A>> => build(options as never)
 
 // What the compiler tells an app in TypeScript.
 const requireSpecs =
@@ -134,13 +135,18 @@ const build = ({
   argumentLimits,
   runLimits,
   ...shared
-}: Partial<App<never, never>> & Options<Declared, never, never, never, never, never>): App<never, never> => {
+}: Partial<App<never, never>> & Options<Declared, never, never, never, never, never>): App<
+  never,
+  never,
+  never,
+  never
+> => {
   if (!(specs instanceof SpecRegistry)) {
     throw new DeclarationError("App", "specs is not a registry; write specs: SpecRegistry.make(MySpec).")
   }
   if (layer === undefined) throw new DeclarationError("App", "there is no layer; give it one that has specs.layer.")
   const limits = argumentLimits ? ArgumentLimits.layer(argumentLimits) : Layer.empty
-  const mount = (surface: Surface | "agent"): MountOptions => ({
+  const mount = (surface: Surface | "agent"): SurfaceOptions => ({
     ...shared,
     ...(serverArguments && { serverArguments: (principal) => serverArguments(principal, surface) })
   })

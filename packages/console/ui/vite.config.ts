@@ -11,9 +11,25 @@ const browserOnly: Plugin = {
   }
 }
 
+// The server imports the page's files as one module, which an app's bundler can follow.
+const asModule: Plugin = {
+  name: "as a module",
+  generateBundle: {
+    order: "post",
+    handler(_, bundle) {
+      const files: Record<string, string> = {}
+      for (const [name, file] of Object.entries(bundle).filter(([name]) => name !== "licenses.md")) {
+        files[name] = "code" in file ? file.code : Buffer.from(file.source).toString()
+        delete bundle[name]
+      }
+      this.emitFile({ type: "asset", fileName: "page.js", source: `export const files = ${JSON.stringify(files)}\n` })
+    }
+  }
+}
+
 export default defineConfig({
-  base: "/console/",
-  plugins: [browserOnly],
+  base: "./",
+  plugins: [browserOnly, asModule],
   resolve: {
     conditions: ["spec-agents-source", ...defaultClientConditions],
     alias: { "effect/schema/SchemaJITCompiler": fileURLToPath(new URL("withoutJit.ts", import.meta.url)) }

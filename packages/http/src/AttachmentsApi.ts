@@ -6,11 +6,12 @@ import { PreconditionFailed, ServiceValidationError } from "effect-spec-agents"
 import { Attachments, DeleteAttachment, ListAttachments } from "effect-spec-agents/agent"
 import { agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { callSpec, callWithQuery } from "./internal/callSpec.ts"
+import { Embedding } from "./internal/embedding.ts"
 import { json } from "./internal/responses.ts"
 import { param } from "./internal/routes.ts"
 
 /** Why a request's body cannot be taken for a file, if it cannot. */
-const unfit = ({ headers }: HttpServerRequest): string | undefined => {
+const unfit = ({ headers }: HttpServerRequest, { wasParsed }: Embedding): string | undefined => {
   // A page on another site can post any bytes with the user's cookies, but cannot add either of these headers.
   if (headers["origin"] && !headers["x-requested-with"] && !/^bearer /i.test(headers["authorization"] ?? "")) {
     return "A browser's upload needs a bearer token or an X-Requested-With header."
@@ -18,12 +19,13 @@ const unfit = ({ headers }: HttpServerRequest): string | undefined => {
   if (/^\s*multipart\/form-data/i.test(headers["content-type"] ?? "")) {
     return "Send the file itself as the body, not a form: body: file with fetch, or --data-binary @file with curl."
   }
+  if (wasParsed) return "The server's body parser took this file. Send it as application/octet-stream."
   if ((headers["content-encoding"] ?? "identity") !== "identity") return "Send the file without a Content-Encoding."
 }
 
 const upload = Effect.gen(function* () {
   const [request, { name }] = [yield* HttpServerRequest, yield* ParsedSearchParams]
-  const message = unfit(request)
+  const message = unfit(request, yield* Embedding)
   if (message) return yield* new PreconditionFailed({ status: 415, code: "unsupported_media_type", message })
   if (typeof name !== "string") {
     return yield* ServiceValidationError.at(["name"], "Expected the file's name, as in /attachments?name=report.pdf.")

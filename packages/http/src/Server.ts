@@ -1,14 +1,10 @@
 import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
-import * as HttpRouter from "effect/http/HttpRouter"
+import type * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServer from "effect/http/HttpServer"
-import { isHttpServerError } from "effect/http/HttpServerError"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
-import { NotFound, Refusal } from "effect-spec-agents"
-import { Shutdown } from "#agent"
-import { makeDraining } from "./internal/draining.ts"
-import { refusal } from "./internal/responses.ts"
+import { makeServing } from "./internal/serving.ts"
 
 export interface Options {
   /** `HOST`, or else `127.0.0.1`. */
@@ -57,17 +53,6 @@ const listen = Effect.fnUntraced(function* <R>(
   return windDown.pipe(Layer.provide(serving), Layer.provide(hangUp), Layer.provideMerge(listening))
 })
 
-const orNotFound = Effect.catch((error: unknown) =>
-  isHttpServerError(error) && error.reason._tag === "RouteNotFound"
-    ? Effect.succeed(
-        refusal(Refusal.fromError(new NotFound({ message: `There is no such ${error.request.method} route.` })))
-      )
-    : Effect.fail(error)
-)
-
-// The router's own limit of 100 characters would put a row with a longer id out of reach. Node's on headers remains.
-const withLongIds = (config: typeof HttpRouter.RouterConfig.Service) => ({ maxParamLength: 16_384, ...config })
-
 /**
  * Serves routes on Node. It listens once they are built, and logs its address. When it stops, the runs and writes under
  * way get their `shutdownGrace`, and their clients an answer.
@@ -82,12 +67,7 @@ export const layer = <A, E, R>(
   | Exclude<HttpRouter.Request.Only<"Requires" | "GlobalRequires", R>, HttpRouter.Provided>
 > =>
   Layer.unwrap(
-    Effect.gen(function* () {
-      const { shutdown, admit, drain } = yield* makeDraining
-      const handler = yield* HttpRouter.toHttpEffect(routes).pipe(
-        Effect.updateService(HttpRouter.RouterConfig, withLongIds),
-        Effect.provideService(Shutdown, shutdown)
-      )
-      return yield* listen(HttpServer.withLogAddress(HttpServer.serve(admit(orNotFound(handler)))), drain, options)
-    })
+    Effect.flatMap(makeServing(routes as unknown as Layer.Layer<never>), ({ answer, drain }) =>
+      listen(HttpServer.withLogAddress(HttpServer.serve(answer)), drain, options)
+    )
   ) as never

@@ -19,6 +19,7 @@ import {
 } from "effect-spec-agents"
 import type { Authentication } from "./Authentication.ts"
 import { mountServices } from "./internal/caller.ts"
+import { Embedding } from "./internal/embedding.ts"
 import { docsPage } from "./internal/specs/docsPage.ts"
 import { doorsOf, endpointOf } from "./internal/specs/endpoints.ts"
 import { componentsOf } from "./internal/specs/operation.ts"
@@ -120,15 +121,18 @@ const routes = Effect.fnUntraced(function* (
   if (options.docs === false) return
 
   const document = Effect.map(mount.list, (offers) => OpenApi.fromApi(apiOf(offers, options)))
+  const shared = yield* Effect.cached(
+    Effect.uninterruptible(Effect.provideService(document, Principal, Principal.anonymous))
+  )
+  const placed = (document: OpenApi.OpenAPISpec, { basePath }: Embedding) =>
+    basePath ? { ...document, servers: [{ url: basePath }] } : document
   for (const [path, render] of [
     ["/openapi.json", json],
     ["/docs", docsPage]
   ] as const) {
-    const page = Effect.map(document, (document) => render(document))
-    const shared = yield* Effect.cached(
-      Effect.uninterruptible(Effect.provideService(page, Principal, Principal.anonymous))
-    )
-    yield* add("GET", path, (request) => (isPersonal ? asCaller(request, page) : shared))
+    const page = <R>(source: Effect.Effect<OpenApi.OpenAPISpec, never, R>) =>
+      Effect.zipWith(source, Embedding, (document, embedding) => render(placed(document, embedding)))
+    yield* add("GET", path, (request) => (isPersonal ? asCaller(request, page(document)) : page(shared)))
   }
 })
 

@@ -6,6 +6,7 @@ import type * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Transactor } from "effect-spec-agents"
 import { AgentStore, Blobs, StoreError } from "effect-spec-agents/agent"
+import { loadEmbedded } from "./internal/connection/embeddedLoader.ts"
 import { makeApprovals } from "./internal/repositories/approvals.ts"
 import { makeAttachments } from "./internal/repositories/attachments.ts"
 import { databaseBlobs } from "./internal/repositories/attachmentsBlobs.ts"
@@ -98,16 +99,7 @@ export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, S
 
 /** The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk. */
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>
-  onDriver(
-    async () =>
-      Layer.provideMerge(
-        layerBeside(),
-        options.dataDir === undefined
-          ? (await import("./internal/connection/pglite.ts")).layerInMemory()
-          : (await import("./internal/connection/dataFolder.ts")).layerInFolder(options.dataDir)
-      ),
-    options
-  )
+  onDriver(async () => Layer.provideMerge(layerBeside(), await loadEmbedded(options.dataDir)), options)
 
 const environment = Config.all({
   url: Config.option(Config.Redacted("DATABASE_URL")),

@@ -6,8 +6,8 @@ import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpecsApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow } from "effect-spec-agents/workflows"
 
-export type MountOptions = Mount.Options<Declared, never, never, never, never, never>
-export type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof MountOptions>
+export type SurfaceOptions = Mount.Options<Declared, never, never, never, never, never>
+export type HttpOptions = Omit<SpecsApi.Options<AnySpec, never, never, never, never, never>, keyof SurfaceOptions>
 
 /** Stands for all that an app's specs need, once `make` has checked that its `layer` provides it. */
 export interface Provided {
@@ -22,8 +22,8 @@ export type Declared = AnySpec & { readonly "~types": { readonly self: Provided;
 export const TypeId = "~effect-spec-agents/App"
 
 /** Specs and agents with all that they need. `E` is why it may not start, and `R` is `Authentication` if it has none. */
-export interface App<out E, out R> {
-  readonly [TypeId]: { readonly needs?: R }
+export interface App<out E, out R, out S extends AnySpec = AnySpec, out A extends Agent.Any = Agent.Any> {
+  readonly [TypeId]: { readonly needs?: R; readonly spec?: S; readonly agent?: A }
   readonly specs: SpecRegistry<Declared>
   readonly agents: ReadonlyArray<Agent.Agent>
   readonly workflows: ReadonlyArray<Workflow.Workflow<never, unknown, unknown, never>>
@@ -38,7 +38,7 @@ export interface App<out E, out R> {
   readonly spend: SpendApi.Options<never> | undefined
   readonly console: ConsoleApp.Appearance | false
   /** The mount options of one surface. */
-  readonly mount: (surface: Surface) => MountOptions
+  readonly mount: (surface: Surface) => SurfaceOptions
 }
 
 export type Any = App<unknown, unknown>

@@ -2,9 +2,17 @@ import * as Effect from "effect/Effect"
 import * as HttpRouter from "effect/http/HttpRouter"
 import * as HttpServerResponse from "effect/http/HttpServerResponse"
 import * as Layer from "effect/Layer"
+import { Embedding } from "#http"
 
-// This file lies as deep under `packages` as its build does under `dist`, so one path serves both.
-const folder = new URL("../../../../dist/console/ui/", import.meta.url)
+// The page is a module, so that a bundler takes it along. This file lies as deep under `packages` as its build does
+// under `dist`, so one path serves both.
+const built = Effect.promise(async () => {
+  try {
+    return new Map(Object.entries((await import("../../../../dist/console/ui/page.js")).files))
+  } catch {
+    return new Map<string, string>()
+  }
+})
 
 const headers = {
   "content-security-policy": [
@@ -31,27 +39,27 @@ const mediaTypes: Readonly<Record<string, string>> = {
 
 const plain = (status: number, text: string) => HttpServerResponse.text(text, { status, headers })
 
-const serve = (file: string, cache: string, missing: HttpServerResponse.HttpServerResponse) =>
-  Effect.tryPromise(async () => (await import("node:fs/promises")).readFile(new URL(file, folder))).pipe(
-    Effect.match({
-      onFailure: () => missing,
-      onSuccess: (bytes) =>
-        HttpServerResponse.uint8Array(bytes, {
-          contentType: mediaTypes[file.slice(file.lastIndexOf(".") + 1)],
-          headers: { ...headers, "cache-control": cache }
-        })
-    })
-  )
+const serve = (file: string, text: string, cache: string) =>
+  HttpServerResponse.text(text, {
+    contentType: mediaTypes[file.slice(file.lastIndexOf(".") + 1)],
+    headers: { ...headers, "cache-control": cache }
+  })
 
-const page = serve("index.html", "no-cache", plain(503, "The console's page is not built; run `npm run build`."))
-const noFile = plain(404, "There is no such file.")
+const page = Effect.zipWith(built, Embedding, (files, { basePath }) => {
+  const html = files.get("index.html")
+  if (html === undefined) return plain(503, "The console's page is not built; run `npm run build`.")
+  // A base path with a parameter in it is the client's text.
+  const base = basePath.replace(/[^\w/%.-]/g, (mark) => `&#${mark.charCodeAt(0)};`)
+  return serve("index.html", html.replaceAll('"./assets/', `"${base}/console/assets/`), "no-cache")
+})
 
 // A built file's name holds a digest of its content, so it never changes.
-const asset = Effect.flatMap(HttpRouter.params, ({ file = "" }) =>
-  /^[\w-]+\.(js|css|svg)$/.test(file)
-    ? serve(`assets/${file}`, "public, max-age=31536000, immutable", noFile)
-    : Effect.succeed(noFile)
-)
+const asset = Effect.zipWith(built, HttpRouter.params, (files, { file = "" }) => {
+  const text = files.get(`assets/${file}`)
+  return text === undefined
+    ? plain(404, "There is no such file.")
+    : serve(file, text, "public, max-age=31536000, immutable")
+})
 
 /** The page, at every address that it routes by itself, and its files. */
 export const layerAssets: Layer.Layer<never, never, HttpRouter.HttpRouter> = Layer.merge(

@@ -1,7 +1,7 @@
 import { QueryClient, QueryClientProvider } from "@tanstack/react-query"
 import { createRoot } from "react-dom/client"
 import { Router } from "wouter"
-import { statusOf } from "./api/http.ts"
+import { basePath, statusOf } from "./api/http.ts"
 import { takeTokenFromAddress } from "./api/token.ts"
 import { Shell } from "./Shell.tsx"
 import "./styles/base.css"
@@ -21,7 +21,7 @@ const client = new QueryClient({
 
 createRoot(document.getElementById("root")!).render(
   <QueryClientProvider client={client}>
-    <Router base="/console">
+    <Router base={`${basePath}/console`}>
       <Shell />
     </Router>
   </QueryClientProvider>

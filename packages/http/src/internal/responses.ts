@@ -30,12 +30,15 @@ const frame = (event: string, data: unknown, id?: number) =>
 // The first comment sends the headers, and the rest keep proxies from closing a quiet stream.
 const comments = Stream.as(Stream.tick("15 seconds"), ":\n\n")
 
+// A proxy, or middleware that compresses, would hold events back until it had enough of them.
+const unbuffered = { "cache-control": "no-store, no-transform", "x-accel-buffering": "no" }
+
 /** An answer of server-sent events that are framed already. */
 export const frameStream = <E, R>(frames: Stream.Stream<string, E, R>): Effect.Effect<Response, never, R> =>
   Effect.map(Effect.context<R>(), (services) =>
     HttpServerResponse.stream(
       frames.pipe(Stream.merge(comments, { haltStrategy: "left" }), Stream.encodeText, Stream.provideContext(services)),
-      { contentType: "text/event-stream", headers: { ...headers, "x-accel-buffering": "no" } }
+      { contentType: "text/event-stream", headers: { ...headers, ...unbuffered } }
     )
   )
 

@@ -5,12 +5,12 @@ import { NotPermitted } from "effect-spec-agents"
 import { SpecsClient } from "effect-spec-agents/http"
 import { type Overview, registry } from "../../../src/CatalogSpecs.ts"
 import { prefix } from "../../../src/internal/prefix.ts"
-import { allPages, ApiError, unreachable } from "./http.ts"
+import { allPages, ApiError, basePath, unreachable } from "./http.ts"
 import { token } from "./token.ts"
 
 export type { ApprovalForm, Operation, Overview } from "../../../src/CatalogSpecs.ts"
 
-const client = () => SpecsClient.make(registry, { baseUrl: location.origin + prefix, token: token() })
+const client = () => SpecsClient.make(registry, { baseUrl: location.origin + basePath + prefix, token: token() })
 
 const toApiError = (error: Error) => {
   if (error instanceof SpecsClient.RequestFailed)

@@ -1,6 +1,9 @@
 import type { OutputPage, Refusal } from "effect-spec-agents"
 import { token } from "./token.ts"
 
+/** Where the app's routes stand. This script is served from under them. */
+export const basePath: string = new URL(import.meta.url).pathname.replace(/\/console\/assets\/[^/]*$/, "")
+
 /** A refusal, or with status 0 no answer at all. */
 export class ApiError extends Error {
   readonly status: number
@@ -31,7 +34,7 @@ export const path = (parts: TemplateStringsArray, ...values: ReadonlyArray<strin
 
 /** Any answer, with the tab's token or else the app's cookies. */
 export const exchange = (url: string, { method, json, file, headers, signal }: Options = {}): Promise<Response> =>
-  fetch(url, {
+  fetch(basePath + url, {
     method: method ?? "GET",
     body: file ?? (json === undefined ? null : JSON.stringify(json)),
     signal: signal ?? null,

@@ -94,10 +94,10 @@ const headers = {
 }
 
 /** The document as one page, with no script and nothing to load. */
-export const docsPage = ({ info, paths, components }: OpenAPISpec): HttpServerResponse.HttpServerResponse => {
+export const docsPage = ({ info, paths, components, servers }: OpenAPISpec): HttpServerResponse.HttpServerResponse => {
   const operations = Object.entries(paths).flatMap(([path, item]) =>
     Object.entries(item as Record<string, OpenAPISpecOperation>).map(([method, operation]) => ({
-      title: `${method.toUpperCase()} ${path}`,
+      title: `${method.toUpperCase()} ${servers?.[0]?.url ?? ""}${path}`,
       operation
     }))
   )

@@ -1,0 +1,3 @@
+// What the other folders import as `#http`. Users cannot import it.
+export { Embedding } from "./embedding.ts"
+export { type Fetch, makeFetch } from "./serving.ts"
