@@ -8,14 +8,14 @@ import { Store } from "effect-spec-agents/store"
 import { scriptedModel } from "effect-spec-agents/testing"
 
 class Claim extends ServiceSpec<Claim>()("claim", {
-  description: "Take the one seat.",
+  description: "Take the next seat.",
   presenter: Schema.Struct({ seat: Schema.Int })
 })
   .permissions(Permission.SignedIn)
   .service(() =>
     SqlClient.use((sql) =>
-      sql`create table if not exists seats (seat int primary key)`.pipe(
-        Effect.andThen(sql<{ seat: number }>`insert into seats values (1) returning seat`),
+      sql`create table if not exists seats (seat serial)`.pipe(
+        Effect.andThen(sql<{ seat: number }>`insert into seats default values returning seat`),
         Effect.map(([row]) => row!)
       )
     )
@@ -37,7 +37,7 @@ const main = async () => {
   const { runId, approvals } = await agent.run(Usher, "A seat, please.", asAda)
   await agent.decide(approvals[0]!.id, { approve: true }, asAda)
   const { text } = await agent.resume(Usher, runId, asAda)
-  console.log(text, (await agent.respond("claim", {}, asAda)).status)
+  console.log(text, "Next:", (await agent.dispatch(Claim, {}, asAda)).seat)
 }
 
 main()
