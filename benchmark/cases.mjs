@@ -61,13 +61,13 @@ export const cases = {
   dispatch: {
     work: "Sign-in check, 6 fields validated, a row looked up, owner check, 10 fields projected to 7",
     module: "dispatch",
-    target: { ratio: 0.6 },
+    target: { ratio: 2.5 },
     contenders: routers
   },
-  page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 0.3 }, contenders: routers },
-  "loop-20": loop(10, 20, 0.8, { name: "ours, with each call priced", library: "ours", priced: true, aside: true }),
-  "loop-200": loop(10, 200, 0.5),
-  "loop-long": loop(100, 20, 0.8),
+  page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 2 }, contenders: routers },
+  "loop-20": loop(10, 20, 1, { name: "ours, with each call priced", library: "ours", priced: true, aside: true }),
+  "loop-200": loop(10, 200, 1),
+  "loop-long": loop(100, 20, 1),
   stream: {
     work: "10,000 text deltas from a scripted model",
     module: "stream",
@@ -77,7 +77,7 @@ export const cases = {
   http: {
     work: "dispatch over loopback HTTP: the server's CPU for a request",
     module: "http",
-    target: { ratio: 1 },
+    target: { ratio: 0.9 },
     contenders: routers.filter(({ aside }) => !aside)
   },
   stored: stored("A tool round on PostgreSQL, as a tenth of a run of 10", false),

@@ -114,7 +114,7 @@ export class Execution {
       comparesChanges: tool.unseal !== undefined && trail.approval !== undefined,
       isStarted: tool.callsOutside === true && (this.state._tag === "Started" || this.state._tag === "InDoubt")
     })
-    const hooks: OwnHooks = { ...gate.hooks, ask: (question) => gate.ask(question), probing, trail }
+    const hooks: OwnHooks = { ask: (question) => gate.ask(question), probing, trail, ...gate.hooks }
     trail.begin()
 
     const called = gate.watch(Effect.suspend(() => tool.call(this.arguments, hooks)))

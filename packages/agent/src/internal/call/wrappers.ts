@@ -20,7 +20,7 @@ export const throughCapabilities = (
   const { agent, journal } = session
   const { tool, callId } = call
   const [idempotencyKey, retryCount] = [idempotencyKeyOf(session, callId), journal.transcript.failuresInARow(tool.name)]
-  const info = session.info({ ...call, toolName: tool.name, retryCount, idempotencyKey }, callId)
+  const info = session.info({ toolName: tool.name, retryCount, idempotencyKey, ...call }, callId)
   const { deps } = info
   // Whatever a tool goes on to dispatch is the agent's doing too.
   const origin: CallOrigin = {

@@ -99,7 +99,9 @@ const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: 
 let added = 0
 
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
-  const { state, step, message, started, approvals = [], events = [] } = copy(change)
+  const { state, step, started, events = [] } = change
+  // These hold what providers and tools gave, which a database would change or keep apart.
+  const [message, approvals] = [change.message && copy(change.message), change.approvals?.map(copy) ?? []]
   const leaseUntil = change.leaseUntil === 0 ? 0 : Math.max(change.leaseUntil ?? 0, run.record.leaseUntil)
   const lastEventId = events.at(-1)?.id ?? run.record.lastEventId
   // A new state has its own error or none.

@@ -22,11 +22,11 @@ const askWith = Effect.fnUntraced(function* (
 ) {
   const { agent, journal } = session
   const once = attempt(session, model, {
-    ...question,
     settings,
     step: journal.nextStep,
     isStructured: question.purpose === "step" && agent.output !== undefined,
-    model: { provider: model.provider, name: model.name }
+    model: { provider: model.provider, name: model.name },
+    ...question
   })
   const halt = haltOf(journal.run.id, yield* Effect.context<never>())
   const halting = halt ? unlessHalted(halt, question.purpose === "step", once) : once

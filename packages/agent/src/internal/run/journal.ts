@@ -107,7 +107,7 @@ export class Journal {
   }
 
   #numbered(body: RunEventBody): RunEvent {
-    return { ...body, id: ++this.#lastId }
+    return { id: ++this.#lastId, ...body }
   }
 
   emit(body: RunEventBody): void {
@@ -214,7 +214,7 @@ export class Journal {
       const [change, apply] = this.#prepare(entry, now)
       const [owed, held] = [this.#owed, [] as Array<RunEventBody>]
       const leaseUntil = entry.release ? 0 : now + leaseMillis
-      const whole = { ...change, leaseUntil, state: { ...stateOf(this.run), ...entry.state }, spend: owed }
+      const whole = { leaseUntil, state: { ...stateOf(this.run), ...entry.state }, spend: owed, ...change }
       this.#owed = []
       this.#held = held
       return Effect.onExit(this.asOwner(this.#store.runs.commit(this.run, whole)), (exit) => {
