@@ -5,6 +5,7 @@ import type * as Schema from "effect/Schema"
 import type { Declaration } from "effect-spec-agents"
 import type { ModelSettings } from "effect-spec-agents/models"
 import type { RetryPolicy, RunInfo, ServerSettings, Tool, Toolset } from "effect-spec-agents/tools"
+import type { Outcome } from "#kernel"
 import type { Capability } from "./Capability.ts"
 import type { PendingApproval } from "./Run.ts"
 
@@ -15,7 +16,8 @@ export type Decision =
 
 /** What an agent is made of. Unless set, `maxTokens` is 8,192 and room to think, and `enableCache` is on. */
 export interface AgentSettings<R = never> extends ModelSettings {
-  readonly systemPrompt?: string | Effect.Effect<string, never, R>
+  /** An Effect or a function is asked whenever a run starts or resumes. */
+  readonly systemPrompt?: string | Effect.Effect<string, never, R> | ((run: RunInfo) => Outcome<string, never, R>)
   /** `"provider:model"`, or a model of `provider`. Without one, the `LanguageModel` that the app provides. */
   readonly model?: string
   /** Without one, that of the model which the app provides, or of `MODEL`. */
@@ -50,7 +52,7 @@ export interface AgentSettings<R = never> extends ModelSettings {
   /** Destructive tools that need none. A spec's own `approval` still holds. */
   readonly exempt?: ReadonlyArray<string>
   /** Decides in the owner's place, so that the run does not pause. It is not asked where a spec names its approvers. */
-  readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Effect.Effect<Decision, never, R>
+  readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Outcome<Decision, never, R>
 }
 
 /** What `agent.with` may change. */

@@ -1,6 +1,7 @@
 import type * as Fs from "node:fs/promises"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import { attempt } from "#kernel"
 import { StoreError } from "./records/Scoped.ts"
 
 /** Where a store keeps the bytes of attachments. A key is 64 hex digits, and stands for one owner's one content. */
@@ -56,7 +57,29 @@ const folder = (path: string): Blobs => {
   }
 }
 
+/** The same three operations as `async` functions. */
+interface AsyncBlobs {
+  readonly put: (key: string, bytes: Uint8Array) => PromiseLike<unknown>
+  readonly get: (key: string) => PromiseLike<Uint8Array | undefined>
+  readonly remove: (key: string) => PromiseLike<unknown>
+}
+
+const make = (blobs: AsyncBlobs): Blobs => {
+  const run = <A>(operation: () => PromiseLike<A>) =>
+    attempt(operation).pipe(
+      Effect.mapError((cause) => new StoreError({ message: "The attachments' blobs could not be reached.", cause })),
+      Effect.uninterruptible
+    )
+  return {
+    put: (key, bytes) => run(() => blobs.put(key, bytes)),
+    get: (key) => run(() => blobs.get(key)),
+    remove: (key) => run(() => blobs.remove(key))
+  }
+}
+
 export const Blobs: {
+  /** Blobs in a place of your own, such as an object store. */
+  readonly make: (blobs: AsyncBlobs) => Blobs
   /** Blobs as files that only this user may read. Every process of the app must see the same folder. */
   readonly folder: (path: string) => Blobs
-} = { folder }
+} = { folder, make }

@@ -8,6 +8,7 @@ import type * as Stream from "effect/Stream"
 import type { ApprovalRequired } from "effect-spec-agents"
 import type { ModelSettings } from "effect-spec-agents/models"
 import type { CallInfo, RunContext, RunInfo, Tool, ToolDefinition, ToolError, Toolset } from "effect-spec-agents/tools"
+import type { Outcome } from "#kernel"
 import type { Needs } from "./internal/blueprint/needs.ts"
 import type { RunError } from "./RunError.ts"
 
@@ -53,9 +54,9 @@ export interface Capability<out R = never> {
   /** Follows the system prompt. A function is given the tools that this run is offered. */
   readonly instructions?:
     | string
-    | ((tools: ReadonlyArray<ToolDefinition<unknown>>, run: RunInfo) => Effect.Effect<string, never, R>)
+    | ((tools: ReadonlyArray<ToolDefinition<unknown>>, run: RunInfo) => Outcome<string, never, R>)
   /** Gives a reason to refuse a prompt. Its run then fails as `prompt_refused`, and no model is ever sent it. */
-  readonly judgePrompt?: (text: string, run: RunInfo) => Effect.Effect<string | undefined, RunError, R>
+  readonly judgePrompt?: (text: string, run: RunInfo) => Outcome<string | undefined, RunError, R>
   /** Changes a prompt's text wherever a model is sent it, for a summary too. The store keeps the original. */
   readonly redactPrompt?: (text: string) => string
   /** Wraps the run from its start or resumption to its end or pause. */

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"
 import { Principal } from "effect-spec-agents"
+import { attempt, type Outcome } from "#kernel"
 
 /** Someone whose work goes on without a request of theirs, as they stand now. */
 export interface Resolved {
@@ -36,13 +37,13 @@ export class PrincipalResolver extends Context.Service<
    * ```
    */
   static layer<E = never, R = never>(
-    lookUp: (who: PrincipalId) => Effect.Effect<Resolved | undefined, E, R>
+    lookUp: (who: PrincipalId) => Outcome<Resolved | undefined, E, R>
   ): Layer.Layer<PrincipalResolver, never, R> {
     return Layer.effect(
       PrincipalResolver,
       Effect.map(Effect.context<R>(), (services) => ({
         resolve: Effect.fnUntraced(function* ({ id, tenantId }) {
-          const found = yield* Effect.suspend(() => lookUp(tenantId ? { id, tenantId } : { id })).pipe(
+          const found = yield* attempt(() => lookUp(tenantId ? { id, tenantId } : { id })).pipe(
             Effect.provideContext(services),
             Effect.mapError((cause) => new ResolveError({ message: `The resolver failed to look up "${id}".`, cause }))
           )

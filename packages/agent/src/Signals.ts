@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Principal } from "effect-spec-agents"
+import { attempt, type Work } from "#kernel"
 import type { PendingApproval, Run } from "./Run.ts"
 
 export interface RunSignal {
@@ -26,7 +27,7 @@ export interface Signals {
    */
   readonly on: <Name extends keyof SignalMap, R = never>(
     name: Name,
-    handler: (signal: SignalMap[Name]) => Effect.Effect<unknown, unknown, R>
+    handler: (signal: SignalMap[Name]) => Work<unknown, unknown, R> | void
   ) => Effect.Effect<void, never, R | Scope>
   readonly send: <Name extends keyof SignalMap>(name: Name, signal: SignalMap[Name]) => Effect.Effect<void>
 }
@@ -38,12 +39,12 @@ export const makeSignals = (): Signals => {
   return {
     on: Effect.fnUntraced(function* <Name extends keyof SignalMap, R>(
       name: Name,
-      handler: (signal: SignalMap[Name]) => Effect.Effect<unknown, unknown, R>
+      handler: (signal: SignalMap[Name]) => Work<unknown, unknown, R> | void
     ) {
       const running = yield* FiberSet.make()
       const fork = yield* FiberSet.runtime(running)<R>()
       const handle = (signal: SignalMap[Name]) =>
-        Effect.suspend(() => handler(signal)).pipe(
+        attempt(() => handler(signal)).pipe(
           Effect.catchCause((cause) => Effect.logError(`A handler of "${name}" failed`, cause)),
           Effect.onInterrupt(() =>
             Effect.logWarning(`A handler of "${name}" was stopped ${grace} after its Scope closed.`)

@@ -17,6 +17,7 @@ import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 import { AppOptions } from "#tools"
+import type { Outcome } from "#kernel"
 import { type App, type Declared, type HttpOptions, type SurfaceOptions, TypeId } from "./internal/app.ts"
 
 export type { Any, Provided, Services } from "./internal/app.ts"
@@ -39,7 +40,7 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
   readonly serverArguments?: (
     principal: Principal,
     surface: Surface | "agent"
-  ) => { readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }
+  ) => Outcome<{ readonly [Name in NoInfer<S>["definition"]["name"]]?: ServerArguments }>
   /** The limits on arguments, known before `layer` is built so that `call` can stop reading at them. */
   readonly argumentLimits?: Partial<ArgumentLimits>
   /** How many runs the server works on at once, and how it stops them. */

@@ -13,6 +13,7 @@ import {
   Mount,
   Principal,
   type Route,
+  type ServerArguments,
   specInputSchema,
   specOutputSchema,
   type SpecRegistry
@@ -43,7 +44,12 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
 
 /** The options that bear on the document. */
 export type DocumentOptions<S extends AnySpec> = Info &
-  Pick<Mount.Options<S, never, never, never, never, never>, "serverArguments" | "maxPageSize">
+  Pick<Mount.Options<S, never, never, never, never, never>, "maxPageSize"> & {
+    /** As a mount's. It is asked once, for a stranger, and the document does not wait for a Promise. */
+    readonly serverArguments?: (principal: Principal) => {
+      readonly [Name in S["definition"]["name"]]?: ServerArguments
+    }
+  }
 
 /** The endpoints of a registry. */
 export type Group = HttpApiGroup.HttpApiGroup<"specs", HttpApiEndpoint.Top>

@@ -18,7 +18,7 @@ import {
   type SpecDefinition,
   type SpecRegistry
 } from "effect-spec-agents"
-import { internalRefusal } from "#kernel"
+import { internalRefusal, type Outcome, settingOf } from "#kernel"
 import { refusalOf, withoutFields } from "./internal/specs/declaredErrors.ts"
 
 /** The server was not reached, failed, or did not answer as the spec says. A write may or may not have happened. */
@@ -32,7 +32,7 @@ export interface Options {
   /** Where the routes stand, with any prefix. */
   readonly baseUrl: string | URL
   /** A bearer token, or an Effect that gives one for each call. */
-  readonly token?: string | Redacted | Effect.Effect<string | Redacted> | undefined
+  readonly token?: string | Redacted | Effect.Effect<string | Redacted> | (() => Outcome<string | Redacted>) | undefined
 }
 
 export interface CallOptions {
@@ -106,7 +106,7 @@ export const make = <S extends AnySpec>(
 ): Effect.Effect<SpecsClient<S>, never, HttpClient.HttpClient> =>
   HttpClient.HttpClient.useSync((client) => {
     const base = String(baseUrl).replace(/\/$/, "")
-    const credentials = Effect.isEffect(token) ? token : Effect.succeed(token)
+    const credentials = settingOf<string | Redacted | undefined, never, []>(token)
 
     const method = (definition: SpecDefinition) =>
       Effect.fnUntraced(function* (args: unknown, options?: CallOptions) {

@@ -10,6 +10,7 @@ import type {
   Transactor,
   Unrestricted
 } from "effect-spec-agents"
+import type { Outcome } from "#kernel"
 
 /** What a spec says beyond the `Rpc` or `Tool` that it is made from. */
 export interface Options<
@@ -65,7 +66,7 @@ export interface ApprovalStage<T extends Adopted, R, Who> extends HandlerStage<T
   approval<R2 = never, R3 = never>(approval: {
     readonly by: PermissionCheck<unknown, unknown, D.Failure<T>, R2> &
       ([Extract<R2, T["seeds"]>] extends [never] ? unknown : "approval.by cannot use a seed")
-    readonly when?: (input: Permission.CheckInput<T["args"]>) => Effect.Effect<boolean, D.Failure<T>, R3> | boolean
+    readonly when?: (input: Permission.CheckInput<T["args"]>) => Outcome<boolean, D.Failure<T>, R3>
     readonly distinct?: boolean
   }): HandlerStage<T, R | R2 | R3, Who>
 }

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
 import { type AnySpec, type CallOrigin, Mount, Principal, type Refusal, type SpecRegistry } from "effect-spec-agents"
-import { digestOf, Gatekeeper } from "#kernel"
+import { digestOf, Gatekeeper, invoke, type Outcome } from "#kernel"
 import { makeOnce } from "./internal/approvedCalls.ts"
 import { makeRefusedCalls } from "./internal/refusedCalls.ts"
 
@@ -17,7 +17,7 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
   R
 > {
   /** Whether the user is asked before a spec runs. Destructive specs unless set. A spec's own `approval` always holds. */
-  readonly needsApproval?: (served: Mount.Served<S>) => boolean
+  readonly needsApproval?: (served: Mount.Served<S>) => Outcome<boolean>
 }
 
 /** The request that the principal came on, for checks that look at it. */
@@ -56,7 +56,7 @@ export const make = <
     const [mount, inMemory] = [yield* Mount.make(registry, "agent", options), makeOnce()]
     const hasStore = (yield* Gatekeeper) !== Context.get(Context.empty(), Gatekeeper)
 
-    const toolOf = (offer: Mount.Offer, principal: Principal, origin?: Origin): MountedTool => {
+    const toolOf = (offer: Mount.Offer, principal: Principal, origin?: Origin): Effect.Effect<MountedTool> => {
       const { name, spec } = offer
       const [asCaller, refused] = [Effect.provideService(Principal, principal), makeRefusedCalls()]
 
@@ -86,13 +86,15 @@ export const make = <
         })
 
       // Only `false` waives it.
-      const isWaived = needsApproval({ name, spec: spec as S, principal }) === false
-      return { ...offer, needsApproval: isWaived ? undefined : mustAsk, call }
+      return Effect.map(
+        invoke(() => needsApproval({ name, spec: spec as S, principal })),
+        (isNeeded) => ({ ...offer, needsApproval: isNeeded === false ? undefined : mustAsk, call })
+      )
     }
 
     const toolsOf: ToolMount = (principal, origin) =>
-      Effect.map(Effect.provideService(mount.list, Principal, principal), (offers) =>
-        offers.map((offer) => toolOf(offer, principal, origin))
+      Effect.flatMap(Effect.provideService(mount.list, Principal, principal), (offers) =>
+        Effect.forEach(offers, (offer) => toolOf(offer, principal, origin))
       )
     return toolsOf
   })

@@ -28,6 +28,8 @@ export interface Call extends CallOrigin {
   readonly transport: Transport
   /** The same on every attempt at this call. Pass it to outside systems. */
   readonly idempotencyKey: string
+  /** The agent's run that made the call, if one did. */
+  readonly run?: { readonly runId: string; readonly conversationId: string; readonly agent: string } | undefined
 }
 
 /** Who is calling, and how. Every stage of a spec is given it. */
@@ -45,7 +47,6 @@ export class CallContext extends Context.Service<CallContext, Call>()("effect-sp
 }
 
 /** What `CallContext.layer` sets. A spec dispatched from inside another inherits it, so an agent's call stays one. */
-export const CurrentOrigin: Context.Reference<CallOrigin> = Context.Reference<CallOrigin>(
-  "effect-spec-agents/CallOrigin",
-  { defaultValue: () => ({}) }
-)
+export const CurrentOrigin: Context.Reference<CallOrigin & Pick<Call, "run">> = Context.Reference<
+  CallOrigin & Pick<Call, "run">
+>("effect-spec-agents/CallOrigin", { defaultValue: () => ({}) })

@@ -1,6 +1,6 @@
-import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Sort } from "./OutputPage.ts"
+import type { Work } from "./internal/dispatch/outcome.ts"
 
 /** What a list with `paging: "cursor"` returns. */
 export interface CursorPage<Item> {
@@ -19,7 +19,5 @@ export interface Seek {
 
 /** The rows of a list that is never counted. A row's `position` holds its sort values and its unique key. */
 export interface CursorSource<out Row, out E = never, out R = never> {
-  readonly seek: (
-    seek: Seek
-  ) => Effect.Effect<ReadonlyArray<{ readonly row: Row; readonly position: Schema.Json }>, E, R>
+  readonly seek: (seek: Seek) => Work<ReadonlyArray<{ readonly row: Row; readonly position: Schema.Json }>, E, R>
 }

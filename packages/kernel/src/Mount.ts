@@ -22,6 +22,7 @@ import * as Refusal from "./Refusal.ts"
 import type { ServerArguments } from "./ServerArguments.ts"
 import { type AnySpec, type CallServices, specInputSchema, specOutputSchema } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
+import type { Outcome } from "./internal/dispatch/outcome.ts"
 
 /** One of a mount's specs, for one principal. */
 export interface Served<S extends AnySpec = AnySpec> {
@@ -33,7 +34,7 @@ export interface Served<S extends AnySpec = AnySpec> {
 /** What every surface that serves a registry takes. */
 export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeeds, R> {
   /** Whether the principal is served a spec at all. Listing one grants nothing: permissions are asked on every call. */
-  readonly isListed?: (served: Served<S>) => Effect.Effect<boolean, never, R> | boolean
+  readonly isListed?: (served: Served<S>) => Outcome<boolean, never, R>
   /** Seeds that are built once, without a principal. */
   readonly poolSeeds?: Layer.Layer<Pool, unknown, PoolNeeds>
   /** Seeds that are built for each call. */
@@ -42,7 +43,9 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
   ) => Layer.Layer<CallSeeds, KernelError, CallNeeds> &
     ([Extract<CallSeeds, NoInfer<Pool>>] extends [never] ? unknown : "poolSeeds already provides this seed")
   /** The arguments that the server binds or withholds for this principal, by spec. */
-  readonly serverArguments?: (principal: Principal) => { readonly [Name in S["definition"]["name"]]?: ServerArguments }
+  readonly serverArguments?: (
+    principal: Principal
+  ) => Outcome<{ readonly [Name in S["definition"]["name"]]?: ServerArguments }>
   /** Lowers every list's largest page. */
   readonly maxPageSize?: number
 }

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { DeclarationError, ServiceValidationError } from "./Errors.ts"
-import { attempt } from "./internal/dispatch/outcome.ts"
+import { attempt, type Work } from "./internal/dispatch/outcome.ts"
 
 /** What a list returns. */
 export interface OutputPage<Item> {
@@ -30,6 +30,12 @@ export interface PageSource<out Row, out E = never, out R = never> {
   readonly slice: (slice: Slice) => Effect.Effect<ReadonlyArray<Row>, E, R>
 }
 
+/** What a list's selector gives: a `PageSource`, whose parts may also be `async` functions. */
+export interface ListSource<out Row, out E = never, out R = never> {
+  readonly count: Effect.Effect<number, E, R> | (() => Work<number, E, R>)
+  readonly slice: (slice: Slice) => Work<ReadonlyArray<Row>, E, R>
+}
+
 export interface PageRequest {
   readonly page?: number | undefined
   readonly limit?: number | undefined
@@ -54,7 +60,7 @@ export const sortsOf = (ordering: PageRequest["ordering"] = []): ReadonlyArray<S
 
 /** Takes one page from a source. A limit past `maxLimit` and a page past the end are clamped. */
 export const paginateOutput: <Row, E, R>(
-  source: PageSource<Row, E, R>,
+  source: ListSource<Row, E, R>,
   request?: PageRequest,
   maxLimit?: number
 ) => Effect.Effect<OutputPage<Row>, E | ServiceValidationError, R> = Effect.fnUntraced(function* (
@@ -64,7 +70,7 @@ export const paginateOutput: <Row, E, R>(
 ) {
   const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
   if (wrong) return yield* ServiceValidationError.at([wrong], "Expected an integer of at least 1.")
-  const count = yield* attempt(() => source.count)
+  const count = yield* attempt(() => (Effect.isEffect(source.count) ? source.count : source.count()))
   const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
   const totalPages = Math.max(1, Math.ceil(count / limit))
   const page = Math.min(request.page ?? 1, totalPages)

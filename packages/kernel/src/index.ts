@@ -19,6 +19,7 @@ export * as Mount from "./Mount.ts"
 export * from "./OpenActions.ts"
 export type { Audience } from "./Output.ts"
 export {
+  type ListSource,
   type OutputPage,
   type PageRequest,
   type PageSource,

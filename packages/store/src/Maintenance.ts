@@ -7,6 +7,7 @@ import type * as Schema from "effect/Schema"
 import type * as Stream from "effect/Stream"
 import type { Conflict, ServiceValidationError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
+import type { Outcome } from "#kernel"
 import { noSqlStore } from "./internal/query/failure.ts"
 
 /** Whose records. `tenantId` cannot be forgotten: `undefined` is the owner who has no tenant, not that id in every tenant. */
@@ -25,7 +26,7 @@ export interface DeleteOptions {
   readonly batchSize?: number | undefined
   /** Called after each batch. */
   readonly onProgress?:
-    | ((progress: { readonly table: string; readonly done: number; readonly total: number }) => Effect.Effect<void>)
+    | ((progress: { readonly table: string; readonly done: number; readonly total: number }) => Outcome<void>)
     | undefined
 }
 

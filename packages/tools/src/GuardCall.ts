@@ -3,12 +3,13 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, DeclarationError } from "effect-spec-agents"
+import { invoke, type Work } from "#kernel"
 import { IsCharged } from "./internal/charging.ts"
 import { argumentsOf } from "./internal/wrapping.ts"
 import type { CallInfo } from "./RunContext.ts"
 import * as Tool from "./Tool.ts"
 import type { RunServices, ToolDefinition, WrappedCall } from "./ToolContract.ts"
-import type { ToolError, ToolGuardError } from "./ToolError.ts"
+import { ToolError, type ToolGuardError } from "./ToolError.ts"
 import * as Toolset from "./Toolset.ts"
 
 /** A call as a guard sees it. */
@@ -21,11 +22,11 @@ export interface GuardedCall extends CallInfo {
 /** Judges a call before the tool is entered: before its permissions, its lookup and its approval. */
 export interface Guard<out R = never> {
   /** Asked before anyone is asked to approve, and again before the approved call runs. It should change nothing. */
-  readonly check: (call: GuardedCall) => Effect.Effect<void, ToolGuardError, R | RunServices>
+  readonly check: (call: GuardedCall) => Work<void, ToolGuardError, R | RunServices>
   /** Asked once every guard's `check` has passed. */
-  readonly charge?: (call: GuardedCall) => Effect.Effect<void, ToolGuardError, R | RunServices>
+  readonly charge?: (call: GuardedCall) => Work<void, ToolGuardError, R | RunServices>
   /** Told when the call pauses. It will come by again with the same `idempotencyKey`. */
-  readonly onPause?: (call: GuardedCall) => Effect.Effect<void, never, R | RunServices>
+  readonly onPause?: (call: GuardedCall) => Work<void, never, R | RunServices>
   /** Provides to the call what it must keep to while it works. */
   readonly confine?: <A, E, R2>(call: Effect.Effect<A, E, R2>) => Effect.Effect<A, E, R2>
   /** The argument names that it looks for. A misspelt one would guard nothing, so it is refused. */
@@ -47,8 +48,8 @@ const wrapperOf = <G extends Guard<unknown>>(given: ReadonlyArray<G>): Wrapper<N
 
   const admit = Effect.fnUntraced(function* (sent: WrappedCall) {
     const call: GuardedCall = { ...sent, arguments: yield* argumentsOf(sent) }
-    for (const { check } of guards) yield* check(call)
-    if (!(yield* IsCharged)) for (const { charge } of guards) if (charge) yield* charge(call)
+    for (const { check } of guards) yield* invoke(() => check(call), ToolError)
+    if (!(yield* IsCharged)) for (const { charge } of guards) if (charge) yield* invoke(() => charge(call), ToolError)
     return call
   })
 
@@ -58,7 +59,7 @@ const wrapperOf = <G extends Guard<unknown>>(given: ReadonlyArray<G>): Wrapper<N
         guards.reduce((inner, { confine }) => confine?.(inner) ?? inner, next),
         (error) =>
           error instanceof ApprovalRequired
-            ? Effect.forEach(guards, ({ onPause }) => onPause?.(call) ?? Effect.void)
+            ? Effect.forEach(guards, ({ onPause }) => invoke(() => onPause?.(call)))
             : Effect.void
       )
     )

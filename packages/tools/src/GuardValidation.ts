@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { type Issue, ServiceValidationError } from "effect-spec-agents"
+import { invoke, type Outcome } from "#kernel"
 import type { Guard, GuardedCall } from "./GuardCall.ts"
 import { ToolGuardError } from "./ToolError.ts"
 
@@ -26,11 +27,10 @@ const refusalOf = (verdict: Verdict): ToolGuardError | undefined => {
  * ```
  */
 export const validate = <R = never>(
-  judge: (args: Schema.JsonObject, call: GuardedCall) => Verdict | Effect.Effect<Verdict, ToolGuardError, R>
+  judge: (args: Schema.JsonObject, call: GuardedCall) => Outcome<Verdict, ToolGuardError, R>
 ): NoInfer<Guard<R>> => ({
   check: Effect.fnUntraced(function* (call) {
-    const given = judge(call.arguments, call)
-    const refusal = refusalOf(Effect.isEffect(given) ? yield* given : given)
+    const refusal = refusalOf(yield* invoke(() => judge(call.arguments, call), ToolGuardError))
     if (refusal) return yield* refusal
   })
 })

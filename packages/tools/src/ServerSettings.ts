@@ -1,6 +1,7 @@
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Redacted from "effect/Redacted"
+import type { Outcome } from "#kernel"
 import type { RunInfo } from "./RunContext.ts"
 import type { UserServices } from "./ToolContract.ts"
 
@@ -35,7 +36,7 @@ export interface Stdio extends Common {
 export interface Http<R = never> extends Common {
   readonly url: string | URL
   /** With a function, each user has a connection and a tool list of their own. */
-  readonly headers?: Values | ((run: RunInfo) => Values | Effect.Effect<Values, unknown, R>) | undefined
+  readonly headers?: Values | ((run: RunInfo) => Outcome<Values, unknown, R>) | undefined
 }
 
 /** MCP servers by name, as desktop clients write them under `mcpServers`. */

@@ -9,6 +9,7 @@ import {
   dispatcherOf,
   type Entrance,
   type Failure,
+  invoke,
   type ListedSpec,
   type NamedSpec,
   type ServedSpecs,
@@ -21,6 +22,7 @@ import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHooks, UserServices } from "./ToolContract.ts"
 import { withToolFailures } from "./ToolError.ts"
 import type { Toolset } from "./Toolset.ts"
+import { callOf } from "./internal/callOf.ts"
 
 export type { SpecOf, Specs, SpecToolsetOptions, ToolInRun } from "./internal/toolsetOptions.ts"
 
@@ -83,17 +85,15 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
   const [{ name, spec }, { callSeeds, renderOutput, shapePage, maxPageSize }] = [listed, options]
   const { kind, paging, seeds, errors } = spec.definition
 
-  const render = (output: Schema.JsonObject, run: CallInfo): Schema.Json => {
+  const render = Effect.fnUntraced(function* (output: Schema.JsonObject, run: CallInfo) {
     const page = paging?.mode === "page" && (output as unknown as OutputPage<Schema.JsonObject>)
-    const shaped = page && shapePage ? shapePage(page, { name, spec, run }) : output
-    return renderOutput ? renderOutput(shaped, { name, spec, run }) : shaped
-  }
+    const shaped = page && shapePage ? yield* invoke(() => shapePage(page, { name, spec, run })) : output
+    return renderOutput ? yield* invoke(() => renderOutput(shaped, { name, spec, run })) : shaped
+  })
 
   const entered = <A>(use: (entrance: Entrance, run: CallInfo) => Effect.Effect<A, Failure>) =>
     RunContext.use((run) => {
-      const { toolName: action, deps, idempotencyKey } = run
-      const call = { action, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey } as const
-      const entering = served.enter(listed, call, callSeeds && (() => callSeeds({ name, spec, run })))
+      const entering = served.enter(listed, callOf(run), callSeeds && (() => callSeeds({ name, spec, run })))
       return Effect.scoped(Effect.flatMap(entering, (entrance) => use(entrance, run)))
     }).pipe(withToolFailures(errors))
 
@@ -111,10 +111,12 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
     // A write's result is stored with it, and the model must be given that very result.
     let stored: Schema.Json | undefined
     const beforeCommit = (output: Schema.JsonObject) =>
-      hooks.beforeCommit?.((stored = render(output, run))) ?? Effect.void
+      hooks.beforeCommit
+        ? Effect.flatMap(render(output, run), (json) => hooks.beforeCommit!((stored = json)))
+        : Effect.void
     const aroundRead = kind !== "service" && (yield* CurrentCache) ? cachedRead(entrance, run, hooks) : undefined
     const output = yield* entrance.dispatch(raw, { ...hooks, beforeCommit, aroundRead })
-    return stored === undefined ? render(output, run) : stored
+    return stored === undefined ? yield* render(output, run) : stored
   })
 
   return {
@@ -124,10 +126,12 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
     bare: {
       dispatcher: served.dispatcherOf(spec),
       dispatch: (raw, hooks) =>
-        entered(({ dispatch }, run) => Effect.map(dispatch(raw, hooks), (output) => render(output, run))),
+        entered(({ dispatch }, run) => Effect.flatMap(dispatch(raw, hooks), (output) => render(output, run))),
       rehearse: (raw) =>
         entered(({ rehearse }, run) =>
-          Effect.map(rehearse(raw), (seen) => ({ ...seen, output: seen.output && render(seen.output, run) }))
+          Effect.flatMap(rehearse(raw), (seen) =>
+            seen.output ? Effect.map(render(seen.output, run), (output) => ({ ...seen, output })) : Effect.succeed(seen)
+          )
         )
     }
   }

@@ -25,7 +25,7 @@ import { throughCache } from "./internal/caching.ts"
 import { orDone } from "./internal/results.ts"
 import { wrap } from "./internal/wrapping.ts"
 import { retrying, type ToolRetryPolicy } from "./RetryPolicy.ts"
-import { RunContext } from "./RunContext.ts"
+import { type CallInfo, RunContext } from "./RunContext.ts"
 import type { RunServices, Tool, ToolHooks, ToolMetadata, Wrapper } from "./ToolContract.ts"
 import { type ToolError, withToolFailures } from "./ToolError.ts"
 
@@ -72,8 +72,10 @@ export interface ToolOptions<
   readonly retry?: ToolRetryPolicy | undefined
   /** Gives a principal the same result again. The tool must be `readOnly`. */
   readonly cache?: CachePolicy | undefined
+  /** An Effect or an `async` function. `run` says who is calling, and in which run. */
   readonly handler: (
-    args: Declaration.TypeOf<NoInfer<P>>
+    args: Declaration.TypeOf<NoInfer<P>>,
+    run: CallInfo
   ) => Work<
     [S] extends [never] ? unknown : Declaration.SourceOf<NoInfer<S>>,
     ToolError | KernelError | SqlError | NoInfer<Errors>[number]["Type"],
@@ -129,7 +131,7 @@ export const make = <
       const request = { arguments: Effect.provideContext(json, services), fixed, needs: undefined }
       const work = Effect.gen(function* () {
         if (!(yield* hooks.gate(request, undefined))) return yield* new ApprovalRequired()
-        const encoded = encode(yield* attempt(() => handler(value)))
+        const encoded = encode(yield* RunContext.use((run) => attempt(() => handler(value, run))))
         return yield* readOnly ? encoded : orDone(name, input.conceal(encoded, raw))
       })
       return yield* readOnly

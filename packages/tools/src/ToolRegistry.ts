@@ -1,4 +1,5 @@
 import type { JsonSchema } from "effect/JsonSchema"
+import { frontEndKeys } from "#kernel"
 import type { Tool, ToolCategory, ToolDefinition } from "./ToolContract.ts"
 import type { ToolSelection } from "./ToolSelection.ts"
 import * as Toolset from "./Toolset.ts"
@@ -13,6 +14,7 @@ export interface CatalogEntry {
   readonly readOnly: boolean
   readonly destructive: boolean
   readonly idempotent: boolean
+  /** With `x-destructive`, `x-category`, `x-confirm` and `x-summary`, which a model is not sent. */
   readonly inputSchema: JsonSchema
   readonly outputSchema?: JsonSchema
 }
@@ -42,7 +44,7 @@ const catalogOf = (tools: ReadonlyArray<ToolDefinition<unknown>>): ReadonlyArray
     readOnly: tool.readOnly,
     destructive: tool.destructive,
     idempotent: tool.idempotent,
-    inputSchema: tool.inputSchema,
+    inputSchema: { ...tool.inputSchema, ...frontEndKeys({ ...tool, summary, confirm, category }) },
     ...(outputSchema && { outputSchema })
   }))
 

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import * as Struct from "effect/Struct"
 import { DeclarationError } from "effect-spec-agents"
-import { checkName } from "#kernel"
+import { checkName, invoke, type Outcome } from "#kernel"
 import { CachePolicy } from "./CachePolicy.ts"
 import { fitName, openArguments } from "./internal/serverTools.ts"
 import { wrap } from "./internal/wrapping.ts"
@@ -160,7 +160,7 @@ export type Preparation = boolean | Partial<Pick<ToolDefinition, (typeof wording
 
 /** Decides for each run which tools are offered, and in what words. It cannot change a name or lift a gate. */
 export const prepared = <R, R2 = never>(
-  prepare: (tool: ToolDefinition<unknown>, run: RunInfo) => Preparation | Effect.Effect<Preparation, never, R2>,
+  prepare: (tool: ToolDefinition<unknown>, run: RunInfo) => Outcome<Preparation, never, R2>,
   toolset: Toolset<R>
 ): NoInfer<Toolset<R | Exclude<R2, UserServices>>> =>
   inRuns(
@@ -168,8 +168,7 @@ export const prepared = <R, R2 = never>(
     Effect.fnUntraced(function* (tools, run) {
       const offered: Array<Tool<R>> = []
       for (const tool of tools) {
-        const given = prepare(tool, run)
-        const verdict = Effect.isEffect(given) ? yield* given : given
+        const verdict = yield* invoke(() => prepare(tool, run))
         if (verdict) offered.push(verdict === true ? tool : { ...tool, ...Struct.pick(verdict, wording) })
       }
       return offered

@@ -2,9 +2,9 @@ import type { LanguageModel } from "effect/ai/LanguageModel"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { DeclarationError, type Refusal } from "effect-spec-agents"
+import { type Declaration, DeclarationError, type Refusal } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
-import { Arguments } from "#kernel"
+import { Arguments, attempt, type Work } from "#kernel"
 import type { AgentRegistry } from "./AgentRegistry.ts"
 import type { AgentFailed } from "./Errors.ts"
 import { call, entryOf, type Frame, parked } from "./internal/frame.ts"
@@ -22,10 +22,12 @@ export interface AgentOptions {
   /** `"provider:model"`, in place of the agent's own. */
   readonly model?: string
   /** What the answer is decoded by. Without it, the answer is text. */
-  readonly outputSchema?: Schema.Codec<unknown, unknown>
+  readonly outputSchema?: Schema.Codec<unknown, unknown> | Declaration.Standard
 }
 
-type AnswerOf<O> = O extends { readonly outputSchema: { readonly Type: infer A } } ? A : string
+type AnswerOf<O> = O extends { readonly outputSchema: infer S extends Declaration.AnySchema }
+  ? Declaration.TypeOf<S>
+  : string
 type NeedsOfUsing<U, O> = U extends string
   ? AgentRegistry
   : U extends Agent.Agent<infer R, infer M, unknown>
@@ -92,7 +94,7 @@ export const step = <
 >(
   name: string,
   declared: { readonly result?: Result; readonly errors?: ReadonlyArray<Errors> },
-  work: (idempotencyKey: string) => Effect.Effect<NoInfer<Result["Type"]>, NoInfer<InstanceType<Errors>>, R>
+  work: (idempotencyKey: string) => Work<NoInfer<Result["Type"]>, NoInfer<InstanceType<Errors>>, R>
 ): NoInfer<Effect.Effect<Result["Type"], InstanceType<Errors>, R | Services>> =>
   call(
     Effect.fnUntraced(function* (site) {
@@ -104,7 +106,7 @@ export const step = <
         if (pass.onQuestion) return parked
         yield* pass.put(entry)
         pass.replay.enter(entry)
-        const code = Effect.suspend(() => work(`${pass.executionId}-${id}`))
+        const code = attempt(() => work(`${pass.executionId}-${id}`))
         const exit = yield* asBranch(code, { ...site, path: [id], stepId: id })
         yield* pass.replay.skip(({ stepId }) => stepId === id)
         if (exit === parked) return parked

@@ -8,11 +8,13 @@ import {
   type Mount,
   NotFound,
   Principal,
+  type ServerArguments,
   ServiceValidationError,
   specInputSchema
 } from "effect-spec-agents"
 import { type Agent, AgentStore, Approvers } from "effect-spec-agents/agent"
 import { mayDecide } from "#agent"
+import { invoke } from "#kernel"
 import { Catalog, type Operation } from "../CatalogSpecs.ts"
 import { whoPasses } from "./wording.ts"
 
@@ -37,12 +39,13 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
     store && (yield* Layer.build(Layer.provideMerge(Approvers.layer(agents), Layer.succeed(AgentStore, store))))
   const specNamed = (name: string) => specs.find(({ definition }) => definition.name === name)
 
-  const isServed = (principal: Principal, spec: AnySpec) => {
-    const listed = isListed ? isListed({ name: spec.definition.name, spec, principal }) : true
-    return Effect.map(Effect.isEffect(listed) ? listed : Effect.succeed(listed), (verdict) => verdict === true)
-  }
+  const isServed = (principal: Principal, spec: AnySpec) =>
+    Effect.map(
+      invoke(() => (isListed ? isListed({ name: spec.definition.name, spec, principal }) : true)),
+      (verdict) => verdict === true
+    )
 
-  const describe = (principal: Principal, spec: AnySpec): Operation => {
+  const describe = (spec: AnySpec, server: ServerArguments | undefined): Operation => {
     const { name, kind, description, summary, category, destructive, approval, ...rest } = spec.definition
     return {
       name,
@@ -55,7 +58,7 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
       ...(approval !== undefined && { approval: whoPasses(approval) }),
       permissions: whoPasses(rest.permissions),
       preconditions: rest.preconditions.map(({ reason }) => reason),
-      inputSchema: specInputSchema(spec, serverArguments?.(principal)[name], maxPageSize) as Schema.JsonObject
+      inputSchema: specInputSchema(spec, server, maxPageSize) as Schema.JsonObject
     }
   }
 
@@ -67,9 +70,10 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
     }),
 
     operations: (principal) =>
-      Effect.map(
+      Effect.zipWith(
         Effect.filter(specs, (spec) => isServed(principal, spec)),
-        (served) => served.map((spec) => describe(principal, spec))
+        invoke(() => serverArguments?.(principal)),
+        (served, servers) => served.map((spec) => describe(spec, servers?.[spec.definition.name]))
       ),
 
     // An agent sees no more than a client does, so its view can be made from the client's, with no second call.

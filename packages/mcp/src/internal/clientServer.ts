@@ -9,6 +9,7 @@ import * as Redacted from "effect/Redacted"
 import type * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import type { RunInfo, ServerSettings, ToolError, Toolset } from "effect-spec-agents/tools"
+import { attempt } from "#kernel"
 import { connect, revisions } from "./clientConnection.ts"
 import { isAnswer, isSessionLost, toToolError, unavailable } from "./clientFailures.ts"
 import { type Health, type Link, makeLink } from "./clientLink.ts"
@@ -36,8 +37,8 @@ const toHeaders = (values: ServerSettings.Values = {}): Key["headers"] =>
 const keyOf = Effect.fnUntraced(function* (server: Server, run: RunInfo): Effect.fn.Return<Key, unknown> {
   const { headers } = server as ServerSettings.Http
   if (typeof headers !== "function") return { user: undefined, headers: toHeaders(headers) }
-  const [values, { id, tenantId }] = [headers(run), run.deps.user]
-  return { user: { id, tenantId }, headers: toHeaders(Effect.isEffect(values) ? yield* values : values) }
+  const { id, tenantId } = run.deps.user
+  return { user: { id, tenantId }, headers: toHeaders(yield* attempt(() => headers(run))) }
 })
 
 const send = (

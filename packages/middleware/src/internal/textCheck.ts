@@ -1,12 +1,10 @@
 import * as Effect from "effect/Effect"
-import type { RunError } from "effect-spec-agents/agent"
+import { RunError } from "effect-spec-agents/agent"
 import type { RunInfo } from "effect-spec-agents/tools"
+import { invoke, type Outcome } from "#kernel"
 
 /** `true` or `undefined` lets the text pass. `false` refuses it, and so does a reason, which the user is told. */
-export type TextCheck<R> = (
-  text: string,
-  run: RunInfo
-) => boolean | string | undefined | Effect.Effect<boolean | string | undefined, RunError, R>
+export type TextCheck<R> = (text: string, run: RunInfo) => Outcome<boolean | string | undefined, RunError, R>
 
 /** Why the check refuses the text, if it does. */
 export const reasonAgainst = <R>(
@@ -15,8 +13,7 @@ export const reasonAgainst = <R>(
   run: RunInfo,
   otherwise: string
 ): Effect.Effect<string | undefined, RunError, R> =>
-  Effect.gen(function* () {
-    const given = check?.(text, run)
-    const verdict = Effect.isEffect(given) ? yield* given : given
-    return verdict === true || verdict === undefined ? undefined : verdict || otherwise
-  })
+  Effect.map(
+    invoke(() => check?.(text, run), RunError),
+    (verdict) => (verdict === true || verdict === undefined ? undefined : verdict || otherwise)
+  )

@@ -2,9 +2,10 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { AnySpec, Mount, ServerArguments } from "effect-spec-agents"
-import { type NamedSpec, newCaller, serverArgumentsByName, settle } from "#kernel"
+import { invoke, type NamedSpec, newCaller, serverArgumentsByName } from "#kernel"
 import { RunContext, type RunInfo } from "../RunContext.ts"
 import type { SpecToolsetOptions, ToolInRun } from "./toolsetOptions.ts"
+import { callOf } from "./callOf.ts"
 
 /** The options that an app sets for its specs on every surface. */
 export interface AppOptions extends Mount.Options<AnySpec, never, never, never, never, never> {
@@ -37,25 +38,25 @@ export const underApp = (own: Options, tools: ReadonlyArray<NamedSpec>, app: App
 
   const isToolListed = Effect.fnUntraced(function* (tool: Tool) {
     const inApp = served(tool)
-    if (inApp && isListed && (yield* settle(isListed(inApp))) !== true) return false
-    return own.isToolListed ? yield* settle(own.isToolListed(tool)) : true
+    if (inApp && isListed && (yield* invoke(() => isListed(inApp))) !== true) return false
+    return own.isToolListed ? yield* invoke(() => own.isToolListed!(tool)) : true
   })
 
-  const toolServerArguments = (run: RunInfo) => {
+  const toolServerArguments = Effect.fnUntraced(function* (run: RunInfo) {
     const isServed = (name: string) => app.specs.some(({ definition }) => definition.name === name)
-    const bySpec = serverArgumentsByName("serverArguments", serverArguments?.(run.deps.user), isServed)
-    const byTool = own.toolServerArguments?.(run) ?? {}
+    const given = yield* invoke(() => serverArguments?.(run.deps.user))
+    const bySpec = serverArgumentsByName("serverArguments", given, isServed)
+    const byTool = (yield* invoke(() => own.toolServerArguments?.(run))) ?? {}
     const merged = covered.map(({ name, spec }) => [name, both(byTool[name], bySpec.get(spec.definition.name))])
     return { ...byTool, ...Object.fromEntries(merged) }
-  }
+  })
 
   const seedsOf = (tool: Tool) => {
     const inApp = served(tool)
     if (!inApp || !callSeeds) return Layer.empty
     const seeds = Effect.gen(function* () {
-      const { toolName: action, deps, idempotencyKey } = yield* RunContext
-      const given = { action, transport: "agent", ipAddress: deps.ipAddress, idempotencyKey } as const
-      return callSeeds({ ...inApp, call: newCaller(yield* Effect.context<never>(), action, given).call })
+      const given = callOf(yield* RunContext)
+      return callSeeds({ ...inApp, call: newCaller(yield* Effect.context<never>(), given.action, given).call })
     })
     return Layer.unwrap(seeds) as Layer.Layer<never>
   }

@@ -3,9 +3,10 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import type { CurrentPrincipal } from "effect-spec-agents"
+import type { CurrentPrincipal, Declaration } from "effect-spec-agents"
 import { type Agent, AgentStore, BudgetGate, type Run, StoreError } from "effect-spec-agents/agent"
 import { partOf } from "#agent"
+import { adapt, isStandard } from "#kernel"
 import { AgentRegistry } from "../AgentRegistry.ts"
 import { AgentFailed } from "../Errors.ts"
 import { type Allowance, entryOf, parked, type Pass, type Site } from "./frame.ts"
@@ -16,7 +17,7 @@ import { WorkflowRunner } from "./runner.ts"
 export interface AgentChoice {
   readonly using?: Agent.Agent | string | undefined
   readonly model?: string | undefined
-  readonly outputSchema?: Schema.Codec<unknown, unknown> | undefined
+  readonly outputSchema?: Schema.Codec<unknown, unknown> | Declaration.Standard | undefined
 }
 
 const gatesOf = ({ executionId }: Pass, { id, workflow, budget: { tokens, usd } }: Allowance) => {
@@ -108,7 +109,10 @@ export const askAgent: (
   function* (site, prompt, options) {
     const { pass, allowances } = site
     const { using = "workflow", model, outputSchema } = options
-    const shape = outputSchema && Schema.toJsonSchemaDocument(outputSchema)
+    const { outline, parse } = isStandard(outputSchema)
+      ? adapt("outputSchema", outputSchema, "input")
+      : { outline: outputSchema }
+    const shape = outline && Schema.toJsonSchemaDocument(outline)
     let entry = yield* entryOf(site, "agent", typeof using === "string" ? using : using.name, [prompt, model, shape])
 
     if (isOpen(entry)) {
@@ -134,6 +138,11 @@ export const askAgent: (
     const { status, error, runId } = entry
     if (status === "waiting") return parked
     if (error) return yield* new AgentFailed({ ...error, ...(runId && { runId }) })
-    return yield* Effect.orDie(replayed(pass, entry, { result: outputSchema ?? Schema.String }))
+    const answer = yield* Effect.orDie(replayed(pass, entry, { result: outline ?? Schema.String }))
+    if (!parse) return answer
+    const { value, issues } = yield* parse(answer)
+    return issues.length === 0
+      ? value
+      : yield* pass.block(`the answer of the agent "${entry.name}" no longer fits its outputSchema`)
   }
 )

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type { NotPermitted, ServiceValidationError } from "effect-spec-agents"
+import { invoke } from "#kernel"
 import type { Approval, ApprovalDecision } from "../../records/Records.ts"
 import { type Reviser, toDecision } from "./approvals.ts"
 import type { Session } from "../run/session.ts"
@@ -18,7 +19,7 @@ export const askHandler: (
 ) => Effect.Effect<Verdict, ServiceValidationError | NotPermitted> = Effect.fnUntraced(
   function* (session, approval, tool) {
     const run = session.info({})
-    const answer = yield* session.agent.approvalHandler!(toPendingApproval(approval), run)
+    const answer = yield* invoke(() => session.agent.approvalHandler!(toPendingApproval(approval), run))
     const approve = answer.approve === true
     const decision = yield* toDecision(approval, tool, run.deps.user.id, approve ? answer : { reason: answer.reason })
     return { status: approve ? "approved" : "denied", decision }

@@ -1,5 +1,6 @@
 import type * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
+import { invoke } from "#kernel"
 import { RunError } from "../../RunError.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { Session } from "../run/session.ts"
@@ -25,7 +26,7 @@ const judge = Effect.fnUntraced(function* ({ agent, journal, info }: Session, { 
     .flatMap((part) => (part.type === "text" ? part.text : []))
     .join("\n")
   for (const { judgePrompt } of agent.capabilities) {
-    const reason = judgePrompt && (yield* judgePrompt(text, info({})))
+    const reason = judgePrompt && (yield* invoke(() => judgePrompt(text, info({})), RunError))
     if (reason === undefined) continue
     yield* journal.commit({ message: { message: { role: "system", content: leftOut }, refuses: stored.seq } })
     return reason

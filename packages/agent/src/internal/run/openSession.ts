@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Prompt from "effect/ai/Prompt"
-import type { AgentDeps } from "effect-spec-agents/tools"
+import type { AgentDeps, RunInfo } from "effect-spec-agents/tools"
+import { invoke, settingOf } from "#kernel"
 import { makeHistory } from "../conversation/history.ts"
 import { catalogOf, offeredTools } from "../catalog/offer.ts"
 import { inPlanMode } from "../plan/tools.ts"
@@ -19,9 +20,9 @@ export const openSession = Effect.fnUntraced(function* (
   const run = info({})
   const offered = inPlanMode(agent, yield* offeredTools(store.local, agent, run), () => session)
 
-  const sections = [Effect.isEffect(agent.systemPrompt) ? yield* agent.systemPrompt : agent.systemPrompt]
+  const sections = [yield* settingOf<string | undefined, never, [RunInfo]>(agent.systemPrompt, run)]
   for (const { instructions } of agent.capabilities) {
-    sections.push(typeof instructions === "function" ? yield* instructions(offered, run) : instructions)
+    sections.push(typeof instructions === "function" ? yield* invoke(() => instructions(offered, run)) : instructions)
   }
   const { tools, shownIn, instructions: searching } = catalogOf(agent, offered)
   sections.push(searching, agent.output?.instructions)

@@ -34,7 +34,7 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   previews: draft.preview !== undefined,
   callsOutside: draft.outside !== undefined,
   paging: draft.kind === "list" ? { mode: draft.paging ?? "page", sorts: draft.sorts ?? [], maxLimit } : undefined,
-  inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, undefined, mount)),
+  inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, mount)),
   inputToJson: input.toJson,
   mask: input.mask,
   hasSecrets: input.hasSecrets,

@@ -59,16 +59,16 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
 export const isAsync = (service: Draft["service"]): boolean =>
   Object.prototype.toString.call(service) === "[object AsyncFunction]"
 
-/** A mount's server arguments, with the spec's own on top. */
+/** A mount's server arguments, with the spec's own on top. Without `values`, only their names count. */
 export const serverArgumentsOf = (
   draft: Draft,
-  caller?: Caller,
-  mount?: ServerArguments
+  mount?: ServerArguments,
+  values: Args = {}
 ): ServerArguments | undefined => {
   if (!draft.serverArguments) return mount
   const { bound = {}, withheld = [] } = draft.serverArguments
   return {
-    bound: { ...mount?.bound, ...Record.map(bound, (value) => caller && value(caller)) },
+    bound: { ...mount?.bound, ...Record.map(bound, (_, name) => values[name]) },
     withheld: [...(mount?.withheld ?? []), ...withheld]
   }
 }

@@ -8,7 +8,7 @@ import { attempt } from "./outcome.ts"
 
 /** The caller of a new call, served under `action`. What `given` leaves out, it inherits. */
 export const newCaller = (context: Context.Context<never>, action: string, given?: Partial<Call>): Caller => {
-  const { transport, idempotencyKey, ipAddress, request } = { ...Context.get(context, CurrentOrigin), ...given }
+  const { transport, idempotencyKey, ipAddress, request, run } = { ...Context.get(context, CurrentOrigin), ...given }
   return {
     principal: Context.getOrUndefined(context, Principal) ?? Principal.anonymous,
     call: {
@@ -16,7 +16,8 @@ export const newCaller = (context: Context.Context<never>, action: string, given
       transport: transport ?? "direct",
       idempotencyKey: idempotencyKey ?? crypto.randomUUID(),
       ...(ipAddress !== undefined && { ipAddress }),
-      ...(request !== undefined && { request })
+      ...(request !== undefined && { request }),
+      ...(run !== undefined && { run })
     }
   }
 }

@@ -29,3 +29,22 @@ export const attempt = <A, E = never, R = never>(run: () => Outcome<A, E, R>): E
       return Effect.fail(error as E)
     }
   })
+
+/** Calls an app's function outside dispatch. Whatever it throws or rejects with is a defect, unless it is an `Expected`. */
+export const invoke = <A, R = never, E = never>(
+  run: () => Outcome<A, NoInfer<E>, R>,
+  Expected?: abstract new (...args: never) => E
+): Effect.Effect<A, E, R> =>
+  Effect.catch(attempt(run), (error) =>
+    Expected && error instanceof Expected ? Effect.fail(error) : Effect.die(error)
+  )
+
+/** A setting that is a value, an Effect, or a function that gives one of them or a Promise. */
+export const settingOf = <A, R, Args extends ReadonlyArray<unknown>>(
+  given: A | Effect.Effect<A, never, R> | ((...args: Args) => Outcome<A, never, R>),
+  ...args: Args
+): Effect.Effect<A, never, R> =>
+  // A service's class is both a function and an Effect.
+  invoke(
+    () => (Predicate.isFunction(given) && !Effect.isEffect(given) ? given(...args) : given) as Outcome<A, never, R>
+  )

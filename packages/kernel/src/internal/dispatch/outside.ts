@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { Decoded } from "../../Arguments.ts"
 import { DeclarationError, PreconditionFailed } from "../../Errors.ts"
-import { type Args, serverArgumentsOf } from "../declaration/draft.ts"
+import type { Args } from "../declaration/draft.ts"
 import { isExpected } from "../expected.ts"
+import { serverArgumentsFor } from "./arguments.ts"
 import { maybe, type Permitted } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
 import { type AppFailure, type Failure, outcomeUnknown } from "./failures.ts"
@@ -53,17 +54,16 @@ export const complete: <A>(
   }
 
   const stillPending = (cause: Cause.Cause<unknown>) =>
-    signature.input
-      .conceal(Effect.failCause(cause), call.raw, serverArgumentsOf(draft, caller, call.options.serverArguments))
-      .pipe(
-        Effect.catchCause((concealed) => Effect.logError(`The outside call of "${name}" is still pending`, concealed)),
-        Effect.andThen(
-          outcomeUnknown(
-            "The call was recorded, but not completed.",
-            "A repeat under the same idempotency key completes it; a new call could do it twice."
-          )
+    serverArgumentsFor(call).pipe(
+      Effect.flatMap((server) => signature.input.conceal(Effect.failCause(cause), call.raw, server)),
+      Effect.catchCause((concealed) => Effect.logError(`The outside call of "${name}" is still pending`, concealed)),
+      Effect.andThen(
+        outcomeUnknown(
+          "The call was recorded, but not completed.",
+          "A repeat under the same idempotency key completes it; a new call could do it twice."
         )
       )
+    )
 
   // A repeat or a job may have got here first.
   const conclude = Effect.fnUntraced(function* (state: string, write: (intent: unknown) => Work<unknown, AppFailure>) {

@@ -6,9 +6,9 @@ import type { CursorPage, CursorSource } from "../../CursorPage.ts"
 import { DeclarationError, type ServiceValidationError } from "../../Errors.ts"
 import {
   defaultLimit,
+  type ListSource,
   type OutputPage,
   type PageRequest,
-  type PageSource,
   paginateOutput,
   sortsOf
 } from "../../OutputPage.ts"
@@ -36,7 +36,7 @@ const pageAtCursor = Effect.fnUntraced(function* (
   const query = yield* digestOf(draft.name, principal.tenantId ?? "", principal.id, ordering, reads)
   const after = request.cursor ? yield* key.open(request.cursor, query) : undefined
   const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
-  const found = yield* source.seek({ after, limit: limit + 1, ordering })
+  const found = yield* attempt(() => source.seek({ after, limit: limit + 1, ordering }))
   const items = found.slice(0, limit).map(({ row }) => row)
   if (found.length <= limit) return { items, hasNext: false }
   return { items, hasNext: true, nextCursor: yield* key.seal(found[limit - 1]!.position, query) }
@@ -61,7 +61,7 @@ export const takePage = (
         )
       return draft.paging === "cursor"
         ? pageAtCursor(call, decoded, source as CursorSource<unknown, AppFailure>, request, maxLimit)
-        : paginateOutput(source as PageSource<unknown, AppFailure>, request, maxLimit)
+        : paginateOutput(source as ListSource<unknown, AppFailure>, request, maxLimit)
     }
   )
 }

@@ -12,7 +12,7 @@ import type { AnySpec } from "../../Spec.ts"
 import type { Dispatcher } from "../dispatch/Dispatcher.ts"
 import type { Failure } from "../dispatch/failures.ts"
 import type { CallHooks, Rehearsal } from "../dispatch/hooks.ts"
-import { settle } from "../dispatch/outcome.ts"
+import { invoke, type Outcome } from "../dispatch/outcome.ts"
 
 // What `Mount` and `SpecToolset` share: who is offered which spec, with which server arguments and seeds. `Who` is a
 // principal to the one and a run to the other. Their signatures ask the app for the services, which are erased here.
@@ -31,11 +31,11 @@ export interface ListedSpec extends NamedSpec {
 export interface ServingOptions<Who> {
   readonly audience: Audience
   readonly maxPageSize: number | undefined
-  readonly isListed: ((named: NamedSpec, who: Who) => Effect.Effect<boolean> | boolean) | undefined
+  readonly isListed: ((named: NamedSpec, who: Who) => Outcome<boolean>) | undefined
   /** The app's function, and the name of the option that it was given as. */
   readonly serverArguments: readonly [
     option: string,
-    of: ((who: Who) => Readonly<Record<string, ServerArguments | undefined>>) | undefined
+    of: ((who: Who) => Outcome<Readonly<Record<string, ServerArguments | undefined>>>) | undefined
   ]
   readonly poolSeeds: Layer.Layer<never, unknown> | undefined
   /** The services, beside the principal, that no seed may replace. */
@@ -99,10 +99,11 @@ export const serveSpecs: <Who>(
 
   return {
     listed: Effect.fnUntraced(function* (who, among = specs) {
-      const servers = serverArgumentsByName(option, serverArgumentsOf?.(who), (name) => names.has(name))
+      const given = serverArgumentsOf && (yield* invoke(() => serverArgumentsOf(who)))
+      const servers = serverArgumentsByName(option, given, (name) => names.has(name))
       const listed: Array<ListedSpec> = []
       for (const { name, spec } of among) {
-        if (isListed && (yield* settle(isListed({ name, spec }, who))) !== true) continue
+        if (isListed && (yield* invoke(() => isListed({ name, spec }, who))) !== true) continue
         listed.push({ name, spec, serverArguments: servers.get(name) })
       }
       return listed

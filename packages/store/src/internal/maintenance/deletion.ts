@@ -4,6 +4,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
+import { invoke } from "#kernel"
 import type { Counts, DeleteOptions } from "../../Maintenance.ts"
 import { deleteBlobs } from "../repositories/attachmentsBlobs.ts"
 import { batches, isAmong, shortName, type Table } from "./catalog.ts"
@@ -39,7 +40,7 @@ export const deleteInBatches: (
 
     yield* Stream.runForEach(batches(sql, table, where, { size: batchSize, columns }), (rows) =>
       Effect.flatMap(remove(isAmong(sql, table.name, table.primaryKey, rows)), (deleted) =>
-        onProgress({ table: name, done: (counts[name]! += deleted), total })
+        invoke(() => onProgress({ table: name, done: (counts[name]! += deleted), total }))
       )
     )
   }

@@ -7,6 +7,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
+import { invoke } from "#kernel"
 import type { Counts, DeleteOptions } from "../../Maintenance.ts"
 import { readTables } from "./catalog.ts"
 import { count, standalone, transaction } from "../query/statements.ts"
@@ -87,7 +88,7 @@ export const pruneExecutions: (
 
   let done = 0
   for (let deleted = yield* deleteBatch; deleted > 0; deleted = yield* deleteBatch) {
-    yield* onProgress({ table: "workflow_executions", done: (done += deleted), total })
+    yield* invoke(() => onProgress({ table: "workflow_executions", done: (done += deleted), total }))
   }
   return { workflow_executions: done }
 })

@@ -7,6 +7,7 @@ import type { Fragment } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import { Conflict, RowSecurity, ServiceValidationError } from "effect-spec-agents"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
+import { invoke } from "#kernel"
 import type { DeleteOptions, Maintenance, Whose } from "../../Maintenance.ts"
 import { maskAuditedNotes } from "../tables/auditedNotes.ts"
 import { readTables, shortName } from "./catalog.ts"
@@ -35,7 +36,10 @@ const cutoff = (olderThan: Duration.Input): Effect.Effect<number, ServiceValidat
 const withLoginRole = <A, E>(options: DeleteOptions, work: (options: DeleteOptions) => Effect.Effect<A, E>) =>
   Effect.flatMap(Effect.context<never>(), (context) => {
     const onProgress: DeleteOptions["onProgress"] = (progress) =>
-      Effect.provideContext(options.onProgress?.(progress) ?? Effect.void, context)
+      Effect.provideContext(
+        invoke(() => options.onProgress?.(progress)),
+        context
+      )
     return Effect.mapError(RowSecurity.withLoginRole(work({ ...options, onProgress })), asStoreError)
   })
 
