@@ -1,8 +1,9 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Option } from "effect"
 import { FetchHttpClient, HttpRouter, HttpServerResponse } from "effect/http"
-import { Principal } from "effect-spec-agents"
-import { SpecsClient } from "effect-spec-agents/http"
+import { Permission, Principal, SelectorSpec, SpecRegistry } from "effect-spec-agents"
+import { SpecsApi, SpecsClient } from "effect-spec-agents/http"
+import { z } from "zod"
 import { serve, tokenOf } from "./app.ts"
 import { OverQuota, services, shop, SoldOut, specs } from "./shop.ts"
 
@@ -41,6 +42,29 @@ it.live("the client gives what dispatch gives, and fails as it fails", () =>
       expect(yield* seen(client[name](args))).toEqual(yield* seen(direct))
     }
   })
+)
+
+it.live("a spec with zod schemas is parsed once, on the server, and the token may come from an async function", () =>
+  Effect.gen(function* () {
+    const Double = SelectorSpec()("double", {
+      kind: "one",
+      description: "Doubles.",
+      reads: z.object({ at: z.date(), n: z.int().transform((n) => n * 2) }),
+      presenter: z.object({
+        at: z.date(),
+        n: z
+          .int()
+          .transform((n) => n + 1)
+          .pipe(z.int())
+      })
+    })
+      .selector((args) => args)
+      .permissions(Permission.SignedIn)
+    const registry = SpecRegistry.make(Double)
+    const { url } = yield* serve(Layer.provide(SpecsApi.layer(registry), registry.layer))
+    const client = yield* SpecsClient.make(registry, { baseUrl: new URL(url), token: () => tokenOf("ann") })
+    expect(yield* client.double({ at: new Date(0), n: 2 })).toEqual({ at: new Date(0), n: 5 })
+  }).pipe(Effect.provide(FetchHttpClient.layer))
 )
 
 it.live("a declared error arrives as its own class, without its fields", () =>

@@ -1,7 +1,7 @@
 import { expect, it } from "@effect/vitest"
 import { Validator } from "@seriousme/openapi-schema-validator"
 import Ajv from "ajv/dist/2020.js"
-import { SpecRegistry } from "effect-spec-agents"
+import { ServiceSpec, SpecRegistry, Unrestricted } from "effect-spec-agents"
 import { SpecsApi } from "effect-spec-agents/http"
 import { using } from "./app.ts"
 import { shop, specs } from "./shop.ts"
@@ -29,6 +29,21 @@ it("each operation lists its spec's own errors and no other's", () => {
   ])
   expect([409, 410, 429].map((status) => codes(get, status))).toEqual([["conflict"], undefined, undefined])
   expect(codes(remove, 403)).toContain("approval_required")
+})
+
+it("an operation has the x- keys of a front end, and its schemas have none", () => {
+  const Wipe = ServiceSpec()("wipe", { description: "Wipe.", summary: "Wipe", confirm: "Sure?", category: "admin" })
+    .permissions(Unrestricted)
+    .service(async () => {})
+  const { requestBody, ...operation } = SpecsApi.openApi(SpecRegistry.make(Wipe)).paths["/specs/wipe"].post
+  expect(operation).toMatchObject({
+    "x-destructive": true,
+    "x-summary": "Wipe",
+    "x-confirm": "Sure?",
+    "x-category": "admin"
+  })
+  expect(() => new Ajv({ strict: true }).compile(schemaOf(requestBody))).not.toThrow()
+  expect(document.paths["/orders/{id}"].get["x-destructive"]).toBe(false)
 })
 
 it("an argument is described once, where it is sent", () => {

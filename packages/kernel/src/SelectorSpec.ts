@@ -4,7 +4,7 @@ import type { CursorPage, CursorSource } from "./CursorPage.ts"
 import type * as D from "./Declaration.ts"
 import { declare } from "./internal/declaration/builder.ts"
 import type { ErrorClass } from "./internal/expected.ts"
-import type { ListSource, OutputPage } from "./OutputPage.ts"
+import type { ListSource, OutputPage, PageSource } from "./OutputPage.ts"
 import type { PermissionCheck } from "./Permission.ts"
 import type * as Presenter from "./Presenter.ts"
 import type { CurrentPrincipal } from "./Principal.ts"
@@ -41,7 +41,7 @@ export interface OneStage<T extends D.Declared, R> {
 export interface ListStage<T extends D.Declared, R> {
   /** Gives the rows that this principal may see. `Paging` makes a source from an array or a query. */
   selector<Row extends T["row"], R2 = never, R3 = never>(
-    source: D.Lookup<T["args"], ListSource<Row, D.Failure<T>, R2>, D.Failure<T>, R3>
+    source: D.Lookup<T["args"], PageSource<Row, D.Failure<T>, R2> | ListSource<Row, D.Failure<T>, R2>, D.Failure<T>, R3>
   ): SelectorPermissionsStage<T, Row, R | R2 | R3>
 }
 

@@ -1,6 +1,7 @@
 import { expect, it } from "@effect/vitest"
-import { Effect, Layer, Schema } from "effect"
+import { Effect, Layer, Redacted, Schema } from "effect"
 import {
+  CursorKey,
   FieldMarking,
   Mount,
   Paging,
@@ -8,6 +9,7 @@ import {
   Presenter,
   Principal,
   PromiseMount,
+  SelectorSpec,
   ServiceSpec,
   ServiceValidationError,
   SpecRegistry,
@@ -124,3 +126,37 @@ it.effect("an array's cursor goes on after its row, even once that is gone", () 
     expect([head!, ...rest].map(({ row }) => row.id)).toEqual([1n, 3n, 4n, 0n])
   })
 )
+
+it("a list's count, slice and seek, and a mount's isListed and serverArguments, may be async", async () => {
+  const rows = [{ shop: "a" }, { shop: "b" }, { shop: "b" }]
+  const options = {
+    kind: "list",
+    description,
+    reads: { shop: Schema.String },
+    presenter: Schema.Struct({ shop: Schema.String })
+  } as const
+  const of = (shop: string) => rows.filter((row) => row.shop === shop)
+  const Paged = SelectorSpec()("paged", options)
+    .selector(({ shop }) => ({
+      count: async () => of(shop).length,
+      slice: async ({ offset, limit }) => of(shop).slice(offset, offset + limit)
+    }))
+    .permissions(Permission.SignedIn)
+  const Sought = SelectorSpec()("sought", { ...options, paging: "cursor" })
+    .selector(({ shop }) => ({ seek: async () => of(shop).map((row, position) => ({ row, position })) }))
+    .permissions(Permission.SignedIn)
+  const mount = PromiseMount.make(SpecRegistry.make(Paged, Sought), CursorKey.layer(Redacted.make("k".repeat(32))), {
+    isListed: async ({ principal }) =>
+      principal.id === "down" ? Promise.reject(new Error("Down.")) : principal.id === "ada",
+    serverArguments: async () => ({ paged: { bound: { shop: "b" } } })
+  })
+  const ask = async (name: string, id: string) =>
+    (await mount.respond(name, { shop: "a", limit: 1 }, { principal: { id } })).json()
+  expect(await ask("paged", "ada")).toEqual({ items: [{ shop: "b" }], page: 1, totalPages: 2, hasNext: true })
+  expect(await ask("sought", "ada")).toEqual({ items: [{ shop: "a" }], hasNext: false })
+  expect([await ask("paged", "bob"), await ask("paged", "down")].map(({ error }) => error.code)).toEqual([
+    "not_found",
+    "internal"
+  ])
+  await mount.dispose()
+})

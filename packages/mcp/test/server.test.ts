@@ -40,6 +40,12 @@ describe.each(cases)("@modelcontextprotocol/$label over $transport in $revision"
     }
   })
 
+  test("what a front end shows is in _meta, and not in the schema that a client hands to its model", () => {
+    expect(tools.cancel_order._meta).toMatchObject({ "x-destructive": true, "x-summary": "Cancel order" })
+    expect(tools.get_order._meta).toEqual({ "x-destructive": false })
+    expect(JSON.stringify(tools.cancel_order.inputSchema)).not.toContain('"x-')
+  })
+
   test("every annotation is stated", () => {
     const hints = (title, readOnlyHint, destructiveHint, idempotentHint) => ({
       title,

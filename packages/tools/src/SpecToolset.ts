@@ -129,9 +129,10 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
         entered(({ dispatch }, run) => Effect.flatMap(dispatch(raw, hooks), (output) => render(output, run))),
       rehearse: (raw) =>
         entered(({ rehearse }, run) =>
-          Effect.flatMap(rehearse(raw), (seen) =>
-            seen.output ? Effect.map(render(seen.output, run), (output) => ({ ...seen, output })) : Effect.succeed(seen)
-          )
+          Effect.gen(function* () {
+            const seen = yield* rehearse(raw)
+            return { ...seen, output: seen.output && (yield* render(seen.output, run)) }
+          })
         )
     }
   }

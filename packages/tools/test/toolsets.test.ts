@@ -48,6 +48,23 @@ it.effect("prepared chooses and rewords for each run, and cannot rename a tool o
   })
 )
 
+it.effect("the catalog's schemas have the x- keys of a front end, and those that a model is offered have none", () =>
+  Effect.gen(function* () {
+    const registry = ToolRegistry.make(
+      named("wipe", { destructive: true, category: "a", confirm: "Sure?", summary: "Wipe" })
+    )
+    const [{ inputSchema }] = yield* toolsOf(registry)
+    expect(JSON.stringify(inputSchema)).not.toContain('"x-')
+    expect(registry.catalog[0]!.inputSchema).toEqual({
+      ...inputSchema,
+      "x-destructive": true,
+      "x-category": "a",
+      "x-confirm": "Sure?",
+      "x-summary": "Wipe"
+    })
+  })
+)
+
 it.effect("a registry's catalog is JSON, and its subsets offer what they list", () =>
   Effect.gen(function* () {
     const registry = ToolRegistry.make(both).merge(named("more", { category: "b" }))

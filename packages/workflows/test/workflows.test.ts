@@ -22,6 +22,7 @@ import {
   WorkflowStore
 } from "effect-spec-agents/workflows"
 import { describe, expect, it } from "vitest"
+import { z } from "zod"
 
 const ada = { id: "ada", tenantId: "t1", role: "from the request" }
 const echo = () =>
@@ -136,6 +137,23 @@ describe("the journal", () => {
       { model }
     )
     expect(seen.slice(0, 2)).toEqual([new Date("2026-01-02"), new Date("2026-01-02")])
+  })
+
+  it("a zod answer is transformed once, and an async step is run once, however often the workflow resumes", async () => {
+    const [seen, keys] = [[], []]
+    const model = scriptedModel([{ calls: [{ name: "final_answer", arguments: { euros: 2 } }] }])
+    const outputSchema = z.object({ euros: z.number().transform((euros) => euros * 100) })
+    await outcome(
+      define(
+        Effect.fnUntraced(function* () {
+          yield* step("note", {}, async (key) => void keys.push(key))
+          seen.push(yield* agent("How much?", { outputSchema }))
+          yield* pause
+        })
+      ),
+      { model }
+    )
+    expect([seen.slice(0, 2), keys.length]).toEqual([[{ euros: 200 }, { euros: 200 }], 1])
   })
 
   it("tells the owner nothing of a defect", async () => {

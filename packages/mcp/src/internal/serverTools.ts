@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import { CurrentLogLevel } from "effect/References"
 import * as Result from "effect/Result"
 import type { CurrentPrincipal, Mount } from "effect-spec-agents"
+import { frontEndKeys } from "#kernel"
 import { unpack } from "./serverMessages.ts"
 import { withProgress } from "./serverProgress.ts"
 
@@ -18,6 +19,8 @@ const toolOf = ({ name, spec: { definition }, inputSchema, outputSchema }: Mount
     description: definition.description,
     inputSchema: { ...inputSchema, type: "object" },
     outputSchema,
+    // Clients hand `inputSchema` to their models as it is.
+    _meta: frontEndKeys(definition),
     // Every hint is stated, since a missing one means destructive and open to the world.
     annotations: {
       title: definition.summary ?? name,

@@ -3,7 +3,7 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { Mount, Route } from "effect-spec-agents"
-import { routeParameters } from "#kernel"
+import { frontEndKeys, routeParameters } from "#kernel"
 import { refusalOf } from "./declaredErrors.ts"
 
 // What OpenAPI says of a spec.
@@ -133,6 +133,7 @@ export const describe = (door: Door): Record<string, unknown> => {
     description,
     ...(summary && { summary }),
     ...(tags.length > 0 && { tags }),
+    ...frontEndKeys(door.offer.spec.definition),
     security: unrestricted ? [{}, { bearer: [] }] : [{ bearer: [] }],
     parameters: [
       ...inPath.map((name) => ({ name, in: "path", required: true, schema: all[name] ?? { type: "string" } })),
