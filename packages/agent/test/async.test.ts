@@ -149,7 +149,11 @@ it.effect(
   })
 )
 
-const Who = Schema.Struct({ owner: Schema.String, shop: Schema.String, run: Schema.optional(Schema.Json) })
+const Who = Schema.Struct({
+  owner: Schema.String,
+  shop: Schema.String,
+  run: Schema.optional(Schema.Record(Schema.String, Schema.String))
+})
 
 class Inner extends SelectorSpec<Inner>()("inner", {
   kind: "one",

@@ -86,21 +86,25 @@ export const make = <
   PoolNeeds = never,
   CallSeeds = "callSeeds" extends Given ? S["~types"]["perCall"] : never,
   CallNeeds = never,
-  R = never
+  R = never,
+  Has = never,
+  Unmet = never
 >(
   options: Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R> & { readonly [Key in Given]?: unknown } & {
     readonly agents?: ReadonlyArray<A>
     readonly workflows?: ReadonlyArray<W>
     /** The specs' Layers, and whatever else the agents, workflows, seeds and `authentication` need. */
-    readonly layer: Layer.Layer<
+    readonly layer: Layer.Layer<Has, LayerError, Unmet> &
       NoInfer<
-        | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
-        | AgentNeeds<A>
-        | Exclude<WorkflowNeeds<W>, LanguageModel>
-        | AuthNeeds
-      >,
-      LayerError
-    >
+        Providing<
+          | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
+          | AgentNeeds<A>
+          | Exclude<WorkflowNeeds<W>, LanguageModel>
+          | AuthNeeds,
+          Has,
+          Unmet
+        >
+      >
     /** The agents' model. Only `chat` and `serve` build it, so the other commands need no key. */
     readonly model?: Layer.Layer<NoInfer<Models<A, W>>, ModelError>
     /** Who sent a request or holds a `--token`. `serve` does not start without it. */

@@ -4,7 +4,7 @@ import { FetchHttpClient, HttpRouter, HttpServerResponse } from "effect/http"
 import { Permission, Principal, SelectorSpec, SpecRegistry } from "effect-spec-agents"
 import { SpecsApi, SpecsClient } from "effect-spec-agents/http"
 import { z } from "zod"
-import { serve, tokenOf } from "./app.ts"
+import { bearer, serve, tokenOf } from "./app.ts"
 import { OverQuota, services, shop, SoldOut, specs } from "./shop.ts"
 
 const clientOf = ({ url }, sub?: string) =>
@@ -61,7 +61,7 @@ it.live("a spec with zod schemas is parsed once, on the server, and the token ma
       .selector((args) => args)
       .permissions(Permission.SignedIn)
     const registry = SpecRegistry.make(Double)
-    const { url } = yield* serve(Layer.provide(SpecsApi.layer(registry), registry.layer))
+    const { url } = yield* serve(Layer.provide(SpecsApi.layer(registry), [registry.layer, bearer]))
     const client = yield* SpecsClient.make(registry, { baseUrl: new URL(url), token: () => tokenOf("ann") })
     expect(yield* client.double({ at: new Date(0), n: 2 })).toEqual({ at: new Date(0), n: 5 })
   }).pipe(Effect.provide(FetchHttpClient.layer))

@@ -3,6 +3,7 @@ import { Mounted, onDemand, type PromiseMount, promiseMount } from "./internal/s
 import * as Mount from "./Mount.ts"
 import type { AnySpec } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
+import type { Providing } from "./internal/providing.ts"
 
 export { type CallOptions, type PromiseMount, Refused } from "./internal/serving/promises.ts"
 
@@ -13,15 +14,20 @@ export const make = <
   PoolNeeds = never,
   CallSeeds = never,
   CallNeeds = never,
-  R = never
+  R = never,
+  Provided = never,
+  Unmet = never
 >(
   registry: SpecRegistry<S>,
-  services: Layer.Layer<
+  services: Layer.Layer<Provided, unknown, Unmet> &
     NoInfer<
-      S["~types"]["services"] | Exclude<Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>, S["~types"]["self"]>
+      Providing<
+        | S["~types"]["services"]
+        | Exclude<Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>, S["~types"]["self"]>,
+        Provided,
+        Unmet
+      >
     >,
-    unknown
-  >,
   options?: Mount.Options<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
 ): PromiseMount<S> => {
   const mounted = Layer.effect(Mounted, Mount.make(registry, "http", options))

@@ -148,7 +148,7 @@ describe("the journal", () => {
         Effect.fnUntraced(function* () {
           yield* step("note", {}, async (key) => void keys.push(key))
           seen.push(yield* agent("How much?", { outputSchema }))
-          yield* pause
+          return yield* pause
         })
       ),
       { model }
