@@ -1,7 +1,6 @@
 import { Context, Effect, Layer } from "effect"
-import { PromiseMount, ServiceSpec, SpecRegistry, Transactor, Unrestricted } from "effect-spec-agents"
+import { type Mount, PromiseMount, ServiceSpec, SpecRegistry, Transactor, Unrestricted } from "effect-spec-agents"
 import { expectTypeOf } from "vitest"
-import type { Providing } from "#kernel"
 
 class Orders extends Context.Service<Orders, { readonly count: number }>()("Orders") {}
 
@@ -19,9 +18,9 @@ PromiseMount.make(specs, Transactor.layerNone)
 PromiseMount.make(specs, Layer.merge(services, Layer.effectDiscard(Orders)))
 
 // The error names the cure, and only the services that are lacking.
-expectTypeOf<Providing<Orders | Transactor, Transactor, never>>().toEqualTypeOf<{
+expectTypeOf<Mount.Providing<Orders | Transactor, Transactor, never>>().toEqualTypeOf<{
   readonly "merge in a Layer that provides": Orders
 }>()
-expectTypeOf<Providing<Ship, Ship, Orders>>().toEqualTypeOf<{
+expectTypeOf<Mount.Providing<Ship, Ship, Orders>>().toEqualTypeOf<{
   readonly "use Layer.provideMerge to give this Layer": Orders
 }>()

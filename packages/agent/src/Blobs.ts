@@ -58,7 +58,7 @@ const folder = (path: string): Blobs => {
 }
 
 /** The same three operations as `async` functions. */
-interface AsyncBlobs {
+type AsyncBlobs = {
   readonly put: (key: string, bytes: Uint8Array) => PromiseLike<unknown>
   readonly get: (key: string) => PromiseLike<Uint8Array | undefined>
   readonly remove: (key: string) => PromiseLike<unknown>

@@ -96,7 +96,7 @@ export const make = <
     /** The specs' Layers, and whatever else the agents, workflows, seeds and `authentication` need. */
     readonly layer: Layer.Layer<Has, LayerError, Unmet> &
       NoInfer<
-        Providing<
+        Mount.Providing<
           | Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>
           | AgentNeeds<A>
           | Exclude<WorkflowNeeds<W>, LanguageModel>

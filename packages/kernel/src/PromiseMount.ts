@@ -3,7 +3,6 @@ import { Mounted, onDemand, type PromiseMount, promiseMount } from "./internal/s
 import * as Mount from "./Mount.ts"
 import type { AnySpec } from "./Spec.ts"
 import type { SpecRegistry } from "./SpecRegistry.ts"
-import type { Providing } from "./internal/providing.ts"
 
 export { type CallOptions, type PromiseMount, Refused } from "./internal/serving/promises.ts"
 
@@ -21,7 +20,7 @@ export const make = <
   registry: SpecRegistry<S>,
   services: Layer.Layer<Provided, unknown, Unmet> &
     NoInfer<
-      Providing<
+      Mount.Providing<
         | S["~types"]["services"]
         | Exclude<Mount.Needs<S, Pool, PoolNeeds, CallSeeds, CallNeeds, R>, S["~types"]["self"]>,
         Provided,
