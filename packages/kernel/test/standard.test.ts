@@ -34,7 +34,7 @@ const valibot = toStandardJsonSchema
 const [hidden, handle, secret] = [FieldMarking.meta("hidden"), FieldMarking.meta("handle"), FieldMarking.meta("secret")]
 
 /** A service that keeps the arguments which it was given. */
-const taking = (reads: Reads) => {
+const recording = (reads: Reads) => {
   const seen: Array<unknown> = []
   const spec = ServiceSpec()("take", { description, reads })
     .permissions(Unrestricted)
@@ -43,7 +43,7 @@ const taking = (reads: Reads) => {
 }
 
 const argsOf = (reads: Reads, raw: unknown, options?: Options) => {
-  const { spec, seen } = taking(reads)
+  const { spec, seen } = recording(reads)
   return Effect.map(call(spec, raw, options), () => seen[0])
 }
 
@@ -150,7 +150,7 @@ describe.each([
   const value = { name: "Ada", count: 1, at: new Date(at), lines: [{ sku: "#a", big: 12345678901234567890n }] }
 
   it("publishes a closed schema with the constraints, which a strict validator takes", () => {
-    const schema = specInputSchema(taking(reads).spec)
+    const schema = specInputSchema(recording(reads).spec)
     expect(schema).toMatchObject({
       additionalProperties: false,
       properties: {
@@ -186,7 +186,7 @@ describe.each([
 
   it.effect("reports faults of structure and of the library's checks at once, each once, with paths", () =>
     Effect.gen(function* () {
-      const { spec, seen } = taking(reads)
+      const { spec, seen } = recording(reads)
       const faulty = { name: "A", count: 10, at, sise: "small", lines: [{ big: "1", more: 1 }, 7] }
       expect(yield* pathsOf(spec, faulty)).toEqual(["count", "lines.0.more", "lines.0.sku", "lines.1", "name", "sise"])
       expect(yield* issuesOf(spec, { ...sent, name: "taken" })).toEqual([
@@ -199,7 +199,7 @@ describe.each([
 
   it.effect("an approval holds the defaults, and running it again transforms nothing twice", () =>
     Effect.gen(function* () {
-      const { spec, seen } = taking(reads)
+      const { spec, seen } = recording(reads)
       const stored = yield* approved(spec, sent)
       expect(stored).toEqual({ ...sent, count: 1 })
       expect(yield* approved(spec, stored)).toEqual(stored)
@@ -209,7 +209,7 @@ describe.each([
 
   it.effect("a secret is masked, and no message of the library quotes it", () =>
     Effect.gen(function* () {
-      const { spec } = taking(password)
+      const { spec } = recording(password)
       expect(spec.definition.mask({ password: "hunter2" })).toEqual({ password: "[secret]" })
       const error = yield* Effect.flip(call(spec, { password: "hunter2" }))
       expect(error).toMatchObject({ issues: [{ path: ["password"] }] })
@@ -237,14 +237,14 @@ describe.each([
 
   it("refuses what it cannot serve, and names the spec, the field and the cure", () => {
     expect(() => giving(opaque, {})).toThrow(/give: in "user", what a transform gives is not known; pipe it/)
-    expect(() => taking(map)).toThrow(/take: in "tags", the type ".*" has no JSON form; use objects/)
+    expect(() => recording(map)).toThrow(/take: in "tags", the type ".*" has no JSON form; use objects/)
   })
 })
 
 describe("arguments", () => {
   it.effect("a computed default is not published, and an approval fixes its value", () =>
     Effect.gen(function* () {
-      const { spec, seen } = taking(z.object({ default: z.uuid().default(() => crypto.randomUUID()) }))
+      const { spec, seen } = recording(z.object({ default: z.uuid().default(() => crypto.randomUUID()) }))
       expect(specInputSchema(spec).properties).toEqual({
         default: { type: "string", format: "uuid", pattern: expect.any(String) }
       })
@@ -267,7 +267,7 @@ describe("arguments", () => {
     ]
   ] as const)("an approval leaves out a default that %s", ([, field]) =>
     Effect.gen(function* () {
-      const { spec, seen } = taking(z.object({ field }))
+      const { spec, seen } = recording(z.object({ field }))
       yield* call(spec, yield* approved(spec, {}))
       expect(seen[1]).toEqual(seen[0])
     })
@@ -275,7 +275,7 @@ describe("arguments", () => {
 
   it.effect("server arguments hold, and a withheld default that is computed never outdates an approval", () =>
     Effect.gen(function* () {
-      const { spec, seen } = taking(z.object({ owner: z.string(), key: z.number().default(Math.random) }))
+      const { spec, seen } = recording(z.object({ owner: z.string(), key: z.number().default(Math.random) }))
       const serverArguments = { bound: { owner: "ada" }, withheld: ["key"] }
       expect(yield* approved(spec, { owner: "bob", key: 7 }, { serverArguments })).toEqual({ owner: "ada" })
       expect(seen).toEqual([{ owner: "ada", key: expect.toSatisfy((key) => key < 1) }])
@@ -285,7 +285,7 @@ describe("arguments", () => {
   it.effect("an async refinement runs once, and one that throws is a defect", () =>
     Effect.gen(function* () {
       let runs = 0
-      const { spec } = taking(
+      const { spec } = recording(
         z.object({ id: z.string().refine(async () => Promise.reject(new Error(`down ${++runs}`))) })
       )
       const cause = yield* Effect.flip(Effect.sandbox(call(spec, { id: "a" })))
@@ -329,14 +329,30 @@ describe("arguments", () => {
         any: given.any
       })
       const faulty = { ...given, tree: { n: 1, kids: [{ n: 0, m: 1 }] }, pay: { by: "gold" }, sizes: { x: 1 } }
-      expect(yield* pathsOf(taking(reads).spec, faulty)).toEqual([
+      expect(yield* pathsOf(recording(reads).spec, faulty)).toEqual([
         "pay.by",
         "sizes.x",
         "tree.kids.0.m",
         "tree.kids.0.n"
       ])
-      expect(() => ajv.compile(specInputSchema(taking(reads).spec))).not.toThrow()
+      expect(() => ajv.compile(specInputSchema(recording(reads).spec))).not.toThrow()
       expect(yield* argsOf(Tree, given.tree)).toEqual({ n: 1, kids: [{ n: 2 }] })
+    })
+  )
+
+  it.effect("a union reads text as the member whose format it has, and never takes free text for a date", () =>
+    Effect.gen(function* () {
+      const reads = z.object({
+        id: z.union([z.uuid(), z.int()]),
+        when: z.union([z.date(), z.string()]),
+        to: z.union([z.email(), z.date()])
+      })
+      expect(yield* argsOf(reads, { id: "5", when: "room 5", to: "2030-01-31" })).toEqual({
+        id: 5,
+        when: "room 5",
+        to: new Date("2030-01-31")
+      })
+      expect(yield* pathsOf(recording(reads).spec, { id: "x", when: "a", to: "a@b.example" })).toContain("id")
     })
   )
 
@@ -344,7 +360,7 @@ describe("arguments", () => {
     const { email, url, uuid, cuid2, ulid, nanoid, emoji, ipv4, ipv6, cidrv6, base64, e164, jwt, hostname, iso } = z
     const all = [email, url, uuid, cuid2, ulid, nanoid, emoji, ipv4, ipv6, cidrv6, base64, e164, jwt, hostname]
     const more = [iso.date(), iso.time(), iso.datetime(), iso.duration(), z.string().startsWith("a-").endsWith(".")]
-    const { spec } = taking(z.object({ all: z.tuple([z.string(), ...all.map((make) => make()), ...more]) }))
+    const { spec } = recording(z.object({ all: z.tuple([z.string(), ...all.map((make) => make()), ...more]) }))
     expect(() => ajv.compile(specInputSchema(spec))).not.toThrow()
   })
 
@@ -392,15 +408,18 @@ describe("arguments", () => {
     [v.object({ id: v.string() }), /wrap it in toStandardJsonSchema/],
     [mini.object({ id: mini.string() }), /not from "zod\/mini"/],
     [{ id: z.string() }, /give one schema for them all, such as z\.object/],
+    [z.object({ id: z.int() }).catchall(z.string()), /put the others in a record of their own/],
+    [z.object({ pin: z.string() }).meta(secret), /has a FieldMarking as a whole/],
+    [z.object({ id: z.string().regex(new RegExp("[\\w-.]")) }), /works with the u flag/],
     [z.string(), /reads must be an object of named fields/],
     [z.object({ id: z.string() }).transform(({ id }) => ({ key: id })), /transform its fields one by one/]
   ])("refuses arguments that cannot be served, with the cure (%#)", (reads, cure) => {
-    expect(() => taking(reads as Reads)).toThrow(cure)
+    expect(() => recording(reads as Reads)).toThrow(cure)
   })
 
   it("refuses a secret that is marked only after a transform, and a required filter", () => {
     const late = z.object({ pin: z.string().transform(Number).pipe(z.number().meta(secret)) })
-    expect(() => taking(late)).toThrow("put it before the transform")
+    expect(() => recording(late)).toThrow("put it before the transform")
     const list = SelectorSpec()("list", {
       kind: "list",
       description,
@@ -473,7 +492,18 @@ describe("output", () => {
     })
   )
 
-  it("refuses a marking that a transform would lose, or that is misspelt", () => {
+  it.effect("a field of any value may be undefined, and a described catchall lets nothing more leave", () =>
+    Effect.gen(function* () {
+      const presenter = z.object({ data: z.unknown(), none: z.unknown() }).catchall(z.any().describe("More."))
+      expect(yield* call(giving(presenter, { data: { a: 1 }, none: undefined, hash: "x" }))).toEqual({
+        data: { a: 1 },
+        none: null
+      })
+    })
+  )
+
+  it("refuses a marking that would be lost, or that is misspelt", () => {
+    expect(() => giving(type({ vip: type("boolean").configure(hidden).or("null") }), {})).toThrow("on the whole union")
     const lost = z.object({ cost: z.number().meta(hidden).transform(String).pipe(z.string()) })
     expect(() => giving(lost, {})).toThrow("put it after the transform")
     expect(() => FieldMarking.meta("hiden" as never)).toThrow('give it one of "hidden"')

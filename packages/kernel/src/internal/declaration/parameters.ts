@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import { DeclarationError } from "../../Errors.ts"
+import { annotationsOf, marksIn } from "../schema/marks.ts"
 import { adapt, isStandard } from "../standard/adapter.ts"
 import { transformsWhole } from "../standard/description.ts"
 import { atFields, type Parse } from "../standard/parsing.ts"
@@ -34,6 +35,7 @@ const namedOf = (draft: Draft, option: keyof Parameters): Named => {
   if (!SchemaAST.isObjects(ast) || ast.indexSignatures.length > 0) {
     throw mistake("must be an object of named fields, such as z.object({ id: z.string() }).")
   }
+  if (marksIn(annotationsOf(ast)).length > 0) throw mistake("has a FieldMarking as a whole; put it on the fields.")
   if (transformsWhole(declared)) throw mistake("is transformed as a whole; transform its fields one by one.")
   const required = option === "filters" && ast.propertySignatures.find(({ type }) => !SchemaAST.isOptional(type))
   if (required) throw mistake(`must all be optional, and "${String(required.name)}" is not; make it so.`)

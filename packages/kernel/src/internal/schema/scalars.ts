@@ -76,7 +76,7 @@ const readNumber = (value: unknown, integer: boolean): number | Fault => {
 const instantText = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/
 
 // `Date` would take "5" for a day in 2001, roll 30 February over, and read a bare time in the server's zone.
-const readInstant = (value: unknown): string | Fault => {
+export const readInstant = (value: unknown): string | Fault => {
   const [, day, time, zone] = (typeof value === "string" && instantText.exec(value.trim().toUpperCase())) || []
   if (time && !zone)
     return new Fault("invalid_value", 'The time has no zone; end it with "Z" or an offset such as "+02:00".')

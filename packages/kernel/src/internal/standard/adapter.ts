@@ -14,7 +14,7 @@ export const isStandard = (schema: unknown): schema is Standard =>
 
 /** A Standard Schema as the kernel serves it. Its outline is read and projected like any Schema. */
 export interface Adapted {
-  readonly outline: Schema.Codec<unknown>
+  readonly outline: Schema.Codec<unknown, unknown>
   readonly parse: Parse
 }
 

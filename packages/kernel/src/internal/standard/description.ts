@@ -5,8 +5,9 @@ import * as Record from "effect/Record"
 import * as Struct from "effect/Struct"
 import type { Standard } from "../../AnySchema.ts"
 import { type Direction, UnfitSchema } from "../schema/keywords.ts"
+import { markPrefix } from "../schema/marks.ts"
 import { markingsIn } from "./metadata.ts"
-import { libraryOptions, native } from "./vendors.ts"
+import { hasStructure, libraryOptions, native } from "./vendors.ts"
 
 const cures: Readonly<Record<string, string>> = {
   valibot: 'wrap it in toStandardJsonSchema from "@valibot/to-json-schema"',
@@ -47,9 +48,6 @@ const compared = (
 const withoutComputedDefault = (node: JsonSchema, again: JsonSchema): JsonSchema =>
   node[native] === "date" || !Equal.equals(node.default, again.default) ? Struct.omit(node, ["default"]) : node
 
-const hasStructure = (node: JsonSchema): boolean =>
-  ["type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", native].some((key) => key in node)
-
 /** ArkType describes the result of a transform as anything at all, which would let all of it leave. */
 const namingTransform = (given: JsonSchema, taken: JsonSchema): JsonSchema =>
   hasStructure(taken) && !hasStructure(given) ? { ...given, [native]: "transform" } : given
@@ -64,11 +62,29 @@ const checkMarkings = (served: JsonSchema, other: JsonSchema, direction: Directi
   }
 }
 
+/** The names of the fields that hold a marking, in ArkType's own account of a type or in a JSON Schema. */
+const markedFields = (part: unknown): ReadonlyArray<string> => {
+  if (typeof part !== "object" || part === null) return []
+  const { key, value, properties = {} } = part as JsonSchema
+  const fields = typeof key === "string" ? { [key]: value } : (properties as JsonSchema)
+  const own = Object.keys(fields).filter((name) => JSON.stringify(fields[name])?.includes(markPrefix))
+  return [...own, ...Object.values(part).flatMap(markedFields)]
+}
+
+/** ArkType leaves out the metadata of union members that it merges, such as those of a boolean. */
+const checkMerged = (schema: Standard, documents: ReadonlyArray<JsonSchema>): void => {
+  if (schema["~standard"].vendor !== "arktype" || !Predicate.hasProperty(schema, "json")) return
+  const kept = markedFields(documents)
+  const lost = markedFields(schema.json).findLast((name) => !kept.includes(name))
+  if (lost) throw new UnfitSchema(`in "${lost}", a FieldMarking is lost in a union; put it on the whole union.`)
+}
+
 /** The library's JSON Schema of what it takes, or of what it gives. */
 export const describe = (schema: Standard, direction: Direction): JsonSchema => {
   const document = compared(documentOf(schema, direction), documentOf(schema, direction), withoutComputedDefault)
   const opposite = documentOf(schema, direction === "input" ? "output" : "input")
   checkMarkings(document, opposite, direction)
+  checkMerged(schema, [document, opposite])
   return direction === "input" ? document : compared(document, opposite, namingTransform)
 }
 

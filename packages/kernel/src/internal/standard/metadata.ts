@@ -36,7 +36,10 @@ export const markingsIn = (document: JsonSchema): ReadonlyArray<Marking> =>
     .flatMap((part) => (typeof part === "object" && part !== null ? markingsIn(part as JsonSchema) : []))
     .concat(markingsOn(document))
 
-export const withMarkings = (schema: Schema.Codec<unknown>, node: JsonSchema): Schema.Codec<unknown> =>
+export const withMarkings = (
+  schema: Schema.Codec<unknown, unknown>,
+  node: JsonSchema
+): Schema.Codec<unknown, unknown> =>
   markingsOn(node).reduce(
     (marked, marking) => annotated(marked, marking.kind === "format" ? formatting(schema, marking.formatter) : marking),
     schema

@@ -3,11 +3,13 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
+import * as SchemaTransformation from "effect/SchemaTransformation"
 import { annotationKeywords, type Direction, patternOf, UnfitSchema } from "../schema/keywords.ts"
+import { Fault, readInstant } from "../schema/scalars.ts"
 import { markingsOn, withMarkings } from "./metadata.ts"
-import { native } from "./vendors.ts"
+import { hasStructure, native } from "./vendors.ts"
 
-type Outline = Schema.Codec<unknown>
+type Outline = Schema.Codec<unknown, unknown>
 
 /** The keywords of draft 2020-12 that give a value its structure. */
 interface Node extends JsonSchema {
@@ -45,14 +47,23 @@ const constraintsOf = (node: Node, direction: Direction): ReadonlyArray<JsonSche
   )
 ]
 
-const isUnconstrained = (node: Node | boolean | undefined): boolean =>
-  typeof node !== "object" || Object.keys(node).length === 0
+// Effect's own would take "room 5" for a day in 2001, where a union offers both a date and text.
+const Instant = Schema.String.check(Schema.makeFilter((text) => !(readInstant(text) instanceof Fault))).pipe(
+  Schema.decodeTo(Schema.Date, SchemaTransformation.dateFromString)
+)
+
+/** Among several choices a string's format tells whether it is meant: "5" is the integer where text must be a UUID. */
+const discerning = (schema: Outline, { format, pattern }: Node): Outline => {
+  if (format === undefined || pattern === undefined) return schema
+  const form = new RegExp(pattern, "iu")
+  return schema.check(Schema.makeFilter((text) => form.test(text as string) || `Expected the format "${format}"`))
+}
 
 const requiredCount = ({ ast }: Outline): number =>
   SchemaAST.isObjects(ast) ? ast.propertySignatures.filter(({ type }) => !SchemaAST.isOptional(type)).length : 0
 
 const nativeOutline = (type: unknown): Outline => {
-  if (type === "date") return Schema.Date
+  if (type === "date") return Instant
   if (type === "bigint") return Schema.BigInt
   if (type === "undefined") return Schema.Never
   throw new UnfitSchema(
@@ -94,9 +105,9 @@ export const outlineOf = (document: JsonSchema, direction: Direction): Outline =
 
   const fieldOf = (name: string, node: Node, isRequired: boolean) => {
     try {
-      if (!isRequired || node.anyOf?.some((member) => member[native] === "undefined")) {
-        return Schema.optional(visit(node))
-      }
+      const takesUndefined =
+        node.anyOf?.some((member) => member[native] === "undefined") || (direction === "output" && !hasStructure(node))
+      if (!isRequired || takesUndefined) return Schema.optional(visit(node))
       if (markingsOn(node).some(({ kind }) => kind === "visibleTo")) {
         throw new UnfitSchema("only some may see the field, yet it is required; make it optional.")
       }
@@ -112,13 +123,14 @@ export const outlineOf = (document: JsonSchema, direction: Direction): Outline =
     const value = typeof rest === "object" ? rest : {}
     const listed = key.enum && Object.fromEntries(key.enum.map((name) => [String(name), value]))
     const named = node.properties ?? listed
-    const record = () => Schema.Record(annotate(stating(Schema.String, key), key) as Schema.String, visit(value))
-    if (!named && rest !== false) return record()
-    const struct = Schema.Struct(
-      Record.map(named ?? {}, (field, name) => fieldOf(name, field, required.includes(name)))
-    )
+    const isOpen = !listed && typeof rest === "object" && hasStructure(rest)
+    if (named ? isOpen && Object.keys(named).length === 0 : rest !== false) {
+      return Schema.Record(annotate(stating(Schema.String, key), key) as Schema.String, visit(value))
+    }
+    if (isOpen)
+      throw new UnfitSchema("an object has both named and other keys; put the others in a record of their own.")
     // A loose object takes any other key, and that is what an allow-list must not do.
-    return listed || isUnconstrained(rest) ? struct : Schema.StructWithRest(struct, [record()])
+    return Schema.Struct(Record.map(named ?? {}, (field, name) => fieldOf(name, field, required.includes(name))))
   }
 
   const arrayOf = ({ prefixItems, items = true, minItems = 0 }: Node): Outline => {
@@ -144,7 +156,10 @@ export const outlineOf = (document: JsonSchema, direction: Direction): Outline =
     const values = node.const === undefined ? node.enum : [node.const]
     if (values) return unionOf(values.map((value) => (value === null ? Schema.Null : Schema.Literal(value))))
     const members = node.anyOf ?? node.oneOf
-    if (members) return unionOf(members.map(visit))
+    if (members) {
+      const isChoice = direction === "input" && members.filter(({ type }) => type !== "null").length > 1
+      return unionOf(members.map((member) => (isChoice ? discerning(visit(member), member) : visit(member))))
+    }
     if (Array.isArray(node.type)) return unionOf(node.type.map((type) => constrained({ ...node, type })))
     switch (node.type) {
       case "object":

@@ -8,6 +8,10 @@ import type { Standard } from "../../AnySchema.ts"
 /** The keyword that names such a type: `date`, `bigint`, `undefined`, `transform`, or one that cannot be served. */
 export const native = "effect-spec-agents/native"
 
+/** Whether a node says more than "any value". */
+export const hasStructure = (node: JsonSchema): boolean =>
+  ["type", "enum", "const", "anyOf", "oneOf", "allOf", "not", "$ref", native].some((key) => key in node)
+
 const zodNatives = /^(date|bigint|undefined|transform|custom|map|set|symbol|function|file|nan|void|promise)$/
 const valibotTransforms =
   /^(raw_)?transform$|^to_(bigint|boolean|date|number|string)$|^(parse|stringify)_|^(find|map|reduce)_item/
