@@ -4,10 +4,10 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Layer from "effect/Layer"
-import * as Predicate from "effect/Predicate"
 import type { Redacted } from "effect/Redacted"
 import type * as Schema from "effect/Schema"
 import { NotPermitted, Principal } from "effect-spec-agents"
+import { attempt, type Outcome } from "#kernel"
 import * as KeySet from "./internal/keySet.ts"
 import * as Tokens from "./internal/tokens.ts"
 
@@ -38,20 +38,13 @@ export class Authentication extends Context.Service<
    * a token that comes to MCP is also tried as "http", and is refused if it passes there.
    */
   static layer<E = never, R = never>(
-    find: (
-      request: HttpServerRequest,
-      surface: Tokens.Surface
-    ) => Found | PromiseLike<Found> | Effect.Effect<Found, E, R>,
+    find: (request: HttpServerRequest, surface: Tokens.Surface) => Outcome<Found, E, R>,
     options?: { readonly issuer?: string | undefined }
   ): Layer.Layer<Authentication, never, R> {
     const make = Effect.gen(function* () {
       const services = yield* Effect.context<R>()
       const ask = (request: HttpServerRequest, surface: Tokens.Surface) =>
-        Effect.suspend(() => {
-          const found = find(request, surface)
-          if (Effect.isEffect(found)) return found
-          return Predicate.isPromiseLike(found) ? Effect.promise(async () => found) : Effect.succeed(found)
-        }).pipe(
+        attempt(() => find(request, surface)).pipe(
           Effect.map((principal) => principal ?? Principal.anonymous),
           Effect.catch((error) => (error instanceof NotPermitted ? Effect.fail(error) : Effect.die(error))),
           Effect.updateContext((current: Context.Context<never>) => Context.merge(services, current))

@@ -411,6 +411,7 @@ describe("arguments", () => {
     [z.object({ id: z.int() }).catchall(z.string()), /put the others in a record of their own/],
     [z.object({ pin: z.string() }).meta(secret), /has a FieldMarking as a whole/],
     [z.object({ id: z.string().regex(new RegExp("[\\w-.]")) }), /works with the u flag/],
+    [{ "~standard": z.object({})["~standard"], _zod: { version: { major: 4, minor: 2 } } }, /4\.3 or later/],
     [z.string(), /reads must be an object of named fields/],
     [z.object({ id: z.string() }).transform(({ id }) => ({ key: id })), /transform its fields one by one/]
   ])("refuses arguments that cannot be served, with the cure (%#)", (reads, cure) => {

@@ -7,16 +7,16 @@ import type { Standard } from "../../AnySchema.ts"
 import { type Direction, UnfitSchema } from "../schema/keywords.ts"
 import { markPrefix } from "../schema/marks.ts"
 import { markingsIn } from "./metadata.ts"
-import { hasStructure, libraryOptions, native } from "./vendors.ts"
+import { hasStructure, isOldZod, libraryOptions, native } from "./vendors.ts"
 
 const cures: Readonly<Record<string, string>> = {
   valibot: 'wrap it in toStandardJsonSchema from "@valibot/to-json-schema"',
-  zod: 'import z from "zod" 4.2 or later, and not from "zod/mini" or "zod/v3"'
+  zod: 'import z from "zod" 4.3 or later, and not from "zod/mini" or "zod/v3"'
 }
 
 const documentOf = (schema: Standard, direction: Direction): JsonSchema => {
   const { vendor, jsonSchema } = schema["~standard"]
-  if (!jsonSchema) {
+  if (!jsonSchema || isOldZod(schema)) {
     const cure = cures[vendor] ?? "use a library that implements Standard JSON Schema"
     throw new UnfitSchema(`this ${vendor} schema cannot describe itself; ${cure}.`)
   }

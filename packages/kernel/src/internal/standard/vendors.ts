@@ -43,6 +43,12 @@ export const libraryOptions: Readonly<Record<string, Record<string, unknown>>> =
   }
 }
 
+/** Before 4.3, zod drops a field's metadata at `.min()` or `.refine()`, and a marking would go with it. */
+export const isOldZod = (schema: Standard): boolean => {
+  const { version } = (schema as { readonly _zod?: { version: { major: number; minor: number } } })._zod ?? {}
+  return version?.major === 4 && version.minor < 3
+}
+
 type Validated = StandardSchemaV1.Result<unknown>
 
 interface Zod {
