@@ -100,7 +100,7 @@ it.effect(
     expect((yield* agent.handle("Cancel.")).status).toBe("completed")
     expect(yield* writes).toEqual(["cancel o1 as ada"])
     expect(requests[0]!.instructions).toMatch(/^You serve ada\.[^]*Be kind\./)
-    expect(requests[0]!.tools.map(({ name }) => name).filter((name) => /^o/.test(name))).toEqual(["on"])
+    expect(requests[0]!.tools.map(({ name }) => name).filter((name) => name.startsWith("o"))).toEqual(["on"])
   })
 )
 
