@@ -8,26 +8,24 @@ import { Refusal } from "effect-spec-agents"
 import { type Agent, Runs } from "effect-spec-agents/agent"
 import { Arguments } from "#kernel"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
-import { chunksOf } from "./internal/chat/chunks.ts"
 import { historyOf } from "./internal/chat/history.ts"
-import { type PostedPart, readChatId, readInput } from "./internal/chat/input.ts"
+import { readChatId, readInput } from "./internal/chat/input.ts"
+import { outlineOf } from "./internal/chat/outline.ts"
 import type { Chunk, Descriptor, Metadata } from "./internal/chat/protocol.ts"
+import { type Chunks, replyTo, resumed } from "./internal/chat/replies.ts"
 import { takeTurn } from "./internal/chat/turn.ts"
-import { unseenBy } from "./internal/chat/unseen.ts"
 import { frameStream, json, noMoreEvents } from "./internal/responses.ts"
 import { noBody, param } from "./internal/routes.ts"
 import { bodyLimit, type Options } from "./internal/thread/request.ts"
-import { follow, hasRun, newestRun, type Thread, type Turn } from "./internal/thread/runs.ts"
+import { hasRun } from "./internal/thread/runs.ts"
 
 export type { Descriptor, Metadata, Options }
 
 const frame = (chunk: Chunk) => `data: ${JSON.stringify(chunk)}\n\n`
 
-/** Streams a run's reply, less what the client's copy of it holds. */
-const reply = (thread: Thread, turn: Turn, held: ReadonlyArray<PostedPart> = []) => {
-  const unseen = unseenBy(held)
-  return chunksOf(turn.runId, follow(thread, turn, 0)).pipe(
-    Stream.mapArray((batch) => [batch.flatMap(unseen).map(frame).join("")]),
+const send = (chunks: Chunks) =>
+  chunks.pipe(
+    Stream.mapArray((batch) => [batch.map(frame).join("")]),
     Stream.catchCause((cause) =>
       Cause.hasInterruptsOnly(cause)
         ? Stream.empty
@@ -39,7 +37,6 @@ const reply = (thread: Thread, turn: Turn, held: ReadonlyArray<PostedPart> = [])
     frameStream,
     Effect.map(HttpServerResponse.setHeader("x-vercel-ai-ui-message-stream", "v1"))
   )
-}
 
 const HistoryQuery = Arguments.make(
   "a chat's history",
@@ -51,37 +48,33 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter, m
   const namedThread = Effect.gen(function* () {
     return { agent: yield* namedAgent, id: yield* readChatId(yield* param("id")), fork }
   })
-  const newest = Effect.fnUntraced(function* (thread: Thread) {
-    const runId = yield* newestRun(thread)
-    return runId !== undefined && (yield* hasRun(thread, runId)) ? runId : undefined
-  })
 
   const post = Effect.gen(function* () {
     const agent = yield* namedAgent
     const input = yield* readInput(maxBodyBytes)
     const thread = { id: input.chatId, agent, fork }
-    return yield* reply(thread, yield* takeTurn(thread, input), input.reply?.parts)
+    return yield* send(replyTo(thread, yield* takeTurn(thread, input), input.reply))
   })
 
-  // A run that has ended is sent too: it may have ended just after the page loaded its history, or lost its connection.
   const resume = Effect.gen(function* () {
-    const thread = yield* namedThread
-    const runId = yield* newest(thread)
-    return runId === undefined ? noMoreEvents : yield* reply(thread, { runId, result: Effect.void })
+    const chunks = yield* resumed(yield* namedThread)
+    return chunks ? yield* send(chunks) : noMoreEvents
   })
 
   const history = Effect.gen(function* () {
     const { id } = yield* namedThread
     const { value } = yield* HistoryQuery.decode(yield* ParsedSearchParams)
     const { pathname } = new URL((yield* HttpServerRequest).originalUrl, "http://localhost")
-    return json(yield* historyOf(id, value.before ?? Infinity, pathname.split("/").slice(0, -5).join("/")))
+    return json(yield* historyOf(id, value.before, pathname.split("/").slice(0, -5).join("/")))
   })
 
   const stop = Effect.gen(function* () {
     yield* noBody
-    const runId = yield* newest(yield* namedThread)
-    // A click that comes late must not withdraw what the run has asked for meanwhile.
-    const isRunning = runId !== undefined && (yield* Runs.get(runId)).status === "running"
+    const thread = yield* namedThread
+    const runId = (yield* outlineOf(thread.id)).prompts.at(-1)?.runId
+    // A click that comes late must not withdraw what this run has asked for meanwhile, or stop an earlier one.
+    const isRunning =
+      runId !== undefined && (yield* hasRun(thread, runId)) && (yield* Runs.get(runId)).status === "running"
     return json({ stopped: isRunning && (yield* Runs.cancel(runId)).status === "cancelled" })
   })
 

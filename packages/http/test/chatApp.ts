@@ -73,7 +73,18 @@ const clientOf = (url: string, headers, { id, transport = {}, ...init }) => {
   }
 }
 
-/** An agent on a scripted model, with a write that its owner approves, one that staff do, and one that nobody must. */
+/** Transactions on a list. */
+const undoing = (list: Array<number>) =>
+  Layer.succeed(Transactor, {
+    connection: {},
+    transact: (work) =>
+      Effect.suspend(() => {
+        const { length } = list
+        return Effect.onError(work, () => Effect.sync(() => list.splice(length)))
+      })
+  })
+
+/** An agent on a scripted model. The owner approves `pay` and `charge`, staff `refund`, and nobody `note`. */
 export const desk =
   (script, { isNested = false, store = AgentStore.layerMemory, mount = (routes) => routes, ...settings } = {}) =>
   () => {
@@ -86,6 +97,13 @@ export const desk =
       ServiceSpec()("pay", { ...declaration, confirm: "Pay this?" })
         .permissions(Permission.SignedIn)
         .service(write),
+      ServiceSpec()("charge", declaration)
+        .instance(() => ({ amount: writes.reduce((sum, amount) => sum + amount, 0) }))
+        .permissions(Permission.SignedIn)
+        .preview()
+        .service(({ args, instance }) =>
+          Effect.sync(() => (writes.push(args.amount), { amount: instance.amount + args.amount }))
+        ),
       ServiceSpec()("note", declaration).permissions(Permission.SignedIn).service(write),
       ServiceSpec()("refund", declaration)
         .permissions(Permission.SignedIn)
@@ -101,7 +119,7 @@ export const desk =
       AgUiApi.layer(agents),
       RunsApi.layer(agents),
       AttachmentsApi.layer
-    ).pipe(mount, Layer.provide([store, bearer, model.layer, Layer.provide(specs.layer, Transactor.layerNone)]))
+    ).pipe(mount, Layer.provide([store, bearer, model.layer, Layer.provide(specs.layer, undoing(writes))]))
     return Effect.map(serve(routes), (server) => {
       const chat = async (sub = "ada", { id = "chat", claims = {}, ...init } = {}) =>
         clientOf(server.url, { authorization: `Bearer ${await tokenOf(sub, claims)}` }, { id, ...init })

@@ -156,3 +156,36 @@ it(
     }
   )
 )
+
+it(
+  "an approval shows its preview, and asks again in the same part if the row has changed",
+  using(desk([{ calls: [call("charge")] }, "Charged."]), async ({ chat, reload, writes }) => {
+    const ada = await chat()
+    const change = () => ada.asked().map(({ approval }) => approval.descriptor.preview.changes[0])
+    await ada.say("Charge")
+    expect(change()).toMatchObject([{ before: { amount: 0 }, after: { amount: 5 } }])
+    writes.push(100)
+    await ada.answer(yes)
+    expect(change()).toMatchObject([{ before: { amount: 100 }, after: { amount: 105 } }])
+    expect((await reload()).client.lastMessage).toEqual(ada.client.lastMessage)
+    await ada.answer(yes)
+    expect([ada.shown().slice(1), writes]).toEqual([
+      ["tool-charge output-available", "text: Charged."],
+      [100, 5]
+    ])
+  })
+)
+
+it(
+  "the SDK sends the user's answer though another call of the step waits for staff",
+  using(desk([{ calls: [call("refund", 1), call("pay", 2)] }, "Done."]), async ({ chat, staff, writes }) => {
+    const ada = await chat()
+    await ada.say("Swap")
+    expect(ada.asked()).toMatchObject([{ type: "tool-pay" }])
+    await ada.answer(yes)
+    expect([ada.asked(), ada.posts.length]).toMatchObject([[{ type: "tool-refund" }], 2])
+    await staff.post(`/approvals/${ada.asked()[0].approval.id}`, { approve: true })
+    await ada.client.resumeStream()
+    expect([ada.shown().at(-1), writes]).toEqual(["text: Done.", [1, 2]])
+  })
+)

@@ -1,5 +1,6 @@
 import type { Event, Interrupt, Message, ToolCall } from "effect/ai/AgUiSchema"
 import type { Run, RunEvent } from "effect-spec-agents/agent"
+import { noResult } from "../thread/runs.ts"
 import type { Input, Posted } from "./input.ts"
 
 interface Draft {
@@ -14,20 +15,23 @@ interface Draft {
  * keeps a copy of what the client holds. A message's id names the event that began it, and is the same on a replay.
  */
 export class Translation {
-  readonly #runId: string
+  #runId = ""
   #messages: Array<Posted>
   /** The messages of the step under way. */
   #step: { index?: number; assistant?: Draft; reasoning?: Draft } = {}
   #open: Draft | undefined
+  readonly #answered = new Set<string>()
 
-  constructor(runId: string, posted: ReadonlyArray<Posted>) {
-    this.#runId = runId
+  constructor(posted: ReadonlyArray<Posted>) {
     this.#messages = [...posted]
   }
 
-  /** Takes back what the client has of the events after this one, since they are about to be sent again. */
-  rewind(after: number): ReadonlyArray<Event> {
-    const prefix = `${this.#runId}:`
+  /** Turns to a run, and takes back what the client has of its events after this one, which are about to be sent again. */
+  rewind(runId: string, after: number): ReadonlyArray<Event> {
+    this.#runId = runId
+    this.#step = {}
+    this.#answered.clear()
+    const prefix = `${runId}:`
     return this.#drop(({ id }) => id.startsWith(prefix) && Number(id.slice(prefix.length)) > after)
   }
 
@@ -63,17 +67,8 @@ export class Translation {
           { type: "TOOL_CALL_END", toolCallId }
         ]
       }
-      case "tool_result": {
-        const result = {
-          role: "tool" as const,
-          toolCallId: event.callId,
-          content: JSON.stringify(event.result),
-          ...(event.isFailure && { metadata: { isFailure: true } })
-        }
-        this.#step = {}
-        this.#messages.push({ id, ...result })
-        return [{ type: "TOOL_CALL_RESULT", messageId: id, ...result }]
-      }
+      case "tool_result":
+        return [this.#result(id, event.callId, event.result, event.isFailure)]
       case "progress":
         return [{ type: "CUSTOM", name: "progress", value: { ...event.report, toolCallId: event.callId } }]
       case "run_started":
@@ -97,6 +92,22 @@ export class Translation {
       { type: "REASONING_MESSAGE_END", messageId },
       { type: "REASONING_END", messageId }
     ]
+  }
+
+  /** Answers those of these calls that the run, which is over, gave no result. */
+  abandon(callIds: ReadonlySet<string>): ReadonlyArray<Event> {
+    return [...callIds]
+      .filter((callId) => !this.#answered.has(callId))
+      .map((callId) => this.#result(`${this.#runId}:no-result:${callId}`, callId, noResult, true))
+  }
+
+  #result(id: string, toolCallId: string, value: unknown, isFailure: boolean): Event {
+    const content = JSON.stringify(value)
+    const result = { role: "tool" as const, toolCallId, content, ...(isFailure && { metadata: { isFailure } }) }
+    this.#step = {}
+    this.#answered.add(toolCallId)
+    this.#messages.push({ id, ...result })
+    return { type: "TOOL_CALL_RESULT", messageId: id, ...result }
   }
 
   #draft(role: Draft["role"], id: string): Draft {

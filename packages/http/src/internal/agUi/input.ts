@@ -8,11 +8,12 @@ import { checkSize, decode, optional, readWithHistory, threadIdAt } from "../thr
 import type { Prompt } from "../thread/runs.ts"
 import { contentOf } from "./content.ts"
 
-/** A posted message. It is only ever handed back to the client that sent it. */
+/** A posted message. It says what the client has, and is only ever handed back to that client. */
 export interface Posted {
   readonly id: string
   readonly role: string
   readonly content?: unknown
+  readonly toolCalls?: unknown
 }
 
 /** The part of a `RunAgentInput` that counts. */

@@ -3,6 +3,7 @@ import { type KernelError, NotFound, ServiceValidationError } from "effect-spec-
 import { type Agent, AgentStore } from "effect-spec-agents/agent"
 import { type Answer, decide, type DecidingServices, runOf } from "../thread/approvals.ts"
 import { nameOf, newestRun, startOnce, type Thread, type Turn } from "../thread/runs.ts"
+import { callsIn, lastMention } from "./earlier.ts"
 import type { Input } from "./input.ts"
 
 const decideAt = (answer: Answer, at: number) =>
@@ -22,7 +23,7 @@ export const takeTurn: (
   thread: Thread,
   input: Input
 ) => Effect.Effect<{ readonly turn: Turn; readonly after: number }, Agent.StartError | KernelError, DecidingServices> =
-  Effect.fnUntraced(function* (thread, { prompt, answers }) {
+  Effect.fnUntraced(function* (thread, { prompt, answers, messages }) {
     const { runs } = yield* AgentStore
     const interrupted = yield* Effect.forEach(answers, (answer) => runOf(thread, answer)).pipe(
       Effect.catchTag("NotFound", () => new NotFound({ message: "This thread has no such interrupt." }))
@@ -49,5 +50,8 @@ export const takeTurn: (
     const raised = (answers.length > 0 ? yield* runs.events(runId, 0) : []).findLast(
       (event) => event.type === "approval_requested" && answered.has(event.approval.id)
     )
-    return { turn: yield* thread.fork(thread.agent, { runId }), after: raised?.id ?? 0 }
+    // What a run said before the user's last message stays in its place.
+    const before = messages.slice(0, messages.findLastIndex(({ role }) => role === "user") + 1)
+    const after = raised?.id ?? (yield* lastMention(runId, callsIn(before).get(runId)))
+    return { turn: yield* thread.fork(thread.agent, { runId }), after }
   })

@@ -1,5 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { noResult } from "../thread/runs.ts"
 import type { Asked, Result } from "./asked.ts"
 import type { CallChunk } from "./protocol.ts"
 
@@ -69,25 +70,28 @@ export class Calls {
   }
 
   /**
-   * Marks the calls that wait only for their turn, or for a sub-agent, as needing no answer. The SDK would otherwise
-   * wait for their output before it sends the answers to the others.
+   * The SDK sends its user's answers only once no call of the step is open. So those that wait for their turn or for a
+   * sub-agent are marked as needing no answer, and so are those that wait for staff, until the user has answered.
    */
   pause(): ReadonlyArray<CallChunk> {
-    return [...this.#open].flatMap(([toolCallId, { approvalId: asked }]): ReadonlyArray<CallChunk> => {
+    const waitsFor = ({ approvalId = "", approved }: OpenCall) =>
+      approved === undefined ? this.#asked.get(approvalId)?.descriptor.decider : undefined
+    const asksUser = [...this.#open.values()].some((call) => waitsFor(call) === "owner")
+    const isInTheWay = (call: OpenCall) =>
+      call.approvalId === undefined || (asksUser && (waitsFor(call) ?? "owner") !== "owner")
+    return [...this.#open].flatMap(([toolCallId, call]): ReadonlyArray<CallChunk> => {
+      if (!isInTheWay(call)) return []
       const approvalId = `automatic:${toolCallId}`
-      return asked
-        ? []
-        : [
-            { type: "tool-approval-request", toolCallId, approvalId, isAutomatic: true },
-            { type: "tool-approval-response", toolCallId, approvalId, approved: true }
-          ]
+      return [
+        { type: "tool-approval-request", toolCallId, approvalId, isAutomatic: true },
+        { type: "tool-approval-response", toolCallId, approvalId, approved: true }
+      ]
     })
   }
 
-  /** Ends the calls of a run that is over. */
+  /** Ends the calls that will get no result. */
   abandon(): ReadonlyArray<CallChunk> {
-    const error = { code: "interrupted", message: "The run ended before this call had a result." }
-    return [...this.#open.keys()].flatMap((id) => this.end(id, { result: { error }, isFailure: true }))
+    return [...this.#open.keys()].flatMap((id) => this.end(id, { result: noResult, isFailure: true }))
   }
 
   #advance(toolCallId: string, call: OpenCall): ReadonlyArray<CallChunk> {

@@ -3,9 +3,10 @@ import * as Stream from "effect/Stream"
 import * as Struct from "effect/Struct"
 import type { CurrentPrincipal } from "effect-spec-agents"
 import type { AgentStore, Run, RunEvent, Runs } from "effect-spec-agents/agent"
-import type { AtRest } from "../thread/runs.ts"
+import { type AtRest, isOver } from "../thread/runs.ts"
 import { askedIn } from "./asked.ts"
 import { Calls } from "./calls.ts"
+import type { Sequels } from "./outline.ts"
 import type { Chunk, TextKind } from "./protocol.ts"
 
 const lastChunk = ({ status, error }: Run): ReadonlyArray<Chunk> => {
@@ -27,14 +28,23 @@ const lastChunk = ({ status, error }: Run): ReadonlyArray<Chunk> => {
   }
 }
 
-const mayGoOn: ReadonlyArray<Run["status"]> = ["running", "awaiting_approval", "step_limit"]
-
-/** Turns a run's events into the chunks of one message. */
+/** Turns a run's events into the chunks of its reply. */
 class Translation {
   readonly calls = new Calls()
-  /** The step that is shown last. A call's event names none, and a result means that the next reply is a new step. */
-  #step: { index: number | undefined; hasResult: boolean } | undefined
+  readonly #runId: string
+  readonly #sequels: Sequels
+  /** The step that is shown last. A call's event names none, but a reply after a result or a pause is a new step. */
+  #step: { index: number | undefined; isOver: boolean; sequel?: string | undefined } | undefined
   #open: { readonly kind: TextKind; readonly id: string } | undefined
+
+  constructor(runId: string, sequels: Sequels) {
+    this.#runId = runId
+    this.#sequels = sequels
+  }
+
+  start(messageId: string): Chunk {
+    return { type: "start", messageId, messageMetadata: { runId: this.#runId, status: "running" } }
+  }
 
   next(event: RunEvent | AtRest): ReadonlyArray<Chunk> {
     switch (event.type) {
@@ -52,15 +62,16 @@ class Translation {
         if (this.#step?.index !== event.step) return []
         this.#open = undefined
         return [{ type: "reset-step" }]
-      case "tool_call":
-        return [
-          ...(this.#step?.hasResult === false ? this.#endText() : this.#startStep(undefined)),
-          ...this.calls.begin(event.callId, event.tool, event.arguments)
-        ]
+      case "tool_call": {
+        const before = this.#step?.isOver === false ? this.#endText() : this.#startStep(undefined)
+        this.#step!.sequel ??= this.#sequels.get(event.callId)
+        return [...before, ...this.calls.begin(event.callId, event.tool, event.arguments)]
+      }
       case "tool_result":
-        if (this.#step) this.#step.hasResult = true
+        if (this.#step) this.#step.isOver = true
         return this.calls.end(event.callId, event)
       case "approval_requested":
+        if (this.#step) this.#step.isOver = true
         return this.calls.ask(event.callId, event.approval.id)
       case "progress":
         return [{ type: "data-progress", data: { ...event.report, toolCallId: event.callId }, transient: true }]
@@ -68,7 +79,7 @@ class Translation {
         const { run } = event
         return [
           ...(run.status === "awaiting_approval" ? this.calls.pause() : []),
-          ...(mayGoOn.includes(run.status) ? [] : this.calls.abandon()),
+          ...(isOver(run) ? this.calls.abandon() : []),
           ...this.#endStep(),
           {
             type: "message-metadata",
@@ -98,8 +109,17 @@ class Translation {
   }
 
   #startStep(index: number | undefined): Array<Chunk> {
-    const ended = this.#endStep()
-    this.#step = { index, hasResult: false }
+    // A call that was withdrawn while the chat went on has its result in another run.
+    const ended = [...this.calls.abandon(), ...this.#endStep()]
+    const sequel = this.#step?.sequel
+    // What is said after the chat has gone on belongs at its end, where it is seen.
+    if (sequel !== undefined) {
+      ended.push(
+        { type: "message-metadata", messageMetadata: { runId: this.#runId, status: "completed" } },
+        this.start(sequel)
+      )
+    }
+    this.#step = { index, isOver: false }
     return [...ended, { type: "start-step" }]
   }
 }
@@ -107,16 +127,19 @@ class Translation {
 /** The whole reply of a run, from its first event. */
 export const chunksOf = <E, R>(
   runId: string,
-  events: Stream.Stream<RunEvent | AtRest, E, R>
+  events: Stream.Stream<RunEvent | AtRest, E, R>,
+  sequels: Sequels
 ): Stream.Stream<Chunk, E | Runs.LookupError, R | AgentStore | CurrentPrincipal> =>
   Stream.suspend(() => {
-    const translation = new Translation()
+    const translation = new Translation(runId, sequels)
     const { calls } = translation
     // A decision is no event of the run, so the approvals are read wherever one may show.
     const mayShowDecision = ({ type }: RunEvent | AtRest) =>
-      type === "approval_requested" || ((type === "tool_result" || type === "at_rest") && calls.areAsking)
+      type === "approval_requested" || (["run_started", "tool_result", "at_rest"].includes(type) && calls.areAsking)
+    // It empties a resumed message, so it waits for the chunks that fill that again.
+    const opening = [translation.start(runId)]
     const translate = Effect.fnUntraced(function* (batch: ReadonlyArray<RunEvent | AtRest>) {
-      const chunks: Array<Chunk> = []
+      const chunks = opening.splice(0)
       let isFresh = false
       for (const event of batch) {
         if (!isFresh && mayShowDecision(event)) {
@@ -127,6 +150,5 @@ export const chunksOf = <E, R>(
       }
       return chunks
     })
-    const start: Chunk = { type: "start", messageId: runId, messageMetadata: { runId, status: "running" } }
-    return events.pipe(Stream.chunks, Stream.mapEffect(translate), Stream.flattenIterable, Stream.prepend([start]))
+    return events.pipe(Stream.chunks, Stream.mapEffect(translate), Stream.flattenIterable)
   })

@@ -22,8 +22,7 @@ const advanced = (part: Part, chunk: CallChunk): object => {
   }
 }
 
-/** The message that the SDK's client makes of these chunks. */
-export const messageOf = (id: string, chunks: ReadonlyArray<Chunk>): Message => {
+const messageOf = (id: string, chunks: ReadonlyArray<Chunk>): Message => {
   const parts: Array<Part> = []
   const calls = new Map<string, Part>()
   let metadata: Metadata | undefined
@@ -43,4 +42,14 @@ export const messageOf = (id: string, chunks: ReadonlyArray<Chunk>): Message => 
     else if (chunk.type === "reset-step") parts.splice(parts.findLastIndex(({ type }) => type === "step-start") + 1)
   }
   return { id, role: "assistant", ...(metadata && { metadata }), parts }
+}
+
+/** The messages that the SDK's client makes of these chunks. */
+export const messagesOf = (chunks: ReadonlyArray<Chunk>): ReadonlyArray<Message> => {
+  const groups: Array<readonly [id: string, chunks: Array<Chunk>]> = []
+  for (const chunk of chunks) {
+    if (chunk.type === "start") groups.push([chunk.messageId, []])
+    groups.at(-1)![1].push(chunk)
+  }
+  return groups.map(([id, own]) => messageOf(id, own))
 }

@@ -64,5 +64,5 @@ export interface Message {
   readonly parts: ReadonlyArray<Part>
 }
 
-/** A reply has its run's id. The server keeps no client's id for a prompt, so in a history that has one like it. */
+/** Every id that the server gives a message begins with its run's. A prompt in a history has this after it. */
 export const promptSuffix = ":prompt"

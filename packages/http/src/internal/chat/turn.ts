@@ -28,7 +28,8 @@ const retry = Effect.fnUntraced(function* (thread: Thread, prompt: Prompt) {
   return yield* startOnce(thread, name, prompt)
 })
 
-const goOn = Effect.fnUntraced(function* (thread: Thread, { id: runId, answers }: PostedReply) {
+const goOn = Effect.fnUntraced(function* (thread: Thread, { id, answers }: PostedReply) {
+  const runId = id.split(":", 1)[0]!
   if (!(yield* hasRun(thread, runId))) {
     return yield* new NotFound({ message: "This chat has no such reply. Keep the id that the server gave it." })
   }

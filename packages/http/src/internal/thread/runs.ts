@@ -1,8 +1,10 @@
+import * as Array from "effect/Array"
 import * as Effect from "effect/Effect"
 import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, NotFound, type NotPermitted } from "effect-spec-agents"
 import { type Agent, AgentStore, Attachments, type Run, type RunEvent, Runs } from "effect-spec-agents/agent"
+import { attachmentIdOf, partsOf } from "#agent"
 import type { AgentRouter } from "../agentRouter.ts"
 import type { Content, PostedFile } from "./content.ts"
 
@@ -50,20 +52,47 @@ const fingerprint = (file: PostedFile): Effect.Effect<string> =>
     ? Effect.succeed(file)
     : Effect.promise(async () => new Uint8Array(await crypto.subtle.digest("SHA-256", file.content.slice())).join())
 
-/** Stores a message's files for the run that `start` begins, and takes them back if it does not begin. */
-const withFiles = <A, E, R>(
+const lastRows = Effect.fnUntraced(
+  function* ({ id }: Thread, limit: number) {
+    const { count, slice } = yield* (yield* AgentStore).conversations.messages(id)
+    return yield* slice({ offset: Math.max(0, (yield* count) - limit), limit, ordering: [] })
+  },
+  Effect.catchTag("NotFound", () => Effect.succeed([]))
+)
+
+/** Of two requests that post one message at once, both store its files, and the run has only those of one. */
+const leftOver = Effect.fnUntraced(function* (thread: Thread, runId: string, uploaded: ReadonlyArray<string>) {
+  const rows = uploaded.length > 0 ? yield* lastRows(thread, 20) : []
+  const prompt = rows.find((row) => row.runId === runId && row.message.role === "user")
+  return prompt
+    ? Array.difference(
+        uploaded,
+        partsOf(prompt.message).flatMap((part) => attachmentIdOf(part) ?? [])
+      )
+    : []
+})
+
+/** Stores a message's files for the run that `start` begins, and takes back those that it does not get. */
+const withFiles = <E, R>(
+  thread: Thread,
   files: ReadonlyArray<PostedFile>,
-  start: (ids: Array<string>) => Effect.Effect<A, E, R>
+  start: (ids: ReadonlyArray<string>) => Effect.Effect<Turn, E, R>
 ) => {
   const uploaded: Array<string> = []
   const idOf = (file: PostedFile) =>
     typeof file === "string"
       ? Effect.succeed(file)
       : Effect.map(Attachments.upload(file), ({ id }) => (uploaded.push(id), id))
-  return Effect.tapError(Effect.flatMap(Effect.forEach(files, idOf), start), () =>
-    Effect.ignore(Effect.forEach(uploaded, Attachments.remove))
+  const remove = (ids: ReadonlyArray<string>) => Effect.forEach(ids, Attachments.remove)
+  return Effect.forEach(files, idOf).pipe(
+    Effect.flatMap(start),
+    Effect.tapError(() => Effect.ignore(remove(uploaded))),
+    Effect.tap(({ runId }) => Effect.ignore(Effect.flatMap(leftOver(thread, runId, uploaded), remove)))
   )
 }
+
+/** A run that the request did not set to work. */
+export const rejoin = (runId: string): Turn => ({ runId, result: Effect.void })
 
 /** The run of a message. The same id and content name the same run, so that a repeated request runs nothing twice. */
 export const nameOf = (
@@ -86,8 +115,8 @@ export const startOnce: (
   { text, files }
 ) {
   // It has its files stored already, and whoever follows it takes it further if need be.
-  if (yield* exists((yield* AgentStore).runs.get(runId))) return { runId, result: Effect.void }
-  return yield* withFiles(files, (attachments) =>
+  if (yield* exists((yield* AgentStore).runs.get(runId))) return rejoin(runId)
+  return yield* withFiles(thread, files, (attachments) =>
     Effect.andThen(
       openThread(thread),
       once(thread.fork(thread.agent, { prompt: { text, attachments }, conversationId: thread.id }))
@@ -95,23 +124,45 @@ export const startOnce: (
   )
 })
 
-/** The id of a thread's newest run, if it has one. */
-export const newestRun: (thread: Thread) => Effect.Effect<string | undefined, Runs.LookupError, Services> =
-  Effect.fnUntraced(
-    function* ({ id }) {
-      const { count, slice } = yield* (yield* AgentStore).conversations.messages(id)
-      const [last] = yield* slice({ offset: Math.max(0, (yield* count) - 1), limit: 1, ordering: [] })
-      return last?.runId
-    },
-    Effect.catchTag("NotFound", () => Effect.undefined)
-  )
+/** The id of the run that spoke last in a thread, if it has one. */
+export const newestRun = (thread: Thread): Effect.Effect<string | undefined, Runs.LookupError, Services> =>
+  Effect.map(lastRows(thread, 1), ([last]) => last?.runId)
 
-/** Whether the caller has this run, in this thread. */
+/** Whether the caller has this run, in this thread. The id may be any text that a client posted. */
 export const hasRun = ({ id, agent }: Thread, runId: string): Effect.Effect<boolean, Runs.LookupError, Services> =>
   AgentStore.use(({ runs }) => runs.get(runId)).pipe(
     Effect.map((run) => run.conversationId === id && run.agent === agent.name),
     Effect.catchTag("NotFound", () => Effect.succeed(false))
   )
+
+export const isOver = ({ status }: Run): boolean =>
+  status !== "running" && status !== "awaiting_approval" && status !== "step_limit"
+
+/** What a client is shown for a call that a run which is over never answered. */
+export const noResult: { readonly error: { readonly code: string; readonly message: string } } = {
+  error: { code: "interrupted", message: "The run ended without a result for this call." }
+}
+
+/** Its approvals may have been decided elsewhere, and nobody else goes on with it. */
+const needsFollowing = ({ status, approvals }: Run) =>
+  status === "running" || (status === "awaiting_approval" && approvals.length === 0)
+
+/** A run among the thread's others, in the order to send them. One that has work left may have to wait for it. */
+export const aroundTurn: (
+  thread: Thread,
+  runId: string,
+  others: ReadonlyArray<string>
+) => Effect.Effect<ReadonlyArray<string>, Runs.LookupError, Services> = Effect.fnUntraced(
+  function* (thread, runId, others) {
+    const [before, after]: [Array<string>, Array<string>] = [[], []]
+    for (const other of new Set(others)) {
+      if (other === runId || !(yield* hasRun(thread, other))) continue
+      const side = needsFollowing(yield* Runs.get(other)) ? after : before
+      side.push(other)
+    }
+    return [...before, runId, ...after]
+  }
+)
 
 /** The last that a follower hears: the run has ended, or waits for someone. */
 export interface AtRest {
@@ -132,9 +183,7 @@ export const follow = ({ agent, fork }: Thread, turn: Turn, after: number): Foll
     const rest = Effect.gen(function* () {
       yield* result
       const run = yield* Runs.get(runId)
-      // Its approvals may have been decided elsewhere, and nobody else goes on with it.
-      const mayGoOn = run.status === "running" || (run.status === "awaiting_approval" && run.approvals.length === 0)
-      return mayGoOn
+      return needsFollowing(run)
         ? from(yield* fork(agent, { runId }))
         : Stream.concat(unsent, Stream.succeed<AtRest>({ type: "at_rest", run }))
     })
