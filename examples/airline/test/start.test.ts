@@ -121,5 +121,8 @@ it("the app serves every surface, with a customer's user_id bound over MCP and o
   const messages = [{ id: "m", role: "user", content: "Hello" }]
   const events = await post("/agents/desk/ag-ui", { threadId: "t", runId: "r", messages, tools: [], context: [] })
   expect(await events.text()).toMatch(/I am a script[^]*RUN_FINISHED/)
+  const message = { id: "m", role: "user", parts: [{ type: "text", text: "Hello" }] }
+  const chunks = await post("/agents/desk/chat", { id: "c", messages: [message] })
+  expect(await chunks.text()).toMatch(/I am a script[^]*"finish"/)
   for (const path of ["/health", "/docs", "/openapi.json"]) expect((await fetch(url + path)).status).toBe(200)
 })

@@ -1,7 +1,8 @@
 import { HttpAgent } from "@ag-ui/client"
 import { describe, expect, it } from "vitest"
+import { databases } from "../../store/test/databases.ts"
 import { tokenOf, using } from "./app.ts"
-import { call, desk } from "./chatApp.ts"
+import { call, desk, route } from "./chatApp.ts"
 
 /** It asks for a refund, answers small talk, and reports whatever else it is told. */
 const script = ({ prompt, results }) => {
@@ -56,6 +57,32 @@ describe("useChat", () => {
         await ada.say("Thanks")
         const replies = ({ client }) => client.messages.filter(({ role }) => role === "assistant")
         expect(replies(await app.reload())).toEqual(replies(ada))
+      })()
+  )
+
+  it.each(databases)(
+    "on $name, a chat is the same after a reload, and an id that it cannot store is refused",
+    ({ layer }) =>
+      using(desk(script, { store: layer }), async ({ chat, reload, staff, as }) => {
+        const [ada, bob] = [await chat("ada"), await chat("bob")]
+        await ada.say("Refund")
+        await bob.say("Hi")
+        await ada.say("How long?")
+        await decide(staff, { approve: true })
+        await ada.client.resumeStream()
+        for (const page of [ada, await reload()])
+          expect(page.shown()).toEqual(chatOf("output-available", ...smallTalk, outcome))
+        expect((await reload("bob")).shown()).toEqual(["text: Hi", "text: Heard Hi"])
+
+        const answer = { type: "tool-refund", state: "approval-responded", approval: { id: "a\0b", approved: true } }
+        for (const reply of [
+          { id: "a\0b", parts: [] },
+          { id: ada.client.messages[1].id, parts: [answer] }
+        ]) {
+          expect((await as("ada").post(route, { id: "chat", message: { role: "assistant", ...reply } })).status).toBe(
+            404
+          )
+        }
       })()
   )
 

@@ -34,7 +34,8 @@ export const takeTurn: (
       // A client may post the interrupted run's own message again beside its answers.
       if (!interrupted.includes(name.runId)) {
         if (answers.some(({ approve }) => approve)) {
-          const message = "A new message withdraws what is pending. Send the approval first, or cancel the interrupt."
+          const message =
+            "A new message withdraws what waits for you. Send the approval first, or cancel the interrupt."
           return yield* ServiceValidationError.at(["resume"], message)
         }
         return { turn: yield* startOnce(thread, name, prompt), after: 0 }
