@@ -22,5 +22,6 @@ export default App.make({
   mcp: { name: "airline" },
   console: { prompts: { desk: suggestions } },
   audit: { permission: IsStaff },
+  oversight: { permission: IsStaff },
   spend: { permission: IsStaff }
 })

@@ -12,7 +12,7 @@ import {
   type ServerArguments,
   SpecRegistry
 } from "effect-spec-agents"
-import { type Agent, type AgentStore, RunLimits } from "effect-spec-agents/agent"
+import { type Agent, type AgentStore, type OversightOptions, RunLimits } from "effect-spec-agents/agent"
 import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
@@ -51,6 +51,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
   readonly mcp?: McpApi.Options
   /** Who may read their tenant's audit log. Without this, it is not served. */
   readonly audit?: AuditApi.Options<NoInfer<R>>
+  /** Who may read other people's conversations, runs and executions in their tenant. Without this, nobody may. */
+  readonly oversight?: OversightOptions<NoInfer<R>>
   /** Who may see their tenant's spend, and the agents' own budgets to list. */
   readonly spend?: SpendApi.Options<NoInfer<R>>
   /** The console's title and suggested prompts. `false` leaves the console out. */
@@ -134,6 +136,7 @@ const build = ({
   http = {},
   mcp = {},
   audit,
+  oversight,
   spend,
   console = {},
   serverArguments,
@@ -171,6 +174,7 @@ const build = ({
     http,
     mcp,
     audit,
+    oversight,
     spend,
     console,
     mount

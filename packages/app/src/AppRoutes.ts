@@ -13,12 +13,15 @@ import {
   ChatApi,
   McpApi,
   MemoryApi,
+  OversightApi,
   RunsApi,
   SpecsApi,
   SpendApi,
   WorkflowsApi
 } from "effect-spec-agents/http"
 import type { App } from "./internal/app.ts"
+
+type Checked = Layer.Layer<never, never, HttpRouter.HttpRouter | Authentication>
 
 const health = HttpRouter.add("GET", "/health", HttpServerResponse.jsonUnsafe({ status: "ok" }))
 
@@ -34,11 +37,10 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
       : Layer.empty
   )
   // `make` has checked that `layer` provides what the workflows need.
-  const workflows = (app.workflows.length > 0 ? WorkflowsApi.layer(app.workflows) : Layer.empty) as Layer.Layer<
-    never,
-    never,
-    HttpRouter.HttpRouter | Authentication
-  >
+  const workflows = (app.workflows.length > 0 ? WorkflowsApi.layer(app.workflows) : Layer.empty) as Checked
+  const oversight = (
+    app.oversight ? OversightApi.layer({ ...app.oversight, agents: app.agents, workflows: app.workflows }) : Layer.empty
+  ) as Checked
   const agentRoutes = Effect.map(Effect.serviceOption(AgentStore), (store) =>
     Option.isSome(store)
       ? Layer.mergeAll(
@@ -49,6 +51,7 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
           workflows,
           AttachmentsApi.layer,
           MemoryApi.layer,
+          oversight,
           SpendApi.layer(app.spend),
           app.audit ? AuditApi.layer(app.audit) : Layer.empty
         )

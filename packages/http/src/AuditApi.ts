@@ -1,5 +1,5 @@
 import { type AuditPermission, listAudit } from "effect-spec-agents/agent"
-import { selectorRoutes, type StoreRoutes } from "./internal/routes.ts"
+import { specRoutes, type StoreRoutes } from "./internal/routes.ts"
 
 export interface Options<R> {
   /** Who may read their tenant's records. There is no default. */
@@ -8,4 +8,4 @@ export interface Options<R> {
 
 /** `GET /audit`: a page of the caller's tenant's audit records, newest first. The query string holds the filters. */
 export const layer = <R = never>({ permission }: Options<R>): NoInfer<StoreRoutes<R>> =>
-  selectorRoutes({ "/audit": listAudit(permission) })
+  specRoutes({ "/audit": listAudit(permission) })

@@ -153,8 +153,13 @@ const open = Effect.fnUntraced(function* (
 
   const call = Effect.fnUntraced(function* (spec: AnySpec, caller: Caller, raw: unknown, sentKey?: string) {
     const { definition } = spec
-    if (definition.kind !== "service") return yield* (yield* enter(spec, caller, raw)).entrance.dispatch(raw, {})
     const write = { ...caller, definition, arguments: raw }
+    if (definition.kind !== "service") {
+      const read = Effect.flatMap(enter(spec, caller, raw), ({ entrance }) => entrance.dispatch(raw, {}))
+      if (!definition.audited) return yield* read
+      const context = yield* Effect.context<Scope | CurrentPrincipal>()
+      return yield* gatekeeper({ ...write, dispatch: () => Effect.provideContext(read, context) })
+    }
     const entered = yield* Effect.exit(enter(spec, caller, raw, sentKey))
     // An attempt that the listing, the key or a seed refused is audited all the same.
     if (entered._tag === "Failure")

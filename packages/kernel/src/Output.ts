@@ -10,6 +10,7 @@ import { toJsonSchema } from "./internal/schema/jsonSchema.ts"
 import { allMarks, type FieldCheck, type Mark } from "./internal/schema/marks.ts"
 import { isPlain } from "./internal/schema/plain.ts"
 import { makeProjection } from "./internal/schema/projection.ts"
+import { redact, type Redaction } from "./internal/schema/redaction.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/schema/shape.ts"
 import { shapeOf } from "./internal/schema/shapeOf.ts"
 
@@ -27,6 +28,8 @@ export interface Output<A, R = never> {
   readonly seal: (value: A) => Effect.Effect<Schema.JsonObject, never, R>
   /** The part of that JSON which the current principal may see. */
   readonly unseal: (sealed: Schema.JsonObject) => Effect.Effect<Schema.JsonObject, never, R>
+  /** Divides the `agent` audience's JSON, as anyone was given it, by what the current principal may see. */
+  readonly redact: (output: Schema.Json) => Effect.Effect<Redaction, never, R>
   /** Reads back the `client` audience's JSON that `encode` gave. */
   readonly decode: (json: Schema.JsonObject) => Effect.Effect<A, never, R>
   /** The same for JSON from another process, which may not fit. */
@@ -124,6 +127,7 @@ export const make = <S extends Schema.Constraint>(
     encode: (value, audience) => project(toJson(value), audience, passedChecks),
     seal: (value) => project(toJson(value), "client", Effect.succeed(checks)),
     unseal: (sealed) => project(Effect.succeed(sealed), "client", passedChecks),
+    redact: (output) => Effect.map(Effect.orDie(passedChecks), (passed) => redact(root, output, passed)),
     parse: (json) => decodeJson(json),
     decode: (json) => (isOwnJson ? Effect.succeed(json) : Effect.orDie(decodeJson(json)))
   }

@@ -95,7 +95,12 @@ export const SelectorSpec: <Self>() => <
 >(
   name: Name,
   options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> &
-    ListOptions<Filters, Sort, Mode> & { readonly kind: Kind; readonly presenter: P }
+    ListOptions<Filters, Sort, Mode> & {
+      readonly kind: Kind
+      readonly presenter: P
+      /** Records every call in the audit log, as a service's is. A read whose record cannot be stored fails. */
+      readonly audited?: boolean
+    }
 ) => Stage<
   Kind,
   Mode,

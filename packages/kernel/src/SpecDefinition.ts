@@ -16,6 +16,8 @@ export interface SpecDefinition {
   readonly category: string | undefined
   readonly destructive: boolean
   readonly idempotent: boolean
+  /** Whether a call of it outside a run leaves an audit record. That of a service always does. */
+  readonly audited: boolean
   readonly errors: ReadonlyArray<ErrorClass>
   readonly seeds: ReadonlyArray<Context.Key<unknown, unknown>>
   /** Who may call it, in words. */

@@ -20,6 +20,7 @@ import { runMigrations } from "./internal/tables/migrator.ts"
 import { makeNotes } from "./internal/repositories/notes.ts"
 import { makeOffers } from "./internal/repositories/offers.ts"
 import { makeOutbox } from "./internal/repositories/outbox.ts"
+import { makeOversight } from "./internal/repositories/oversight.ts"
 import { makeRuns } from "./internal/repositories/runs.ts"
 import { makeSpend } from "./internal/repositories/spend.ts"
 import { BeforeStart, Maintenance } from "./Maintenance.ts"
@@ -71,6 +72,7 @@ const layerRepositories = (options: Options): Layer.Layer<AgentStore | Maintenan
         spend: makeSpend(sql),
         audit: makeAudit(sql),
         outbox: makeOutbox(sql),
+        oversight: makeOversight(sql),
         connection: sql.transactionService,
         ping: ping(sql),
         hangUp,

@@ -74,6 +74,7 @@ const define = (
     unseal: spec.definition.previews
       ? (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
       : undefined,
+    redact: (result) => Effect.flatMap(dispatcher, ({ redact }) => redact(result)),
     conceal: (effect, raw) => spec.definition.conceal(effect, raw, serverArguments),
     mayApprove: approval === undefined ? undefined : Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
     revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args))

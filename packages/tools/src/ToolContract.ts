@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Schema from "effect/Schema"
 import type { ApprovalRequired, CurrentPrincipal } from "effect-spec-agents"
-import type { Arguments, CallHooks, Change, Dispatcher, Rehearsal } from "#kernel"
+import type { Arguments, CallHooks, Change, Dispatcher, Redaction, Rehearsal } from "#kernel"
 import type { AgentDeps } from "./AgentDeps.ts"
 import type { CallInfo, RunContext } from "./RunContext.ts"
 import type { ToolError } from "./ToolError.ts"
@@ -61,6 +61,8 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly hasSecrets?: boolean | undefined
   /** Set where its spec has opted in to previews: a sealed change, as the current principal may see it. */
   readonly unseal?: ((sealed: Change) => Effect.Effect<Change, never, R>) | undefined
+  /** Set where it serves a spec: a result that anyone was given, as the current principal may see it. */
+  readonly redact?: ((result: Schema.Json) => Effect.Effect<Redaction, never, R>) | undefined
   /** Takes the secrets of these arguments out of whatever the effect fails with. */
   readonly conceal?: (<A, E, R2>(effect: Effect.Effect<A, E, R2>, raw: unknown) => Effect.Effect<A, E, R2>) | undefined
   /** The arguments that a call would use. Set where the server has a say in them, so that `revise` cannot tell. */

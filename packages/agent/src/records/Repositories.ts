@@ -20,6 +20,7 @@ import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
 import type { OfferRepository } from "./OfferRepository.ts"
 import type { OutboxRepository } from "./OutboxRepository.ts"
+import type { OversightRepository } from "./OversightRepository.ts"
 
 /** The run was cancelled or taken over, so this worker committed nothing. */
 export class LeaseLost extends Schema.TaggedError<LeaseLost>()("LeaseLost", {}) {}
@@ -234,6 +235,7 @@ export interface Repositories {
   readonly spend: SpendRepository
   readonly audit: AuditRepository
   readonly outbox: OutboxRepository
+  readonly oversight: OversightRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
   /** Fails while the store does not answer. `/health` asks it. */

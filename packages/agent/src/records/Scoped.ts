@@ -23,3 +23,7 @@ export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> 
 
 /** An operation on the principal's own records. Another owner's id looks like a missing one. */
 export type Scoped<A, E = never> = Effect.Effect<A, E | NotPermitted | StoreError, CurrentPrincipal>
+
+/** Runs it on the records of another owner in the principal's tenant. The caller decides who may. */
+export const asOwner = <A, E>(id: string, operation: Scoped<A, E>): Scoped<A, E> =>
+  Effect.flatMap(currentOwner, ({ tenantId }) => Effect.provideService(operation, Principal, { id, tenantId }))

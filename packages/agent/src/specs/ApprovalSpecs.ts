@@ -32,10 +32,20 @@ const previewFor = Effect.fnUntraced(function* (approval: Approval, viewer: stri
   return { preview: yield* unsealedPreview(rehearsed, (tool, sealed) => unseal({ ...approval, tool }, sealed)) }
 })
 
+const conversationOf = ({ runId, rootRunId = runId }: Approval) =>
+  rootRunId === undefined
+    ? Effect.succeed({})
+    : AgentStore.use(({ oversight }) => oversight.run(rootRunId)).pipe(
+        Effect.map(Struct.pick(["conversationId"])),
+        Effect.catchTag("NotFound", () => Effect.succeed({})),
+        orInternal
+      )
+
 const ApprovalOut = Presenter.make(
   Schema.Struct({
     id: Schema.String,
     runId: Schema.optionalKey(Schema.String.annotate({ description: "The run to resume once it is decided." })),
+    conversationId: Schema.optionalKey(Schema.String.annotate({ description: "The conversation of that run." })),
     subRunId: Schema.optionalKey(Schema.String.annotate({ description: "The sub-run that asked, if one did." })),
     agent: Schema.optionalKey(Schema.String),
     ownerId: Schema.String,
@@ -47,9 +57,10 @@ const ApprovalOut = Presenter.make(
     expiresAt: Schema.Date
   }),
   (approval: Approval, { principal }) =>
-    Effect.map(previewFor(approval, principal.id), (preview) => ({
+    Effect.zipWith(previewFor(approval, principal.id), conversationOf(approval), (preview, conversation) => ({
       ...approval,
       ...preview,
+      ...conversation,
       ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
       ownerId: approval.owner.id,
       arguments: shownArguments(approval),

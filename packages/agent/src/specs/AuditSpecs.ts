@@ -10,7 +10,7 @@ import {
 } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
 import { AuditRecord } from "../records/AuditRepository.ts"
-import { type DeclaredBy, pages } from "./storeSpecs.ts"
+import { type DeclaredBy, inMillis, pages, period } from "./storeSpecs.ts"
 
 const RecordOut = Schema.Struct({
   id: Schema.String,
@@ -45,8 +45,7 @@ const filters = {
   outcome: Schema.String.annotate({ description: '"ok", or an error\'s code.' }),
   transport: AuditRecord.fields.transport,
   runId: Schema.String,
-  since: Schema.Date.annotate({ description: "At or after this time." }),
-  until: Schema.Date.annotate({ description: "Before this time." })
+  ...period
 }
 
 /** The filters of a call, as a permission check sees them. */
@@ -65,9 +64,7 @@ const declared = SelectorSpec<ListAudit>()("list_audit", {
   description: "Your tenant's audit records, newest first.",
   filters,
   presenter
-}).selector(({ since, until, ...filter }) =>
-  pages(AgentStore.use(({ audit }) => audit.list({ ...filter, since: since?.getTime(), until: until?.getTime() })))
-)
+}).selector((filter) => pages(AgentStore.use(({ audit }) => audit.list(inMillis(filter)))))
 
 /** Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only. */
 export const listAudit = <R = never>(

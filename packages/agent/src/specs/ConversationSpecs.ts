@@ -3,10 +3,9 @@ import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
 import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
-import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
+import { MessageOut } from "./messageOut.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
-import { partsOf } from "../internal/conversation/transcript.ts"
-import { Conversation, type StoredMessage } from "../records/Records.ts"
+import { Conversation } from "../records/Records.ts"
 
 // The store scopes every query to the principal, so being signed in is all that these ask.
 
@@ -20,46 +19,6 @@ const ConversationOut = Presenter.make(
     ...conversation,
     createdAt: new Date(conversation.createdAt),
     updatedAt: new Date(conversation.updatedAt)
-  })
-)
-
-// It names no `options`, so providers' signatures stay in the store.
-const Part = Schema.Union([
-  Schema.Struct({ type: Schema.Literals(["text", "reasoning"]), text: Schema.String }),
-  Schema.Struct({
-    type: Schema.Literal("attachment"),
-    id: Schema.String,
-    name: Schema.String,
-    mediaType: Schema.String
-  }),
-  Schema.Struct({ type: Schema.Literal("tool-call"), id: Schema.String, name: Schema.String, params: Schema.Json }),
-  Schema.Struct({
-    type: Schema.Literal("tool-result"),
-    id: Schema.String,
-    name: Schema.String,
-    isFailure: Schema.Boolean,
-    result: Schema.Json
-  })
-])
-
-const MessageOut = Presenter.make(
-  Schema.Struct({
-    seq: Schema.Int,
-    runId: Schema.String,
-    role: Schema.Literals(["system", "user", "assistant", "tool"]),
-    content: Schema.Array(Part),
-    createdAt: Schema.Date
-  }),
-  ({ seq, runId, message, createdAt }: StoredMessage) => ({
-    seq,
-    runId,
-    role: message.role,
-    content: partsOf(message).map((part) =>
-      part.type === "file"
-        ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
-        : part
-    ) as ReadonlyArray<typeof Part.Type>,
-    createdAt: new Date(createdAt)
   })
 )
 

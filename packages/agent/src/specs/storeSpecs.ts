@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { PageSource, SelectorPermissionsStage } from "effect-spec-agents"
 import { StoreError } from "../records/Scoped.ts"
 
@@ -20,3 +21,20 @@ export const pages = <Row, E, R>(
     count: Effect.orDie(count),
     slice: (part) => Effect.orDie(slice(part))
   }))
+
+/** The filters that limit a list to a stretch of time. */
+export const period: { readonly since: Schema.Date; readonly until: Schema.Date } = {
+  since: Schema.Date.annotate({ description: "At or after this time." }),
+  until: Schema.Date.annotate({ description: "Before this time." })
+}
+
+/** The same filters, as a repository takes them. */
+export const inMillis = <Filter extends { readonly since?: Date; readonly until?: Date }>({
+  since,
+  until,
+  ...rest
+}: Filter): Omit<Filter, "since" | "until"> & Record<"since" | "until", number | undefined> => ({
+  ...rest,
+  since: since?.getTime(),
+  until: until?.getTime()
+})

@@ -1,7 +1,7 @@
 import type * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { AnySpec, Mount, SpecRegistry } from "effect-spec-agents"
-import type { Agent, AgentStore } from "effect-spec-agents/agent"
+import type { Agent, AgentStore, OversightOptions } from "effect-spec-agents/agent"
 import type { ConsoleApp } from "effect-spec-agents/console"
 import type { AuditApi, Authentication, McpApi, SpecsApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow } from "effect-spec-agents/workflows"
@@ -35,6 +35,7 @@ export interface App<out E, out R, out S extends AnySpec = AnySpec, out A extend
   readonly http: HttpOptions
   readonly mcp: McpApi.Options
   readonly audit: AuditApi.Options<never> | undefined
+  readonly oversight: OversightOptions<never> | undefined
   readonly spend: SpendApi.Options<never> | undefined
   readonly console: ConsoleApp.Appearance | false
   /** The mount options of one surface. */

@@ -52,16 +52,16 @@ export type StoreRoutes<R> = Layer.Layer<
   HttpRouter.HttpRouter | AgentStore | Authentication | Exclude<R, CurrentPrincipal | CallContext>
 >
 
-/** A `GET` route for each of these selectors, by its path. The caller's signature states what they need. */
-export const selectorRoutes = (
-  selectors: Readonly<Record<`/${string}`, AnySpec>>
+/** A route for each of these specs, by its path: `GET` for a selector, or else `POST`. The caller's signature states what they need. */
+export const specRoutes = (
+  specs: Readonly<Record<`/${string}`, AnySpec>>
 ): Layer.Layer<never, never, HttpRouter.HttpRouter | Authentication> => {
-  const registry = SpecRegistry.make(...Object.values(selectors))
+  const registry = SpecRegistry.make(...Object.values(specs))
   const routes = Effect.gen(function* () {
     const { call } = yield* SpecHandler.make(registry, yield* Mount.make(registry, "http"))
     const [router, services] = [yield* HttpRouter.HttpRouter, yield* mountServices<never>()]
-    for (const [path, { definition }] of Object.entries(selectors)) {
-      yield* router.add("GET", path as `/${string}`, (request) =>
+    for (const [path, { definition }] of Object.entries(specs)) {
+      yield* router.add(definition.kind === "service" ? "POST" : "GET", path as `/${string}`, (request) =>
         Effect.flatMap(HttpRouter.params, (params) =>
           Effect.provideContext(call(request, definition.name, params), services)
         )

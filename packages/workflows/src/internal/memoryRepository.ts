@@ -1,6 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import { Principal } from "effect-spec-agents"
+import { Paging, Principal } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import type { Owner } from "#agent"
 import { blockOf, type Entry, type ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
@@ -69,6 +69,18 @@ export const makeMemoryRepository: Effect.Effect<WorkflowRepository, never, Agen
               .slice(offset, offset + limit)
           )
       }),
+      search: (tenantId, { ownerId, workflow, status, since = -Infinity, until = Infinity }) => {
+        const found = Array.from(rows.values(), ({ record }) => record).filter(
+          (record) =>
+            record.owner.tenantId === tenantId &&
+            (ownerId ?? record.owner.id) === record.owner.id &&
+            (workflow ?? record.workflow) === record.workflow &&
+            (status === undefined || status === (blockOf(record) ? "blocked" : record.status)) &&
+            record.createdAt >= since &&
+            record.createdAt < until
+        )
+        return Paging.fromArray(found.toReversed())
+      },
       running: (owner) => Effect.sync(() => own(owner).filter(({ status }) => status === "running").length),
       begin: (id) =>
         change(id, undefined, (row) => {

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { type Notice, Owner, Time, whose } from "#agent"
+import { type Notice, type OversightFilter, Owner, Time, whose } from "#agent"
 
 // The engine is told only an execution's id. All that is its owner's is here, where it can be exported and erased.
 
@@ -73,6 +73,11 @@ export class Entry extends Schema.Opaque<Entry>()(
   })
 ) {}
 
+/** The time is that of an execution's start. */
+export interface ExecutionFilter extends Omit<OversightFilter<State["status"] | "blocked">, "agent"> {
+  readonly workflow?: string | undefined
+}
+
 type Stored<A> = Effect.Effect<A, StoreError>
 
 /** Nothing here is scoped to a principal. A write to an execution that has ended changes nothing and gives `false`. */
@@ -86,6 +91,8 @@ export interface WorkflowRepository {
   readonly entries: (id: string) => Stored<ReadonlyArray<Entry>>
   /** Newest first. */
   readonly list: (owner: Owner) => PageSource<ExecutionRecord, StoreError>
+  /** Every owner's in a tenant, newest first. */
+  readonly search: (tenantId: string, filter: ExecutionFilter) => PageSource<ExecutionRecord, StoreError>
   /** How many of an owner's are `running`. */
   readonly running: (owner: Owner) => Stored<number>
   /** Makes an open execution `running` under the next turn, and no longer due for anything that has happened. */

@@ -4,7 +4,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { RowSecurity } from "effect-spec-agents"
 import type { Owner } from "#agent"
-import { fromText, insertNotices, queryFailed, reader, toText } from "#store"
+import { fromText, insertNotices, matching, queryFailed, reader, toText } from "#store"
 import { Entry, ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
@@ -92,6 +92,24 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClie
         all(sql<Row>`
           select ${columns} from ${executions} where ${own(owner)} order by key desc limit ${limit} offset ${offset}`)
     }),
+
+    search: (tenantId, { ownerId, workflow, status, ...period }) => {
+      const texts = {
+        tenant_id: tenantId,
+        owner_id: ownerId,
+        workflow_name: workflow,
+        status: status === "blocked" ? "waiting" : status
+      }
+      const block = status === "blocked" ? sql`body <> '{}'` : status === "waiting" ? sql`body = '{}'` : sql`true`
+      const where = sql`${matching(sql, texts, "begun_at", period)} and ${block}`
+      return {
+        count: count(where),
+        slice: ({ offset, limit }) =>
+          all(sql<Row>`
+            select ${columns} from ${executions} where ${where}
+            order by begun_at desc, key desc limit ${limit} offset ${offset}`)
+      }
+    },
 
     running: (owner) => count(sql`${own(owner)} and status = 'running'`),
 

@@ -20,14 +20,14 @@ export const marked = ({ mask, hasSecrets }: Masking, args: Schema.JsonObject): 
 
 const isObject = (json: Schema.Json | undefined): json is Schema.JsonObject => Predicate.isObject(json)
 
-const leavesOf = (json: Schema.Json): ReadonlyArray<Schema.Json> =>
+export const leavesOf = (json: Schema.Json): ReadonlyArray<Schema.Json> =>
   isContainer(json) ? Object.values(json).flatMap(leavesOf) : [json]
 
-const valueAt = (json: Schema.Json, path: ReadonlyArray<string>): Schema.Json =>
+export const valueAt = (json: Schema.Json, path: ReadonlyArray<string>): Schema.Json =>
   path.reduce((parent, key) => (isContainer(parent) ? Reflect.get(parent, key) : null), json)
 
 /** A shorter secret is part of too many innocent texts. */
-const shortestQuoted = 4
+export const shortestQuoted = 4
 
 /** Masks the secrets of these calls wherever a row repeats one. */
 export const withoutSecretsOf = (calls: ReadonlyArray<Marked>): ((row: Schema.JsonObject) => Schema.JsonObject) => {

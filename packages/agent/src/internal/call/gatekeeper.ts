@@ -40,6 +40,8 @@ export const makeGatekeeper = (store: Repositories, local: LocalState): Gatekeep
       if (Exit.isSuccess(exit) && exit.value.how === "stored") return Effect.void
       const [record] = trail.close(Exit.isSuccess(exit) ? "ok" : outcomeOf(write, exit.cause))
       const isReplay = Exit.isSuccess(exit) && exit.value.how === "replayed"
+      // A read can still be kept from its caller.
+      if (Exit.isSuccess(exit) && write.definition.kind !== "service") return Effect.orDie(store.audit.append(record!))
       const append = appendOrLog(store, isReplay ? { ...record!, replayed: true } : record!)
       const { connection } = store
       if (Exit.isSuccess(exit) || !Context.isKey(connection) || !context.mapUnsafe.has(connection.key)) return append

@@ -15,7 +15,7 @@ export interface Catalog {
   readonly instructions?: string
 }
 
-const searchName = "search_tools"
+export const searchName = "search_tools"
 
 const isFinding = Schema.is(Schema.Struct({ tools: Schema.Array(Schema.Struct({ name: Schema.String })) }))
 

@@ -9,6 +9,7 @@ import { makeMemoryKeys } from "./keys.ts"
 import { makeMemoryNotes } from "./notes.ts"
 import { makeMemoryOffers } from "./offers.ts"
 import { makeMemoryOutbox } from "./outbox.ts"
+import { makeMemoryOversight } from "./oversight.ts"
 import { makeMemoryRuns } from "./runs.ts"
 import { makeMemorySpend } from "./spend.ts"
 import { makeMemoryState } from "./state.ts"
@@ -31,6 +32,7 @@ export const makeMemoryRepositories = (): Repositories => {
     },
     runs: makeMemoryRuns(state, keys, logs, spend),
     approvals: makeMemoryApprovals(state, logs),
+    oversight: makeMemoryOversight(state),
     offers: makeMemoryOffers(),
     keys: keys.repository,
     notes: makeMemoryNotes(),

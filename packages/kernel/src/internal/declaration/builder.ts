@@ -24,6 +24,7 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   category: draft.category,
   destructive: draft.kind === "service" && draft.destructive !== false,
   idempotent: draft.kind !== "service" || draft.idempotent === true,
+  audited: draft.kind === "service" || draft.audited === true,
   errors: draft.errors ?? [],
   seeds: draft.seeds ?? [],
   permissions: draft.permissions === Unrestricted ? "anyone" : draft.permissions.description,

@@ -20,6 +20,7 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
   readonly presenter?: Presenter.Any
   readonly destructive?: boolean
   readonly idempotent?: boolean
+  readonly audited?: boolean
   readonly atomic?: boolean
   readonly inTransaction?: boolean
   readonly bulk?: boolean

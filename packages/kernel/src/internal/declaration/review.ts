@@ -99,7 +99,7 @@ const stages = [
 const common = "description reads shapes presenter errors seeds serverArguments route tags summary confirm category"
 const optionsOf = {
   service: `${common} destructive idempotent atomic inTransaction bulk`.split(" "),
-  selector: `${common} kind paging filters sorts defaultOrdering maxLimit`.split(" ")
+  selector: `${common} kind audited paging filters sorts defaultOrdering maxLimit`.split(" ")
 }
 
 /** Throws on an option that would be ignored, since it may be a guard that its author counts on. */

@@ -3,6 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { Arguments } from "../../Arguments.ts"
 import type { DispatchOptions } from "../../DispatchOptions.ts"
 import type { Transactions } from "../../Transactor.ts"
+import type { Redaction } from "../schema/redaction.ts"
 import type { Change } from "./changes.ts"
 import type { Failure } from "./failures.ts"
 import type { CallHooks, Rehearsal } from "./hooks.ts"
@@ -40,6 +41,8 @@ export interface Dispatcher {
   readonly revise: Arguments<unknown>["revise"]
   /** A sealed change, as the current principal may see it. */
   readonly unseal: (sealed: Change) => Effect.Effect<Change>
+  /** An output that anyone's agent was given, as the current principal may see it. */
+  readonly redact: (output: Schema.Json) => Effect.Effect<Redaction>
   readonly transactions: Transactions
   /** Whether its service is known to write only in its transaction, so that a rollback undoes it. */
   readonly rollsBack: () => boolean

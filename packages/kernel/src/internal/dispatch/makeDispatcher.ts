@@ -117,7 +117,7 @@ export const makeDispatcher: (
 
   const dispatchAudited: Dispatcher["dispatchAudited"] = (raw, options, check = () => Effect.void) =>
     enter(options, (caller, context) => {
-      if (!isWrite) return perform(caller, context, { raw, options, hooks: {} })
+      if (!definition.audited) return perform(caller, context, { raw, options, hooks: {} })
       const dispatch = (hooks: CallHooks) => {
         const beforeCommit = (output: Schema.JsonObject) =>
           Effect.andThen(check(output), hooks.beforeCommit?.(output) ?? Effect.void)
@@ -162,7 +162,7 @@ export const makeDispatcher: (
     yield* intent === undefined ? new NotFound() : complete(call, intent, () => Effect.void)
   })
 
-  /** For what an approver asks of the spec, outside any call of it. */
+  /** For what an approver or overseer asks of the spec, outside any call of it. */
   const asApprover = <A, E>(use: (caller: Caller) => Effect.Effect<A, E>) =>
     Effect.orDie(
       enter({}, (caller, context) => asCaller(caller, securing(Context.get(context, Security), caller)(use(caller))))
@@ -181,6 +181,7 @@ export const makeDispatcher: (
     mayApprove: approval ? asApprover((caller) => passes(approval.by, caller)) : Effect.succeed(false),
     revise: (...args) => Effect.provideContext(signature.input.revise(...args), services),
     unseal: (sealed) => asApprover(() => unseal(draft, signature, sealed)),
+    redact: (output) => asApprover(() => signature.output.redact(output)),
     transactions,
     rollsBack: () => transactions.connection !== undefined && !hasOwnClient(draft)
   }

@@ -8,7 +8,7 @@ import { toJsonValue } from "../../JsonValue.ts"
 import { exceededLimit } from "./measure.ts"
 import { isPlain } from "./plain.ts"
 import { Fault, readScalar } from "./scalars.ts"
-import { marksWithin, type Shape } from "./shape.ts"
+import { marksWithin, type Shape, shapesAt } from "./shape.ts"
 
 /** What stands in a secret's place. */
 export const masked = "[secret]"
@@ -35,14 +35,7 @@ const opened = (shapes: ReadonlyArray<Shape>): ReadonlyArray<Shape> => {
   return [...all]
 }
 
-const under = (shapes: ReadonlyArray<Shape>, key: string | number): ReadonlyArray<Shape> =>
-  opened(
-    shapes.flatMap((shape) => {
-      if (shape.kind === "any") return shape
-      if (typeof key === "number") return (shape.kind === "array" && (shape.elements[key]?.shape ?? shape.rest)) || []
-      return (shape.kind === "object" && (shape.fields.get(key)?.shape ?? shape.rest?.value)) || []
-    })
-  )
+const under = (shapes: ReadonlyArray<Shape>, key: string | number) => opened(shapesAt(shapes, key))
 
 const isContainer = ({ kind }: Shape) => kind === "object" || kind === "array"
 

@@ -85,3 +85,11 @@ export const fieldMarks = (shape: Shape): ReadonlyArray<Mark> => within(shape, f
 
 /** The markings of a shape and of all inside it. */
 export const marksWithin = (shape: Shape): ReadonlyArray<Mark> => within(shape, true).flatMap(({ marks }) => marks)
+
+/** What may stand at a key of a value that has one of these shapes. */
+export const shapesAt = (shapes: ReadonlyArray<Shape>, key: string | number): ReadonlyArray<Shape> =>
+  shapes.flatMap(alternatives).flatMap((shape) => {
+    if (shape.kind === "any") return shape
+    if (typeof key === "number") return (shape.kind === "array" && (shape.elements[key]?.shape ?? shape.rest)) || []
+    return (shape.kind === "object" && (shape.fields.get(key)?.shape ?? shape.rest?.value)) || []
+  })

@@ -16,7 +16,7 @@ export interface MountedWrite {
   readonly rollsBackOn: object | undefined
 }
 
-/** A call of a service spec outside any run. */
+/** A call of a service spec, or of an audited selector, outside any run. */
 export interface Write extends Caller {
   readonly definition: SpecDefinition
   /** As they arrived. */

@@ -7,6 +7,7 @@ import { conversationTables } from "./conversations.ts"
 import { keyTables } from "./keys.ts"
 import { notesTables } from "./notes.ts"
 import { outboxTables } from "./outbox.ts"
+import { oversightIndexes } from "./oversight.ts"
 import { runTables } from "./runs.ts"
 import { spendTables } from "./spend.ts"
 import { workflowLeases, workflowTables } from "./workflow.ts"
@@ -53,5 +54,6 @@ export const migrations: ReadonlyArray<Migration> = [
     statements: [maskAuditedNotes, ...approvalEndings]
   },
   { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] },
-  { id: 4, name: "notifications", additive: true, statements: outboxTables }
+  { id: 4, name: "notifications", additive: true, statements: outboxTables },
+  { id: 5, name: "oversight", additive: true, statements: oversightIndexes }
 ]

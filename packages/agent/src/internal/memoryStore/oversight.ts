@@ -1,0 +1,74 @@
+import * as Effect from "effect/Effect"
+import * as Struct from "effect/Struct"
+import type {
+  OverseenConversation,
+  OverseenRun,
+  OversightFilter,
+  OversightRepository
+} from "../../records/OversightRepository.ts"
+import { type ConversationEntry, find, type MemoryState, messagesFrom, page, withSubRuns } from "./state.ts"
+
+type Listed = OverseenConversation | OverseenRun
+
+/** Newest first, and of two at one time, the later added. */
+const matching = <A extends Listed>(
+  all: ReadonlyArray<A>,
+  timeOf: (record: A) => number,
+  { since = -Infinity, until = Infinity, ...fields }: OversightFilter<A["status"]>
+) =>
+  page(
+    all
+      .filter((record) => timeOf(record) >= since && timeOf(record) < until)
+      .filter((record) =>
+        Object.entries(fields).every(([name, value]) => value === undefined || value === Reflect.get(record, name))
+      )
+      .toReversed()
+      .toSorted((a, b) => timeOf(b) - timeOf(a))
+  )
+
+const overseen = (ownerId: string, { record, isListed }: ConversationEntry): OverseenConversation => ({
+  ...Struct.omit(record, ["metadata"]),
+  ownerId,
+  status: "with_agent",
+  isListed
+})
+
+const withBranches = (root: ConversationEntry): ReadonlyArray<ConversationEntry> => [
+  root,
+  ...root.runs.flatMap(withSubRuns).flatMap(({ branches }) => branches)
+]
+
+export const makeMemoryOversight = ({ scoped, tenants }: MemoryState): OversightRepository => {
+  const owners = scoped(({ owner }) => Effect.succeed([...tenants.get(owner.tenantId)!.owners]))
+  const listed = Effect.map(owners, (all) =>
+    all.flatMap(([ownerId, { conversations }]) =>
+      [...conversations.values()].filter(({ isListed }) => isListed).map((entry) => overseen(ownerId, entry))
+    )
+  )
+  const runs = Effect.map(owners, (all) =>
+    all.flatMap(([ownerId, { runs }]) =>
+      Array.from(runs.values(), ({ record }): OverseenRun => ({
+        ...Struct.pick(record, ["id", "conversationId", "agent", "master", "status", "createdAt"]),
+        ownerId
+      }))
+    )
+  )
+
+  return {
+    conversations: (filter) => Effect.map(listed, (all) => matching(all, ({ updatedAt }) => updatedAt, filter)),
+    conversation: (id) =>
+      scoped(({ conversations, owner }) =>
+        find(conversations, id, "conversation", (entry) => Effect.succeed(overseen(owner.id, entry)))
+      ),
+    runs: (filter) => Effect.map(runs, (all) => matching(all, ({ createdAt }) => createdAt, filter)),
+    run: (id) =>
+      Effect.flatMap(runs, (all) => find(new Map(all.map((run) => [run.id, run])), id, "run", Effect.succeed)),
+    family: (id) =>
+      scoped(({ conversations }) => {
+        // A conversation is added before those under it, so the first that holds this one is the outermost.
+        const families = Array.from(conversations.values(), withBranches)
+        const family = families.find((entries) => entries.some(({ record }) => record.id === id)) ?? []
+        return Effect.succeed(family.flatMap((entry) => messagesFrom(entry, 1)))
+      })
+  }
+}

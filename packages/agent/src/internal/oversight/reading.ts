@@ -1,0 +1,107 @@
+import type * as Prompt from "effect/ai/Prompt"
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { ToolDefinition } from "effect-spec-agents/tools"
+import type { Redaction } from "#kernel"
+import type { OverseenConversation } from "../../records/OversightRepository.ts"
+import type { StoredMessage } from "../../records/Records.ts"
+import { isContainer, secretsIn } from "../../records/SecretPaths.ts"
+import { valueAt } from "../approval/secrets.ts"
+import { type ApprovableAgent, withSubAgents } from "../blueprint/subAgents.ts"
+import { searchName } from "../catalog/toolSearch.ts"
+import { partsOf } from "../conversation/transcript.ts"
+import { unquoting } from "./quotes.ts"
+
+// A conversation holds what its owner may see. This makes of it what an overseer may. It goes by the tools as they are
+// declared now, so it holds for whatever any release has stored.
+
+/** What stands for a whole text, result or set of arguments that an overseer is not shown. */
+export const withheld = "[withheld]"
+
+type Known<R> = Pick<ToolDefinition<R>, "mask" | "redact">
+
+const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Schema.String }) }))
+
+/** The tools of a name. A call names no agent, so each of them has a say. */
+const toolsIn = <R>(agents: ReadonlyArray<ApprovableAgent<R>>) => {
+  const tools = agents.flatMap(({ tools }) => tools)
+  const unmarked = [searchName, ...agents.flatMap(({ namespaces = [] }) => namespaces)]
+  const open: Known<R> = { mask: (args) => args as Schema.Json }
+  return (name: string): ReadonlyArray<Known<R>> => {
+    const named = tools.filter((tool) => tool.name === name)
+    return named.length === 0 && unmarked.some((start) => name.startsWith(start)) ? [open] : named
+  }
+}
+
+/** Nothing says which parts are private of a call whose tool is gone. */
+const unknown = (value: Schema.Json): Redaction => ({ shown: withheld, withheld: [value] })
+
+const ofArguments = <R>(tools: ReadonlyArray<Known<R>>, params: Schema.Json): Redaction => {
+  if (tools.length === 0 || !isContainer(params)) return unknown(params)
+  const shown = tools.reduce((args: Schema.Json, { mask }) => mask(args), params)
+  return { shown, withheld: secretsIn(params, shown).map((path) => valueAt(params, path)) }
+}
+
+const ofResult = Effect.fnUntraced(function* <R>(
+  tools: ReadonlyArray<Known<R>>,
+  { result, isFailure }: Prompt.ToolResultPartEncoded,
+  isShown: boolean
+): Effect.fn.Return<Redaction, never, R> {
+  if (isFailure) return { shown: isRefusal(result) ? { error: { code: result.error.code } } : withheld, withheld: [] }
+  let left: Redaction = { shown: result as Schema.Json, withheld: [] }
+  if (tools.length === 0) return unknown(left.shown)
+  for (const { redact } of tools) {
+    if (!redact) continue
+    const next = yield* redact(left.shown)
+    left = { shown: next.shown, withheld: [...left.withheld, ...next.withheld] }
+  }
+  return isShown && tools.every(({ redact }) => redact) ? left : { ...left, shown: withheld }
+})
+
+/** Gives the parts of a message that the current principal may see. */
+export type Reading = (message: StoredMessage) => ReadonlyArray<Prompt.PartEncoded>
+
+/** `family` must have been read after the messages that the `Reading` is given, so that it holds them all. */
+export const readingOf: <R>(
+  agents: ReadonlyArray<ApprovableAgent<R>>,
+  results: ReadonlyArray<string>,
+  conversation: OverseenConversation,
+  family: ReadonlyArray<StoredMessage>
+) => Effect.Effect<Reading, never, R> = Effect.fnUntraced(function* (given, results, conversation, family) {
+  const agents = withSubAgents(given)
+  const toolsOf = toolsIn(agents.some(({ name }) => name === conversation.agent) ? agents : [])
+  const keyOf = ({ runId, seq }: StoredMessage, at: number) => JSON.stringify([runId, seq, at])
+  const redactions = new Map<string, Redaction>()
+  for (const stored of family) {
+    for (const [at, part] of partsOf(stored.message).entries()) {
+      if (part.type === "tool-call")
+        redactions.set(keyOf(stored, at), ofArguments(toolsOf(part.name), part.params as Schema.Json))
+      if (part.type === "tool-result")
+        redactions.set(keyOf(stored, at), yield* ofResult(toolsOf(part.name), part, results.includes(part.name)))
+    }
+  }
+  const unquote = unquoting([...redactions.values()].flatMap(({ withheld }) => withheld))
+  const shownAt = (stored: StoredMessage, at: number) => {
+    const shown = redactions.get(keyOf(stored, at))?.shown ?? withheld
+    return shown === withheld ? shown : unquote.json(shown)
+  }
+
+  return (stored) =>
+    partsOf(stored.message).flatMap((part, at): ReadonlyArray<Prompt.PartEncoded> => {
+      switch (part.type) {
+        case "text": {
+          // A summary is made of results, and so is what agents and workflows say to one another.
+          const isSaid = conversation.isListed && stored.message.role !== "system"
+          return [{ type: "text", text: isSaid ? unquote.text(part.text) : withheld }]
+        }
+        case "file":
+          return [part]
+        case "tool-call":
+          return [{ ...part, params: shownAt(stored, at) }]
+        case "tool-result":
+          return [{ ...part, result: shownAt(stored, at) }]
+        default:
+          return []
+      }
+    })
+})

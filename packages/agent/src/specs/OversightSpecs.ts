@@ -1,0 +1,175 @@
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
+import {
+  type CurrentPrincipal,
+  type Declaration,
+  DeclarationError,
+  type KernelError,
+  type PermissionCheck,
+  Presenter,
+  SelectorSpec
+} from "effect-spec-agents"
+import { Usage } from "effect-spec-agents/tools"
+import type * as Agent from "../Agent.ts"
+import { AgentStore } from "../AgentStore.ts"
+import { type ApprovableAgent, withSubAgents } from "../internal/blueprint/subAgents.ts"
+import { readingOf } from "../internal/oversight/reading.ts"
+import { ConversationStatus, type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
+import { Approval, type StoredMessage } from "../records/Records.ts"
+import { asOwner } from "../records/Scoped.ts"
+import { RunStatus } from "../Run.ts"
+import { MessageOut } from "./messageOut.ts"
+import { type DeclaredBy, inMillis, orInternal, pages, period } from "./storeSpecs.ts"
+
+/** Who may read other people's conversations, runs and executions, in their own tenant. */
+export type OversightPermission<R> = PermissionCheck<unknown, unknown, KernelError, R>
+
+export interface OversightOptions<R> {
+  /** Who is an overseer. There is no default. */
+  readonly permission: OversightPermission<R>
+  /** The tools whose results they are shown, less the fields that they may not see. None unless set. */
+  readonly results?: ReadonlyArray<string> | undefined
+}
+
+/** The specs that `overseeConversations` makes. */
+export interface Oversight<Name extends string> {
+  readonly _: Name
+}
+
+const ConversationOut = Presenter.make(
+  Schema.Struct({
+    id: Schema.String,
+    ownerId: Schema.String,
+    agent: Schema.String,
+    status: ConversationStatus,
+    createdAt: Schema.Date,
+    updatedAt: Schema.Date
+  }),
+  (conversation: OverseenConversation) => ({
+    ...conversation,
+    createdAt: new Date(conversation.createdAt),
+    updatedAt: new Date(conversation.updatedAt)
+  })
+)
+
+const runFields = {
+  ...Struct.pick(OverseenRun.fields, ["id", "conversationId", "ownerId", "agent", "status"]),
+  partOf: OverseenRun.fields.master,
+  createdAt: Schema.Date
+}
+
+const runOut = (run: OverseenRun) => ({
+  ...run,
+  ...(run.master && { partOf: run.master }),
+  createdAt: new Date(run.createdAt)
+})
+
+const RunDetailOut = Presenter.make(
+  Schema.Struct({
+    ...runFields,
+    usage: Usage,
+    error: Schema.optionalKey(Schema.Struct({ code: Schema.String })),
+    approvals: Schema.Array(Schema.Struct(Struct.pick(Approval.fields, ["id", "tool", "decider", "status"])))
+  }),
+  Effect.fnUntraced(function* (run: OverseenRun) {
+    const { runs, approvals } = yield* AgentStore
+    const [{ usage, error }, asked] = yield* orInternal(
+      asOwner(run.ownerId, Effect.all([runs.get(run.id), approvals.ofRun(run.id)]))
+    )
+    return { ...runOut(run), usage, ...(error && { error }), approvals: asked }
+  })
+)
+
+const filters = { ownerId: Schema.String, agent: Schema.String, ...period }
+// A chat client chooses a conversation's id, so two owners may have the same.
+const ownersConversation = { ownerId: Schema.String, id: Schema.String }
+
+const conversations = SelectorSpec<Oversight<"conversations">>()("oversee_conversations", {
+  kind: "list",
+  description: "Everyone's conversations in your tenant, most recently used first.",
+  filters: { ...filters, status: ConversationStatus },
+  presenter: ConversationOut,
+  audited: true
+}).selector((filter) => pages(AgentStore.use(({ oversight }) => oversight.conversations(inMillis(filter)))))
+
+const conversation = SelectorSpec<Oversight<"conversation">>()("oversee_conversation", {
+  kind: "one",
+  description: "Anyone's conversation in your tenant.",
+  reads: ownersConversation,
+  presenter: ConversationOut,
+  audited: true
+}).selector(({ ownerId, id }) =>
+  orInternal(AgentStore.use(({ oversight }) => asOwner(ownerId, oversight.conversation(id))))
+)
+
+const runs = SelectorSpec<Oversight<"runs">>()("oversee_runs", {
+  kind: "list",
+  description: "Everyone's runs in your tenant, newest first.",
+  filters: { ...filters, status: RunStatus, conversationId: Schema.String },
+  presenter: Presenter.make(Schema.Struct(runFields), runOut),
+  audited: true
+}).selector((filter) => pages(AgentStore.use(({ oversight }) => oversight.runs(inMillis(filter)))))
+
+const run = SelectorSpec<Oversight<"run">>()("oversee_run", {
+  kind: "one",
+  description: "Anyone's run in your tenant, with its usage and approvals.",
+  reads: { id: Schema.String },
+  presenter: RunDetailOut,
+  audited: true
+}).selector(({ id }) => orInternal(AgentStore.use(({ oversight }) => oversight.run(id))))
+
+const messages = (agents: ReadonlyArray<ApprovableAgent<never>>, results: ReadonlyArray<string>) =>
+  SelectorSpec<Oversight<"messages">>()("oversee_messages", {
+    kind: "list",
+    description: "The messages of anyone's conversation in your tenant, in order, less what you may not see.",
+    reads: ownersConversation,
+    presenter: MessageOut,
+    audited: true
+  }).selector(
+    Effect.fnUntraced(function* ({ ownerId, id }) {
+      const { oversight, conversations } = yield* AgentStore
+      const found = yield* orInternal(asOwner(ownerId, oversight.conversation(id)))
+      const { count, slice } = yield* pages(asOwner(ownerId, conversations.messages(id)))
+      const redacted = Effect.fnUntraced(function* (page: ReadonlyArray<StoredMessage>) {
+        const read = yield* readingOf(agents, results, found, yield* orInternal(asOwner(ownerId, oversight.family(id))))
+        return page.map((stored) => ({ ...stored, parts: read(stored) }))
+      })
+      return { count, slice: (part: Parameters<typeof slice>[0]) => Effect.flatMap(slice(part), redacted) }
+    })
+  )
+
+type Built<Stage, R> = Declaration.Built<DeclaredBy<Stage>, unknown, AgentStore | R, CurrentPrincipal>
+
+/** The specs by which overseers read. Each call of one is audited. */
+export interface OversightSpecs<R, ToolNeeds> {
+  readonly ListConversations: Built<typeof conversations, R>
+  readonly GetConversation: Built<typeof conversation, R>
+  readonly ListMessages: Built<ReturnType<typeof messages>, R | ToolNeeds>
+  readonly ListRuns: Built<typeof runs, R>
+  readonly GetRun: Built<typeof run, R>
+}
+
+/**
+ * Makes the specs by which whoever passes `permission` reads every owner's conversations and runs, in their own tenant
+ * only. The tools of `agents` say which arguments are secret, and who may see which fields.
+ */
+export const overseeConversations = <const Agents extends ReadonlyArray<Agent.Any>, R = never>(
+  agents: Agents,
+  { permission, results = [] }: OversightOptions<R>
+): OversightSpecs<R, Agent.ToolNeeds<Agents[number]>> => {
+  // The tools' needs are in the signature, and reach them with the spec's services.
+  const known = withSubAgents(agents as ReadonlyArray<Agent.Any> as ReadonlyArray<Agent.Agent>)
+  const isSpec = (name: string) => known.some(({ tools }) => tools.some((tool) => tool.name === name && tool.redact))
+  const stray = results.find((name) => !isSpec(name))
+  if (stray !== undefined) {
+    throw new DeclarationError("Oversight", `results has "${stray}", which is no spec of these agents; remove it.`)
+  }
+  return {
+    ListConversations: conversations.permissions(permission),
+    GetConversation: conversation.permissions(permission),
+    ListMessages: messages(known, results).permissions(permission),
+    ListRuns: runs.permissions(permission),
+    GetRun: run.permissions(permission)
+  }
+}

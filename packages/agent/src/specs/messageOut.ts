@@ -1,0 +1,49 @@
+import type * as Prompt from "effect/ai/Prompt"
+import * as Schema from "effect/Schema"
+import { Presenter } from "effect-spec-agents"
+import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
+import { partsOf } from "../internal/conversation/transcript.ts"
+import type { StoredMessage } from "../records/Records.ts"
+
+/** A message, with the parts that its reader may see where those are not all. */
+export type ShownMessage = StoredMessage & { readonly parts?: ReadonlyArray<Prompt.PartEncoded> }
+
+// It names no `options`, so providers' signatures stay in the store.
+const Part = Schema.Union([
+  Schema.Struct({ type: Schema.Literals(["text", "reasoning"]), text: Schema.String }),
+  Schema.Struct({
+    type: Schema.Literal("attachment"),
+    id: Schema.String,
+    name: Schema.String,
+    mediaType: Schema.String
+  }),
+  Schema.Struct({ type: Schema.Literal("tool-call"), id: Schema.String, name: Schema.String, params: Schema.Json }),
+  Schema.Struct({
+    type: Schema.Literal("tool-result"),
+    id: Schema.String,
+    name: Schema.String,
+    isFailure: Schema.Boolean,
+    result: Schema.Json
+  })
+])
+
+export const MessageOut = Presenter.make(
+  Schema.Struct({
+    seq: Schema.Int,
+    runId: Schema.String,
+    role: Schema.Literals(["system", "user", "assistant", "tool"]),
+    content: Schema.Array(Part),
+    createdAt: Schema.Date
+  }),
+  ({ seq, runId, message, parts = partsOf(message), createdAt }: ShownMessage) => ({
+    seq,
+    runId,
+    role: message.role,
+    content: parts.map((part) =>
+      part.type === "file"
+        ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
+        : part
+    ) as ReadonlyArray<typeof Part.Type>,
+    createdAt: new Date(createdAt)
+  })
+)
