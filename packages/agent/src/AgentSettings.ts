@@ -51,8 +51,11 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly requireApproval?: ReadonlyArray<string>
   /** Destructive tools that need none. A spec's own `approval` still holds. */
   readonly exempt?: ReadonlyArray<string>
-  /** Decides in the owner's place, so that the run does not pause. It is not asked where a spec names its approvers. */
-  readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Outcome<Decision, never, R>
+  /**
+   * Decides in the owner's place, so that the run does not pause, or gives `undefined` to leave the call to the owner.
+   * It is not asked where a spec names its approvers.
+   */
+  readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Outcome<Decision | undefined, never, R>
 }
 
 /** What `agent.with` may change. */

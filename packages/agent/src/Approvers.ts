@@ -1,12 +1,16 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
 import type { Change } from "#kernel"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import { AgentStore } from "./AgentStore.ts"
 import type { Reviser } from "./internal/approval/approvals.ts"
+import { checkEdit } from "./internal/approval/edits.ts"
 import { noChange } from "./internal/approval/previews.ts"
 import { type ApprovableAgent, reviserIn, withSubAgents } from "./internal/blueprint/subAgents.ts"
+import { PrincipalResolver } from "./PrincipalResolver.ts"
+import type { Approval } from "./records/Records.ts"
 import type { ApproverRight } from "./records/Repositories.ts"
 
 export type { ApprovableAgent }
@@ -21,6 +25,8 @@ export class Approvers extends Context.Service<
     readonly rights: Effect.Effect<ReadonlyArray<ApproverRight>>
     readonly mayApprove: (right: ApproverRight) => Effect.Effect<boolean>
     readonly reviser: (right: ApproverRight) => Reviser | undefined
+    /** Refuses changed arguments that the approval's call would be refused with. */
+    readonly checkEdit: (approval: Approval, edited: Schema.JsonObject) => ReturnType<typeof checkEdit>
     /** A tool's sealed change, as the current principal may see it. */
     readonly unseal: (right: ApproverRight, sealed: Change) => Effect.Effect<Change>
   }
@@ -50,14 +56,23 @@ export class Approvers extends Context.Service<
             Effect.forEach(toolsOf(right), (tool) => bind(tool.mayApprove ?? Effect.succeed(false))),
             (verdicts) => verdicts.length > 0 && verdicts.every(Boolean)
           )
+        const reviser = (right: ApproverRight): Reviser | undefined => {
+          const tool = right.agent === undefined ? toolsOf(right)[0] : reviserIn(agents, right)
+          if (!tool) return undefined
+          const { revise, objection } = tool
+          return {
+            ...tool,
+            revise: (...args) => bind(revise(...args)),
+            objection: objection && ((...args) => bind(objection(...args)))
+          }
+        }
         return {
           rights: Effect.suspend(() => Effect.filter([...ofAgents, ...ofMounts()], mayApprove)),
           mayApprove,
           unseal: (right, sealed) => bind(toolsOf(right)[0]?.unseal?.(sealed) ?? Effect.succeed(noChange)),
-          reviser: (right) => {
-            const tool = right.agent === undefined ? toolsOf(right)[0] : reviserIn(agents, right)
-            return tool && { ...tool, revise: (...args) => bind(tool.revise(...args)) }
-          }
+          reviser,
+          checkEdit: (approval, edited) =>
+            checkEdit(approval, edited, reviser(approval), Context.getOrUndefined(services, PrincipalResolver))
         }
       })
     )

@@ -49,7 +49,13 @@ const RunEventBody = Schema.Union([
   event("compacted", { through: Schema.Int }),
   event("tool_call", { ...call, arguments: Schema.Json }),
   event("progress", { callId: Schema.optionalKey(Schema.String), report: Report }),
-  event("tool_result", { ...call, result: Schema.Json, isFailure: Schema.Boolean }),
+  // `editedArguments` are those that an approver gave the call instead.
+  event("tool_result", {
+    ...call,
+    result: Schema.Json,
+    isFailure: Schema.Boolean,
+    editedArguments: Schema.optionalKey(Schema.Json)
+  }),
   // How long a call took, from its turn to its result.
   event("tool_span", { ...call, ...Timing.fields }),
   event("approval_requested", { callId: Schema.String, approval: PendingApproval }),

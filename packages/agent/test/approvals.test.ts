@@ -362,7 +362,10 @@ describe("the decision", () => {
     "changed arguments grant nothing",
     scenario(cancelling, function* (model) {
       const run = yield* Clerk.handle("Cancel.")
-      yield* decide(run, { approve: true, arguments: { id: "bobs" } })
+      const refused = yield* Effect.flip(decide(run, { approve: true, arguments: { id: "bobs" } }))
+      expect(refused).toMatchObject({ issues: [{ path: ["arguments", "id"], code: "not_permitted" }] })
+      yield* decide(run, { approve: true, arguments: { id: "o2" } })
+      yield* Shop.useSync(({ orders }) => void (orders[1]!.ownerId = "bob"))
       yield* Clerk.resume(run.runId)
       expect([codes(model), yield* writes]).toEqual([["not_permitted"], []])
     })

@@ -20,10 +20,12 @@ import {
   AgentStore,
   Approvers,
   DecideApproval,
+  GetApproval,
   ListApprovals,
   Plan,
   type Run,
-  Runs
+  Runs,
+  WithdrawApproval
 } from "effect-spec-agents/agent"
 import { layerPrincipal, type ScriptedCall, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
@@ -145,6 +147,7 @@ const decide = (by: string, id: string, more: object = {}) =>
   as(by)(DecideApproval.dispatch({ id, approve: true, ...more }))
 const listed = (by: string, id: string) =>
   Effect.map(as(by)(ListApprovals.dispatch({ limit: 100 })), ({ items }) => items.find((item) => item.id === id))
+const outcomeOf = (id: string) => Effect.map(as("manager")(GetApproval.dispatch({ id })), ({ outcome }) => outcome)
 const amounts = ({ preview }: Pick<Run["approvals"][number], "preview">) =>
   preview!.changes.map(({ before, after }) => [before?.cents, after?.cents])
 
@@ -160,7 +163,16 @@ const Tables = Layer.effectDiscard(
 describe.each(databases)("$name", (database) => {
   const App = Approvers.layer([Clerk, Planner]).pipe(
     Layer.provideMerge(Layer.mergeAll(Get.layer, Create.layer, Charge.layer, Credit.layer, Refund.layer)),
-    Layer.merge(Layer.mergeAll(ListApprovals.layer, DecideApproval.layer, Tables, Logger.layer([]))),
+    Layer.merge(
+      Layer.mergeAll(
+        ListApprovals.layer,
+        DecideApproval.layer,
+        GetApproval.layer,
+        WithdrawApproval.layer,
+        Tables,
+        Logger.layer([])
+      )
+    ),
     Layer.merge(layerPrincipal({ id: "clerk", role: "clerk" })),
     Layer.provideMerge(database.layer)
   )
@@ -413,6 +425,71 @@ describe.each(databases)("$name", (database) => {
         yield* Planner.resume(runId)
         expect(yield* centsOf(id)).toBe(71)
       })
+    )
+
+    it.effect("a plan that waits for staff is not asked about twice, and later steps are another plan", () =>
+      Effect.gen(function* () {
+        const { id } = yield* insert(100)
+        const plan = (name: string, cents: number) => [calls(call(name, { id, cents })), calls(applying)]
+        const script = [
+          ...plan("credit", 30),
+          ...plan("credit", 30),
+          "It waits.",
+          ...plan("charge", 1),
+          "Done.",
+          "Done."
+        ]
+        yield* Effect.gen(function* () {
+          const first = yield* Planner.handle("Credit.")
+          const { handle } = Planner.withConversation(first.conversationId)
+          expect(yield* handle("Credit!")).toMatchObject({ status: "completed", approvals: [] })
+          const other = yield* handle("Charge.")
+          expect(other.approvals.map(amounts)).toEqual([[[100, 101]]])
+          yield* Effect.andThen(decide("clerk", other.approvals[0]!.id), Planner.resume(other.runId))
+
+          const stale = first.approvals[0]!.id
+          yield* decide("manager", stale)
+          const [again] = (yield* Planner.resume(first.runId)).approvals
+          expect(yield* outcomeOf(stale)).toMatchObject({ type: "asked_again", code: "stale", approvalId: again!.id })
+          yield* Effect.andThen(decide("manager", again!.id), Planner.resume(first.runId))
+          expect([yield* centsOf(id), yield* outcomeOf(again!.id)]).toEqual([71, { type: "applied" }])
+        }).pipe(Effect.provide(scriptedModel(script).layer))
+      })
+    )
+
+    scenario(
+      "withdrawing a request that was asked about again withdraws the newer one",
+      (id) => [call("credit", { id, cents: 30 })],
+      Effect.fnUntraced(function* (id) {
+        const { runId, approvals } = yield* Clerk.handle("Credit.")
+        yield* Effect.andThen(decide("manager", approvals[0]!.id), add(id, 5))
+        yield* Clerk.resume(runId)
+        yield* WithdrawApproval.dispatch({ id: approvals[0]!.id })
+        expect([(yield* Clerk.resume(runId)).status, yield* centsOf(id)]).toEqual(["completed", 105])
+      })
+    )
+
+    it.effect("outside a run, a request can be withdrawn, an edit is checked, and its decider learns the outcome", () =>
+      Effect.gen(function* () {
+        const [{ id }, mount] = [yield* insert(100), yield* Mount.make(SpecRegistry.make(Credit), "http")]
+        const credit = mount.call("credit", { id, cents: 30 })
+        const ask = Effect.map(Effect.flip(credit), ({ error }) => error.approvalId!)
+        const withdrawn = yield* ask
+        yield* WithdrawApproval.dispatch({ id: withdrawn })
+        const stale = yield* ask
+        expect(stale).not.toBe(withdrawn)
+        expect(yield* Effect.flip(decide("manager", stale, { arguments: { id: -1, cents: 30 } }))).toMatchObject({
+          issues: [{ path: ["arguments", "id"], code: "not_found" }]
+        })
+        yield* Effect.andThen(decide("manager", stale), add(id, 5))
+        const again = yield* ask
+        expect(yield* outcomeOf(stale)).toMatchObject({ type: "asked_again", code: "stale" })
+        expect((yield* listed("manager", again))!.askedAgain).toMatchObject({ code: "stale" })
+        yield* decide("manager", again)
+        expect(yield* outcomeOf(again)).toBeUndefined()
+        yield* credit
+        expect(yield* outcomeOf(again)).toEqual({ type: "applied" })
+      }).pipe(Effect.scoped)
     )
 
     scenario(

@@ -9,6 +9,7 @@ import {
   AgentStore,
   DecideApproval,
   DeleteConversation,
+  GetApproval,
   ListApprovals,
   ListConversations,
   ListMessages,
@@ -99,6 +100,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   yield* add("POST", "/runs/:id/resume", resume)
   yield* add("POST", "/runs/:id/cancel", noBody.pipe(Effect.andThen(id), Effect.flatMap(Runs.cancel), Effect.map(json)))
   yield* add("GET", "/approvals", callWithQuery(ListApprovals))
+  yield* add("GET", "/approvals/:id", callWithQuery(GetApproval))
   yield* add(
     "POST",
     "/approvals/:id",

@@ -187,6 +187,30 @@ describe("approvals", () => {
   )
 
   it(
+    "shows an approval to its owner and deciders, and lets only its owner withdraw it",
+    using(
+      () => desk([calling("refund"), "It waits.", "Withdrawn."]),
+      async ({ as, writes }) => {
+        const [ann, staff, bob] = [as("ann"), as("sam", { role: "staff" }), as("bob")]
+        const { body: paused } = await ann.post("/agents/desk/runs", { prompt: "Refund" })
+        await ann.post("/agents/desk/runs", { prompt: "How long?", conversationId: paused.conversationId })
+        const path = `/approvals/${paused.approvals[0].id}`
+        expect(await Promise.all([ann, staff, bob].map((client) => client.get(path)))).toMatchObject([
+          { body: { status: "pending" } },
+          { body: { status: "pending" } },
+          { status: 404 }
+        ])
+        const withdraw = async (client) => (await client.post(`${path}/withdraw`)).status
+        expect([await withdraw(bob), await withdraw(staff), await withdraw(ann)]).toEqual([404, 403, 200])
+        expect((await staff.post(path, { approve: true })).body.error.message).toBe(
+          "The approval is already withdrawn."
+        )
+        expect([(await ann.post(`/runs/${paused.runId}/resume`)).body.text, writes]).toEqual(["Withdrawn.", []])
+      }
+    )
+  )
+
+  it(
     "answers 409 once a new prompt has withdrawn the approval",
     using(
       () => desk([calling("pay"), "Fine."]),

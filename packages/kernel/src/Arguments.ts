@@ -9,6 +9,7 @@ import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
 import { allIssues, type Found, foundIn } from "./internal/schema/issues.ts"
+import { asFixed } from "./internal/schema/fixedArguments.ts"
 import { exceededLimit } from "./internal/schema/measure.ts"
 import { read, type Reading } from "./internal/schema/reading.ts"
 import { scrubCause } from "./internal/schema/scrub.ts"
@@ -203,10 +204,7 @@ export const make = <S extends Schema.Constraint>(
     mask: secrets.mask,
     hasSecrets: secrets.exist,
     conceal,
-    revise: (asked, fixed, changed) => {
-      const values = { ...asked, ...(bulk && (asked.items as Array<Schema.JsonObject>)[0]) }
-      const bound = Object.fromEntries(fixed.filter((name) => values[name] != null).map((name) => [name, values[name]]))
-      return Effect.flatMap(decode(changed, { bound, withheld: fixed }), (decoded) => decoded.json)
-    }
+    revise: (asked, fixed, changed) =>
+      Effect.flatMap(decode(changed, asFixed(asked, fixed, !!bulk)), (decoded) => decoded.json)
   }
 }

@@ -254,6 +254,16 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect([(yield* Desk.resume(next!.run.id)).status, written]).toEqual(["completed", ["refund 5 as customer"]])
     })
 
+    rule("a withdrawn request's run ends well after a later turn was cancelled in the middle of a round", function* () {
+      const run = yield* Desk.handle(doing(refund(5)))
+      const next = yield* say(run, doing(close(1)))
+      yield* WithdrawApproval.dispatch({ id: run.approvals[0]!.id })
+      yield* Desk.decide(next.approvals[0]!.id, { approve: false })
+      yield* dying(Desk.resume(next.runId), ({ message }) => message?.message.content[0]?.name === "close")
+      yield* Runs.cancel(next.runId)
+      expect([(yield* Desk.resume(run.runId)).status, written]).toEqual(["completed", []])
+    })
+
     rule("a later turn that is stuck does not fail the run that waits", function* () {
       const run = yield* Desk.handle(doing(refund(5)))
       const stuck = yield* Effect.flip(as("ada", "banned")(say(run, doing(close(1), close(2), close(3)))))

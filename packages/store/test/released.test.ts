@@ -3,7 +3,7 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, Layer, Logger, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Mount, Transactor } from "effect-spec-agents"
-import { Approvers, DecideApproval, ListApprovals, Runs } from "effect-spec-agents/agent"
+import { Approvers, DecideApproval, GetApproval, ListApprovals, Runs } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { Workflows } from "effect-spec-agents/workflows"
 import { databases } from "./databases.ts"
@@ -73,18 +73,27 @@ describe.each(databases)("what release 0.1 stored, on $name", (database) => {
       expect(events.map(({ id }) => id)).toEqual(events.map((_, at) => at + 1))
     })
 
-    rule("staff see the stored preview, and their yes holds without a second question", function* () {
-      const { runId, approvalId } = ids.staff
-      const { items } = yield* ListApprovals.dispatch({}).pipe(as("grace"), Effect.provide(ListApprovals.layer))
-      expect(items.find(({ id }) => id === approvalId)).toMatchObject({
-        ownerId: "ada",
-        arguments: { id: 2, cents: 20 },
-        preview: { changes: [{ tool: "credit", before: { id: 2, cents: 100 }, after: { id: 2, cents: 80 } }] }
-      })
-      expect(yield* Effect.flip(approve(approvalId, "ada"))).toMatchObject({ _tag: "NotPermitted" })
-      yield* approve(approvalId, "grace")
-      expect([(yield* Clerk.resume(runId)).status, yield* cents(2)]).toEqual(["completed", 80])
-    })
+    rule(
+      "staff see the stored preview, and their yes holds through a new prompt without a second question",
+      function* () {
+        const { runId, approvalId } = ids.staff
+        const { items } = yield* ListApprovals.dispatch({}).pipe(as("grace"), Effect.provide(ListApprovals.layer))
+        expect(items.find(({ id }) => id === approvalId)).toMatchObject({
+          ownerId: "ada",
+          arguments: { id: 2, cents: 20 },
+          preview: { changes: [{ tool: "credit", before: { id: 2, cents: 100 }, after: { id: 2, cents: 80 } }] }
+        })
+        expect(yield* Effect.flip(approve(approvalId, "ada"))).toMatchObject({ _tag: "NotPermitted" })
+        yield* Clerk.withConversation((yield* Runs.get(runId)).conversationId).handle("how long?")
+        yield* approve(approvalId, "grace")
+        expect([(yield* Clerk.resume(runId)).status, yield* cents(2)]).toEqual(["completed", 80])
+        const seen = yield* GetApproval.dispatch({ id: approvalId }).pipe(
+          as("grace"),
+          Effect.provide(GetApproval.layer)
+        )
+        expect(seen.outcome).toEqual({ type: "applied" })
+      }
+    )
 
     rule("a plan that waits is applied whole", function* () {
       yield* approve(ids.plan.approvalId, "ada")

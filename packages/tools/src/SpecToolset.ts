@@ -77,7 +77,8 @@ const define = (
     redact: (result) => Effect.flatMap(dispatcher, ({ redact }) => redact(result)),
     conceal: (effect, raw) => spec.definition.conceal(effect, raw, serverArguments),
     mayApprove: approval === undefined ? undefined : Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
-    revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args))
+    revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
+    objection: (...args) => Effect.flatMap(dispatcher, ({ objection }) => objection(...args))
   }
 }
 

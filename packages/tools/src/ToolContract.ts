@@ -2,7 +2,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { JsonSchema } from "effect/JsonSchema"
 import type * as Schema from "effect/Schema"
-import type { ApprovalRequired, CurrentPrincipal } from "effect-spec-agents"
+import type { ApprovalRequired, CurrentPrincipal, Refusal } from "effect-spec-agents"
 import type { Arguments, CallHooks, Change, Dispatcher, Redaction, Rehearsal } from "#kernel"
 import type { AgentDeps } from "./AgentDeps.ts"
 import type { CallInfo, RunContext } from "./RunContext.ts"
@@ -72,6 +72,10 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   /** Set where the tool has an approval of its own: whether the current principal may decide it. */
   readonly mayApprove: Effect.Effect<boolean, never, R> | undefined
   readonly revise: Arguments.Arguments<unknown, R>["revise"]
+  /** Set for a spec: why the current principal's call with these decoded arguments would be refused before its gate. */
+  readonly objection?:
+    | ((...call: Parameters<Dispatcher["objection"]>) => Effect.Effect<Refusal.Refusal["error"] | undefined, never, R>)
+    | undefined
 }
 
 /** How the agent joins one call. A tool asks the `gate` once every check has passed. Only a spec uses the other hooks. */

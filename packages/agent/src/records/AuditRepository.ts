@@ -44,6 +44,8 @@ export interface AuditFilter {
   readonly outcome?: string | undefined
   readonly transport?: Transport | undefined
   readonly runId?: string | undefined
+  /** It has no index, so give `ownerId` and `since` with it. */
+  readonly approvalId?: string | undefined
   /** At or after this time. */
   readonly since?: number | undefined
   /** Before this time. */

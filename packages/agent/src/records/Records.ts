@@ -44,6 +44,8 @@ export class StoredMessage extends Schema.Opaque<StoredMessage>()(
     callId: Schema.optionalKey(Schema.String),
     /** On a tool result: what the model should know beside it. */
     note: Schema.optionalKey(Schema.String),
+    /** On a tool result: the arguments that an approver gave the call instead, masked. */
+    editedArguments: Schema.optionalKey(Schema.Json),
     createdAt: Time
   })
 ) {}
@@ -106,6 +108,10 @@ export class RunRecord extends Schema.Opaque<RunRecord>()(
 export const ApprovalStatus = Schema.Literals(["pending", "approved", "denied", "withdrawn", "expired", "used"])
 export type ApprovalStatus = typeof ApprovalStatus.Type
 
+/** Why an approved call needs another approval: its preview or its arguments have changed, or it is someone else's turn. */
+export const AskedAgain = Schema.Literals(["stale", "arguments_changed", "further_approval"])
+export type AskedAgain = typeof AskedAgain.Type
+
 export class ApprovalDecision extends Schema.Opaque<ApprovalDecision>()(
   Schema.Struct({
     /** The id of the principal who decided. */
@@ -141,6 +147,8 @@ export class Approval extends Schema.Opaque<Approval>()(
     rehearsed: Schema.optionalKey(Schema.Array(RehearsedCall)),
     /** It is for a plan. `tool` then names the step whose `approval.by` decides, if one does. */
     isPlan: Schema.optionalKey(Schema.Boolean),
+    /** Set where the call has been approved before. */
+    askedAgain: Schema.optionalKey(AskedAgain),
     /** `owner`: the run's owner. `approver`: whoever passes the spec's `by`. `other_approver`: the same, but not the owner. */
     decider: Schema.Literals(["owner", "approver", "other_approver"]),
     status: ApprovalStatus,

@@ -143,6 +143,8 @@ export interface RunRepository {
   readonly open: (conversationId: string) => Scoped<ReadonlyArray<OpenRun>>
   /** Whether a call of this run has a stored result. It waits for a commit to the run that is under way. */
   readonly hasResult: (id: string, callId: string) => Scoped<boolean>
+  /** The stored result of a call in this run's conversation, if it has one. */
+  readonly result: (id: string, callId: string) => Scoped<StoredMessage | undefined>
   /** Those of these calls that have a stored result in this run's conversation, from any of its runs. */
   readonly answered: (id: string, callIds: ReadonlyArray<string>) => Scoped<ReadonlyArray<string>>
   /** The stored events with an id greater than `after`, in order. */

@@ -1,14 +1,11 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as Struct from "effect/Struct"
 import {
   Conflict,
-  type CurrentPrincipal,
   FieldMarking,
   NotFound,
   Permission,
-  Presenter,
   Principal,
   SelectorSpec,
   ServiceSpec,
@@ -16,68 +13,16 @@ import {
 } from "effect-spec-agents"
 import { AgentStore } from "../AgentStore.ts"
 import { Approvers } from "../Approvers.ts"
-import { shownArguments, toDecision } from "../internal/approval/approvals.ts"
-import { ownPreview, unsealedPreview } from "../internal/approval/previews.ts"
+import { toDecision } from "../internal/approval/approvals.ts"
+import { mayDecide } from "../internal/approval/deciders.ts"
+import { outcomeOf } from "../internal/approval/outcome.ts"
+import { ApprovalOut, statusAt } from "./approvalOut.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
 import { isPending } from "../internal/run/views.ts"
-import { ApprovalPreview } from "../records/ApprovalPreview.ts"
 import { isOpenApproval } from "../records/closingRecords.ts"
-import { Approval } from "../records/Records.ts"
-
-const previewFor = Effect.fnUntraced(function* (approval: Approval, viewer: string) {
-  const { rehearsed, owner } = approval
-  if (!rehearsed) return {}
-  if (owner.id === viewer) return { preview: ownPreview(rehearsed) }
-  const { unseal } = yield* Approvers
-  return { preview: yield* unsealedPreview(rehearsed, (tool, sealed) => unseal({ ...approval, tool }, sealed)) }
-})
-
-const conversationOf = ({ runId, rootRunId = runId }: Approval) =>
-  rootRunId === undefined
-    ? Effect.succeed({})
-    : AgentStore.use(({ oversight }) => oversight.run(rootRunId)).pipe(
-        Effect.map(Struct.pick(["conversationId"])),
-        Effect.catchTag("NotFound", () => Effect.succeed({})),
-        orInternal
-      )
-
-const ApprovalOut = Presenter.make(
-  Schema.Struct({
-    id: Schema.String,
-    runId: Schema.optionalKey(Schema.String.annotate({ description: "The run to resume once it is decided." })),
-    conversationId: Schema.optionalKey(Schema.String.annotate({ description: "The conversation of that run." })),
-    subRunId: Schema.optionalKey(Schema.String.annotate({ description: "The sub-run that asked, if one did." })),
-    agent: Schema.optionalKey(Schema.String),
-    ownerId: Schema.String,
-    ...Struct.pick(Approval.fields, ["tool", "arguments", "summary", "confirm"]),
-    // It is presented for people, so it may hold fields that are hidden from models.
-    preview: Schema.optionalKey(FieldMarking.hidden(ApprovalPreview)),
-    status: Approval.fields.status,
-    createdAt: Schema.Date,
-    expiresAt: Schema.Date
-  }),
-  (approval: Approval, { principal }) =>
-    Effect.zipWith(previewFor(approval, principal.id), conversationOf(approval), (preview, conversation) => ({
-      ...approval,
-      ...preview,
-      ...conversation,
-      ...(approval.rootRunId && { runId: approval.rootRunId, subRunId: approval.runId! }),
-      ownerId: approval.owner.id,
-      arguments: shownArguments(approval),
-      createdAt: new Date(approval.createdAt),
-      expiresAt: new Date(approval.expiresAt)
-    }))
-)
+import type { Approval } from "../records/Records.ts"
 
 const IsPerson = Permission.make(({ call }) => call.transport !== "agent" && call.transport !== "mcp", "is not a model")
-
-/** Whether the current principal is the one to decide an approval. */
-export const mayDecide: (approval: Approval) => Effect.Effect<boolean, never, Approvers | CurrentPrincipal> =
-  Effect.fnUntraced(function* (approval) {
-    const isOwner = approval.owner.id === (yield* Principal).id
-    if (approval.decider === "owner") return isOwner
-    return !(isOwner && approval.decider === "other_approver") && (yield* (yield* Approvers).mayApprove(approval))
-  })
 
 const MayDecide = Permission.row(
   ({ instance }: Permission.RowInput<Approval>) => mayDecide(instance),
@@ -110,6 +55,31 @@ export class ListApprovals extends SelectorSpec<ListApprovals>()("list_approvals
   )
   .permissions(Permission.SignedIn) {}
 
+export class GetApproval extends SelectorSpec<GetApproval>()("get_approval", {
+  kind: "one",
+  description: "An approval that you asked for or may decide, with its decision and what became of its call.",
+  reads: { id: Schema.String },
+  presenter: ApprovalOut,
+  seeds: [Approvers]
+})
+  .selector(
+    Effect.fnUntraced(function* ({ id }) {
+      const approval = yield* knownApproval(id)
+      const outcome = yield* orInternal(outcomeOf(yield* AgentStore, approval))
+      return { ...approval, ...(outcome && { outcome }) }
+    })
+  )
+  .permissions(Permission.SignedIn) {}
+
+/** Tells a decider who or what came first. */
+const tooLate = Effect.fnUntraced(function* (approval: Approval) {
+  const [{ decision }, status] = [approval, statusAt(approval, yield* Clock.currentTimeMillis)]
+  if (!decision || status === "withdrawn" || status === "expired")
+    return yield* new Conflict({ message: `The approval is ${status === "expired" ? status : `already ${status}`}.` })
+  const who = decision.by === (yield* Principal).id ? "" : ` by ${decision.by}`
+  return yield* new Conflict({ message: `The approval is already ${status === "denied" ? status : "approved"}${who}.` })
+})
+
 /** The first decision is final. No agent or MCP client can make one, whoever it acts for. */
 export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approval", {
   description: "Approve a call, as it is or with changed arguments, or deny it.",
@@ -139,12 +109,10 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
   )
   .service(
     Effect.fnUntraced(function* ({ args, instance, principal }) {
-      if (!isPending(instance, yield* Clock.currentTimeMillis)) {
-        return yield* new Conflict({
-          message: `The approval is ${instance.status === "pending" ? "expired" : `already ${instance.status}`}.`
-        })
-      }
-      const decision = yield* toDecision(instance, (yield* Approvers).reviser(instance), principal.id, args).pipe(
+      const [{ approvals }, { reviser, checkEdit }] = [yield* AgentStore, yield* Approvers]
+      if (!isPending(instance, yield* Clock.currentTimeMillis)) return yield* tooLate(instance)
+      const decision = yield* toDecision(instance, reviser(instance), principal.id, args).pipe(
+        Effect.tap(({ arguments: edited }) => (edited ? checkEdit(instance, edited) : Effect.void)),
         Effect.catchTag(
           "ServiceValidationError",
           ({ issues }) =>
@@ -153,8 +121,9 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
             })
         )
       )
-      return yield* orInternal(
-        (yield* AgentStore).approvals.decide(instance.id, args.approve ? "approved" : "denied", decision)
+      return yield* approvals.decide(instance.id, args.approve ? "approved" : "denied", decision).pipe(
+        Effect.catchTag("Conflict", () => Effect.flatMap(approvals.get(instance.id), tooLate)),
+        orInternal
       )
     })
   ) {}
@@ -170,7 +139,11 @@ export class WithdrawApproval extends ServiceSpec<WithdrawApproval>()("withdraw_
   .permissions(Permission.allOf(IsPerson, IsOwner))
   .service(
     Effect.fnUntraced(function* ({ instance }) {
-      const approval = yield* orInternal((yield* AgentStore).approvals.retract(instance.id))
+      const { approvals } = yield* AgentStore
+      // A call that was asked about again has several, and its newest is the one that counts.
+      const ofRun = instance.runId === undefined ? [] : yield* orInternal(approvals.ofRun(instance.runId))
+      const newest = ofRun.findLast(({ runId, callId }) => runId === instance.runId && callId === instance.callId)
+      const approval = yield* orInternal(approvals.retract((newest ?? instance).id))
       if (approval.status === "withdrawn") return approval
       const message = isOpenApproval(approval)
         ? "The call is about to run. Cancel its run to stop it."

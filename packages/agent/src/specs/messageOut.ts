@@ -23,7 +23,10 @@ const Part = Schema.Union([
     id: Schema.String,
     name: Schema.String,
     isFailure: Schema.Boolean,
-    result: Schema.Json
+    result: Schema.Json,
+    editedArguments: Schema.optionalKey(
+      Schema.Json.annotate({ description: "What an approver changed the arguments to." })
+    )
   })
 ])
 
@@ -35,14 +38,14 @@ export const MessageOut = Presenter.make(
     content: Schema.Array(Part),
     createdAt: Schema.Date
   }),
-  ({ seq, runId, message, parts = partsOf(message), createdAt }: ShownMessage) => ({
+  ({ seq, runId, message, editedArguments, parts = partsOf(message), createdAt }: ShownMessage) => ({
     seq,
     runId,
     role: message.role,
     content: parts.map((part) =>
       part.type === "file"
         ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
-        : part
+        : { ...part, ...(editedArguments !== undefined && { editedArguments }) }
     ) as ReadonlyArray<typeof Part.Type>,
     createdAt: new Date(createdAt)
   })

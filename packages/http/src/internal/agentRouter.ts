@@ -12,6 +12,7 @@ import {
   DeleteAttachment,
   DeleteConversation,
   EraseNotes,
+  GetApproval,
   GetNote,
   ListApprovals,
   ListAttachments,
@@ -49,6 +50,7 @@ export interface AgentRouter {
 
 const hostSpecs = SpecRegistry.make(
   ListApprovals,
+  GetApproval,
   DecideApproval,
   WithdrawApproval,
   ListConversations,

@@ -7,14 +7,14 @@ import type * as Schema from "effect/Schema"
 import * as String from "effect/String"
 import { type NotPermitted, ServiceValidationError } from "effect-spec-agents"
 import type { ToolDefinition } from "effect-spec-agents/tools"
-import type { Approval, ApprovalDecision } from "../../records/Records.ts"
+import type { Approval, ApprovalDecision, AskedAgain } from "../../records/Records.ts"
 import { maskedArguments, secretsIn } from "../../records/SecretPaths.ts"
 import { marked, type Masking, withSecretsKept } from "./secrets.ts"
 
 const lifetime = Duration.toMillis("7 days")
 
 /** What a call that stopped at the gate needs decided. */
-export type Question = Pick<Approval, "arguments" | "fixed" | "decider" | "rehearsed" | "isPlan"> &
+export type Question = Pick<Approval, "arguments" | "fixed" | "decider" | "rehearsed" | "isPlan" | "askedAgain"> &
   Partial<Pick<Approval, "tool">>
 
 export const approvedArguments = (approval: Approval): Approval["arguments"] =>
@@ -38,6 +38,15 @@ export const answers = (approval: Approval | undefined, question: Question): boo
   (approval?.status === "approved" || approval?.status === "used") &&
   strictness.indexOf(approval.decider) >= strictness.indexOf(question.decider) &&
   Equal.equals(approvedArguments(approval), question.arguments)
+
+/** Why a call that has been granted one approval needs another. */
+export const whyAgain = (granted: Approval, next: Question): AskedAgain => {
+  if (!Equal.equals(approvedArguments(granted), next.arguments)) return "arguments_changed"
+  const isOthers = next.isPlan
+    ? Equal.equals(granted.rehearsed, next.rehearsed)
+    : strictness.indexOf(next.decider) > strictness.indexOf(granted.decider)
+  return isOthers ? "further_approval" : "stale"
+}
 
 /** What a model is told of an approval that does not let its call pass. Its owner withdraws one, or else a deploy. */
 export const whyRefused = ({ status, decision }: Approval, isToolGone: boolean): string => {
@@ -72,7 +81,7 @@ export const newApproval = (
   }))
 
 /** What it takes to read an approver's changes to a tool's arguments. */
-export type Reviser<R = never> = Pick<ToolDefinition<R>, "revise"> & Masking
+export type Reviser<R = never> = Pick<ToolDefinition<R>, "revise" | "objection"> & Masking
 
 /** A secret that is left out stays, unless the changed arguments have no place for it, as in another member of a union. */
 const revised = (approval: Approval, { revise }: Reviser, changed: Schema.JsonObject) => {
@@ -105,6 +114,14 @@ export const toDecision: (
   const args = yield* revised(approval, tool, changed)
   return Equal.equals(args, approval.arguments) ? decision : { ...decision, ...marked(tool, args) }
 })
+
+/** What an approver changed a call's arguments to, if one did, as its owner and its model may see them. */
+export const editedArguments = (approvals: ReadonlyArray<Approval>): Schema.Json | undefined => {
+  const last = approvals.at(-1)
+  return last && approvals.some(({ decision }) => decision?.arguments)
+    ? visible(shownArguments(last), last.fixed)
+    : undefined
+}
 
 /** The arguments less the server's own, which a bulk call has in each of its items. */
 export const visible = (args: Schema.Json, fixed: ReadonlyArray<string>): Schema.Json =>

@@ -11,6 +11,7 @@ import { ownerOf } from "../../records/Scoped.ts"
 import { orInternal } from "../../specs/storeSpecs.ts"
 import { answers, approvedArguments, newApproval, type Question, visible } from "../approval/approvals.ts"
 import { rehearsedCall } from "../approval/previews.ts"
+import { appendOrLog } from "./auditRecords.ts"
 import { Gate } from "./gate.ts"
 import { requireSameRequest } from "./keys.ts"
 import { keepsApprovals, makeRequestLedger } from "./requestLedger.ts"
@@ -82,8 +83,9 @@ const attempt = Effect.fnUntraced(function* (store: Repositories, write: Write, 
   if (state._tag !== "Asking" || !keepsApprovals(write)) return yield* Effect.as(exit, undefined)
 
   // The rollback gave a stale approval back. Beside its successor, it could let the call pass twice.
-  if (state.stale) yield* store.approvals.use(state.stale.id)
-  const approval = (trail.approval = yield* ask(store, write, state.question))
+  if (state.stale && (yield* store.approvals.use(state.stale.id))) yield* appendOrLog(store, trail.stale(state.stale))
+  const question: Question = { ...state.question, ...(state.stale && { askedAgain: "stale" }) }
+  const approval = (trail.approval = yield* ask(store, write, question))
   return answers(approval, state.question) ? undefined : yield* refusalOf(approval, write)
 })
 

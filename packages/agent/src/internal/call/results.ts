@@ -1,9 +1,8 @@
 import type * as Schema from "effect/Schema"
-import type { Mutable } from "effect/Types"
 import type { ToolDefinition, ToolError } from "effect-spec-agents/tools"
 import { nearestNames, toJsonValue } from "#kernel"
 import type { Approval } from "../../records/Records.ts"
-import { shownArguments, visible, whyRefused } from "../approval/approvals.ts"
+import { editedArguments, whyRefused } from "../approval/approvals.ts"
 import type { Entry } from "../run/journal.ts"
 import type { Session } from "../run/session.ts"
 import { type ToolUse, failure, type ToolResult } from "../conversation/transcript.ts"
@@ -81,17 +80,18 @@ export const resultEntry = (
   const outcome = isFailure ? (value as { error: { code: string } }).error.code : planned ? "planned" : "ok"
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
   const last = approvals.at(-1)
-  const message: Mutable<NonNullable<Entry["message"]>> = resultMessage(call, { value, isFailure })
-  const own = !isFailure && notes.get(call.id)
-  if (own) message.note = own
-  if (last && approvals.some(({ decision }) => decision?.arguments)) {
-    const shown = JSON.stringify(visible(shownArguments(last), last.fixed))
-    message.note = `${own ? `${own} ` : ""}The approver changed the arguments to ${shown}.`
-  }
+  const edited = editedArguments(approvals)
+  const edit = edited !== undefined && { editedArguments: edited }
+  const note = [
+    !isFailure && notes.get(call.id),
+    edit && `The approver changed the arguments to ${JSON.stringify(edited)}.`
+  ]
+    .filter(Boolean)
+    .join(" ")
   return {
-    message,
+    message: { ...resultMessage(call, { value, isFailure }), ...(note && { note }), ...edit },
     audit: trail.close(outcome),
     useApproval: last?.status === "approved" ? last.id : undefined,
-    events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure }]
+    events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure, ...edit }]
   }
 }

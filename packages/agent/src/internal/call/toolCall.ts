@@ -7,7 +7,7 @@ import type { Approval } from "../../records/Records.ts"
 import { LeaseLost } from "../../records/Repositories.ts"
 import { ownerOf } from "../../records/Scoped.ts"
 import { RunError } from "../../RunError.ts"
-import { approvedArguments, newApproval, type Question } from "../approval/approvals.ts"
+import { approvedArguments, newApproval, type Question, whyAgain } from "../approval/approvals.ts"
 import { Trail } from "./trail.ts"
 import { throughCapabilities } from "./wrappers.ts"
 import { Execution, unknown } from "./execution.ts"
@@ -96,6 +96,7 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
   )
 }
 
+/** Gives `false` where the handler leaves the call to the owner. */
 const decideInline = Effect.fnUntraced(function* (
   session: Session,
   tool: Tool.Tool,
@@ -105,10 +106,15 @@ const decideInline = Effect.fnUntraced(function* (
 ) {
   const verdict = yield* Effect.result(askHandler(session, approval, tool))
   if (verdict._tag === "Failure")
-    return yield* record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error))
+    return yield* Effect.as(
+      record(session, call, trail, refused(session, Refusal.fromError(verdict.failure).error)),
+      true
+    )
+  if (!verdict.success) return false
   trail.approval = approval
   const audit = trail.close("approval_required")
   yield* session.journal.commit({ approvals: [{ ...approval, ...verdict.success }], audit })
+  return true
 })
 
 /** A granted approval lasts no longer than a pending one. */
@@ -161,14 +167,18 @@ const ask: (execution: Execution, question: Question, decidedInline: number) => 
       callId: call.id,
       agent: agent.name
     }
-    const asked = yield* newApproval(tool, place, question)
+    const granted = journal.approvals.findLast(({ callId }) => callId === call.id)
+    const asked = yield* newApproval(tool, place, {
+      ...question,
+      ...(granted && { askedAgain: whyAgain(granted, question) })
+    })
     if (yield* isAskedAlready(session, asked))
       return yield* Effect.as(record(session, call, trail, stillPending), undefined)
     // Changed arguments or a changed row make for a new preview, which the handler has yet to see.
-    if (agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)) {
-      yield* decideInline(session, tool, call, asked, trail)
+    const isHandlers =
+      agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)
+    if (isHandlers && (yield* decideInline(session, tool, call, asked, trail)))
       return yield* advanceCall(session, call, probing, decidedInline + 1)
-    }
     return waitFor(execution, asked)
   }
 )

@@ -63,6 +63,12 @@ export class Trail {
     this.#lastFailure = this.#record(code)
   }
 
+  /** The record that ends an approval which no longer showed what the call does. */
+  stale(approval: Approval): AuditRecord {
+    this.approval = approval
+    return { ...this.#record("stale"), id: `${approval.id}:closed` }
+  }
+
   /** All the records, the last with this outcome. Its id stays the same, so it is stored at most once. */
   close(outcome: string): ReadonlyArray<AuditRecord> {
     const steps = outcome === "ok" ? this.steps.map((step) => this.#record(outcome, step)) : []

@@ -214,6 +214,7 @@ export const makeMemoryRuns = (
     ),
   hasResult: (id, callId) =>
     scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId)?.runId === id)),
+  result: (id, callId) => scoped((view) => Effect.succeed(view.runs.get(id)?.conversation.results.get(callId))),
   answered: (id, callIds) =>
     scoped((view) => Effect.succeed(callIds.filter((callId) => view.runs.get(id)?.conversation.results.has(callId)))),
   events: (id, after) =>

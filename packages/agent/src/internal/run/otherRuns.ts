@@ -38,8 +38,8 @@ export const noteOtherRuns: (session: Session) => Effect.Effect<void> = Effect.f
 
 /** A history may not end with a reply, as it does where another run has had the last word. */
 export const retakeTurn = ({ journal }: Session): Effect.Effect<void> => {
-  const { stored, calls } = journal.transcript.last
-  const isOthersReply = stored.runId !== journal.run.id && stored.message.role === "assistant" && calls.length === 0
+  const { stored } = journal.transcript.last
+  const isOthersReply = stored.runId !== journal.run.id && stored.message.role === "assistant"
   return isOthersReply
     ? journal.commit({ message: { message: { role: "assistant", content: [] }, note: goOn } })
     : Effect.void

@@ -28,8 +28,9 @@ const decideInline = Effect.fnUntraced(function* ({ session }: ParentCall, agent
       status: "denied" as const,
       decision: { by: approval.owner.id, at, reason: message }
     }))
-  const { status, decision } = yield* Effect.catch(askHandler(session, approval, tool), unfit)
-  const decide = (yield* AgentStore).approvals.decide(approval.id, status, decision)
+  const verdict = yield* Effect.catch(askHandler(session, approval, tool), unfit)
+  if (!verdict) return
+  const decide = (yield* AgentStore).approvals.decide(approval.id, verdict.status, verdict.decision)
   // The owner may have been quicker.
   yield* session.journal.asOwner(Effect.catchTag(decide, "Conflict", () => Effect.void))
 })

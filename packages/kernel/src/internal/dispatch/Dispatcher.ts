@@ -2,6 +2,7 @@ import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Arguments } from "../../Arguments.ts"
 import type { DispatchOptions } from "../../DispatchOptions.ts"
+import type { Refusal } from "../../Refusal.ts"
 import type { Transactions } from "../../Transactor.ts"
 import type { Redaction } from "../schema/redaction.ts"
 import type { Change } from "./changes.ts"
@@ -39,6 +40,12 @@ export interface Dispatcher {
   /** Whether the current principal passes the spec's `approval.by`. */
   readonly mayApprove: Effect.Effect<boolean>
   readonly revise: Arguments<unknown>["revise"]
+  /** Why the current principal's call with these decoded arguments would be refused before its gate, if it would. */
+  readonly objection: (
+    args: Schema.JsonObject,
+    fixed: ReadonlyArray<string>,
+    call: DispatchOptions["call"]
+  ) => Effect.Effect<Refusal["error"] | undefined>
   /** A sealed change, as the current principal may see it. */
   readonly unseal: (sealed: Change) => Effect.Effect<Change>
   /** An output that anyone's agent was given, as the current principal may see it. */

@@ -7,17 +7,19 @@ import type { DispatchOptions } from "../../DispatchOptions.ts"
 import { ApprovalRequired, DeclarationError, NotFound } from "../../Errors.ts"
 import { writing } from "../../Freshness.ts"
 import { Principal } from "../../Principal.ts"
+import { fromError } from "../../Refusal.ts"
 import type { SpecDefinition } from "../../SpecDefinition.ts"
 import { type Transactions, Transactor } from "../../Transactor.ts"
 import type { Draft } from "../declaration/draft.ts"
 import type { Signature } from "../declaration/signature.ts"
 import { isExpected } from "../expected.ts"
+import { asFixed } from "../schema/fixedArguments.ts"
 import { Gatekeeper } from "../serving/gatekeeper.ts"
 import { Security, securing } from "../sql/security.ts"
 import { withArguments } from "./arguments.ts"
 import { newCaller, passes } from "./caller.ts"
 import type { KeptChange } from "./changes.ts"
-import { authorize } from "./checks.ts"
+import { admit, authorize } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
 import type { Dispatcher } from "./Dispatcher.ts"
 import { undeclaredAsDefects, type Failure } from "./failures.ts"
@@ -162,6 +164,13 @@ export const makeDispatcher: (
     yield* intent === undefined ? new NotFound() : complete(call, intent, () => Effect.void)
   })
 
+  const objection: Dispatcher["objection"] = (args, fixed, origin) =>
+    only(args, { call: origin, serverArguments: asFixed(args, fixed, !!draft.bulk) }, (call) =>
+      withArguments(call, (decoded) => Effect.flatMap(authorize(call, decoded), (permitted) => admit(call, permitted)))
+    ).pipe(
+      Effect.match({ onSuccess: () => undefined, onFailure: (error) => fromError(error, definition.errors).error })
+    )
+
   /** For what an approver or overseer asks of the spec, outside any call of it. */
   const asApprover = <A, E>(use: (caller: Caller) => Effect.Effect<A, E>) =>
     Effect.orDie(
@@ -180,6 +189,7 @@ export const makeDispatcher: (
     completeIntent: (idempotencyKey) => only({}, { call: { idempotencyKey } }, completeIntent),
     mayApprove: approval ? asApprover((caller) => passes(approval.by, caller)) : Effect.succeed(false),
     revise: (...args) => Effect.provideContext(signature.input.revise(...args), services),
+    objection,
     unseal: (sealed) => asApprover(() => unseal(draft, signature, sealed)),
     redact: (output) => asApprover(() => signature.output.redact(output)),
     transactions,

@@ -9,7 +9,9 @@ import type { NamedSpec } from "./servedSpecs.ts"
 
 /** What it takes to decide the approvals of a spec that a mount serves. */
 export interface ApprovableSpec
-  extends Pick<Dispatcher, "mayApprove" | "revise" | "unseal">, Pick<SpecDefinition, "mask" | "hasSecrets"> {
+  extends
+    Pick<Dispatcher, "mayApprove" | "revise" | "objection" | "unseal">,
+    Pick<SpecDefinition, "mask" | "hasSecrets"> {
   readonly name: string
 }
 
@@ -43,6 +45,7 @@ const approvable = ({ name, spec }: NamedSpec, dispatcher: Effect.Effect<Dispatc
   hasSecrets: spec.definition.hasSecrets,
   mayApprove: Effect.flatMap(dispatcher, ({ mayApprove }) => mayApprove),
   revise: (...args) => Effect.flatMap(dispatcher, ({ revise }) => revise(...args)),
+  objection: (...args) => Effect.flatMap(dispatcher, ({ objection }) => objection(...args)),
   unseal: (sealed) => Effect.flatMap(dispatcher, ({ unseal }) => unseal(sealed))
 })
 

@@ -9,10 +9,12 @@ import { page, scoped, standalone } from "../query/statements.ts"
 export const makeAudit = (sql: SqlClient): AuditRepository => ({
   append: (record) => Effect.asVoid(standalone(sql`${insertAudit(sql, [record], sql`true`)}`)),
 
-  list: ({ ownerId, name, outcome, transport, runId, ...period }) =>
+  list: ({ ownerId, name, outcome, transport, runId, approvalId, ...period }) =>
     scoped(({ tenant }) => {
       const where = matching(sql, { owner_id: ownerId, name, outcome, transport, run_id: runId }, "created_at", period)
-      const from = sql`spec_agents_audit where tenant_id = ${tenant} and ${where}`
+      const names =
+        approvalId === undefined ? sql`true` : sql`strpos(body, ${`"approvalId":${JSON.stringify(approvalId)}`}) > 0`
+      const from = sql`spec_agents_audit where tenant_id = ${tenant} and ${where} and ${names}`
       return Effect.as(
         closeLapsed(sql, sql`tenant_id = ${tenant}`),
         page(sql, auditRows, from, sql`created_at desc, key desc`)

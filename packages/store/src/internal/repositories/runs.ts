@@ -20,7 +20,17 @@ import {
 } from "../query/locks.ts"
 import { makeWay, openRuns, shutOut } from "./openRuns.ts"
 import { renewals } from "./renewals.ts"
-import { eventRows, type EventsRow, type Keyed, messageRow, type RunRow, runRows, stateRow } from "./rows.ts"
+import {
+  eventRows,
+  type EventsRow,
+  type Keyed,
+  type MessageRow,
+  messageRow,
+  messageRows,
+  type RunRow,
+  runRows,
+  stateRow
+} from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
 import { type Caller, found, isInTransaction, own, scoped, transaction } from "../query/statements.ts"
 
@@ -156,6 +166,17 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
             where conversation_key = ${run.conversation_key} and call_id = ${toText(callId)} and run_id = ${toText(id)}`
           return results.length > 0
         }, transaction(sql))
+      ),
+
+    result: (id, callId) =>
+      scoped((caller) =>
+        sql<MessageRow>`
+          select ${messageRows.columns} from spec_agents_messages
+          where conversation_key = (select conversation_key from spec_agents_runs where ${own(sql, caller, id)})
+            and call_id = ${toText(callId)}`.pipe(
+          Effect.flatMap(messageRows.decodeAll),
+          Effect.map(([message]) => message)
+        )
       ),
 
     answered: (id, callIds) =>
