@@ -118,6 +118,9 @@ it(
     const ada = await chat()
     await ada.say("Pay")
     await ada.say("Never mind")
+    const resumed = await chat("ada", { messages: ada.client.messages })
+    await resumed.client.resumeStream()
+    expect(resumed.shown()).toEqual((await reload()).shown())
     expect((await reload()).shown()).toEqual([
       "text: Pay",
       "tool-pay output-denied",

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import { type Agent, AgentStore, type Runs } from "effect-spec-agents/agent"
+import type { Approval } from "#agent"
 import { aroundTurn, follow, hasRun, rejoin, type Services, type Thread, type Turn } from "../thread/runs.ts"
 import { chunksOf } from "./chunks.ts"
 import type { PostedReply } from "./input.ts"
@@ -25,11 +26,13 @@ export const replyTo = (thread: Thread, turn: Turn, posted: PostedReply | undefi
   return Stream.unwrap(rest)
 }
 
+const endsElsewhere = ({ decider, status }: Approval) => decider !== "owner" || status === "withdrawn"
+
 const endsStream = ({ type }: Chunk) => type === "finish" || type === "error" || type === "abort"
 
 /**
- * The replies that may have changed since a client got them: the newest, and those that asked someone else for an
- * approval. One that has ended is among them, as it may have ended just after the page loaded its history.
+ * The replies that may have changed since a client got them: the newest, and those with an approval that the client
+ * did not answer. One that has ended is among them, as it may have ended just after the page loaded its history.
  */
 export const resumed: (thread: Thread) => Effect.Effect<Chunks | undefined, Runs.LookupError, Services> =
   Effect.fnUntraced(function* (thread) {
@@ -38,12 +41,12 @@ export const resumed: (thread: Thread) => Effect.Effect<Chunks | undefined, Runs
     const newest = prompts.at(-1)?.runId
     if (newest === undefined || !(yield* hasRun(thread, newest))) return undefined
 
-    const askedOthers = yield* Effect.filter(
+    const changed = yield* Effect.filter(
       prompts.map(({ runId }) => runId).filter((runId) => callers.has(runId)),
-      (runId) => Effect.map(approvals.ofRun(runId), (asked) => asked.some(({ decider }) => decider !== "owner"))
+      (runId) => Effect.map(approvals.ofRun(runId), (asked) => asked.some(endsElsewhere))
     )
     const open = (yield* runs.open(thread.id)).map(({ run }) => run.id)
-    const runIds = yield* aroundTurn(thread, newest, [...askedOthers, ...open])
+    const runIds = yield* aroundTurn(thread, newest, [...changed, ...open])
     return Stream.flatMap(Stream.fromArray(runIds), (runId) =>
       Stream.filter(
         chunksOf(runId, follow(thread, rejoin(runId), 0), sequels),
