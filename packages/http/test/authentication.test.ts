@@ -4,6 +4,7 @@ import { ConfigProvider, Effect, Layer, Redacted, Schema } from "effect"
 import { HttpServerRequest } from "effect/http"
 import { Authentication } from "effect-spec-agents/http"
 import { desk, secret, serve, using } from "./app.ts"
+import { NotPermitted } from "effect-spec-agents"
 
 const part = (value) => Buffer.from(JSON.stringify(value)).toString("base64url")
 const signed = (claims, key = Redacted.value(secret)) => {
@@ -71,6 +72,7 @@ it.effect.each([
 describe("the app's own function", () => {
   const authentication = Authentication.layer(async ({ cookies }) => {
     if (cookies.session === "broken") throw new Error("the session table is down")
+    if (cookies.session === "expired") throw NotPermitted.signIn()
     return cookies.session ? { id: cookies.session } : undefined
   })
 
@@ -82,6 +84,7 @@ describe("the app's own function", () => {
         const get = (cookie) => as().send("GET", "/conversations", undefined, { headers: { cookie } })
         const [known, stranger, broken] = [await get("session=ann"), await get(""), await get("session=broken")]
         expect([known.status, stranger.status, broken.status]).toEqual([200, 401, 500])
+        expect((await get("session=expired")).status).toBe(401)
         expect(stranger.headers.get("www-authenticate")).toBe("Bearer")
         expect(await broken.json()).toEqual({ error: { code: "internal", message: "Something went wrong." } })
         expect(logs.join()).toContain("the session table is down")
