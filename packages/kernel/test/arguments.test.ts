@@ -204,3 +204,12 @@ describe("limits", () => {
     })
   )
 })
+
+it.effect("free text in a union with a Date is never turned into a date", () =>
+  Effect.gen(function* () {
+    const { args, issues } = taking({ when: Schema.Union([Schema.Date, Schema.String]) })
+    expect(yield* args({ when: "soon" })).toEqual({ when: "soon" })
+    expect(yield* args({ when: "2030-01-31" })).toEqual({ when: new Date("2030-01-31") })
+    expect(yield* issues({ when: "room 5" })).toMatchObject([{ path: ["when"], code: "ambiguous" }])
+  })
+)

@@ -174,6 +174,13 @@ const passesChecks = (member: Shape, value: unknown): boolean => {
   return guards.get(member)!(value)
 }
 
+/** The decoder takes the first member that it can, and Effect's `Date` takes text such as "room 5" for a day in 2001. */
+const mistakesForDate = (member: Shape, text: unknown): boolean =>
+  member.kind === "string" &&
+  member.holds === "instant" &&
+  readScalar(member, text) instanceof Fault &&
+  Exit.isSuccess(SchemaParser.decodeUnknownExit(codecOf(member.ast))(text))
+
 const readUnion = (shape: Shape, sent: unknown, reading: Reading): unknown => {
   if (sent === null && isNullable(shape)) return null
   let members = alternatives(shape).filter(({ kind }) => kind !== "null")
@@ -205,6 +212,12 @@ const readUnion = (shape: Shape, sent: unknown, reading: Reading): unknown => {
   const near = trials.filter((trial, at) => !isOtherType(trial) && members[at]!.kind !== "enum")
   const best = exact ?? clean[0] ?? near.toSorted((a, b) => a.issues.length - b.issues.length)[0]
   if (!best) return report(reading, wrongType(shape))
+  if (members.slice(0, trials.indexOf(best)).some((earlier) => mistakesForDate(earlier, best.value))) {
+    return report(
+      reading,
+      new Fault("ambiguous", 'Could be taken for a date; write one as "2030-01-31", or reword it.')
+    )
+  }
   reading.issues.push(...best.issues.slice(0, reading.limits.maxIssues - reading.issues.length))
   reading.mended += best.mended
   if (best.issues.length > 0) return void reading.dropped.push([...reading.path])
