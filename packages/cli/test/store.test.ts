@@ -21,6 +21,10 @@ it("an operator migrates, exports, prunes and erases through the app's own store
 
   expect((await store("status")).out).toMatch(/^Migration 1 .*: pending\n(Migration .*: pending\n)*$/)
   expect(await store("erase ada")).toMatchObject({ code: 10, errors: expect.stringContaining("store migrate") })
+  expect((await store("sql --schema agents")).out).toBe(
+    await Effect.runPromise(Store.migrationSql({ schema: "agents" }))
+  )
+  expect(await store("sql --schema a.b")).toMatchObject({ errors: expect.stringContaining("no name for a schema") })
   expect((await store("migrate")).out).toMatch(/: applied\n$/)
   expect((await store("migrate")).out).toBe("The store is up to date.\n")
 

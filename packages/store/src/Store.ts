@@ -2,7 +2,7 @@ import * as Config from "effect/Config"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import type * as Redacted from "effect/Redacted"
+import * as Redacted from "effect/Redacted"
 import { SqlClient } from "effect/sql/SqlClient"
 import { Transactor } from "effect-spec-agents"
 import { AgentStore, Blobs, StoreError } from "effect-spec-agents/agent"
@@ -16,6 +16,8 @@ import { makeKeys } from "./internal/repositories/keys.ts"
 import { layerBeside, Lifeline, ping } from "./internal/connection/lifeline.ts"
 import { makeMaintenance } from "./internal/maintenance/maintenance.ts"
 import { migrations } from "./internal/tables/migrations.ts"
+import { checkSchema, inSchema } from "./internal/query/schema.ts"
+import { locate, type Wanted } from "./internal/tables/location.ts"
 import { runMigrations } from "./internal/tables/migrator.ts"
 import { makeNotes } from "./internal/repositories/notes.ts"
 import { makeOffers } from "./internal/repositories/offers.ts"
@@ -28,6 +30,8 @@ import { BeforeStart, Maintenance } from "./Maintenance.ts"
 export interface Options {
   /** Whether to bring the store's tables up to date at start-up, which is the default. `false` only checks them. */
   readonly migrate?: boolean | undefined
+  /** The PostgreSQL schema of the store's tables. By default the URL's `?schema=`, or else the search path decides. */
+  readonly schema?: string | undefined
   /** Where the bytes of attachments are kept, such as `Blobs.folder(path)`. In the database unless set. */
   readonly blobs?: Blobs | undefined
 }
@@ -52,15 +56,18 @@ export interface EmbeddedOptions extends Options {
 /** A store with its client and that client's transactions, so that a spec's write commits with its tool result. */
 export type Services = AgentStore | Maintenance | SqlClient | Transactor
 
-const layerRepositories = (options: Options): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient | Lifeline> =>
+const layerRepositories = (
+  options: Options & Wanted
+): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient | Lifeline> =>
   Layer.unwrap(
     Effect.gen(function* () {
-      const sql = (yield* SqlClient).withoutTransforms()
-      const { leases, hangUp } = yield* Lifeline
+      const [client, lifeline] = [(yield* SqlClient).withoutTransforms(), yield* Lifeline]
+      const schema = yield* locate(client, options)
+      const [sql, leases] = [inSchema(client, schema), inSchema(lifeline.leases, schema)]
       const { migrate = true, blobs = databaseBlobs(sql) } = options
-      const maintenance = makeMaintenance(sql, blobs)
+      const maintenance = makeMaintenance(sql, blobs, schema)
       yield* (yield* BeforeStart)(maintenance)
-      yield* runMigrations(sql, migrations, { migrate })
+      yield* runMigrations(sql, migrations, { migrate, schema })
       const repositories = {
         conversations: makeConversations(sql, blobs),
         runs: makeRuns(sql, leases),
@@ -75,8 +82,9 @@ const layerRepositories = (options: Options): Layer.Layer<AgentStore | Maintenan
         oversight: makeOversight(sql),
         connection: sql.transactionService,
         ping: ping(sql),
-        hangUp,
-        migrate
+        hangUp: lifeline.hangUp,
+        migrate,
+        schema
       }
       return Layer.merge(AgentStore.layer(Effect.succeed(repositories)), Layer.succeed(Maintenance, maintenance))
     })
@@ -88,7 +96,7 @@ export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Mainte
 
 const onDriver = (
   load: () => Promise<Layer.Layer<SqlClient | Lifeline, StoreError>>,
-  options: Options
+  options: Options & Wanted
 ): Layer.Layer<Services, StoreError> =>
   // Fresh, or a second database in the same app would be handed the first one's Transactor.
   Layer.merge(layerRepositories(options), Layer.fresh(Transactor.layerSql)).pipe(
@@ -96,12 +104,26 @@ const onDriver = (
   )
 
 /** The store on a PostgreSQL server, version 15 or later. */
-export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, StoreError> =>
-  onDriver(async () => (await import("./internal/connection/postgres.ts")).layerPool(options.url, options), options)
+export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, StoreError> => {
+  const url = Redacted.isRedacted(options.url) ? options.url : Redacted.make(options.url)
+  const urlSchema = URL.parse(Redacted.value(url))?.searchParams.get("schema") || undefined
+  const load = async () => (await import("./internal/connection/postgres.ts")).layerPool(url, options)
+  return onDriver(load, { ...options, urlSchema })
+}
 
 /** The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk. */
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>
   onDriver(async () => Layer.provideMerge(layerBeside(), await loadEmbedded(options.dataDir)), options)
+
+/**
+ * The migrations of the store and the cluster as SQL, for the app's own migration tool. It skips those that a database
+ * has, and `migrate: false` accepts the database afterwards.
+ */
+export const migrationSql = ({ schema }: Pick<Options, "schema"> = {}): Effect.Effect<string, StoreError> =>
+  checkSchema(schema).pipe(
+    Effect.andThen(Effect.promise(() => import("./internal/tables/script.ts"))),
+    Effect.flatMap(({ migrationScript }) => migrationScript(schema))
+  )
 
 const environment = Config.all({
   url: Config.option(Config.Redacted("DATABASE_URL")),

@@ -5,7 +5,7 @@ import { type CurrentPrincipal, Principal } from "effect-spec-agents"
 import { AgentStore } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
 import { approvalRetentionMillis, currentOwner, type RunSnapshot } from "#agent"
-import { databases } from "./databases.ts"
+import { databases, postgresInSchema, serverUrl } from "./databases.ts"
 import {
   all,
   approval,
@@ -28,7 +28,8 @@ import {
 
 const stores: ReadonlyArray<{ name: string; layer: Layer.Layer<AgentStore, unknown> }> = [
   { name: "memory", layer: AgentStore.layerMemory },
-  ...databases
+  ...databases,
+  ...(serverUrl ? [postgresInSchema] : [])
 ]
 
 const ids = (records: ReadonlyArray<{ readonly id: unknown }>) => records.map(({ id }) => id)

@@ -83,5 +83,12 @@ export const postgres: Database = {
   client: Layer.fresh(Layer.unwrap(Effect.map(throwawayUrl, (url) => PgClient.layer({ url: Redacted.make(url) }))))
 }
 
+/** With the store's tables in a schema that is not on the search path. */
+export const postgresInSchema: Database = {
+  ...postgres,
+  name: "PostgreSQL, in a schema",
+  layer: Layer.fresh(Layer.unwrap(Effect.map(throwawayUrl, (url) => Store.layerPostgres({ url, schema: "My-Agents" }))))
+}
+
 /** PGlite, and PostgreSQL too where `DATABASE_URL` is set. */
 export const databases: ReadonlyArray<Database> = serverUrl ? [pglite, postgres] : [pglite]

@@ -9,7 +9,7 @@ import { Effect } from "effect"
 /** The path of PgBouncer. Tests that need it run only where it is set, and then need `DATABASE_URL` too. */
 export const pgbouncer: string | undefined = process.env.PGBOUNCER || undefined
 
-const freePort = async () => {
+export const freePort = async () => {
   const server = Net.createServer().listen(0, "127.0.0.1")
   await once(server, "listening")
   const { port } = server.address() as Net.AddressInfo

@@ -17,7 +17,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { ClusterError } from "./ClusterError.ts"
 import { layerScheduler } from "./ClusterScheduler.ts"
 import { layerWatchdog } from "./ClusterWatchdog.ts"
-import { layerTables, prefix } from "./internal/clusterTables.ts"
+import { layerTables, withPrefix } from "./internal/clusterTables.ts"
 
 export { ClusterError }
 
@@ -44,7 +44,7 @@ const timing = {
   entityTerminationTimeout: 1000
 }
 
-const messages = Layer.provide(SqlMessageStorage.layerStorage({ prefix }), NodeCrypto.layerDigest)
+const messages = Layer.provide(withPrefix(SqlMessageStorage.layerStorage), NodeCrypto.layerDigest)
 
 const readAddress = (text: string): Effect.Effect<RunnerAddress.RunnerAddress, ClusterError> => {
   const [, ipv6, name, digits] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d+)$/i.exec(text.trim()) ?? []
@@ -72,7 +72,7 @@ const node = Effect.fnUntraced(function* (options: Options) {
   }
   const runner = NodeClusterSocket.layer({ storage: "byo", shardingConfig }).pipe(
     Layer.provideMerge(messages),
-    Layer.provide(SqlRunnerStorage.layerStorage({ prefix })),
+    Layer.provide(withPrefix(SqlRunnerStorage.layerStorage)),
     Layer.provide(ShardingConfig.layer(shardingConfig)),
     Layer.catch((error) => {
       const why = error._tag === "SocketServerError" ? error.reason.cause : error.message

@@ -246,4 +246,6 @@ export interface Repositories {
   readonly hangUp?: Effect.Effect<void>
   /** `false` where start-up may not create tables. A `Cluster` on the store follows it. */
   readonly migrate?: boolean
+  /** The PostgreSQL schema of its tables, where the search path does not find them. Workflows and a `Cluster` follow it. */
+  readonly schema?: string | undefined
 }

@@ -15,6 +15,7 @@ import {
   type DeleteOptions,
   Maintenance,
   type MigrationStatus,
+  Store,
   type Whose
 } from "effect-spec-agents/store"
 import { appFailure, Failure, kernelFailure, usageFailure } from "../internal/failure.ts"
@@ -121,6 +122,16 @@ const migrate = (session: Session) =>
     )
   ).pipe(Command.withDescription("Bring the store's tables up to date"))
 
+const sql = Command.make(
+  "sql",
+  { schema: optional("schema", "The PostgreSQL schema of the store's tables") },
+  (options) =>
+    Store.migrationSql(options).pipe(
+      Effect.mapError((error) => usageFailure(error.message)),
+      Effect.flatMap(write)
+    )
+).pipe(Command.withDescription("Print the migrations as SQL, for your own migration tool"))
+
 const status = (session: Session) =>
   Command.make("status", {}, () =>
     withStore(session, (store) =>
@@ -203,6 +214,7 @@ export const store = (session: Session): Subcommand<"store"> =>
     Command.withDescription("Migrate, inspect and prune the store, and export or erase an owner"),
     Command.withSubcommands([
       migrate(session),
+      sql,
       status(session),
       pruneAttachments(session),
       pruneRuns(session),

@@ -4,7 +4,8 @@ import { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { RowSecurity } from "effect-spec-agents"
 import type { Owner } from "#agent"
-import { fromText, insertNotices, matching, queryFailed, reader, toText } from "#store"
+import { AgentStore } from "effect-spec-agents/agent"
+import { fromText, inSchema, insertNotices, matching, queryFailed, reader, toText } from "#store"
 import { Entry, ExecutionRecord, isOpen, type WorkflowRepository } from "./records.ts"
 
 interface Row extends Pick<ExecutionRecord, "id" | "status" | "turn" | "tries" | "version"> {
@@ -48,8 +49,10 @@ const first = (query: Effect.Effect<ReadonlyArray<Row>, Error>) => Effect.map(al
 const changed = (query: Effect.Effect<ReadonlyArray<unknown>, Error>) =>
   Effect.map(stored(query), ({ length }) => length > 0)
 
-export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlClient> = Effect.gen(function* () {
-  const sql = (yield* SqlClient).withoutTransforms()
+type SqlStore = SqlClient | AgentStore
+
+export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlStore> = Effect.gen(function* () {
+  const sql = inSchema((yield* SqlClient).withoutTransforms(), (yield* AgentStore).schema)
   const [executions, steps] = [sql("spec_agents_workflow_executions"), sql("spec_agents_workflow_steps")]
   const leases = sql("spec_agents_workflow_leases")
   const keyOf = (id: string) => sql`(select key from ${executions} where id = ${toText(id)})`

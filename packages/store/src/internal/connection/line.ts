@@ -5,7 +5,7 @@ import { Duplex } from "node:stream"
 export const patienceMillis = 5000
 
 /** Where a `postgres://` URL leads. The driver reads it alike, but keeps that to itself. */
-const addressOf = (url: string): Net.NetConnectOpts => {
+export const addressOf = (url: string): Net.NetConnectOpts => {
   const { hostname, port: authorityPort, searchParams } = new URL(url)
   const host = searchParams.get("host") ?? (decodeURIComponent(hostname.replace(/^\[|\]$/g, "")) || "localhost")
   const port = Number(searchParams.get("port") ?? (authorityPort || 5432))

@@ -39,7 +39,8 @@ export const readTables = (sql: SqlClient): Effect.Effect<ReadonlyArray<Table>, 
           join pg_attribute b on b.attrelid = p.oid and array[b.attnum] = c.confkey
         where c.conrelid = t.oid and c.contype = 'f' order by a.attnum))::text as "table"
     from pg_class t
-    where t.relkind = 'r' and starts_with(t.relname, 'spec_agents_') and pg_table_is_visible(t.oid)
+    where t.relkind = 'r' and starts_with(t.relname, 'spec_agents_') 
+      and t.relnamespace = (select relnamespace from pg_class where oid = to_regclass('spec_agents_migrations'))
     order by t.oid desc`.pipe(Effect.map((rows) => rows.map(({ table }): Table => JSON.parse(table))))
 
 /** How a table without an owner's columns belongs to one that has them. */

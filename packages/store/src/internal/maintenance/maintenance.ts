@@ -43,8 +43,8 @@ const withLoginRole = <A, E>(options: DeleteOptions, work: (options: DeleteOptio
     return Effect.mapError(RowSecurity.withLoginRole(work({ ...options, onProgress })), asStoreError)
   })
 
-export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Service"] => {
-  const upToDate = RowSecurity.withLoginRole(runMigrations(sql, migrations, { migrate: false }))
+export const makeMaintenance = (sql: SqlClient, blobs: Blobs, schema: string | undefined): Maintenance["Service"] => {
+  const upToDate = RowSecurity.withLoginRole(runMigrations(sql, migrations, { migrate: false, schema }))
 
   // Rows with an empty owner are a tenant's or everyone's.
   const isOwners = ({ id, tenantId = "" }: Whose): Effect.Effect<Fragment, ServiceValidationError> =>
@@ -71,8 +71,9 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
   }, Effect.mapError(asStoreError))
 
   return {
-    migrate: runMigrations(sql, migrations, { migrate: true }).pipe(
-      Effect.tap(migrateCluster(sql)),
+    migrate: runMigrations(sql, migrations, { migrate: true, schema }).pipe(
+      // A deploy step cannot tell whether the app will be a node, so it makes the cluster's tables either way.
+      Effect.tap(migrateCluster(sql, schema)),
       Effect.map((applied) => applied.map(({ id, name }) => ({ id, name, state: "applied" })))
     ),
 
@@ -81,7 +82,7 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs): Maintenance["Serv
       for (const { name } of (yield* readTables(sql)).toReversed()) {
         rows[shortName(name)] = yield* count(sql, sql`${sql(name)}`)
       }
-      return { migrations: yield* migrationStatus(sql, migrations), rows }
+      return { migrations: yield* migrationStatus(sql, migrations, schema), rows }
     }).pipe(RowSecurity.withLoginRole, Effect.mapError(queryFailed)),
 
     pruneAttachments: Effect.fnUntraced(function* (options) {
