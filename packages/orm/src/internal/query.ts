@@ -65,8 +65,12 @@ const onPglite = Effect.fnUntraced(function* (sql: PgliteClient, text: string, p
 const serverFields = ["code", "severity", "constraint", "detail", "hint", "schema", "table", "column"] as const
 
 // An ORM and its users look for the server's fields, and the Transactor for a SqlError, so the error is both.
-const withServerFields = (error: SqlError): SqlError =>
-  Predicate.isObject(error.reason.cause) ? Object.assign(error, Struct.pick(error.reason.cause, serverFields)) : error
+const withServerFields = (error: SqlError): SqlError => {
+  const { cause } = error.reason
+  if (!Predicate.isObject(cause) || !cause.severity) return error
+  Object.defineProperty(error, "message", { value: cause.message, writable: true })
+  return Object.assign(error, Struct.pick(cause, serverFields))
+}
 
 /** Runs a statement in the current transaction of the `SqlClient`, if there is one. It fails if that has ended. */
 export const query = (text: string, params: ReadonlyArray<unknown>): Effect.Effect<TextRows, SqlError, SqlClient> =>
