@@ -165,7 +165,6 @@ const open = Effect.fnUntraced(function* (
     if (entered._tag === "Failure")
       return yield* gatekeeper({ ...write, dispatch: () => Effect.failCause(entered.cause) })
     const { entrance, call, key } = entered.value
-    const { dispatcher } = entrance
     return yield* gatekeeper({
       ...write,
       call,
@@ -174,7 +173,7 @@ const open = Effect.fnUntraced(function* (
         key,
         authorize: entrance.authorize(raw),
         rehearse: entrance.rehearse(raw),
-        rollsBackOn: dispatcher.rollsBack() ? dispatcher.transactions.connection : undefined
+        connection: entrance.dispatcher.transactions.connection
       }
     })
   })

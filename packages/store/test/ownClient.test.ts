@@ -34,13 +34,34 @@ const declare = (options: object = {}) => ServiceSpec()("pay", { description, pr
 const never = new Promise<never>(() => {})
 const deadlock = SqlClient.use((sql) => sql.unsafe("do $$ begin raise exception 'x' using errcode = '40P01'; end $$"))
 
+/** Fails the next commit that claims a key, as a serializable transaction can fail. */
+const collideOnce = SqlClient.use((sql) =>
+  Effect.forEach(
+    [
+      "drop sequence if exists commits",
+      "create sequence commits",
+      `create or replace function collide() returns trigger language plpgsql as $$ begin
+        if nextval('commits') = 1 then raise exception 'x' using errcode = '40001'; end if; return null; end $$`,
+      "drop trigger if exists collide on spec_agents_keys",
+      `create constraint trigger collide after insert on spec_agents_keys deferrable initially deferred
+        for each row execute function collide()`
+    ],
+    (statement) => sql.unsafe(statement)
+  )
+)
+
 const inRun = Effect.fnUntraced(function* (spec: AnySpec, settings: object = {}, more: ReadonlyArray<object> = []) {
   const model = scriptedModel([{ calls: [{ name: "pay" }, ...more] }, "Done."])
   const services = yield* Layer.build(
     Layer.mergeAll(spec.layer, model.layer, AgentDeps.layer({ user: yield* Principal }))
   )
   const agent = Agent.make("clerk", { toolsets: [SpecToolset.make({ pay: spec })], ...settings })
-  return { agent, provided: Effect.provideContext(services), told: () => allResults(model)[0] }
+  return {
+    agent,
+    provided: Effect.provideContext(services),
+    told: () => allResults(model)[0],
+    all: () => allResults(model)
+  }
 })
 
 const mounted = Effect.fnUntraced(function* (spec: AnySpec) {
@@ -132,6 +153,52 @@ describe.each(databases)("$name", (database) => {
         expect([answers, count.writes]).toEqual([["ok", "ok", "ok"], 1])
       })
 
+      rule(`${style}: two calls that race for a locked row write once`, function* () {
+        const [sql, table] = [yield* SqlClient, `row_${crypto.randomUUID().slice(0, 8)}`]
+        yield* sql`create table ${sql(table)} as select 1 as id`
+        let writes = 0
+        const spec = declare()
+          .instance(() => sql`select id from ${sql(table)} for update`)
+          .permissions(Permission.SignedIn)
+          .precondition({ code: "paid", reason: "It is paid.", holds: () => writes === 0 })
+          .service(serviceOf(() => new Promise((resolve) => setTimeout(() => resolve({ writes: ++writes }), 300))))
+        const call = yield* mounted(spec)
+        const answers = yield* Effect.all([call(), call()], { concurrency: "unbounded" })
+        expect([answers.toSorted(), writes]).toEqual([["ok", "paid"], 1])
+      })
+
+      rule(`${style}: a collision as its start commits repeats no write, and loses no key`, function* () {
+        const { count, spec } = paying(async () => ({}))
+        const call = yield* mounted(spec)
+        yield* collideOnce
+        const [first, repeat] = [yield* call("k"), yield* call("k")]
+        expect([repeat, count.writes]).toEqual([first, 1])
+      })
+
+      rule(`${style}: a caller who leaves frees the store, and the call is audited as unknown`, function* () {
+        const begun = yield* Deferred.make<void>()
+        const { count, spec } = paying(() => (Deferred.doneUnsafe(begun, Effect.void), never))
+        const call = yield* mounted(spec)
+        const first = yield* Effect.forkChild(call("k"))
+        yield* Effect.andThen(Deferred.await(begun), Fiber.interrupt(first))
+        expect([yield* outcomes, yield* call("k"), count.writes]).toEqual([["outcome_unknown"], "outcome_unknown", 1])
+      })
+
+      rule(`${style}: with no transaction, an unexpected error leaves the outcome unknown too`, function* () {
+        const { count, spec } = paying(() => Promise.reject(new Error("The socket closed.")), { atomic: false })
+        const call = yield* mounted(spec)
+        expect([yield* call("k"), yield* call("k"), count.writes]).toEqual(["outcome_unknown", "outcome_unknown", 1])
+      })
+
+      rule(`${style}: a plan that has it as a step does not say that nothing was changed if it ran`, function* () {
+        const { count, spec } = paying(async () => ({}))
+        const { agent, provided, all } = yield* inRun(spec, { capabilities: [Plan.make()] }, [{ name: "apply_plan" }])
+        const { runId, approvals } = yield* provided(agent.handle("Pay."))
+        for (const { id } of approvals)
+          yield* provided(Effect.andThen(agent.decide(id, { approve: true }), agent.resume(runId)))
+        expect(all().at(-1)).toMatchObject({ error: { code: count.writes > 0 ? "outcome_unknown" : "empty_plan" } })
+      })
+
       rule(`${style}: a bulk call that is refused half way is not said to be undone`, function* () {
         const { count, spec } = paying(async () => (count.writes > 1 ? Promise.reject(new Conflict()) : {}), {
           bulk: true
@@ -155,7 +222,7 @@ describe.each(databases)("$name", (database) => {
 
     rule("a plan refuses it, and so does another spec's transaction", function* () {
       let writes = 0
-      const spec = declare()
+      const spec = declare({ atomic: false })
         .permissions(Permission.SignedIn)
         .service(async () => ({ writes: writes++ }))
       const { agent, provided, told } = yield* inRun(spec, { capabilities: [Plan.make()] })

@@ -13,8 +13,10 @@ import { appendOrLog } from "./auditRecords.ts"
 import { type Answer, serveRequest } from "./request.ts"
 import { Trail } from "./trail.ts"
 
-const outcomeOf = ({ definition }: Write, cause: Cause.Cause<unknown>): string =>
-  Cause.hasInterruptsOnly(cause) ? "interrupted" : Refusal.fromError(errorOf(cause), definition.errors).error.code
+const outcomeOf = ({ definition }: Write, { mayHaveWritten }: Trail, cause: Cause.Cause<unknown>): string => {
+  if (Cause.hasInterruptsOnly(cause)) return mayHaveWritten ? "outcome_unknown" : "interrupted"
+  return Refusal.fromError(errorOf(cause), definition.errors).error.code
+}
 
 /**
  * The kernel's `Gatekeeper` on a store. On the store's connection, a success is audited in its transaction. Any other
@@ -38,7 +40,7 @@ export const makeGatekeeper = (store: Repositories, local: LocalState): Gatekeep
 
     const audit = (exit: Exit.Exit<Answer, unknown>) => {
       if (Exit.isSuccess(exit) && exit.value.how === "stored") return Effect.void
-      const [record] = trail.close(Exit.isSuccess(exit) ? "ok" : outcomeOf(write, exit.cause))
+      const [record] = trail.close(Exit.isSuccess(exit) ? "ok" : outcomeOf(write, trail, exit.cause))
       const isReplay = Exit.isSuccess(exit) && exit.value.how === "replayed"
       // A read can still be kept from its caller.
       if (Exit.isSuccess(exit) && write.definition.kind !== "service") return Effect.orDie(store.audit.append(record!))

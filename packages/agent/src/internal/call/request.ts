@@ -59,18 +59,18 @@ const attempt = Effect.fnUntraced(function* (store: Repositories, write: Write, 
 
   const closed = Effect.onExit(gate.watch(write.dispatch(gate.hooks)), (exit) => {
     const { _tag } = gate.state
-    // The key stays with an intent, and with a call whose caller is told that it may have written.
-    const isInternal = Exit.isFailure(exit) && errorOf(exit.cause) === undefined
-    const keepsKey = definition.callsOutside
-      ? _tag === "Started" || _tag === "InDoubt"
-      : _tag === "InDoubt" && !isInternal
-    return ledger.close(gate.state, keepsKey || _tag === "Written")
+    // A defect that the kernel passes on comes from an app without transactions, whose caller is free to try again.
+    const isDefect = Exit.hasDies(exit) && errorOf(exit.cause) === undefined && !definition.callsOutside
+    trail.mayHaveWritten = _tag === "Written" || (_tag === "InDoubt" && !isDefect)
+    // The key stays with a call that may have written, and with an intent.
+    const keepsKey = trail.mayHaveWritten || (_tag === "Started" && definition.callsOutside)
+    return ledger.close(gate.state, keepsKey)
   })
-  // Nothing undoes half of a call that is not on the store's connection, so it goes on when its caller leaves.
-  const isUndone = mounted?.rollsBackOn !== undefined && mounted.rollsBackOn === store.connection
+  // A call that is not on the store's connection goes on when its caller leaves, so that its key gets its answer.
+  const isShared = mounted?.connection !== undefined && mounted.connection === store.connection
   const leased = Effect.acquireUseRelease(
     Effect.forkChild(ledger.renewLease),
-    () => (isUndone ? closed : Effect.uninterruptible(closed)),
+    () => (isShared ? closed : Effect.uninterruptible(closed)),
     Fiber.interrupt
   )
   const exit = yield* Effect.exit(mounted?.key ? leased : closed)

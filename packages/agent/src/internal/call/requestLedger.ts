@@ -49,6 +49,8 @@ export const makeRequestLedger = (
       keepsApprovals(write) ? asCaller(approvals.usable(write.definition.name)) : Effect.succeed([])
     ),
     claim: Effect.fnUntraced(function* (approval, isShared) {
+      // A transaction that is tried again has given back whatever it claimed.
+      if (isShared) holdsLease = isResumed
       if (key && !holdsLease) {
         if (!(yield* keys.claim(yield* newKey(key)))) return false
         holdsLease = !isShared
@@ -69,7 +71,12 @@ export const makeRequestLedger = (
     close: (state, keepsKey) => {
       if (state._tag === "Done")
         return state.isStored ? Effect.void : onLease((key) => keys.update(key, { answer: state.result }))
-      return onLease((key) => (keepsKey ? keys.update(key, { leaseUntil: 0 }) : keys.release(key)))
+      if (!keepsKey) return onLease(keys.release)
+      // The claim may have rolled back under a service that had begun.
+      const claimAgain = Effect.suspend(() =>
+        state._tag === "InDoubt" ? Effect.flatMap(newKey(key!), keys.claim) : Effect.void
+      )
+      return onLease((key) => Effect.andThen(claimAgain, keys.update(key, { leaseUntil: 0 })))
     }
   }
 }

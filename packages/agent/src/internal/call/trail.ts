@@ -20,6 +20,8 @@ export type AppliedStep = Pick<Attempt, "place" | "name" | "arguments" | "approv
 export class Trail {
   /** The approval that the call has, or asks for. */
   approval: Approval | undefined
+  /** Set where the last try failed after it may have written. */
+  mayHaveWritten = false
   /** Each of these gets a record too, if the call succeeds. */
   steps: ReadonlyArray<AppliedStep> = []
   readonly #call: TrailOptions

@@ -1,5 +1,7 @@
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import type { ApprovalRequired, Transactions } from "effect-spec-agents"
 import { RunContext, type RunServices, type Tool, ToolError } from "effect-spec-agents/tools"
@@ -59,6 +61,8 @@ export const refusedStep = (
     message: `Step ${index + 1} of the plan (${name}) is refused: ${message} Nothing was changed.`
   })
 
+const isUnknown = (error: unknown): error is ToolError => error instanceof ToolError && error.code === "outcome_unknown"
+
 /** Dispatches with the gate open, and takes down what the call did. */
 const perform = Effect.fnUntraced(function* ({ dispatch }: Tool.BareSpec, raw: Schema.Json) {
   let request!: GateRequest
@@ -83,7 +87,15 @@ const replay = Effect.fnUntraced(function* (
     const info = session.info({ callId: call.id, toolName: call.name, retryCount: 0, idempotencyKey }, call.id)
     const step = yield* take(spec, withValues(call.params, values), tool, index).pipe(
       Effect.provideService(RunContext, info),
-      Effect.catchTag("ToolError", (error) => (call.result ? refusedStep(index, call, error) : error))
+      Effect.catchCause((cause) => {
+        const unknown = Cause.findErrorOption(cause).pipe(Option.filter(isUnknown))
+        return Option.isSome(unknown)
+          ? Effect.andThen(Effect.logError("A step of a plan failed", cause), unknown.value)
+          : Effect.failCause(cause)
+      }),
+      Effect.catchTag("ToolError", (error) =>
+        call.result && !isUnknown(error) ? refusedStep(index, call, error) : error
+      )
     )
     replayed.push({ call: yield* rehearsedCall(tool, step), request: step.request, result: step.output })
     // Only what the model was given as a reference is one. Any other text stays text.

@@ -53,5 +53,5 @@ export const writeItems: <E>(
 })
 
 /** Tells the host once the last item's service has finished, where no rollback undoes that. */
-export const afterItem = ({ hooks }: Dispatch, { admitted }: Passed, index: number): Effect.Effect<void> =>
-  (index === admitted.items.length - 1 && hooks.onServed) || Effect.void
+export const afterItem = ({ hooks, draft }: Dispatch, { admitted }: Passed, index: number): Effect.Effect<void> =>
+  (!draft.outside && index === admitted.items.length - 1 && hooks.onServed) || Effect.void

@@ -11,7 +11,7 @@ import type { Dispatch } from "./dispatch.ts"
 import { type AppFailure, type Failure, outcomeUnknown } from "./failures.ts"
 import { attempt, type Work } from "./outcome.ts"
 import { present } from "./present.ts"
-import { recordStart, Started, transact } from "./transaction.ts"
+import { recordStart, AfterCommit, transact } from "./transaction.ts"
 
 export const requireNoTransaction = ({
   draft,
@@ -90,11 +90,14 @@ export const complete: <A>(
 })
 
 /** What is left of a call once its intent has committed. */
-export const callOutside = (call: Dispatch, decoded: Decoded<Args>, intent: unknown): Started =>
-  new Started(complete(call, intent, (settled) => present(call, decoded, { items: [settled] })))
+export const callOutside = (call: Dispatch, decoded: Decoded<Args>, intent: unknown): AfterCommit =>
+  new AfterCommit(complete(call, intent, (settled) => present(call, decoded, { items: [settled] })))
 
 /** Takes up the intent of an earlier try, if there is one. That try passed the checks and used up the approval. */
-export const earlierIntent = (call: Dispatch, { decoded }: Permitted): Effect.Effect<Started | undefined, AppFailure> =>
+export const earlierIntent = (
+  call: Dispatch,
+  { decoded }: Permitted
+): Effect.Effect<AfterCommit | undefined, AppFailure> =>
   call.isRehearsal
     ? Effect.undefined
     : Effect.flatMap(findIntent(call), (intent) =>

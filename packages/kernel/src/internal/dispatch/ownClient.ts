@@ -4,13 +4,15 @@ import type * as Schema from "effect/Schema"
 import { DeclarationError } from "../../Errors.ts"
 import { type Draft, isAsync, type Subject } from "../declaration/draft.ts"
 import { isExpected } from "../expected.ts"
+import { maybe } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
-import { type AppFailure, type Failure, inDoubt, outcomeUnknown } from "./failures.ts"
+import { type AppFailure, type Failure, inDoubt } from "./failures.ts"
 import type { Passed } from "./gate.ts"
 import { afterItem, readmit, writeItems } from "./items.ts"
 import { attempt, settle, type Work } from "./outcome.ts"
+import { callOutside } from "./outside.ts"
 import { present } from "./present.ts"
-import { recordStart, Started, transact } from "./transaction.ts"
+import { AfterCommit, finished, recordStart, transact, untilBegun } from "./transaction.ts"
 
 // A service that gives a Promise cannot reach the call's transaction. It writes through a client of its own, so it is
 // never run again, rehearsed, or said to have changed nothing.
@@ -60,34 +62,39 @@ export const callInTransaction = (
   )
 
 /**
- * Runs the service in a second transaction, which locks its row again. It runs at most once, whatever becomes of that
- * transaction, and any failure but its own refusal leaves the outcome unknown.
+ * Runs a service that no rollback undoes, at most once. Any failure but its own refusal leaves the outcome unknown.
+ * Where the call has transactions this takes a second one, which locks the row again.
  */
-export const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Schema.JsonObject, Failure> => {
-  const { decoded, subjects } = passed.admitted
-  const why = "The call failed after its service had begun."
-  let [progress, isFirstTry] = [(begun ? "begun" : "none") as "none" | "begun" | "written", true]
+export const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect.Effect<Schema.JsonObject, Failure> =>
+  Effect.suspend(() => {
+    const [{ draft, caller, isAtomic }, { decoded, subjects }] = [call, passed.admitted]
+    let progress: "none" | "begun" | "written" = begun ? "begun" : "none"
 
-  const service = Effect.fnUntraced(function* (subject: Subject, index: number) {
-    if (progress === "none") progress = "begun"
-    const result = yield* attempt(() => (begun && index === 0 ? begun.work : call.draft.service!(subject)))
-    progress = "written"
-    return yield* Effect.as(afterItem(call, passed, index), result)
-  })
-  const body = Effect.gen(function* () {
-    if (!isFirstTry && progress !== "none") return yield* outcomeUnknown(why)
-    isFirstTry = false
-    const first = begun ? subjects[0]! : yield* readmit(call, passed, 0)
-    return yield* present(call, decoded, yield* writeItems(call, passed, first, service))
-  })
-  return Effect.catchCause(transact(call, body), (cause) => {
-    const isRefusal = cause.reasons.every(
-      (it) => Cause.isFailReason(it) && isExpected(it.error, call.draft.errors ?? [])
+    const service = Effect.fnUntraced(function* (subject: Subject, index: number) {
+      if (progress === "none") progress = "begun"
+      const result = yield* attempt(() => (begun && index === 0 ? begun.work : draft.service!(subject)))
+      progress = "written"
+      return yield* Effect.as(afterItem(call, passed, index), result)
+    })
+    const body = Effect.gen(function* () {
+      // The checks would now see the service's own work, so only the lock is taken.
+      if (begun && draft.lookup) yield* maybe(() => draft.lookup!(subjects[0]!.args, caller))
+      const first = begun || !isAtomic ? subjects[0]! : yield* readmit(call, passed, 0)
+      const rows = yield* writeItems(call, passed, first, service)
+      return draft.outside ? callOutside(call, decoded, rows.items[0]) : yield* present(call, decoded, rows)
+    })
+    const isRefusal = (cause?: Cause.Cause<Failure>) =>
+      cause?.reasons.every((it) => Cause.isFailReason(it) && isExpected(it.error, draft.errors ?? []))
+    const isInDoubt = (cause?: Cause.Cause<Failure>) =>
+      progress === "written" || (progress === "begun" && !isRefusal(cause))
+    return Effect.flatMap(
+      untilBegun((body) => (isAtomic ? transact(call, body) : body), body, isInDoubt),
+      finished
     )
-    return progress === "none" || (progress === "begun" && isRefusal) ? Effect.failCause(cause) : inDoubt(why, cause)
   })
-}
 
 /** Stores that the call has started, and leaves its service until that has committed. */
-export const startOwnClient = (call: Dispatch, passed: Passed): Effect.Effect<Started> =>
-  call.enclosure ? Effect.failCause(refusal(call)) : Effect.as(recordStart(call), new Started(writeOnce(call, passed)))
+export const startOwnClient = (call: Dispatch, passed: Passed): Effect.Effect<AfterCommit> =>
+  call.enclosure
+    ? Effect.failCause(refusal(call))
+    : Effect.as(recordStart(call), new AfterCommit(writeOnce(call, passed)))

@@ -10,7 +10,7 @@ import { passGate, unlessCached } from "./gate.ts"
 import { earlierIntent } from "./outside.ts"
 import { present } from "./present.ts"
 import { serve } from "./serve.ts"
-import { atomically, Started } from "./transaction.ts"
+import { atomically, AfterCommit } from "./transaction.ts"
 
 const steps = Effect.fnUntraced(function* (call: Dispatch, decoded: Decoded<Args>, early?: Permitted) {
   const permitted = early ?? (yield* authorize(call, decoded))
@@ -19,7 +19,7 @@ const steps = Effect.fnUntraced(function* (call: Dispatch, decoded: Decoded<Args
   const admitted = yield* admit(call, permitted) // lookup, row check, validation, preconditions
   const passed = yield* passGate(call, admitted)
   const served = yield* serve(call, passed) // service, refetch
-  return served instanceof Started ? served : yield* present(call, decoded, served)
+  return served instanceof AfterCommit ? served : yield* present(call, decoded, served)
 })
 
 /** Dispatch. Every surface enters here, and each step needs what the one before it gave. */

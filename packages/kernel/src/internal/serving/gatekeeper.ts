@@ -12,8 +12,8 @@ export interface MountedWrite {
   readonly key: RequestKey | undefined
   readonly authorize: Effect.Effect<void, Failure>
   readonly rehearse: Effect.Effect<Rehearsal, Failure>
-  /** The connection on which a rollback would undo its service, if there is one. */
-  readonly rollsBackOn: object | undefined
+  /** That of its transactions, if it has any. */
+  readonly connection: object | undefined
 }
 
 /** A call of a service spec, or of an audited selector, outside any run. */
