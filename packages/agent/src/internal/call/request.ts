@@ -60,7 +60,8 @@ const attempt = Effect.fnUntraced(function* (store: Repositories, write: Write, 
   const closed = Effect.onExit(gate.watch(write.dispatch(gate.hooks)), (exit) => {
     const { _tag } = gate.state
     // A defect that the kernel passes on comes from an app without transactions, whose caller is free to try again.
-    const isDefect = Exit.hasDies(exit) && errorOf(exit.cause) === undefined && !definition.callsOutside
+    const isDefect =
+      Exit.isFailure(exit) && Exit.hasDies(exit) && errorOf(exit.cause) === undefined && !definition.callsOutside
     trail.mayHaveWritten = _tag === "Written" || (_tag === "InDoubt" && !isDefect)
     // The key stays with a call that may have written, and with an intent.
     const keepsKey = trail.mayHaveWritten || (_tag === "Started" && definition.callsOutside)
