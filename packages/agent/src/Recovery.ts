@@ -7,11 +7,13 @@ import * as FiberMap from "effect/FiberMap"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { Principal } from "effect-spec-agents"
-import { AgentDeps } from "effect-spec-agents/tools"
 import type { Agent, Any, Needs } from "./Agent.ts"
 import { AgentStore } from "./AgentStore.ts"
 import { scopeForRuns } from "./internal/process/shutdown.ts"
 import { watchApprovals } from "./internal/approval/watch.ts"
+import { fireForever } from "./internal/routine/firing.ts"
+import { promptPerformer } from "./internal/routine/prompts.ts"
+import { asResolved } from "./internal/run/handle.ts"
 import { leaseMillis } from "./internal/run/journal.ts"
 import { toRun, viewRun } from "./internal/run/views.ts"
 import { unstoredEvents } from "./internal/run/worker.ts"
@@ -24,6 +26,9 @@ import { RunScheduler } from "./RunScheduler.ts"
 const interval = "500 millis"
 const patience = "1 second"
 const batch = 200
+
+/** How long a routine waits for the elected process before any other fires it. */
+const overdueMillis = 3000
 
 /** A client that decides and then resumes goes first, so that its stream misses nothing. */
 const headStartMillis = 1000
@@ -45,19 +50,14 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
   const limits = { ...(yield* RunLimits), deadline: undefined }
   yield* watchApprovals(agents)
   const workers = yield* scopeForRuns
-  const services = Context.add(yield* Effect.context<AgentStore>(), Scope.Scope, workers)
+  const services = Context.add(yield* Effect.context<AgentStore | PrincipalResolver>(), Scope.Scope, workers)
 
   const goOn = Effect.fnUntraced(function* ({ owner, runId }: DueRun, record: RunRecord) {
     const agent = agents.find(({ name }) => name === record.agent)
     if (!agent) return false
     const found = yield* Effect.timeout(resolver.resolve(owner), "30 seconds")
     if (!found) return yield* Effect.as(failOwnerless(store, record), true)
-    yield* agent
-      .fork({ runId, epoch: record.epoch }, limits)
-      .pipe(
-        Effect.provide(AgentDeps.layer({ user: found.principal, state: found.state })),
-        Effect.provideContext(found.seeds ?? Context.empty())
-      )
+    yield* asResolved(found)(agent.fork({ runId, epoch: record.epoch }, limits))
     return true
   })
 
@@ -119,13 +119,19 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
     )
   })
 
-  yield* scheduler.elect(yield* watcher(send, interval, false))
-  if (scheduler.mayStall) yield* Effect.forkScoped(yield* watcher(wakeOrLog, patience, true))
+  const firing = (patienceMillis: number) =>
+    Effect.setContext(fireForever(promptPerformer(agents, limits), patienceMillis), services)
+
+  yield* scheduler.elect(Effect.raceFirst(yield* watcher(send, interval, false), firing(0)))
+  if (scheduler.mayStall) {
+    yield* Effect.forkScoped(yield* watcher(wakeOrLog, patience, true))
+    yield* Effect.forkScoped(firing(overdueMillis))
+  }
 })
 
 /**
  * Makes runs of these agents go on by themselves, once they have lost their worker or their approvals are decided.
- * Their principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes share the work.
+ * It also fires their routines. The principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes share the work.
  */
 export const layer = <const Agents extends ReadonlyArray<Any>>(
   agents: Agents

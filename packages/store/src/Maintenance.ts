@@ -71,7 +71,8 @@ export class Maintenance extends Context.Service<
     /**
      * Deletes runs that began long ago and have ended, or that nobody has come back to, with their steps, events and
      * approvals. Messages stay. Approvals outside runs that were used or have lapsed go too, and workflow executions
-     * that ended long ago, with their agents' conversations. So do old notifications that are dead or have no destination.
+     * that ended long ago, with their agents' conversations. So do old notifications that are dead or have no destination,
+     * and routines whose creator has long been gone.
      */
     readonly pruneRuns: (options: PruneOptions) => Deleting
     readonly purgeMemory: (options: PurgeOptions) => Deleting

@@ -23,6 +23,7 @@ import { makeNotes } from "./internal/repositories/notes.ts"
 import { makeOffers } from "./internal/repositories/offers.ts"
 import { makeOutbox } from "./internal/repositories/outbox.ts"
 import { makeOversight } from "./internal/repositories/oversight.ts"
+import { makeRoutines } from "./internal/repositories/routines.ts"
 import { makeRuns } from "./internal/repositories/runs.ts"
 import { makeSpend } from "./internal/repositories/spend.ts"
 import { BeforeStart, Maintenance } from "./Maintenance.ts"
@@ -80,6 +81,7 @@ const layerRepositories = (
         audit: makeAudit(sql),
         outbox: makeOutbox(sql),
         oversight: makeOversight(sql),
+        routines: makeRoutines(sql),
         connection: sql.transactionService,
         ping: ping(sql),
         hangUp: lifeline.hangUp,

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto"
 import { Clock, Effect } from "effect"
+import { TestClock } from "effect/testing"
 import { type PageSource, Principal } from "effect-spec-agents"
 import { AgentStore, type RunEvent } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import type { Approval, RunState, Step, StoredMessage } from "#agent"
+import type { Approval, DueRoutine, RunState, Step, StoredMessage } from "#agent"
 
 export const minute = 60_000
 
@@ -68,6 +69,16 @@ export const approval = (id: string, more: Partial<Approval> = {}): Approval => 
   ...more
 })
 
+export const routine = (name: string, more: Partial<DueRoutine> = {}) => ({
+  id: randomUUID(),
+  name,
+  cron: "0 9 * * *",
+  timeZone: "UTC",
+  task: { kind: "agent", target: "desk", prompt: "Hello" } as const,
+  nextAt: forever,
+  ...more
+})
+
 export const decision = { by: "ada", at: 7 }
 
 /** Begins a run with a lease of a minute. */
@@ -93,3 +104,13 @@ export const all = <A, E, E2, R>(source: Effect.Effect<PageSource<A, E>, E2, R>)
 /** `ok`, or the tag of the error. */
 export const outcome = <A, E extends { readonly _tag: string }, R>(effect: Effect.Effect<A, E, R>) =>
   Effect.match(effect, { onSuccess: () => "ok", onFailure: (error): string => error._tag })
+
+/** Lets the test's clock run, and the database answer, until an effect gives something that `holds`. */
+export const eventually = <A, E, R>(effect: Effect.Effect<A, E, R>, holds: (value: A) => unknown) =>
+  Effect.gen(function* () {
+    while (true) {
+      const value = yield* effect
+      if (holds(value)) return value
+      yield* Effect.andThen(TestClock.adjust("250 millis"), TestClock.withLive(Effect.sleep(5)))
+    }
+  })

@@ -21,6 +21,7 @@ import {
   message,
   minute,
   outcome,
+  routine,
   says,
   started,
   state,
@@ -33,7 +34,7 @@ const text = '\ufeffa\0"\ud800'
 
 /** Puts a row of the principal's into every table. A new table needs one here, or the tests below fail. */
 const fill = Effect.gen(function* () {
-  const { attachments, audit, conversations, keys, notes, outbox, runs, spend } = yield* AgentStore
+  const { attachments, audit, conversations, keys, notes, outbox, routines, runs, spend } = yield* AgentStore
   const [owner, id] = [yield* currentOwner, crypto.randomUUID()]
   yield* outbox.subscribe("hook", ["run.ended"], forever)
   const file = yield* Attachments.upload({ name: text, content: "Hello" })
@@ -49,6 +50,7 @@ const fill = Effect.gen(function* () {
   yield* runs.commit(run, { ...change, state: state("completed"), leaseUntil: 0 })
   yield* keys.claim({ key: "k", fingerprint: "f", answer: { text }, leaseUntil: 0, expiresAt: forever })
   yield* notes.write({ agent: "desk", name: "diet", text })
+  yield* routines.save(routine(text, { id }), 1)
   const attempt = { transport: "http", name: "pay", arguments: { text }, outcome: "ok", durationMillis: 1 } as const
   yield* audit.append({ ...attempt, id, owner, createdAt: 1 })
   const call = { ...step(1), id, runId: "run", agent: "desk", step: 2, status: "reserved", usd: null } as const
@@ -93,6 +95,7 @@ describe.each(databases)("$name", (database) => {
         expect(byTable).toMatchObject({
           conversations: [{ owner_id: ada.id, metadata: { text } }],
           notes: [{ content: text }],
+          routines: [{ name: text, body: { task: { prompt: "Hello" } } }],
           notifications: [{ body: { type: "run.ended", data: { ownerId: ada.id } } }],
           attachments: [{ body: { name: text }, blob_id: byTable.contents[0].blob_id }],
           contents: [{ base64: btoa("Hello") }],
@@ -183,6 +186,30 @@ describe.each(databases)("$name", (database) => {
         expect(yield* pruneRuns({ olderThan: "1 day" })).toEqual({ runs: 0, notifications: 2 })
         const left = yield* as({ id: "ada" })(all(outbox.list({})))
         expect(left.map(({ destination }) => destination).sort()).toEqual(["dead", "waiting", "waiting"])
+      })
+    )
+
+    it.effect(
+      "pruning takes the routines whose creator has long been gone, and leaves those that their creator paused",
+      onNewStore(function* () {
+        const [{ pruneRuns }, { routines }] = [yield* Maintenance, yield* AgentStore]
+        const at = yield* Clock.currentTimeMillis
+        yield* Effect.gen(function* () {
+          for (const id of ["active", "back", "gone", "paused"]) {
+            yield* routines.save(routine(id, { id, nextAt: at }), 9)
+            yield* routines.fired(
+              id,
+              { at, outcome: "failed" },
+              ["back", "gone"].includes(id) ? undefined : forever,
+              []
+            )
+          }
+          yield* Effect.all([routines.setNext("back", forever), routines.setNext("paused", undefined)])
+          expect(yield* pruneRuns({ olderThan: "1 day" })).toEqual({ runs: 0 })
+          yield* TestClock.adjust("2 days")
+          expect(yield* pruneRuns({ olderThan: "1 day" })).toEqual({ runs: 0, routines: 1 })
+          expect((yield* routines.all).map(({ id }) => id)).toEqual(["active", "back", "paused"])
+        }).pipe(as(ada))
       })
     )
 

@@ -5,23 +5,21 @@ import * as Option from "effect/Option"
 import * as Semaphore from "effect/Semaphore"
 import { DeclarationError } from "effect-spec-agents"
 import { AgentStore, PrincipalResolver } from "effect-spec-agents/agent"
-import { type Driver, makeDriver } from "./internal/driver.ts"
+import { fireForever } from "#agent"
+import type { Admitting } from "./internal/admission.ts"
+import { makeDriver } from "./internal/driver.ts"
 import type { Served } from "./internal/pass.ts"
-import type { WorkflowRepository } from "./internal/records.ts"
+import { workflowPerformer } from "./internal/routines.ts"
 import type * as Workflow from "./Workflow.ts"
 import { WorkflowStore } from "./WorkflowStore.ts"
 
 /** The workflows that this process serves. */
 export class Serving extends Context.Service<
   Serving,
-  {
+  Admitting & {
     readonly served: ReadonlyMap<string, Served>
-    readonly repository: WorkflowRepository
-    readonly driver: Driver
     readonly resolver: PrincipalResolver["Service"]
     readonly connection: object | undefined
-    /** Makes counting an owner's executions and adding one a single step in this process. */
-    readonly admission: Semaphore.Semaphore
   }
 >()("effect-spec-agents/Workflows") {}
 
@@ -29,7 +27,7 @@ export class Serving extends Context.Service<
 export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | PrincipalResolver | Workflow.Needs<W>
 
 /**
- * Serves workflows, and goes on with their executions that were cut off. Under another such Layer that serves
+ * Serves workflows, fires their routines, and goes on with their executions that were cut off. Under another such Layer that serves
  * them all, it is that one. It throws if two share a name.
  */
 export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Serving, never, Needs<W>> => {
@@ -48,7 +46,9 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
       const isServed = ([name, workflow]: [string, Served]) => outer?.served.get(name) === workflow
       if (outer?.repository === repository && [...served].every(isServed)) return outer
       const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
-      return { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
+      const serving = { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
+      yield* Effect.forkScoped(fireForever(workflowPerformer(serving)))
+      return serving
     })
   )
 }

@@ -15,16 +15,17 @@ import {
   type OutputPage,
   type PageRequest,
   paginateOutput,
-  PreconditionFailed,
+  type PreconditionFailed,
   Principal,
   type ServiceValidationError
 } from "effect-spec-agents"
-import { currentOwner } from "#agent"
+import { newWorkId, currentOwner } from "#agent"
 import { digestOf, requestKey } from "#kernel"
-import { RunLimits, type StoreError } from "effect-spec-agents/agent"
+import type { StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
 import { WorkflowFailed } from "./Errors.ts"
 import type { Execution, ExecutionEvent, ExecutionSummary } from "./Execution.ts"
+import { admit } from "./internal/admission.ts"
 import { notServed } from "./internal/driver.ts"
 import { fromState } from "./internal/outcome.ts"
 import { findReader } from "./internal/pass.ts"
@@ -92,40 +93,15 @@ export interface StartOptions {
 /** As `start`, for arguments as a client sends them. */
 export const startNamed: (name: string, args: unknown, options?: StartOptions) => Own<Execution, StartError> =
   Effect.fnUntraced(function* (name, raw, { idempotencyKey } = {}) {
-    const [owner, { repository, driver, admission }] = [yield* currentOwner, yield* outsideTransaction]
+    yield* currentOwner
+    const serving = yield* outsideTransaction
     const workflow = yield* servedAs(name)
     const args = yield* (yield* workflow.arguments.decode(raw)).json
-    const [principal, { perPrincipal }] = [yield* Principal, yield* RunLimits]
     const request =
-      idempotencyKey === undefined ? undefined : yield* requestKey(principal, idempotencyKey, [name, args])
-    const [id, createdAt] = [crypto.randomUUID(), yield* Clock.currentTimeMillis]
-    const record: ExecutionRecord = {
-      id,
-      owner,
-      workflow: name,
-      revision: workflow.revision,
-      args,
-      createdAt,
-      status: "running",
-      turn: 0,
-      tries: 0,
-      version: 1
-    }
-
-    const earlier = request ? repository.byKey(request.key) : Effect.undefined
-    const add = Effect.gen(function* () {
-      if ((yield* repository.running(owner)) >= perPrincipal) {
-        const message = `You have ${perPrincipal} workflows under way. Wait for one to end, or cancel one.`
-        return yield* new PreconditionFailed({ status: 429, code: "too_many_runs", message })
-      }
-      // Another node may have been given the same key at the same time.
-      return (yield* repository.create(record, request?.key)) ? undefined : yield* earlier
-    })
-    const repeated = yield* admission.withPermit(
-      Effect.flatMap(earlier, (found) => (found ? Effect.succeed(found) : add))
-    )
-    if (!repeated) return yield* Effect.as(driver.wake(record, principal), toExecution(record, []))
-    if ((yield* digestOf([repeated.workflow, repeated.args])) === request?.fingerprint) return yield* view(repeated)
+      idempotencyKey === undefined ? undefined : yield* requestKey(yield* Principal, idempotencyKey, [name, args])
+    const { record, isRepeat } = yield* admit(serving, workflow, { id: yield* newWorkId, args, key: request?.key })
+    if (!isRepeat) return toExecution(record, [])
+    if ((yield* digestOf([record.workflow, record.args])) === request?.fingerprint) return yield* view(record)
     return yield* new Conflict({
       message: "This Idempotency-Key was used for another request. Give each request its own."
     })

@@ -19,6 +19,7 @@ import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
 import type { OfferRepository } from "./OfferRepository.ts"
+import type { RoutineRepository } from "./RoutineRepository.ts"
 import type { OutboxRepository } from "./OutboxRepository.ts"
 import type { OversightRepository } from "./OversightRepository.ts"
 
@@ -238,6 +239,7 @@ export interface Repositories {
   readonly audit: AuditRepository
   readonly outbox: OutboxRepository
   readonly oversight: OversightRepository
+  readonly routines: RoutineRepository
   /** Equals a `Transactor`'s `connection` when the two share transactions. */
   readonly connection?: object
   /** Fails while the store does not answer. `/health` asks it. */

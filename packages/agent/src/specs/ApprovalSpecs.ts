@@ -17,12 +17,10 @@ import { toDecision } from "../internal/approval/approvals.ts"
 import { mayDecide } from "../internal/approval/deciders.ts"
 import { outcomeOf } from "../internal/approval/outcome.ts"
 import { ApprovalOut, statusAt } from "./approvalOut.ts"
-import { orInternal, pages } from "./storeSpecs.ts"
+import { IsPerson, orInternal, pages } from "./storeSpecs.ts"
 import { isPending } from "../internal/run/views.ts"
 import { isOpenApproval } from "../records/closingRecords.ts"
 import type { Approval } from "../records/Records.ts"
-
-const IsPerson = Permission.make(({ call }) => call.transport !== "agent" && call.transport !== "mcp", "is not a model")
 
 const MayDecide = Permission.row(
   ({ instance }: Permission.RowInput<Approval>) => mayDecide(instance),

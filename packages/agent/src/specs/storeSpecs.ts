@@ -1,10 +1,24 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { PageSource, SelectorPermissionsStage } from "effect-spec-agents"
+import {
+  type InstanceStage,
+  type PageSource,
+  Permission,
+  type PermissionCheck,
+  type SelectorPermissionsStage
+} from "effect-spec-agents"
 import { StoreError } from "../records/Scoped.ts"
 
 /** The types of a selector that lacks only its permission, which the app gives. */
 export type DeclaredBy<Stage> = Stage extends SelectorPermissionsStage<infer T, infer _Row, infer _R> ? T : never
+
+/** The same for a service. */
+export type ServiceDeclaredBy<Stage> = Stage extends InstanceStage<infer T, infer _R> ? T : never
+
+export const IsPerson: PermissionCheck = Permission.make(
+  ({ call }) => call.transport !== "agent" && call.transport !== "mcp",
+  "is not a model"
+)
 
 /** To a spec's caller, a store that fails is `internal`. */
 export const orInternal = <A, E, R>(

@@ -10,6 +10,7 @@ import { ParentSpan } from "effect/Tracer"
 import type { Principal } from "effect-spec-agents"
 import { type AgentStore, PrincipalResolver, type Resolved, Runs, type StoreError } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
+import { markIfFiring } from "#agent"
 import { WorkflowStore } from "../WorkflowStore.ts"
 import { blocked, type PassServices, type Rest, runPass, type Served } from "./pass.ts"
 import { type ExecutionRecord, type Failure, isOpen, type WorkflowRepository } from "./records.ts"
@@ -87,7 +88,7 @@ export const makeDriver: (
       )
       const who = request?.turn === record.turn ? { ...found, principal: request.principal } : found
       if (!who) return yield* failed("owner_gone", "The workflow's owner no longer exists, so it did not go on.")
-      return yield* actingAs(who, runPass(repository, workflow, record))
+      return yield* actingAs(who, markIfFiring(record.id)(runPass(repository, workflow, record)))
     })
 
     /** Works until the execution ends or changes hands, which another node may cause at any time. */

@@ -78,7 +78,7 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlStor
           (id, tenant_id, owner_id, status, turn, tries, version, is_due, request_key, metadata, body)
         values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true, ${key ?? null},
           ${JSON.stringify({ workflow, revision, args, createdAt })}, '{}')
-        on conflict (request_key) do nothing returning 1`),
+        on conflict do nothing returning 1`),
 
     byKey: (key) => first(sql<Row>`select ${columns} from ${executions} where request_key = ${key}`),
 

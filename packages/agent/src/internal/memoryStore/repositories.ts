@@ -10,6 +10,7 @@ import { makeMemoryNotes } from "./notes.ts"
 import { makeMemoryOffers } from "./offers.ts"
 import { makeMemoryOutbox } from "./outbox.ts"
 import { makeMemoryOversight } from "./oversight.ts"
+import { makeMemoryRoutines } from "./routines.ts"
 import { makeMemoryRuns } from "./runs.ts"
 import { makeMemorySpend } from "./spend.ts"
 import { makeMemoryState } from "./state.ts"
@@ -39,6 +40,7 @@ export const makeMemoryRepositories = (): Repositories => {
     attachments: attachments.repository,
     spend: spend.repository,
     outbox: outbox.repository,
+    routines: makeMemoryRoutines(state, outbox),
     audit: { ...audit.repository, list: (filter) => Effect.andThen(expireOwn, audit.repository.list(filter)) }
   }
 }

@@ -8,6 +8,7 @@ import { type CurrentPrincipal, DeclarationError, type PreconditionFailed, Princ
 import type { ModelConfigError } from "effect-spec-agents/models"
 import { AgentDeps } from "effect-spec-agents/tools"
 import { AgentStore } from "../../AgentStore.ts"
+import type { Resolved } from "../../PrincipalResolver.ts"
 import { currentOwner } from "../../records/Scoped.ts"
 import type { Run } from "../../Run.ts"
 import type { RunEvent } from "../../RunEvent.ts"
@@ -37,6 +38,12 @@ export const asUser = <A, E, R>(
   effect: Effect.Effect<A, E, R>
 ): Effect.Effect<A, E, Exclude<R, CurrentPrincipal> | AgentDeps> =>
   AgentDeps.use(({ user }) => Effect.provideService(effect, Principal, user))
+
+/** For a run that goes on without a request of its user's. */
+export const asResolved =
+  ({ principal, state, seeds = Context.empty() }: Resolved) =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, Exclude<R, AgentDeps | CurrentPrincipal>> =>
+    effect.pipe(Effect.provide(AgentDeps.layer({ user: principal, state })), Effect.provideContext(seeds))
 
 /** A run would hold its caller's transaction open through every model call, or outlive it. */
 export const storeOutsideTransaction: (agent: Blueprint) => Effect.Effect<AgentStore["Service"], never, AgentStore> =

@@ -25,6 +25,7 @@ import { newKey, requireSameRequest } from "../call/keys.ts"
 import { CurrentParentCall } from "./lineage.ts"
 import { chooseModel } from "../model/model.ts"
 import { type CheckedPrompt, checkPrompt, toUserMessage } from "../conversation/promptMessage.ts"
+import { newWorkId } from "../routine/inFiring.ts"
 import { resume } from "./resume.ts"
 import type { Job, Terms } from "./worker.ts"
 
@@ -113,7 +114,7 @@ export const start: (
     const prompt = yield* checkPrompt(given)
     const store = yield* storeOutsideTransaction(agent)
     const identity = yield* CurrentIdentity
-    const id = identity?.id ?? crypto.randomUUID()
+    const id = identity?.id ?? (yield* newWorkId)
     // Overrides, and the code that goes on after a named or nested run, are not stored.
     const isAttended =
       (yield* CurrentParentCall) !== undefined || (!terms.limits && (terms.isOverridden || identity?.id !== undefined))

@@ -14,6 +14,7 @@ import type { Run } from "../../Run.ts"
 import type { RunError } from "../../RunError.ts"
 import type { RunLimits } from "../../RunLimits.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
+import { markIfFiring } from "../routine/inFiring.ts"
 import { afterCrash } from "./crashes.ts"
 import { type Ending, finish } from "./ending.ts"
 import { type Feed, makeFeed } from "./feed.ts"
@@ -137,6 +138,7 @@ export const launch: (
   journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
   if (from === "abandoned" || from === "suspended") journal.emit({ type: "step_discarded", step: journal.nextStep })
   yield* Effect.withFiber((fiber) => live(shift, fiber, done)).pipe(
+    markIfFiring(runId),
     Effect.annotateLogs({ agent: job.agent.name, runId }),
     Effect.forkScoped({ uninterruptible: true, startImmediately: true })
   )

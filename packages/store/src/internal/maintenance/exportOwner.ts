@@ -11,7 +11,7 @@ import { batches, isAmong, parentOf, readTables, type Row, shortName, type Table
 import { fromText } from "../query/columns.ts"
 
 /** The `text` columns that hold JSON. The others are escaped as in `columns.ts`. */
-const jsonColumns = ["body", "metadata", "master", "secrets", "decision", "answer"]
+const jsonColumns = ["body", "metadata", "master", "secrets", "decision", "answer", "firing"]
 
 const readable = (value: Schema.Json, column: string): Schema.Json => {
   if (typeof value !== "string") return value

@@ -96,11 +96,12 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs, schema: string | u
     pruneRuns: Effect.fnUntraced(function* (options) {
       const [before, now] = [yield* cutoff(options.olderThan), yield* Clock.currentTimeMillis]
       const { end, rows } = prunable(sql, before, now, options.dryRun ?? false)
-      const { approvals, notifications, ...counts } = yield* deleting(options, (table) => rows[table], end)
+      const { approvals, notifications, routines, ...counts } = yield* deleting(options, (table) => rows[table], end)
       return {
         ...counts,
         ...(approvals && { approvals }),
         ...(notifications && { notifications }),
+        ...(routines && { routines }),
         ...(yield* withLoginRole(options, (options) => pruneExecutions(sql, before, options)))
       }
     }),

@@ -46,7 +46,7 @@ export interface Prunable {
   readonly rows: Readonly<Record<string, Fragment>>
 }
 
-/** The runs that began by `before` and are over, and likewise the approvals outside runs and undeliverable notifications. */
+/** The runs that began by `before` and are over, and likewise the approvals outside runs, undeliverable notifications and abandoned routines. */
 export const prunable = (sql: SqlClient, before: number, now: number, dryRun: boolean): Prunable => {
   const stale = isStale(sql, before, now)
   const hasEnded = sql`(not ${isOpen(sql)} or ${dryRun ? stale : sql`false`})`
@@ -60,7 +60,8 @@ export const prunable = (sql: SqlClient, before: number, now: number, dryRun: bo
     rows: {
       runs: sql`created_at <= ${before} and ${hasEnded} and not ${isAwaited(sql)}`,
       approvals: sql`run_key is null and created_at <= ${before} and (status = 'used' or ${hasLapsed})`,
-      notifications: sql`created_at <= ${before} and ${isUndeliverable(sql, now)}`
+      notifications: sql`created_at <= ${before} and ${isUndeliverable(sql, now)}`,
+      routines: sql`is_abandoned and next_at is null and fired_at <= ${before}`
     }
   }
 }

@@ -1,3 +1,4 @@
+import * as Array from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -10,6 +11,8 @@ export interface Reader<Row, A> {
   readonly columns: Fragment
   readonly decode: (row: Row) => Effect.Effect<A, StoreError>
   readonly decodeAll: (rows: ReadonlyArray<Row>) => Effect.Effect<Array<A>, StoreError>
+  /** Logs and leaves out the damaged ones, for work in which one row must not hold up the others. */
+  readonly decodeSound: (rows: ReadonlyArray<Row>) => Effect.Effect<Array<A>>
 }
 
 export interface ReaderOptions<Row, A> {
@@ -50,6 +53,11 @@ export const reader = <Row extends object, A>(
   return {
     columns: fragment([literal([...key, columns].join(", "))]),
     decode: (row) => Effect.fromResult(read(row)),
-    decodeAll: (rows) => Effect.fromResult(Result.all(rows.map(read)))
+    decodeAll: (rows) => Effect.fromResult(Result.all(rows.map(read))),
+    decodeSound: (rows) => {
+      const results = rows.map(read)
+      const logged = Effect.forEach(Array.getFailures(results), ({ message }) => Effect.logError(message))
+      return Effect.as(logged, Array.getSuccesses(results))
+    }
   }
 }

@@ -43,6 +43,10 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
   const isUsable = ({ tenant, owner, now }: Caller) => sql`
     tenant_id = ${tenant} and owner_id = ${owner} and run_key is null and status = 'approved' and expires_at > ${now}`
 
+  const firstKind = (condition: Fragment) => sql`
+    select agent, tool, decider from spec_agents_approvals
+    where status = 'pending' and agent is not null and ${condition} order by agent, tool, decider limit 1`
+
   return {
     get: (id) =>
       scoped((caller) =>
@@ -153,10 +157,15 @@ export const makeApprovals = (sql: SqlClient): ApprovalRepository => {
 
     expire: standalone(closeLapsed(sql, sql`true`)),
 
+    // It steps through the index from one kind to the next, and so reads one row of each.
     kinds: (agents) =>
       standalone(sql<ApprovalKind>`
-        select distinct agent, tool, decider from spec_agents_approvals
-        where status = 'pending' and agent = any (${agents.map(toText)}::text[])`).pipe(
+        with recursive kind as (
+          (${firstKind(sql`true`)})
+          union all
+          select later.* from kind, lateral (
+            ${firstKind(sql`(agent, tool, decider) > (kind.agent, kind.tool, kind.decider)`)}) later)
+        select agent, tool, decider from kind where agent = any (${agents.map(toText)}::text[])`).pipe(
         Effect.map((rows) =>
           rows.map(({ agent, tool, decider }) => ({ agent: fromText(agent), tool: fromText(tool), decider }))
         )

@@ -76,7 +76,7 @@ export const isUndeliverable = (sql: SqlClient, now: number): Fragment => sql`(d
   or not exists (select from spec_agents_destinations d where d.key = destination and d.expires_at > ${now}))`
 
 export const makeOutbox = (sql: SqlClient): OutboxRepository => {
-  const { columns, decode, decodeAll } = deliveryRows
+  const { columns, decode, decodeSound } = deliveryRows
   return {
     subscribe: (destination, types, until) =>
       standalone(sql`
@@ -95,7 +95,7 @@ export const makeOutbox = (sql: SqlClient): OutboxRepository => {
               order by due_at, key limit ${limit} for update skip locked))
             returning ${columns})
           select * from taken order by key`)
-      ).pipe(Effect.flatMap(decodeAll)),
+      ).pipe(Effect.flatMap(decodeSound)),
 
     delivered: (id) => Effect.asVoid(standalone(sql`delete from spec_agents_notifications where id = ${toText(id)}`)),
 

@@ -8,9 +8,10 @@ import { keyTables } from "./keys.ts"
 import { notesTables } from "./notes.ts"
 import { outboxTables } from "./outbox.ts"
 import { oversightIndexes } from "./oversight.ts"
+import { routineTables } from "./routines.ts"
 import { runTables } from "./runs.ts"
 import { spendTables } from "./spend.ts"
-import { workflowLeases, workflowTables } from "./workflow.ts"
+import { blockedExecutions, workflowLeases, workflowTables } from "./workflow.ts"
 
 export interface Migration {
   readonly id: number
@@ -55,5 +56,6 @@ export const migrations: ReadonlyArray<Migration> = [
   },
   { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] },
   { id: 4, name: "notifications", additive: true, statements: outboxTables },
-  { id: 5, name: "oversight", additive: true, statements: oversightIndexes }
+  { id: 5, name: "oversight", additive: true, statements: oversightIndexes },
+  { id: 6, name: "routines", additive: true, statements: [...routineTables, blockedExecutions] }
 ]

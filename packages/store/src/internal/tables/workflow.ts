@@ -52,3 +52,7 @@ export const workflowLeases: string = `create table spec_agents_workflow_leases 
   lease_until float8 not null,
   primary key (execution_key, turn)
 )`
+
+/** So that looking for the executions that are blocked reads none of those that only wait. */
+export const blockedExecutions: string = `create index spec_agents_workflow_executions_blocked
+  on spec_agents_workflow_executions (key) where status = 'waiting' and body <> '{}'`
