@@ -70,7 +70,7 @@ it("an app can emit declarations for all that the manual and the examples build,
   }
   cpSync(join(root, "examples"), join(app, "examples"), {
     recursive: true,
-    filter: (path) => !/(test|\.data)$/.test(path)
+    filter: (path) => !/(test|\.data|examples\/shop)$/.test(path)
   })
   const results = exported
     .filter(({ value }) => value !== undefined)

@@ -5,7 +5,7 @@ import type { Agent, Decision, RunEvent, UserPrompt } from "effect-spec-agents/a
 import type { Fetch } from "#http"
 import type { App } from "./internal/app.ts"
 import { toListener } from "./internal/nodeListener.ts"
-import { makeRunning, type RunOptions, type Work } from "./internal/running.ts"
+import { type Inbox, makeRunning, type RunOptions, type Work } from "./internal/running.ts"
 import { slotFor } from "./internal/sharing.ts"
 
 export type { RunOptions }
@@ -26,6 +26,7 @@ export interface Handlers {
 }
 
 type Result<A extends Agent.Any> = Effect.Success<ReturnType<A["handle"]>>
+type Caller = Pick<RunOptions, "principal" | "signal">
 type ResumeOptions = Omit<RunOptions, "conversationId" | "idempotencyKey">
 
 /** An app for code that is not written in Effect. What is refused rejects with `PromiseMount.Refused`. */
@@ -36,12 +37,10 @@ export interface Mounted<S extends AnySpec, A extends Agent.Any> extends Handler
   readonly run: <One extends A>(agent: One, prompt: UserPrompt, options: RunOptions) => Promise<Result<One>>
   /** The same run as events. The last one is `run_finished`, and leaving the loop before it cancels the run. */
   readonly stream: (agent: A, prompt: UserPrompt, options: RunOptions) => AsyncIterable<RunEvent>
+  /** A page of the pending approvals that the principal may decide, oldest first. */
+  readonly approvals: (options: Caller & Pick<Inbox["input"], "page" | "limit">) => Promise<Inbox["output"]>
   /** Decides an approval, whether an agent asked for it or a call did. */
-  readonly decide: (
-    approvalId: string,
-    decision: Decision,
-    options: Pick<RunOptions, "principal" | "signal">
-  ) => Promise<void>
+  readonly decide: (approvalId: string, decision: Decision, options: Caller) => Promise<void>
   /** Goes on with a paused run of the principal's. */
   readonly resume: <One extends A>(agent: One, runId: string, options: ResumeOptions) => Promise<Result<One>>
   readonly resumeStream: (agent: A, runId: string, options: ResumeOptions) => AsyncIterable<RunEvent>
@@ -95,6 +94,7 @@ export const mount = <S extends AnySpec, A extends Agent.Any>(
     resume: (agent, runId, options) => run(agent, { runId }, options),
     stream: (agent, prompt, options) => slot.running.stream(nameOf(agent), { prompt }, options),
     resumeStream: (agent, runId, options) => slot.running.stream(nameOf(agent), { runId }, options),
+    approvals: ({ page = 1, limit = 50, ...caller }) => slot.running.approvals({ page, limit }, caller),
     decide: (id, decision, options) => slot.running.decide(id, decision, options),
     start: () => slot.running.start(),
     dispose: () => {

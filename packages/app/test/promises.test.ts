@@ -30,6 +30,8 @@ it("a run pauses, is decided by its owner alone and once, and goes on", async ()
   const { runId, approvals, conversationId } = await agent.run(Helper, "milk", asAda)
   const [id, yes] = [approvals[0].id, { approve: true }]
   await expect(agent.decide(id, yes, { principal: bob })).rejects.toMatchObject({ name: "Refused", status: 404 })
+  expect((await agent.approvals({ principal: bob })).items).toEqual([])
+  expect((await agent.approvals(asAda)).items).toMatchObject([{ id, runId, createdAt: expect.any(Date) }])
   await agent.decide(id, yes, asAda)
   await expect(agent.decide(id, yes, asAda)).rejects.toMatchObject({ status: 409 })
   await expect(agent.resume(Helper, runId, { principal: bob })).rejects.toBeInstanceOf(PromiseMount.Refused)

@@ -6,8 +6,16 @@ import * as Layer from "effect/Layer"
 import * as Pull from "effect/Pull"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { type AnySpec, Mount, type PromiseMount, Refusal } from "effect-spec-agents"
-import { type Agent, Approvers, DecideApproval, type Run, RunFailed, Runs } from "effect-spec-agents/agent"
+import { type AnySpec, type CurrentPrincipal, Mount, type PromiseMount, Refusal } from "effect-spec-agents"
+import {
+  type Agent,
+  Approvers,
+  DecideApproval,
+  ListApprovals,
+  type Run,
+  RunFailed,
+  Runs
+} from "effect-spec-agents/agent"
 import type { Decision, RunEvent, UserPrompt } from "effect-spec-agents/agent"
 import { Authentication } from "effect-spec-agents/http"
 import { AgentDeps } from "effect-spec-agents/tools"
@@ -23,6 +31,8 @@ export interface RunOptions extends PromiseMount.CallOptions {
   readonly state?: unknown
 }
 
+export type Inbox = (typeof ListApprovals)["~types"]
+
 /** A prompt, or a run to go on with. */
 export type Work = { readonly prompt: UserPrompt } | { readonly runId: string }
 
@@ -32,6 +42,7 @@ export interface Running extends PromiseMount.PromiseMount<AnySpec> {
   readonly fetch: Fetch
   readonly run: (agent: string, work: Work, options: RunOptions) => Promise<Run>
   readonly stream: (agent: string, work: Work, options: RunOptions) => AsyncIterable<RunEvent>
+  readonly approvals: (page: Inbox["input"], options: PromiseMount.CallOptions) => Promise<Inbox["output"]>
   readonly decide: (approvalId: string, decision: Decision, options: PromiseMount.CallOptions) => Promise<void>
 }
 
@@ -88,6 +99,11 @@ export const makeRunning = (app: Any, after?: Promise<void>): Running => {
   }
   const chatOf = (name: string, { conversationId }: RunOptions) =>
     conversationId === undefined ? named(name) : named(name).withConversation(conversationId)
+  const inbox = Layer.mergeAll(ListApprovals.layer, DecideApproval.layer, Approvers.layer(app.agents))
+  const asApprover = <A, E>(
+    effect: Effect.Effect<A, E, Layer.Success<typeof inbox> | CurrentPrincipal>,
+    options: PromiseMount.CallOptions
+  ) => run(asCaller(options)(Effect.provide(effect, inbox, { local: true })), options.signal)
 
   return {
     start: () => run(Effect.void),
@@ -121,12 +137,7 @@ export const makeRunning = (app: Any, after?: Promise<void>): Running => {
       }
     },
 
-    decide: (id, decision, options) =>
-      DecideApproval.dispatch({ ...decision, id }).pipe(
-        Effect.provide([DecideApproval.layer, Approvers.layer(app.agents)], { local: true }),
-        Effect.asVoid,
-        asCaller(options),
-        (effect) => run(effect, options.signal)
-      )
+    approvals: (page, options) => asApprover(ListApprovals.dispatch(page), options),
+    decide: (id, decision, options) => asApprover(Effect.asVoid(DecideApproval.dispatch({ ...decision, id })), options)
   }
 }

@@ -1,0 +1,1 @@
+export const dollars = (cents: number) => `$${(cents / 100).toFixed(2)}`
