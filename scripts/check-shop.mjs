@@ -42,7 +42,7 @@ const install = () => {
   const filter = (path) => !/(node_modules|\.next|generated|\.tgz)$/.test(path)
   cpSync(join(root, "examples/shop"), shop, { recursive: true, filter })
   const tarball = run(root, "npm", "pack", "--silent", "--pack-destination", shop).split("\n").at(-1)
-  const quietly = ["--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"]
+  const quietly = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
   run(shop, "npm", "install", ...quietly, `./${tarball}`)
   run(shop, "npm", "run", "generate")
 }
