@@ -50,7 +50,7 @@ const forApps = Object.keys(exports).filter((subpath) => /^\.(\/[a-z-]+)?$/.test
 
 it.each([
   [forApps.filter((subpath) => !peerOf[subpath])],
-  ...forApps.filter((subpath) => peerOf[subpath] && subpath !== "./drizzle").map((subpath) => [[subpath]])
+  ...forApps.filter((subpath) => peerOf[subpath]).map((subpath) => [[subpath]])
 ])("%j bundles with no warning, no other peer, and no PGlite", async (subpaths) => {
   const contents = subpaths.map((subpath, at) => `export * as e${at} from "${name}${subpath.slice(1)}"`).join("\n")
   const peers = subpaths.flatMap((subpath) => peerOf[subpath] ?? [])

@@ -1,9 +1,13 @@
-import type { PGlite } from "@electric-sql/pglite"
-import type { DrizzleConfig } from "drizzle-orm"
-import type { PgDatabase, PgQueryResultHKT } from "drizzle-orm/pg-core"
-import { drizzle } from "drizzle-orm/pglite"
+import {
+  createTableRelationsHelpers,
+  DefaultLogger,
+  type DrizzleConfig,
+  extractTablesRelationalConfig,
+  NoopLogger
+} from "drizzle-orm"
+import { PgDatabase, PgDialect, type PgQueryResultHKT } from "drizzle-orm/pg-core"
 import { type Run, type Use, withRun } from "#orm"
-import { makeClient } from "./internal/client.ts"
+import { Session, type Setup } from "./internal/session.ts"
 
 interface Result<Row> {
   readonly rows: Array<Row>
@@ -28,6 +32,15 @@ export interface Drizzle<Schema extends Record<string, unknown>> {
   readonly on: (run: Run) => Database<Schema>
 }
 
+const setupOf = ({ schema: fullSchema, casing, logger }: Options<Record<string, unknown>>): Setup => {
+  const { tables, tableNamesMap } = extractTablesRelationalConfig(fullSchema ?? {}, createTableRelationsHelpers)
+  return {
+    dialect: new PgDialect(casing && { casing }),
+    schema: fullSchema && { fullSchema, schema: tables, tableNamesMap },
+    logger: logger === true ? new DefaultLogger() : logger || new NoopLogger()
+  }
+}
+
 /**
  * Drizzle queries that join the dispatch's transaction, on PostgreSQL and on the embedded store.
  *
@@ -39,7 +52,8 @@ export interface Drizzle<Schema extends Record<string, unknown>> {
 export const make = <Schema extends Record<string, unknown> = Record<string, never>>(
   options: Options<Schema> = {}
 ): Drizzle<Schema> => {
+  const setup = setupOf(options)
   const open = (run: Run) =>
-    drizzle({ ...options, client: makeClient(run) as unknown as PGlite }) as unknown as Database<Schema>
+    new PgDatabase(setup.dialect, new Session(run, setup), setup.schema) as unknown as Database<Schema>
   return { on: open, use: (body, ...errors) => withRun((run) => body(open(run)), errors) }
 }
