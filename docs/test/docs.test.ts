@@ -51,3 +51,13 @@ it("the README shows the quickstart as it is, and lists every page", () => {
   expect(readme.code).toBe(readFileSync(join(root, "examples/quickstart/main.ts"), "utf8"))
   expect(manual.filter(({ path }) => !readme.text.includes(`](${path})`)).map(({ path }) => path)).toEqual([])
 })
+
+it("the guide for an existing app quotes the shop as it is", () => {
+  const { text } = pages.find(({ name }) => name === "adopting.md")!
+  const quotes = [...text.matchAll(/^```tsx\n\/\/ (.*?)\n(.*?)^```$/gms)]
+  const unindented = (code: string) => code.replaceAll(/^ +/gm, "")
+  expect(quotes.length).toBeGreaterThan(0)
+  for (const [, file, code] of quotes) {
+    expect(unindented(readFileSync(join(root, "examples/shop", file), "utf8"))).toContain(unindented(code))
+  }
+})
