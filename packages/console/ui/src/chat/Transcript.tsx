@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query"
 import type { Run } from "effect-spec-agents/agent"
 import { useMemo, useState } from "react"
-import { resumeRun, type useRun } from "../api/runs.ts"
+import { resumeRun, useRun } from "../api/runs.ts"
 import { ApprovalCard } from "../approvals/ApprovalCard.tsx"
 import { Problem } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
@@ -21,8 +21,8 @@ const endings: Partial<Record<Run["status"], string>> = {
 export const isUnderWay = (run: Run | undefined): boolean =>
   run?.status === "running" || run?.status === "awaiting_approval"
 
-/** The newest turn is drawn from its run's events, so it looks the same live and after a reload. */
-const NewestTurn = ({ turn, live: { events, run, error, refresh } }: { turn: Turn; live: Live }) => {
+/** A turn that may go on is drawn from its run's events, so it looks the same live and after a reload. */
+const FollowedTurn = ({ turn, live: { events, run, error, refresh } }: { turn: Turn; live: Live }) => {
   const parts = useMemo(() => partsOf(events), [events])
   const goOn = useMutation({ mutationFn: () => resumeRun(turn.runId), onSuccess: refresh })
   const ending = run && endings[run.status]
@@ -54,6 +54,11 @@ const NewestTurn = ({ turn, live: { events, run, error, refresh } }: { turn: Tur
   )
 }
 
+/** An earlier turn's call may still wait for staff. */
+const hasOpenCall = ({ parts }: Turn) => parts.some((part) => part.type === "call" && !part.outcome)
+
+const OpenTurn = ({ turn }: { turn: Turn }) => <FollowedTurn turn={turn} live={useRun(turn.runId, true)} />
+
 export const Transcript = ({ turns, live }: { turns: ReadonlyArray<Turn>; live: Live }) => {
   const [from, setFrom] = useState(Math.max(0, turns.length - turnsAtOnce))
   const newest = turns.at(-1)
@@ -61,10 +66,12 @@ export const Transcript = ({ turns, live }: { turns: ReadonlyArray<Turn>; live: 
     <>
       {from > 0 && <button onClick={() => setFrom(Math.max(0, from - turnsAtOnce))}>Show earlier messages</button>}
       <div role="log" aria-label="Conversation" aria-busy={live.run?.status === "running"}>
-        {turns.slice(from, -1).map((turn) => (
-          <TurnView key={turn.runId} turn={turn} />
-        ))}
-        {newest && <NewestTurn key={newest.runId} turn={newest} live={live} />}
+        {turns
+          .slice(from, -1)
+          .map((turn) =>
+            hasOpenCall(turn) ? <OpenTurn key={turn.runId} turn={turn} /> : <TurnView key={turn.runId} turn={turn} />
+          )}
+        {newest && <FollowedTurn key={newest.runId} turn={newest} live={live} />}
       </div>
     </>
   )
