@@ -1,4 +1,4 @@
-import { DateTime, Effect, Schema } from "effect"
+import { DateTime, Effect, Option, Schema } from "effect"
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "effect-spec-agents/testing"
 import { Certificate, Offer, Reservation, User } from "./Records.ts"
 import { daysAfter } from "./Sample.ts"
@@ -84,13 +84,21 @@ const compensate = (amount: number, [sent]: ReadonlyArray<unknown>) =>
     ? say(`I am sorry about the delay. A certificate for **$${sent.amount}** is in your wallet.`)
     : call("send_certificate", { amount })
 
+/** The result of a call that waited while the chat went on. It comes on the last line of a notice. */
+const lateResult = ({ prompt }: ScriptedRequest): ReadonlyArray<unknown> =>
+  prompt.startsWith("A notice from the system")
+    ? Option.toArray(Schema.decodeOption(Schema.fromJsonString(Schema.Json))(prompt.split("\n").at(-1)!))
+    : []
+
 const reply = (request: ScriptedRequest, now: DateTime.DateTime): ScriptedReply => {
-  const results = resultsSincePrompt(request)
+  const late = lateResult(request)
+  const results = [...late, ...resultsSincePrompt(request)]
   const last = results.at(-1)
   if (isRefusal(last) && last.error.code === "invalid_arguments" && last.error.message.includes("user_id"))
     return say("I know only a customer's requests. Sign in as one, or set MODEL for a real model.")
   if (isRefusal(last) && last.error.code !== "insufficient_balance")
     return say(`I could not do that. ${last.error.message}`)
+  if (late.length > 0) return Schema.is(Certificate)(last) ? compensate(last.amount, late) : say("That is done.")
   const toCancel = /\b[Cc]ancel\b/.test(request.prompt) && request.prompt.match(/\b[A-Z0-9]{6,10}\b/)
   if (toCancel) return cancel(toCancel[0], results)
   if (/\bbook\b/i.test(request.prompt)) return book(daysAfter(now, 7), results)

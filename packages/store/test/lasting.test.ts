@@ -246,6 +246,30 @@ describe.each([memory, ...databases])("$name", (store) => {
       }
     )
 
+    rule("so it does for one that is set going just before the prompt is stored", function* () {
+      const [store, run] = [yield* AgentStore, yield* Desk.handle(doing(refund(5), holding))]
+      const services = yield* Effect.context<never>()
+      const setGoing = yield* Effect.andThen(decide(run), Effect.forkDetach(Desk.resume(run.runId))).pipe(
+        Effect.andThen(Deferred.await(entered)),
+        Effect.provideContext(services),
+        Effect.cached
+      )
+      const begin = (...args) => Effect.andThen(setGoing, store.runs.begin(...args))
+      let isWaiting = false
+      const ofRun = (id) =>
+        Effect.tap(
+          store.approvals.ofRun(id),
+          Effect.sync(() => (isWaiting = true))
+        )
+      const racing = { ...store, runs: { ...store.runs, begin }, approvals: { ...store.approvals, ofRun } }
+      const late = Effect.provideService(say(run), AgentStore, racing)
+      const next = yield* Effect.forkChild(late)
+      yield* Deferred.await(entered)
+      yield* Effect.repeat(tick, { until: () => isWaiting || next.pollUnsafe() !== undefined })
+      yield* Deferred.succeed(released, undefined)
+      expect([(yield* joined(next)).status, written]).toEqual(["completed", ["refund 5 as customer"]])
+    })
+
     rule("a turn that died goes on after the approved call has had the last word", function* () {
       const run = yield* Desk.handle(doing(refund(5)))
       yield* dying(say(run), ({ step }) => step !== undefined)

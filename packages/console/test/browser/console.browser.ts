@@ -138,6 +138,9 @@ describe("approvals", () => {
     await say(customer, "My last flight was four hours late. Can I have a $100 certificate?")
     await customer.getByText("Waiting for someone who may approve this.").waitFor()
     expect(await button(customer, "Approve").count()).toBe(0)
+    await say(customer, "How long will it take?")
+    await expect.poll(() => customer.getByRole("article").count()).toBe(2)
+    await customer.getByText("Waiting for someone who may approve this.").waitFor()
 
     const card = staff.getByRole("form", { name: "Send a certificate" })
     await button(card, "Edit").waitFor()

@@ -19,7 +19,7 @@ import {
   type StartError,
   storeOutsideTransaction
 } from "./handle.ts"
-import { catchUp } from "./catchUp.ts"
+import { afterEarlierRuns } from "./catchUp.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { newKey, requireSameRequest } from "../call/keys.ts"
 import { CurrentParentCall } from "./lineage.ts"
@@ -122,10 +122,10 @@ export const start: (
     const key = identity?.key === undefined ? undefined : yield* requestKey(yield* Principal, identity.key, request)
     const opening: Opening = { agent, prompt, conversationId, id, isAttended, identity, key }
 
-    const launched = chooseModel(agent).pipe(
-      Effect.tap(conversationId === undefined ? Effect.void : catchUp(agent, conversationId, terms)),
-      Effect.flatMap((model) => launchSeated(terms, begin(store, opening, model)))
-    )
+    const launched = Effect.flatMap(chooseModel(agent), (model) => {
+      const begun = launchSeated(terms, begin(store, opening, model))
+      return conversationId === undefined ? begun : afterEarlierRuns(agent, conversationId, terms, begun)
+    })
     if (!identity) return yield* launched
     const repeatOr = (otherwise: Effect.Effect<RunHandle, StartError, Services>) =>
       Effect.flatMap(earlier(store, opening), (runId) => (runId ? repeat(agent, runId, terms) : otherwise))
