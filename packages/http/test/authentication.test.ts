@@ -21,7 +21,7 @@ const principalOf = (authorization, options = {}) =>
 describe("bearer tokens", () => {
   it.live("give a principal of the subject and the named claims alone", () =>
     Effect.gen(function* () {
-      const header = `bearer ${signed({ sub: "ann", exp, id: "bob", role: "staff", tenantId: "acme" })}`
+      const header = `bearer ${signed({ sub: "ann", exp, id: "bob", role: "staff", org: "acme" })}`
       expect(yield* principalOf(header)).toEqual({ id: "ann" })
       const claims = Schema.Struct({ id: Schema.String, role: Schema.String })
       expect(yield* principalOf(header, { claims })).toEqual({ id: "ann", role: "staff" })
@@ -38,6 +38,7 @@ describe("bearer tokens", () => {
     ["must be", "two words"],
     ['"aud" is not accepted', signed({ sub: "ann", exp, aud: "other" }), { audience: "us" }],
     ['"iss" is missing', signed({ sub: "ann", exp }), { issuer: "us" }],
+    ["which the server would ignore", signed({ sub: "ann", exp, tenantId: "acme" }), {}],
     ["claims do not fit", signed({ sub: "ann", exp }), { claims: Schema.Struct({ role: Schema.String }) }]
   ])("are refused with the cause: %s", ([message, token, options]) =>
     Effect.map(Effect.flip(principalOf(`Bearer ${token}`, options)), (error) => {

@@ -66,6 +66,8 @@ const forMcpAlone = "The token was issued for MCP, and opens nothing else."
 const notForMcp =
   'The token was not issued for MCP. Use one whose "aud" is "mcp", or tell the server which tokens are, with mcpAudience or isForMcp.'
 
+const dropsTenant = 'The token has a "tenantId", which the server would ignore. Name it in the option `claims`.'
+
 /** Why a token that is genuine and in date is refused all the same, if it is. */
 export type Objection = (claims: Schema.JsonObject, surface: Surface) => string | undefined
 
@@ -107,6 +109,8 @@ export const bearer: (
     const objected = objection?.(claims, surface)
     if (objected !== undefined) return yield* refuse(objected)
     const attributes = namesNone ? {} : yield* Effect.catch(attributesOf(claims), explain)
+    // Without it, the people of every tenant would count as one, and its staff would decide for them all.
+    if (claims["tenantId"] != null && !("tenantId" in attributes)) return yield* refuse(dropsTenant)
     return { ...attributes, id: registeredClaims.sub! }
   })
   return { issuer, authenticate }
