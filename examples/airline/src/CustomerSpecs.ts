@@ -22,6 +22,7 @@ export class SendCertificate extends ServiceSpec<SendCertificate>()("send_certif
 })
   .instance(({ user_id }) => Users.lockWallet(user_id))
   .permissions(IsUserOrStaff)
+  .subject("user", ({ args }) => args.user_id)
   .approval({ by: IsStaff })
   .service(({ args }) => Users.addCertificate(args.user_id, args.amount)) {}
 
@@ -32,6 +33,7 @@ export class TransferToHumanAgents extends ServiceSpec<TransferToHumanAgents>()(
   destructive: false
 })
   .permissions(Permission.SignedIn)
+  .subject("ticket", { created: (ticket) => ticket.ticket_id })
   .service(
     Effect.fnUntraced(function* ({ args, principal }) {
       const sql = yield* SqlClient

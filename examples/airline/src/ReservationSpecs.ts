@@ -65,6 +65,8 @@ export class BookReservation extends ServiceSpec<BookReservation>()("book_reserv
 })
   .instance(({ user_id }) => Users.lockWallet(user_id))
   .permissions(IsUserOrStaff)
+  .subject("user", ({ args }) => args.user_id)
+  .subject("reservation", { created: (reservation) => reservation.reservation_id })
   .validate(({ instance: wallet, args }) => quoteBooking(wallet, args))
   .service(
     Effect.fnUntraced(function* ({ instance: wallet, args }) {
@@ -96,6 +98,7 @@ export class UpdateReservationFlights extends ServiceSpec<UpdateReservationFligh
 })
   .instance(({ reservation_id }) => Reservations.lockWithWallet(reservation_id))
   .permissions(IsOwnerOrStaff)
+  .subject("reservation", ({ instance }) => instance.reservation_id)
   .validate(refuseIfCancelled)
   .validate(({ instance, args }) => quoteFlightChange(instance, args))
   .service(
@@ -118,6 +121,7 @@ export class UpdateReservationBaggages extends ServiceSpec<UpdateReservationBagg
 })
   .instance(({ reservation_id }) => Reservations.lockWithWallet(reservation_id))
   .permissions(IsOwnerOrStaff)
+  .subject("reservation", ({ instance }) => instance.reservation_id)
   .validate(refuseIfCancelled)
   .validate(({ instance, args }) => quoteBagChange(instance, args))
   .service(
@@ -142,6 +146,7 @@ export class UpdateReservationPassengers extends ServiceSpec<UpdateReservationPa
 )
   .instance(({ reservation_id }) => Reservations.lock(reservation_id))
   .permissions(IsOwnerOrStaff)
+  .subject("reservation", ({ instance }) => instance.reservation_id)
   .validate(refuseIfCancelled)
   .validate(({ instance: { passengers }, args }) =>
     args.passengers.length === passengers.length
@@ -162,5 +167,6 @@ export class CancelReservation extends ServiceSpec<CancelReservation>()("cancel_
 })
   .instance(({ reservation_id }) => Reservations.lock(reservation_id))
   .permissions(IsOwnerOrStaff)
+  .subject("reservation", ({ instance }) => instance.reservation_id)
   .validate(refuseIfCancelled)
   .service(({ instance }) => Effect.as(Reservations.cancel(instance), instance.reservation_id), Reservations.find) {}

@@ -36,6 +36,7 @@ export class UpdateCustomer extends ServiceSpec<UpdateCustomer>()("update_custom
     Db.use(async (db) => (await db.select().from(customers).where(eq(customers.id, id)).for("update"))[0])
   )
   .permissions(IsStaff)
+  .subject("customer", ({ instance }) => instance.id)
   .validate(({ args }) =>
     Object.keys(args).every((key) => key === "id")
       ? ServiceValidationError.at([], "Give a name, an email or a phone.")

@@ -46,6 +46,7 @@ export class VoidInvoice extends ServiceSpec<VoidInvoice>()("void_invoice", {
 })
   .instance(({ id }) => lockInvoice(id))
   .permissions(IsStaff)
+  .subject("invoice", ({ instance }) => instance.id)
   .precondition({
     code: "not_open",
     reason: "Only an open invoice can be voided.",

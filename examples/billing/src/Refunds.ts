@@ -22,6 +22,7 @@ export class RefundInvoice extends ServiceSpec<RefundInvoice>()("refund_invoice"
 })
   .instance(({ id }) => lockInvoice(id))
   .permissions(IsStaff)
+  .subject("invoice", ({ instance }) => instance.id)
   .validate(({ args, instance: { cents, refundedCents } }) =>
     args.cents > cents - refundedCents
       ? ServiceValidationError.at(["cents"], `At most ${cents - refundedCents} can still be refunded.`)

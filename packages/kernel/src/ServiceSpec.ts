@@ -4,6 +4,7 @@ import type * as D from "./Declaration.ts"
 import type { KernelError } from "./Errors.ts"
 import type { IntentState } from "./Intent.ts"
 import { declare } from "./internal/declaration/builder.ts"
+import type { SubjectId } from "./AuditSubject.ts"
 import type { Outcome, Work } from "./internal/dispatch/outcome.ts"
 import type { ErrorClass } from "./internal/expected.ts"
 import type { PermissionCheck, RowInput } from "./Permission.ts"
@@ -79,6 +80,15 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who, Previews =
     /** Someone else must approve, even if the caller passes `by`. */
     readonly distinct?: boolean
   }): ServiceStage<T, Instance, R | R2 | R3, Who, Previews>
+
+  /**
+   * Names a row that the call is about, for its audit records. `created` gives the id of a new row, from what is
+   * presented. A spec may name several.
+   */
+  subject(
+    type: string,
+    id: ((input: RowInput<Instance, T["args"]>) => SubjectId) | { readonly created: (row: T["row"]) => SubjectId }
+  ): ServiceStage<T, Instance, R, Who, Previews>
 
   /** Opts in to previews: a rehearsal then shows the row before and after, or the new row where none is looked up. */
   preview<P extends Presenter.Any<unknown> = never>(

@@ -90,7 +90,7 @@ export interface BareSpec<out R = never> {
   readonly dispatcher: Effect.Effect<Pick<Dispatcher, "transactions" | "rollsBack">, never, R>
   readonly dispatch: (
     raw: unknown,
-    hooks: Pick<CallHooks, "gate" | "onChanges">
+    hooks: Pick<CallHooks, "gate" | "onChanges" | "onSubject">
   ) => Effect.Effect<Schema.Json, ToolError | ApprovalRequired, R | RunServices>
   readonly rehearse: (
     raw: unknown

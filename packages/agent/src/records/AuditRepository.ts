@@ -1,7 +1,7 @@
 import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
-import { Transport } from "#kernel"
+import { AuditSubject, Transport } from "#kernel"
 import { Owner } from "./Records.ts"
 import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
@@ -22,6 +22,8 @@ export class AuditRecord extends Schema.Opaque<AuditRecord>()(
     name: Schema.String,
     /** Decoded if the call reached its gate, or else as they were sent. Secrets are masked. */
     arguments: Schema.Json,
+    /** The rows that its spec says it is about. */
+    subjects: Schema.optionalKey(Schema.Array(AuditSubject)),
     /** The arguments were too large to keep whole. */
     truncated: Schema.optionalKey(Schema.Literal(true)),
     /** `ok`, `interrupted`, the error's code, or how an approval ended: `withdrawn` or `expired`. */
@@ -44,6 +46,8 @@ export interface AuditFilter {
   readonly outcome?: string | undefined
   readonly transport?: Transport | undefined
   readonly runId?: string | undefined
+  /** One of its subjects. */
+  readonly subject?: AuditSubject | undefined
   /** It has no index, so give `ownerId` and `since` with it. */
   readonly approvalId?: string | undefined
   /** At or after this time. */

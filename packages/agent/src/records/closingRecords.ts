@@ -21,7 +21,7 @@ const closing = (approval: Pick<Approval, "id" | "expiresAt">, now: number) => (
 })
 
 /** What a closing record repeats of the one that asked for the approval. */
-export type Opening = Pick<AuditRecord, "transport" | "ipAddress" | "name" | "arguments" | "truncated">
+export type Opening = Pick<AuditRecord, "transport" | "ipAddress" | "name" | "arguments" | "truncated" | "subjects">
 
 /** The record of an open approval that is closed now. A crash can lose the opening record of one outside a run. */
 export const closingRecord = (

@@ -24,6 +24,7 @@ const RecordOut = Schema.Struct({
     "callId",
     "name",
     "arguments",
+    "subjects",
     "truncated",
     "outcome",
     "replayed",
@@ -45,6 +46,9 @@ const filters = {
   outcome: Schema.String.annotate({ description: '"ok", or an error\'s code.' }),
   transport: AuditRecord.fields.transport,
   runId: Schema.String,
+  subject: Schema.String.annotate({ description: 'A row that the call was about, as in "reservation:4WQ150".' }).check(
+    Schema.isPattern(/^[^:]+:/, { message: 'Expected a type and an id, as in "reservation:4WQ150".' })
+  ),
   ...period
 }
 
@@ -59,12 +63,20 @@ export interface ListAudit {
   readonly _: unique symbol
 }
 
+const toSubject = (text: string) => ({ type: text.slice(0, text.indexOf(":")), id: text.slice(text.indexOf(":") + 1) })
+
 const declared = SelectorSpec<ListAudit>()("list_audit", {
   kind: "list",
   description: "Your tenant's audit records, newest first.",
   filters,
   presenter
-}).selector((filter) => pages(AgentStore.use(({ audit }) => audit.list(inMillis(filter)))))
+}).selector(({ subject, ...filter }) =>
+  pages(
+    AgentStore.use(({ audit }) =>
+      audit.list({ ...inMillis(filter), subject: subject === undefined ? undefined : toSubject(subject) })
+    )
+  )
+)
 
 /** Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only. */
 export const listAudit = <R = never>(

@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
+import type { AuditSubject } from "#kernel"
 import type { AuditRecord } from "../../records/AuditRepository.ts"
 import { orClosing } from "../../records/closingRecords.ts"
 import type { Approval } from "../../records/Records.ts"
@@ -8,6 +9,12 @@ import type { Repositories } from "../../records/Repositories.ts"
 // Anyone can cause a record, so its size must not be theirs to choose.
 const longestArguments = 16_384
 const longestText = 1000
+const longestId = 200
+
+const distinct = (subjects: ReadonlyArray<AuditSubject>): ReadonlyArray<AuditSubject> => {
+  const cut = subjects.map(({ type, id }) => ({ type, id: id.slice(0, longestId) }))
+  return [...new Map(cut.map((subject) => [`${subject.type}:${subject.id}`, subject])).values()]
+}
 
 const shortened = (args: Schema.Json): Schema.Json => {
   const text = JSON.stringify(args, (_, value) =>
@@ -20,6 +27,7 @@ const shortened = (args: Schema.Json): Schema.Json => {
 export interface Attempt extends Pick<AuditRecord, "id" | "owner" | "transport" | "name" | "arguments" | "outcome"> {
   readonly ipAddress: string | undefined
   readonly place: Pick<AuditRecord, "runId" | "agent" | "callId">
+  readonly subjects: ReadonlyArray<AuditSubject>
   readonly approval: Approval | undefined
   readonly startedAt: number | undefined
 }
@@ -37,6 +45,7 @@ export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord =>
     durationMillis: Math.max(0, createdAt - startedAt),
     createdAt,
     ...place,
+    ...(attempt.subjects.length > 0 && { subjects: distinct(attempt.subjects) }),
     ...(!fits && { truncated: true }),
     ...(ipAddress !== undefined && { ipAddress }),
     ...(approval && { approvalId: approval.id }),

@@ -88,6 +88,7 @@ export class Gate<A> {
         this.#isShared = this.#shares(connection)
         return Effect.andThen(this.#become({ _tag: "Started" }), this.#start())
       },
+      onSubject: (subject, isCreated) => this.#trail.about(subject, isCreated),
       onServed: this.#become({ _tag: "Written" }),
       beforeCommit: (result) => this.#finish(result)
     }

@@ -1,4 +1,5 @@
 import type * as Schema from "effect/Schema"
+import type { AuditSubject } from "#kernel"
 import type { AuditRecord } from "../../records/AuditRepository.ts"
 import type { Approval } from "../../records/Records.ts"
 import { type Attempt, auditRecord } from "./auditRecords.ts"
@@ -14,7 +15,7 @@ export interface TrailOptions extends Pick<Attempt, "owner" | "ipAddress" | "tra
 }
 
 /** A step of a plan that a call has applied. Its arguments are masked. */
-export type AppliedStep = Pick<Attempt, "place" | "name" | "arguments" | "approval">
+export type AppliedStep = Pick<Attempt, "place" | "name" | "arguments" | "subjects" | "approval">
 
 /** The audit records of one call: one for each time that a wrapper tries it. */
 export class Trail {
@@ -26,6 +27,9 @@ export class Trail {
   steps: ReadonlyArray<AppliedStep> = []
   readonly #call: TrailOptions
   readonly #earlier: Array<AuditRecord> = []
+  readonly #found: Array<AuditSubject> = []
+  /** The rows that were made since the call last came to its gate. */
+  #created: Array<AuditSubject> = []
   #id: string
   /** The decoded arguments, masked, once the call has reached its gate. */
   #decoded: Schema.Json | undefined
@@ -41,7 +45,9 @@ export class Trail {
   #record(outcome: string, step?: AppliedStep): AuditRecord {
     const { owner, ipAddress, transport, place, name, sent, mask, newId, now } = this.#call
     const { approval } = this
-    const what = step ?? { place, name, arguments: this.#decoded ?? mask?.(sent) ?? null, approval }
+    // Any other end has undone the creation.
+    const subjects = this.#found.concat(outcome === "ok" || outcome === "outcome_unknown" ? this.#created : [])
+    const what = step ?? { place, name, subjects, arguments: this.#decoded ?? mask?.(sent) ?? null, approval }
     const id = step ? newId() : this.#id
     return auditRecord({ id, owner, ipAddress, transport, outcome, startedAt: this.#startedAt, ...what }, now())
   }
@@ -58,6 +64,13 @@ export class Trail {
   /** Masking copies them, so the service cannot change its record. */
   reachedGate(decoded: Schema.JsonObject): void {
     this.#decoded = this.#call.mask?.(decoded)
+    this.#created = []
+  }
+
+  /** Notes a row that the call is about. */
+  about(subject: AuditSubject, isCreated: boolean): void {
+    const subjects = isCreated ? this.#created : this.#found
+    subjects.push(subject)
   }
 
   /** Marks a try as failed. That makes a record of its own only if another try follows. */

@@ -7,8 +7,12 @@ import type { Approval } from "../../records/Records.ts"
 import { currentOwner } from "../../records/Scoped.ts"
 import { copy } from "./jsonCopy.ts"
 
-const matches = (record: AuditRecord, { ownerId, since = -Infinity, until = Infinity, ...fields }: AuditFilter) =>
+const matches = (
+  record: AuditRecord,
+  { ownerId, subject, since = -Infinity, until = Infinity, ...fields }: AuditFilter
+) =>
   (ownerId === undefined || ownerId === record.owner.id) &&
+  (!subject || (record.subjects ?? []).some(({ type, id }) => type === subject.type && id === subject.id)) &&
   record.createdAt >= since &&
   record.createdAt < until &&
   Object.entries(fields).every(([name, value]) => value === undefined || value === record[name as keyof typeof fields])
@@ -33,7 +37,7 @@ export const makeMemoryAudit = (): MemoryAudit => {
     records.set(record.id, record)
     const key = keyOf(record.approvalId, record)
     if (record.outcome === "approval_required" && !openings.has(key))
-      openings.set(key, Struct.pick(record, ["transport", "ipAddress", "name", "arguments", "truncated"]))
+      openings.set(key, Struct.pick(record, ["transport", "ipAddress", "name", "arguments", "truncated", "subjects"]))
   }
   return {
     add,

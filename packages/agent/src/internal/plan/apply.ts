@@ -82,7 +82,8 @@ export const apply: (
     approved: ReadonlyArray<RehearsedCall>,
     confinements: ReadonlyArray<Context.Context<never>>
   ) {
-    const done = callsOf(yield* performSteps(session, steps, confinements))
+    const performed = yield* performSteps(session, steps, confinements)
+    const done = callsOf(performed)
     // Asking again would not help where the difference comes from a step that no rehearsal shows.
     if (!isAsRehearsed(approved, done)) return yield* Effect.fail(isAllShown ? new Stale() : entangled())
     const request = { arguments: Effect.succeed({}), fixed: [], needs: undefined }
@@ -90,6 +91,7 @@ export const apply: (
     hooks.trail.steps = done.map((call, index) => ({
       place: { runId: session.run.runId, agent: session.run.agent, callId: steps[index]!.id },
       name: call.tool,
+      subjects: performed[index]!.subjects,
       arguments: toolOf(call.tool).mask(call.arguments),
       approval: (call.needs ? approvalBy(call.tool) : approvalBy(applyPlan)) ?? granted.at(-1)
     }))

@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import type { ApprovalRequired, Transactions } from "effect-spec-agents"
 import { RunContext, type RunServices, type Tool, ToolError } from "effect-spec-agents/tools"
-import { type GateRequest, type KeptChange, type Rehearsal, rolledBack } from "#kernel"
+import { type AuditSubject, type GateRequest, type KeptChange, type Rehearsal, rolledBack } from "#kernel"
 import type { RehearsedCall } from "../../records/ApprovalPreview.ts"
 import { idempotencyKeyOf } from "../call/wrappers.ts"
 import { applyPlan } from "./steps.ts"
@@ -19,6 +19,7 @@ export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, RunServi
 export interface Replayed {
   readonly call: RehearsedCall
   readonly request: GateRequest
+  readonly subjects: ReadonlyArray<AuditSubject>
   /** Absent where a write without a preview was only taken to its gate. */
   readonly result: Schema.Json | undefined
 }
@@ -67,18 +68,25 @@ const isUnknown = (error: unknown): error is ToolError => error instanceof ToolE
 const perform = Effect.fnUntraced(function* ({ dispatch }: Tool.BareSpec, raw: Schema.Json) {
   let request!: GateRequest
   let changes: ReadonlyArray<KeptChange> = []
+  const subjects: Array<AuditSubject> = []
   const output = yield* dispatch(raw, {
+    onSubject: (subject) => subjects.push(subject),
     gate: (asked) => Effect.sync(() => Boolean((request = asked))),
     onChanges: (seen) => Effect.sync(() => void (changes = seen))
   })
-  return { request, changes, output }
+  return { request, changes, output, subjects }
 })
 
 /** Takes the calls in order, in the transaction under way. All but the last may be steps that have their result. */
 const replay = Effect.fnUntraced(function* (
   session: Session,
   calls: ReadonlyArray<ToolUse>,
-  take: (spec: Tool.BareSpec, raw: Schema.Json, tool: Tool.Tool, index: number) => Planned<Rehearsal<Schema.Json>>
+  take: (
+    spec: Tool.BareSpec,
+    raw: Schema.Json,
+    tool: Tool.Tool,
+    index: number
+  ) => Planned<Rehearsal<Schema.Json> & Partial<Pick<Replayed, "subjects">>>
 ) {
   const [replayed, values] = [[] as Array<Replayed>, new Map<string, Schema.Json>()]
   for (const [index, call] of calls.entries()) {
@@ -97,7 +105,8 @@ const replay = Effect.fnUntraced(function* (
         call.result && !isUnknown(error) ? refusedStep(index, call, error) : error
       )
     )
-    replayed.push({ call: yield* rehearsedCall(tool, step), request: step.request, result: step.output })
+    const { request, subjects = [], output: result } = step
+    replayed.push({ call: yield* rehearsedCall(tool, step), request, subjects, result })
     // Only what the model was given as a reference is one. Any other text stays text.
     const given = new Set(JSON.stringify(call.result?.value ?? null).match(/\$\d+\.[^"\\]+/g))
     for (const [name, value] of valuesOf(index + 1, step.output ?? null)) if (given.has(name)) values.set(name, value)

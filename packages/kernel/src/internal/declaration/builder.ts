@@ -103,6 +103,8 @@ const stages = (draft: Draft): object => {
     validate: (...more: Draft["validators"]) => next({ validators: [...draft.validators, ...more] }),
     precondition: (...more: Draft["preconditions"]) => next({ preconditions: [...draft.preconditions, ...more] }),
     approval: (...approvals: Array<NonNullable<Draft["approval"]>>) => next({ approval: sole("approval", approvals) }),
+    subject: (type: string, id: Draft["subjects"][number]["id"]) =>
+      next({ subjects: [...draft.subjects, { type, id }] }),
     preview: (preview: Draft["preview"] = {}) => next({ preview }),
     outside: ({ intent, ...outside }: NonNullable<Draft["outside"]> & { intent: NonNullable<Draft["service"]> }) =>
       build({ ...draft, service: intent, outside }),
@@ -115,5 +117,5 @@ export const declare = (family: "service" | "selector"): never =>
   (() => (name: string, options: Draft) => {
     reviewOptions(family, name, options)
     const kind = family === "service" ? "service" : options.kind
-    return stages({ ...options, name, kind, validators: [], preconditions: [] })
+    return stages({ ...options, name, kind, validators: [], preconditions: [], subjects: [] })
   }) as never

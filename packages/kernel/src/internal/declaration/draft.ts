@@ -6,6 +6,7 @@ import type { PermissionCheck, RowInput } from "../../Permission.ts"
 import type * as Presenter from "../../Presenter.ts"
 import type { ServerArguments } from "../../ServerArguments.ts"
 import type { Unrestricted } from "../../Unrestricted.ts"
+import type { SubjectId } from "../../AuditSubject.ts"
 import type { AppFailure } from "../dispatch/failures.ts"
 import type { Outcome, Work } from "../dispatch/outcome.ts"
 import type { ErrorClass } from "../expected.ts"
@@ -44,6 +45,10 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
     readonly when?: (subject: Subject) => Outcome<boolean, AppFailure>
     readonly distinct?: boolean
   }
+  readonly subjects: ReadonlyArray<{
+    readonly type: string
+    readonly id: ((input: Subject) => SubjectId) | { readonly created: (row: unknown) => SubjectId }
+  }>
   readonly preview?: { readonly presenter?: Presenter.Any; readonly ignore?: ReadonlyArray<string> }
   /** Of a spec that calls outside, this is the intent's write. */
   readonly service?: (subject: Subject) => Work<unknown, AppFailure>

@@ -27,6 +27,12 @@ function* problems(draft: Draft, parameters: Parameters): Generator<string> {
   if (draft.approval && (!isCheck(draft.approval.by) || draft.approval.by.needsInstance)) {
     yield "approval.by must look at the principal alone; make it with Permission.make, and ask about the row in approval.when."
   }
+  for (const { type, id } of draft.subjects) {
+    if (typeof type !== "string" || !/^[\w.-]{1,64}$/.test(type))
+      yield 'a subject\'s type must be a name of up to 64 characters, such as "reservation".'
+    if (typeof id !== "function" && typeof id?.created !== "function")
+      yield `the subject "${type}" has no id; give it a function, or { created } for a new row.`
+  }
   if (draft.bulk && draft.atomic === false) yield "a bulk service commits all or none; remove atomic: false."
   if (draft.outside) {
     const step = (["find", "state", "call", "settle", "refused"] as const).find((name) => !draft.outside![name])
@@ -92,6 +98,7 @@ const stages = [
   "validate",
   "precondition",
   "approval",
+  "subject",
   "preview",
   "outside",
   "service"

@@ -9,6 +9,7 @@ import { Principal } from "../../Principal.ts"
 import { Unrestricted } from "../../Unrestricted.ts"
 import type { Args, Draft, Subject } from "../declaration/draft.ts"
 import { isExpected } from "../expected.ts"
+import { tellFound } from "./auditSubjects.ts"
 import { ofItem } from "./bulk.ts"
 import { asking } from "./caller.ts"
 import type { Dispatch } from "./dispatch.ts"
@@ -138,18 +139,19 @@ export const requirePreconditions: (
 })
 
 /** Finds one item's row, and asks every check that needs it. */
-export const admitItem: (call: Dispatch, item: Item) => Effect.Effect<Subject, Failure> = Effect.fnUntraced(function* (
-  { draft, caller },
-  item
-) {
-  const { lookup, validators, preconditions } = draft
-  const instance = lookup && (yield* found(() => lookup(item.args, caller)))
-  yield* authorizeInstance(item, instance)
-  const subject = { principal: caller.principal, call: caller.call, args: item.args, instance }
-  if (validators.length > 0) yield* gatherIssues(validators, (validate) => attempt(() => validate(subject)))
-  if (preconditions.length > 0) yield* requirePreconditions(draft, subject)
-  return subject
-})
+export const admitItem: (call: Dispatch, item: Item) => Effect.Effect<Subject, Failure> = Effect.fnUntraced(
+  function* (call, item) {
+    const { draft, caller } = call
+    const { lookup, validators, preconditions } = draft
+    const instance = lookup && (yield* found(() => lookup(item.args, caller)))
+    const subject = { principal: caller.principal, call: caller.call, args: item.args, instance }
+    tellFound(call, subject)
+    yield* authorizeInstance(item, instance)
+    if (validators.length > 0) yield* gatherIssues(validators, (validate) => attempt(() => validate(subject)))
+    if (preconditions.length > 0) yield* requirePreconditions(draft, subject)
+    return subject
+  }
+)
 
 /** A selector narrows its own query, so a row that fails the check is a defect. */
 const admitPage = Effect.fnUntraced(function* (

@@ -1,6 +1,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { KernelError } from "../../Errors.ts"
+import type { AuditSubject } from "../../AuditSubject.ts"
 import type { KeptChange } from "./changes.ts"
 import type { Failure } from "./failures.ts"
 
@@ -27,6 +28,8 @@ export interface CallHooks<Output = Schema.JsonObject> {
   readonly onServed?: Effect.Effect<void> | undefined
   /** Given what the write did, where the spec has previews. To roll it back, fail. */
   readonly onChanges?: ((changes: ReadonlyArray<KeptChange>) => Effect.Effect<void, KernelError>) | undefined
+  /** Given each row that the spec names as a subject, when it is found or has been created. It may be given one twice. */
+  readonly onSubject?: ((subject: AuditSubject, isCreated: boolean) => void) | undefined
   /** Given the output, to store it beside the write. */
   readonly beforeCommit?: ((output: Output) => Effect.Effect<void>) | undefined
   /**

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { ApprovalRequired } from "../../Errors.ts"
 import type { Subject } from "../declaration/draft.ts"
+import { tellCreated } from "./auditSubjects.ts"
 import type { KeptChange } from "./changes.ts"
 import { admitItem, atItem, found } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
@@ -47,6 +48,7 @@ export const writeItems: <E>(
       rows.push(row)
       changes.push(change)
     } else rows.push(yield* atItem(draft, index, write))
+    tellCreated(call, rows.at(-1))
   }
   if (hooks.onChanges) yield* hooks.onChanges(changes)
   return { items: rows }

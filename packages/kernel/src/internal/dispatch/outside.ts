@@ -6,6 +6,7 @@ import { DeclarationError, PreconditionFailed } from "../../Errors.ts"
 import type { Args } from "../declaration/draft.ts"
 import { isExpected } from "../expected.ts"
 import { serverArgumentsFor } from "./arguments.ts"
+import { tellCreated } from "./auditSubjects.ts"
 import { maybe, type Permitted } from "./checks.ts"
 import type { Dispatch } from "./dispatch.ts"
 import { type AppFailure, type Failure, outcomeUnknown } from "./failures.ts"
@@ -100,6 +101,8 @@ export const earlierIntent = (
 ): Effect.Effect<AfterCommit | undefined, AppFailure> =>
   call.isRehearsal
     ? Effect.undefined
-    : Effect.flatMap(findIntent(call), (intent) =>
-        intent === undefined ? Effect.undefined : Effect.as(recordStart(call), callOutside(call, decoded, intent))
-      )
+    : Effect.flatMap(findIntent(call), (intent) => {
+        if (intent === undefined) return Effect.undefined
+        tellCreated(call, intent)
+        return Effect.as(recordStart(call), callOutside(call, decoded, intent))
+      })

@@ -1,9 +1,14 @@
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { AuditRecord } from "#agent"
+import type { AuditSubject } from "#kernel"
 import { fromText, toText } from "../query/columns.ts"
 import { reader } from "../query/reader.ts"
 import { insertIf } from "../query/statements.ts"
+
+/** A subject as the index holds it. No type has a colon, and no column's text a line break. */
+export const subjectKey = (tenant: string, { type, id }: AuditSubject): string =>
+  `${tenant}\n${toText(`${type}:${id}`)}`
 
 const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...body }: AuditRecord) => ({
   id: toText(id),
@@ -13,6 +18,7 @@ const auditRow = ({ id, owner, transport, runId, name, outcome, createdAt, ...bo
   run_id: runId === undefined ? null : toText(runId),
   name: toText(name),
   outcome: toText(outcome),
+  subject_keys: body.subjects?.map((subject) => subjectKey(toText(owner.tenantId), subject)) ?? null,
   body: JSON.stringify(body),
   created_at: createdAt
 })

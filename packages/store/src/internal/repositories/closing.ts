@@ -35,7 +35,7 @@ type ClosedRow = Pick<
 const toOpening = (text: string): Opening => {
   const [transport, name, body] = JSON.parse(text)
   const kept: Omit<Opening, "transport" | "name"> = JSON.parse(body)
-  return { ...Struct.pick(kept, ["ipAddress", "arguments", "truncated"]), transport, name: fromText(name) }
+  return { ...Struct.pick(kept, ["ipAddress", "arguments", "truncated", "subjects"]), transport, name: fromText(name) }
 }
 
 const toApproval = (row: ClosedRow) => ({

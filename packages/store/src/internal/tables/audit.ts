@@ -23,3 +23,10 @@ export const auditTables: ReadonlyArray<string> = [
   index("transport", "transport, "),
   `${index("run", "run_id, ")} where run_id is not null`
 ]
+
+/** The subjects themselves are in `body`. Without `fastupdate`, a search reads no list of pending entries. */
+export const auditSubjects: ReadonlyArray<string> = [
+  `alter table spec_agents_audit add subject_keys text[] collate "C"`,
+  `create index spec_agents_audit_subject on spec_agents_audit using gin (subject_keys)
+    with (fastupdate = off) where subject_keys is not null`
+]

@@ -2,7 +2,7 @@ import { maskAuditedNotes } from "./auditedNotes.ts"
 import { approvalEndings } from "./approvalEndings.ts"
 import { approvalTables } from "./approvals.ts"
 import { attachmentsTables } from "./attachments.ts"
-import { auditTables } from "./audit.ts"
+import { auditSubjects, auditTables } from "./audit.ts"
 import { conversationTables } from "./conversations.ts"
 import { keyTables } from "./keys.ts"
 import { notesTables } from "./notes.ts"
@@ -57,5 +57,6 @@ export const migrations: ReadonlyArray<Migration> = [
   { id: 3, name: "leases of workflow executions", additive: true, statements: [workflowLeases] },
   { id: 4, name: "notifications", additive: true, statements: outboxTables },
   { id: 5, name: "oversight", additive: true, statements: oversightIndexes },
-  { id: 6, name: "routines", additive: true, statements: [...routineTables, blockedExecutions] }
+  { id: 6, name: "routines", additive: true, statements: [...routineTables, blockedExecutions] },
+  { id: 7, name: "subjects of audit records", additive: true, statements: auditSubjects }
 ]
