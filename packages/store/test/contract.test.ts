@@ -400,6 +400,34 @@ describe.each(stores)("$name", (store) => {
       expect(yield* outcome(approvals.decide("pending", "approved", decision))).toBe("Conflict")
     })
 
+    rule("a run that waits for staff stays open at a prompt, and is claimed only between other runs", function* () {
+      const { approvals, commit, runs } = yield* started()
+      const asked = [approval("own"), approval("staff", { decider: "approver" })]
+      yield* commit({ state: state("awaiting_approval"), approvals: asked })
+      const { run: next } = yield* begin("next")
+      const open = yield* runs.open("chat")
+      expect(open.map(({ run, approvals }) => [run.id, statuses(approvals)])).toEqual([
+        ["run", ["withdrawn", "pending"]],
+        ["next", []]
+      ])
+      const claim = runs.claim({ id: "run", epoch: 1, leaseUntil: forever })
+      expect(yield* outcome(claim)).toBe("Conflict")
+      yield* Effect.andThen(runs.commit(next, { leaseUntil: 0 }), claim)
+      expect(yield* outcome(runs.commit(next, {}))).toBe("LeaseLost")
+      // Its worker may be using it.
+      expect((yield* approvals.retract("staff")).status).toBe("pending")
+    })
+
+    rule("open runs, results and withdrawals are their owner's alone", function* () {
+      const { approvals, commit, runs } = yield* started()
+      yield* commit({ message: message(2, { callId: "call" }), approvals: [approval("a")], leaseUntil: 0 })
+      const look = Effect.all([runs.open("chat"), runs.result("run", "call"), outcome(approvals.retract("a"))])
+      for (const asOther of [asColleague("grace"), asAda])
+        expect(yield* asOther(look)).toEqual([[], undefined, "NotFound"])
+      expect(yield* look).toMatchObject([[{ run: { id: "run" } }], { seq: 2 }, "ok"])
+      expect((yield* approvals.get("a")).status).toBe("withdrawn")
+    })
+
     rule("a result is found under its own run and call", function* () {
       const { commit, runs } = yield* started()
       yield* commit({ message: message(2, { callId: "call" }), state: state("completed") })
