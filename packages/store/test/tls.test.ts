@@ -47,6 +47,7 @@ describe.runIf(postgresBin)("on a server with TLS", () => {
     ["sslmode=verify-ca", untrusted],
     ["sslmode=verify-full&sslrootcert=@ca.crt", tls],
     ["sslmode=verify-full&sslrootcert=@ca.crt", misnamed, {}, "postgres@127.0.0.1"],
+    ["sslmode=verify-full&sslrootcert=@ca.crt&sslcrl=@revoked.crl", /certificate revoked/],
     ["sslmode=verify-full&ssl=true", untrusted],
     ["sslrootcert=system", untrusted],
     ["sslmode=require&channel_binding=require", untrusted],

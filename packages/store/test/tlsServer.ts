@@ -33,6 +33,11 @@ export const startTlsServer = async () => {
   await Promise.all([certify("ca", "ca"), certify("other", "other"), pg("initdb", "-D data -U postgres --no-sync")])
   await certify("server", "localhost", `${signed} -addext subjectAltName=DNS:localhost`)
   await certify("client", "client", signed)
+  Fs.writeFileSync(file("ca.cnf"), "[ca]\ndefault_ca = own\n[own]\ndatabase = revoked.txt\ndefault_md = sha256")
+  Fs.writeFileSync(file("revoked.txt"), "")
+  const asCa = "ca -config ca.cnf -cert ca.crt -keyfile ca.key"
+  await run("openssl", `${asCa} -revoke server.crt`)
+  await run("openssl", `${asCa} -gencrl -crldays 2 -out revoked.crl`)
   await run("openssl", "pkey -in client.key -out locked.key -aes256 -passout pass:sesame")
   Fs.writeFileSync(
     file("data/pg_hba.conf"),
