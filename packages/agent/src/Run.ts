@@ -45,6 +45,8 @@ export class Run extends Schema.Opaque<Run>()(
     /** The answer as JSON, where the run completed under an `outputSchema`. */
     output: Schema.optionalKey(Schema.Json),
     approvals: Schema.Array(PendingApproval),
+    /** Staff have the conversation, so the agent said no more. */
+    handedOver: Schema.optionalKey(Schema.Literal(true)),
     usage: Usage,
     error: Schema.optionalKey(RunFailure)
   })

@@ -9,7 +9,7 @@ export interface Options<A, W, R> extends OversightOptions<R> {
   readonly workflows?: ReadonlyArray<W>
 }
 
-/** The routes under `/oversight`, by which overseers read their tenant's conversations, runs and executions. */
+/** The routes under `/oversight`, by which overseers read their tenant's conversations, runs and executions, and step in. */
 export const layer = <A extends Agent.Any, W extends Workflow.Any = never, R = never>({
   agents,
   workflows = [],
@@ -26,6 +26,9 @@ export const layer = <A extends Agent.Any, W extends Workflow.Any = never, R = n
     "/oversight/conversations": specs.ListConversations,
     "/oversight/conversations/:ownerId/:id": specs.GetConversation,
     "/oversight/conversations/:ownerId/:id/messages": specs.ListMessages,
+    "/oversight/conversations/:ownerId/:id/hand-over": specs.HandOver,
+    "/oversight/conversations/:ownerId/:id/replies": specs.Reply,
+    "/oversight/conversations/:ownerId/:id/hand-back": specs.HandBack,
     "/oversight/runs": specs.ListRuns,
     "/oversight/runs/:id": specs.GetRun,
     ...(workflows.length > 0 && {

@@ -24,6 +24,7 @@ import { callSpec, callWithQuery } from "./internal/callSpec.ts"
 import { eventStream, json, noMoreEvents } from "./internal/responses.ts"
 import { lastEventId, noBody, param } from "./internal/routes.ts"
 import { cutOff, ifCutOff } from "./internal/stopping.ts"
+import { staffEvents } from "./internal/thread/staff.ts"
 
 const StartBody = Arguments.make(
   "start a run",
@@ -109,6 +110,11 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   yield* add("POST", "/approvals/:id/withdraw", Effect.andThen(noBody, callSpec(WithdrawApproval, {})))
   yield* add("GET", "/conversations", callWithQuery(ListConversations))
   yield* add("GET", "/conversations/:id/messages", callWithQuery(ListMessages))
+  yield* add(
+    "GET",
+    "/conversations/:id/events",
+    Effect.flatMap(Effect.zipWith(id, lastEventId, staffEvents), eventStream)
+  )
   yield* add("DELETE", "/conversations/:id", callSpec(DeleteConversation, {}))
 })
 

@@ -85,8 +85,17 @@ export const endNotices = (
 export const commitNotices = (
   owner: Owner,
   runId: string,
-  { approvals = [], state }: { readonly approvals?: ReadonlyArray<Approval>; readonly state?: RunState }
+  {
+    approvals = [],
+    state,
+    notices = []
+  }: {
+    readonly approvals?: ReadonlyArray<Approval>
+    readonly state?: RunState
+    readonly notices?: ReadonlyArray<Notice>
+  }
 ): Array<Notice> => [
+  ...notices,
   ...approvals
     .filter(({ status }) => status === "pending")
     .map((approval) => approvalNotice("requested", { ...approval, owner, runId })),

@@ -1,13 +1,10 @@
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
-import type { NotFound, PageSource } from "effect-spec-agents"
+import type { Conflict, NotFound, PageSource } from "effect-spec-agents"
 import type { RunStatus } from "../Run.ts"
-import { Conversation, RunRecord, type StoredMessage } from "./Records.ts"
+import type { Interjection } from "./handOverMarks.ts"
+import { Conversation, ConversationStatus, RunRecord, type StoredMessage } from "./Records.ts"
 import type { Scoped, StoreError } from "./Scoped.ts"
-
-/** Who answers a conversation's prompts. */
-export const ConversationStatus = Schema.Literals(["with_agent", "handed_over"])
-export type ConversationStatus = typeof ConversationStatus.Type
 
 export class OverseenConversation extends Schema.Opaque<OverseenConversation>()(
   Schema.Struct({
@@ -45,6 +42,15 @@ export interface OversightRepository {
   ) => Scoped<PageSource<OverseenConversation, StoreError>>
   /** The principal's own, since a chat client chooses the id and two owners may have the same. */
   readonly conversation: (id: string) => Scoped<OverseenConversation, NotFound>
+  /**
+   * Appends to the principal's own conversation, if its status is `from`, and changes that as the message `becomes`.
+   * The message gets the `runId` of the one before it. `Conflict` while a worker holds a run of it, or it is empty.
+   */
+  readonly interject: (
+    id: string,
+    from: ConversationStatus,
+    what: Interjection
+  ) => Scoped<StoredMessage | undefined, NotFound | Conflict>
   /** By `createdAt`, newest first. */
   readonly runs: (
     filter: OversightFilter<RunStatus> & { readonly conversationId?: string | undefined }

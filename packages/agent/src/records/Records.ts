@@ -2,7 +2,7 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import { Usage } from "effect-spec-agents/tools"
 import { RehearsedCall } from "./ApprovalPreview.ts"
-import { RunFailure, RunStatus } from "../Run.ts"
+import { Run, RunFailure, RunStatus } from "../Run.ts"
 import { MessageMarks } from "./MessageMarks.ts"
 import { SecretPaths } from "./SecretPaths.ts"
 import { Time } from "./Time.ts"
@@ -17,6 +17,10 @@ export class Owner extends Schema.Opaque<Owner>()(
   })
 ) {}
 
+/** Who answers a conversation's prompts. */
+export const ConversationStatus = Schema.Literals(["with_agent", "handed_over"])
+export type ConversationStatus = typeof ConversationStatus.Type
+
 export class Conversation extends Schema.Opaque<Conversation>()(
   Schema.Struct({
     id: Schema.String,
@@ -24,7 +28,7 @@ export class Conversation extends Schema.Opaque<Conversation>()(
     agent: Schema.String,
     metadata: Schema.JsonObject,
     createdAt: Time,
-    /** When its newest run began. */
+    /** When its newest run began, or staff last wrote in it. */
     updatedAt: Time
   })
 ) {}
@@ -40,6 +44,10 @@ export class StoredMessage extends Schema.Opaque<StoredMessage>()(
     message: Message,
     /** On a reply: who made it, so that its reasoning goes back to nobody else. */
     provider: Schema.optionalKey(Schema.String),
+    /** On what a member of staff wrote or did: their id. */
+    author: Schema.optionalKey(Schema.String),
+    /** On a note, whose role is `system`: the conversation's status from here on. */
+    becomes: Schema.optionalKey(ConversationStatus),
     /** On a tool result: the call that it answers. A conversation holds one result per call. */
     callId: Schema.optionalKey(Schema.String),
     /** On a tool result: what the model should know beside it. */
@@ -73,6 +81,7 @@ export class RunState extends Schema.Opaque<RunState>()(
     /** How much of `usage` is each sub-run's, by its id. */
     subRuns: Schema.optionalKey(Schema.Record(Schema.String, Usage)),
     error: Schema.optionalKey(RunFailure),
+    handedOver: Run.fields.handedOver,
     /** How often it was resumed after a crash with this many tool results. */
     crashes: Schema.optionalKey(Schema.Struct({ tries: Schema.Int, progress: Schema.Int }))
   })

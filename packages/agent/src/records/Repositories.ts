@@ -18,6 +18,7 @@ import type { Scoped, StoreError } from "./Scoped.ts"
 import type { Spend, SpendRepository } from "./SpendRepository.ts"
 import type { AttachmentRepository } from "./AttachmentRepository.ts"
 import type { NoteRepository } from "./NoteRepository.ts"
+import type { Notice } from "./Notice.ts"
 import type { OfferRepository } from "./OfferRepository.ts"
 import type { RoutineRepository } from "./RoutineRepository.ts"
 import type { OutboxRepository } from "./OutboxRepository.ts"
@@ -84,7 +85,7 @@ export interface RunChange {
   /** One that ends the run withdraws its `pending` and `approved` approvals, and cancels its sub-runs. */
   readonly state?: RunState
   readonly step?: Step
-  /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. */
+  /** A second message with one `seq`, or a second result of one call, fails with `StoreError`. It sets the status that it `becomes`. */
   readonly message?: StoredMessage
   /** A call whose effects a rollback would not undo is about to run. Saying so twice is harmless. */
   readonly started?: string
@@ -94,6 +95,8 @@ export interface RunChange {
   /** In rising order of id, all past `lastEventId`. */
   readonly events?: ReadonlyArray<RunEvent>
   readonly audit?: ReadonlyArray<AuditRecord>
+  /** Beside those that its approvals and its state cause. */
+  readonly notices?: ReadonlyArray<Notice>
   /** Model calls that no budget covers, in the order made. */
   readonly spend?: ReadonlyArray<Spend>
 }

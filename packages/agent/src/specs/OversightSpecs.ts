@@ -15,12 +15,21 @@ import type * as Agent from "../Agent.ts"
 import { AgentStore } from "../AgentStore.ts"
 import { type ApprovableAgent, withSubAgents } from "../internal/blueprint/subAgents.ts"
 import { readingOf } from "../internal/oversight/reading.ts"
-import { ConversationStatus, type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
-import { Approval, type StoredMessage } from "../records/Records.ts"
+import { type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
+import { Approval, ConversationStatus, type StoredMessage } from "../records/Records.ts"
 import { asOwner } from "../records/Scoped.ts"
 import { RunStatus } from "../Run.ts"
+import { type HandOverSpecs, handOverSpecs } from "./handOverSpecs.ts"
 import { MessageOut } from "./messageOut.ts"
-import { type DeclaredBy, inMillis, orInternal, pages, period } from "./storeSpecs.ts"
+import {
+  type DeclaredBy,
+  inMillis,
+  orInternal,
+  type Oversight,
+  ownersConversation,
+  pages,
+  period
+} from "./storeSpecs.ts"
 
 /** Who may read other people's conversations, runs and executions, in their own tenant. */
 export type OversightPermission<R> = PermissionCheck<unknown, unknown, KernelError, R>
@@ -30,11 +39,6 @@ export interface OversightOptions<R> {
   readonly permission: OversightPermission<R>
   /** The tools whose results they are shown, less the fields that they may not see. None unless set. */
   readonly results?: ReadonlyArray<string> | undefined
-}
-
-/** The specs that `overseeConversations` makes. */
-export interface Oversight<Name extends string> {
-  readonly _: Name
 }
 
 const ConversationOut = Presenter.make(
@@ -82,8 +86,6 @@ const RunDetailOut = Presenter.make(
 )
 
 const filters = { ownerId: Schema.String, agent: Schema.String, ...period }
-// A chat client chooses a conversation's id, so two owners may have the same.
-const ownersConversation = { ownerId: Schema.String, id: Schema.String }
 
 const conversations = SelectorSpec<Oversight<"conversations">>()("oversee_conversations", {
   kind: "list",
@@ -141,8 +143,8 @@ const messages = (agents: ReadonlyArray<ApprovableAgent<never>>, results: Readon
 
 type Built<Stage, R> = Declaration.Built<DeclaredBy<Stage>, unknown, AgentStore | R, CurrentPrincipal>
 
-/** The specs by which overseers read. Each call of one is audited. */
-export interface OversightSpecs<R, ToolNeeds> {
+/** The specs by which overseers read and step in. Each call of one is audited. */
+export interface OversightSpecs<R, ToolNeeds> extends HandOverSpecs<R> {
   readonly ListConversations: Built<typeof conversations, R>
   readonly GetConversation: Built<typeof conversation, R>
   readonly ListMessages: Built<ReturnType<typeof messages>, R | ToolNeeds>
@@ -170,6 +172,7 @@ export const overseeConversations = <const Agents extends ReadonlyArray<Agent.An
     GetConversation: conversation.permissions(permission),
     ListMessages: messages(known, results).permissions(permission),
     ListRuns: runs.permissions(permission),
-    GetRun: run.permissions(permission)
+    GetRun: run.permissions(permission),
+    ...handOverSpecs(permission)
   }
 }

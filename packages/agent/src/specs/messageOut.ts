@@ -1,9 +1,10 @@
 import type * as Prompt from "effect/ai/Prompt"
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { Presenter } from "effect-spec-agents"
 import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
 import { partsOf } from "../internal/conversation/transcript.ts"
-import type { StoredMessage } from "../records/Records.ts"
+import { ConversationStatus, type StoredMessage } from "../records/Records.ts"
 
 /** A message, with the parts that its reader may see where those are not all. */
 export type ShownMessage = StoredMessage & { readonly parts?: ReadonlyArray<Prompt.PartEncoded> }
@@ -35,13 +36,18 @@ export const MessageOut = Presenter.make(
     seq: Schema.Int,
     runId: Schema.String,
     role: Schema.Literals(["system", "user", "assistant", "tool"]),
+    author: Schema.optionalKey(Schema.String.annotate({ description: "The member of staff who wrote or did it." })),
+    becomes: Schema.optionalKey(
+      ConversationStatus.annotate({ description: "The conversation's status from here on." })
+    ),
     content: Schema.Array(Part),
     createdAt: Schema.Date
   }),
-  ({ seq, runId, message, editedArguments, parts = partsOf(message), createdAt }: ShownMessage) => ({
+  ({ seq, runId, message, editedArguments, parts = partsOf(message), createdAt, ...rest }: ShownMessage) => ({
     seq,
     runId,
     role: message.role,
+    ...Struct.pick(rest, ["author", "becomes"]),
     content: parts.map((part) =>
       part.type === "file"
         ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }

@@ -52,3 +52,11 @@ export const inMillis = <Filter extends { readonly since?: Date; readonly until?
   since: since?.getTime(),
   until: until?.getTime()
 })
+
+/** The specs that overseers call. */
+export interface Oversight<Name extends string> {
+  readonly _: Name
+}
+
+// A chat client chooses a conversation's id, so two owners may have the same.
+export const ownersConversation = { ownerId: Schema.String, id: Schema.String }

@@ -124,6 +124,16 @@ const messagesOf = (turn: Turn, isOwn: boolean, visible: Visible): ReadonlyArray
   return [Prompt.assistantMessage({ content }), Prompt.toolMessage({ content: results })]
 }
 
+/** People need not take turns, but some providers refuse two messages in a row from one side. */
+const joined = (messages: ReadonlyArray<Prompt.Message>): ReadonlyArray<Prompt.Message> => {
+  const [one, other, ...rest] = messages
+  if (one?.role === "user" && other?.role === "user")
+    return [Prompt.userMessage({ content: [...one.content, ...other.content] }), ...rest]
+  if (one?.role === "assistant" && other?.role === "assistant")
+    return [Prompt.assistantMessage({ content: [...one.content, ...other.content] }), ...rest]
+  return messages
+}
+
 // It is made of what users and tools said, so it does not get the authority of the instructions.
 const openingOf = ({ summary, prompt }: Transcript, visible: Visible): Array<Prompt.Message> =>
   summary
@@ -152,7 +162,11 @@ export const makeHistory = (
     const settled = known.get(provider)!
     const isOpen = last.calls.some((call) => !call.result && !call.isDeferred)
     const end = turns.length - (isOpen ? 1 : 0)
-    while (settled.to < end) settled.messages.push(...convert(turns[settled.to++]!))
+    while (settled.to < end) {
+      const turn = turns[settled.to++]!
+      const messages = convert(turn)
+      settled.messages.push(...(turn.isWithStaff ? joined([...settled.messages.splice(-1), ...messages]) : messages))
+    }
     return settled.messages.concat(isOpen ? convert(last).slice(0, 1) : [])
   }
 }

@@ -1,10 +1,11 @@
 import type * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import { invoke } from "#kernel"
+import { isStaffReply } from "../../records/handOverMarks.ts"
 import { RunError } from "../../RunError.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { Session } from "../run/session.ts"
-import { partsOf, type Turn } from "./transcript.ts"
+import { partsOf, textOf, type Turn } from "./transcript.ts"
 
 // What capabilities make of users' prompts, before a history or a summary is built from them.
 
@@ -13,8 +14,11 @@ const leftOut = "[This message was refused, and is left out.]"
 /** A turn's parts, as a model may see them. */
 export const visibleParts = (
   { capabilities }: Blueprint,
-  { stored: { message }, isRefused }: Turn
+  { stored, isRefused }: Turn
 ): ReadonlyArray<Prompt.PartEncoded> => {
+  const { message } = stored
+  // It stays on the assistant's side, where no user can forge it.
+  if (isStaffReply(stored)) return [{ type: "text", text: `[A member of staff wrote:] ${textOf(message)}` }]
   if (message.role !== "user") return partsOf(message)
   if (isRefused) return [{ type: "text", text: leftOut }]
   const redact = (text: string) => capabilities.reduce((text, { redactPrompt }) => redactPrompt?.(text) ?? text, text)

@@ -26,11 +26,15 @@ export interface Turn {
   readonly stored: StoredMessage
   readonly calls: ReadonlyArray<ToolUse>
   isRefused?: boolean
+  /** It changes who has the conversation, or was said while staff had it. */
+  isWithStaff?: boolean
   /** The deferred call that it answers. */
   readonly answers?: Pick<ToolUse, "id" | "name"> & { readonly result: ToolResult }
   /** How often in a row, up to here, one call or one round of calls got the same result with nothing said between. */
   repeats: number
 }
+
+export const handOverTool = "hand_over"
 
 export const failure = (code: string, message: string, more?: Schema.JsonObject): ToolResult => ({
   value: { error: { code, message, ...more } },
@@ -100,6 +104,10 @@ export class Transcript {
   readonly reasoningFrom: Map<string | undefined, number> = new Map()
   /** Whether any prompt has a file. */
   hasFiles = false
+  /** Whether staff have the conversation. No summary is made meanwhile, so the mark that says so is always loaded. */
+  isHandedOver = false
+  /** Whether the model has called for a hand-over since the last change of hands. */
+  asksForStaff = false
   readonly #calls = new Map<string, ToolUse>()
   /** The calls that have failed since the run that wrote last began or came back. */
   #failed: Array<ToolUse> = []
@@ -184,6 +192,10 @@ export class Transcript {
       .map(({ id, name, params }): ToolUse => ({ id, name, params: params as Schema.Json, started: false }))
     for (const call of calls) this.#calls.set(call.id, call)
     if (stored.message.role === "user") this.hasFiles ||= parts.some(({ type }) => type === "file")
+    if (stored.becomes) {
+      this.isHandedOver = stored.becomes === "handed_over"
+      this.asksForStaff = false
+    }
     this.#add({ stored, calls, repeats: 1 })
   }
 
@@ -194,6 +206,7 @@ export class Transcript {
     this.#calls.set(id, call)
     call.result = result
     if (isFailure) this.#failed.push(call)
+    else if (name === handOverTool) this.asksForStaff = true
     if (call.isDeferred) this.#add({ stored, calls: [], answers: { id, name, result }, repeats: 1 })
     else if (this.last.calls.includes(call)) this.#countRepeats()
     else this.revisions++
@@ -201,6 +214,7 @@ export class Transcript {
 
   #add(turn: Turn): void {
     const { stored, calls } = turn
+    if (this.isHandedOver || stored.becomes) turn.isWithStaff = true
     this.turns.push(turn)
     this.#counted = 0
     if (calls.length === 0 || textOf(stored.message).trim() !== "")

@@ -22,6 +22,7 @@ export const newConversation = (
 ): ConversationEntry => ({
   record: { id, agent, metadata: copy(metadata), createdAt: now, updatedAt: now },
   isListed,
+  status: "with_agent",
   neededFrom: 1,
   messages: [],
   results: new Map(),

@@ -1,12 +1,27 @@
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
+import type { Conflict } from "effect-spec-agents"
+import { conversationIsEmpty, handOverNotices } from "../../records/handOverMarks.ts"
+import { whose } from "../../records/Notice.ts"
 import type {
   OverseenConversation,
   OverseenRun,
   OversightFilter,
   OversightRepository
 } from "../../records/OversightRepository.ts"
-import { type ConversationEntry, find, type MemoryState, messagesFrom, page, withSubRuns } from "./state.ts"
+import type { StoredMessage } from "../../records/Records.ts"
+import { conversationIsBusy } from "../process/heldHere.ts"
+import type { Logs } from "./closing.ts"
+import {
+  type ConversationEntry,
+  find,
+  isHeld,
+  type MemoryState,
+  messagesFrom,
+  page,
+  shutOut,
+  withSubRuns
+} from "./state.ts"
 
 type Listed = OverseenConversation | OverseenRun
 
@@ -26,10 +41,10 @@ const matching = <A extends Listed>(
       .toSorted((a, b) => timeOf(b) - timeOf(a))
   )
 
-const overseen = (ownerId: string, { record, isListed }: ConversationEntry): OverseenConversation => ({
+const overseen = (ownerId: string, { record, status, isListed }: ConversationEntry): OverseenConversation => ({
   ...Struct.omit(record, ["metadata"]),
   ownerId,
-  status: "with_agent",
+  status,
   isListed
 })
 
@@ -38,7 +53,7 @@ const withBranches = (root: ConversationEntry): ReadonlyArray<ConversationEntry>
   ...root.runs.flatMap(withSubRuns).flatMap(({ branches }) => branches)
 ]
 
-export const makeMemoryOversight = ({ scoped, tenants }: MemoryState): OversightRepository => {
+export const makeMemoryOversight = ({ scoped, tenants }: MemoryState, { outbox }: Logs): OversightRepository => {
   const owners = scoped(({ owner }) => Effect.succeed([...tenants.get(owner.tenantId)!.owners]))
   const listed = Effect.map(owners, (all) =>
     all.flatMap(([ownerId, { conversations }]) =>
@@ -59,6 +74,23 @@ export const makeMemoryOversight = ({ scoped, tenants }: MemoryState): Oversight
     conversation: (id) =>
       scoped(({ conversations, owner }) =>
         find(conversations, id, "conversation", (entry) => Effect.succeed(overseen(owner.id, entry)))
+      ),
+    interject: (id, from, what) =>
+      scoped(({ conversations, owner, now }) =>
+        find(conversations, id, "conversation", (entry): Effect.Effect<StoredMessage | undefined, Conflict> => {
+          const last = entry.messages.at(-1)
+          if (entry.status !== from) return Effect.undefined
+          if (entry.runs.some(({ record }) => isHeld(record, now))) return Effect.fail(conversationIsBusy())
+          if (!last) return Effect.fail(conversationIsEmpty())
+          for (const run of entry.runs) shutOut(run)
+          const stored = { ...what, seq: last.seq + 1, runId: last.runId, createdAt: now }
+          entry.messages.push(stored)
+          entry.status = what.becomes ?? from
+          entry.record = { ...entry.record, updatedAt: now }
+          const about = { ...whose(owner), agent: entry.record.agent, conversationId: id }
+          for (const notice of handOverNotices(what, about)) outbox.add(notice, now)
+          return Effect.succeed(stored)
+        })
       ),
     runs: (filter) => Effect.map(runs, (all) => matching(all, ({ createdAt }) => createdAt, filter)),
     run: (id) =>

@@ -33,7 +33,7 @@ export const makeMemoryRepositories = (): Repositories => {
     },
     runs: makeMemoryRuns(state, keys, logs, spend),
     approvals: makeMemoryApprovals(state, logs),
-    oversight: makeMemoryOversight(state),
+    oversight: makeMemoryOversight(state, logs),
     offers: makeMemoryOffers(),
     keys: keys.repository,
     notes: makeMemoryNotes(),

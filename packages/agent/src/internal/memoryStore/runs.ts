@@ -31,6 +31,7 @@ import {
   recordOf,
   records,
   type RunEntry,
+  shutOut,
   type View,
   withSubRuns
 } from "./state.ts"
@@ -62,11 +63,6 @@ const unsettled = (root: RunEntry) =>
 
 const openRuns = (conversation: ConversationEntry | undefined) =>
   conversation?.runs.filter(({ record }) => isOpen(record)) ?? []
-
-/** A worker that was taken for dead may wake. */
-const shutOut = (run: RunEntry): void => {
-  if (run.record.status === "running") run.record = { ...run.record, epoch: run.record.epoch + 1 }
-}
 
 const makeWay = (logs: Logs, run: RunEntry, now: number): void => {
   const approvals = unsettled(run)
@@ -109,6 +105,7 @@ const apply = (view: View, run: RunEntry, change: RunChange): void => {
   run.record = { ...before, ...state, leaseUntil, lastEventId }
   if (step) run.steps.set(step.index, step)
   if (message) run.conversation.messages[message.seq] = message
+  if (message?.becomes) run.conversation.status = message.becomes
   if (message?.neededFrom !== undefined) run.conversation.neededFrom = message.neededFrom
   if (message?.callId !== undefined) run.conversation.results.set(message.callId, message)
   if (started !== undefined) run.conversation.started.add(started)

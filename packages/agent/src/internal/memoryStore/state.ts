@@ -1,7 +1,15 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { NotFound, type PageSource } from "effect-spec-agents"
-import type { Approval, Conversation, Owner, RunRecord, Step, StoredMessage } from "../../records/Records.ts"
+import type {
+  Approval,
+  Conversation,
+  ConversationStatus,
+  Owner,
+  RunRecord,
+  Step,
+  StoredMessage
+} from "../../records/Records.ts"
 import { currentOwner, type Scoped, StoreError } from "../../records/Scoped.ts"
 import type { RunEvent } from "../../RunEvent.ts"
 
@@ -16,6 +24,7 @@ export interface ConversationEntry {
   readonly started: Set<string>
   readonly runs: Array<RunEntry>
   readonly isListed: boolean
+  status: ConversationStatus
   /** That of its newest summary. */
   neededFrom: number
 }
@@ -89,6 +98,11 @@ export const isOpen = ({ status }: RunRecord): boolean =>
 
 export const isHeld = ({ status, leaseUntil }: RunRecord, now: number): boolean =>
   status === "running" && leaseUntil > now
+
+/** A worker that was taken for dead may wake. */
+export const shutOut = (run: RunEntry): void => {
+  if (run.record.status === "running") run.record = { ...run.record, epoch: run.record.epoch + 1 }
+}
 
 export const messagesFrom = ({ messages }: ConversationEntry, seq: number): Array<StoredMessage> =>
   messages.slice(seq).filter(Boolean)

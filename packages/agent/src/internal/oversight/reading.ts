@@ -91,7 +91,7 @@ export const readingOf: <R>(
       switch (part.type) {
         case "text": {
           // A summary is made of results, and so is what agents and workflows say to one another.
-          const isSaid = conversation.isListed && stored.message.role !== "system"
+          const isSaid = conversation.isListed && (stored.message.role !== "system" || stored.becomes !== undefined)
           return [{ type: "text", text: isSaid ? unquote.text(part.text) : withheld }]
         }
         case "file":

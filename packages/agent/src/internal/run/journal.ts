@@ -32,12 +32,13 @@ export interface Entry {
   readonly useApproval?: string | undefined
   readonly events?: ReadonlyArray<RunEventBody>
   readonly audit?: ReadonlyArray<AuditRecord>
+  readonly notices?: RunChange["notices"]
   /** Gives the run up, for any worker to resume. */
   readonly release?: boolean
 }
 
 const stateOf = (run: RunState): RunState =>
-  Struct.pick(run, ["status", "text", "output", "usage", "subRuns", "error", "crashes"])
+  Struct.pick(run, ["status", "text", "output", "usage", "subRuns", "error", "handedOver", "crashes"])
 
 /**
  * A worker's copy of its run, and its only way to change the stored one. The copy changes only after the store has,
@@ -180,7 +181,7 @@ export class Journal {
 
   /** The change that stores an entry, and what brings this copy up to date afterwards. */
   #prepare(entry: Entry, createdAt: number): readonly [change: RunChange, apply: () => void] {
-    const { message, step, useApproval, approvals, audit } = entry
+    const { message, step, useApproval, approvals, audit, notices } = entry
     const saved = this.#unsaved.length
     const events = [...this.#unsaved, ...(entry.events ?? []).map((body) => this.#numbered(body))]
     const change: RunChange = {
@@ -189,6 +190,7 @@ export class Journal {
       ...(step && { step: { index: this.nextStep, createdAt, ...step } }),
       ...(approvals && { approvals }),
       ...(audit && { audit }),
+      ...(notices && { notices }),
       ...(useApproval && { useApproval })
     }
     const apply = () => {

@@ -4,6 +4,7 @@ import { RunError } from "../../RunError.ts"
 import { conclude } from "./conclusion.ts"
 import { underBudgets } from "../budget/metering.ts"
 import { callModel } from "../model/modelCall.ts"
+import { heedHandOver, staySilent } from "./handOver.ts"
 import { judgePrompts } from "../conversation/prompts.ts"
 import { noteOtherRuns, retakeTurn } from "./otherRuns.ts"
 import type { Session } from "./session.ts"
@@ -79,12 +80,14 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
   let rounds = 0
   yield* judgePrompts(session)
   yield* noteOtherRuns(session)
+  yield* heedHandOver(session)
   yield* stopIfStuck(session)
   while (true) {
     const open = journal.transcript.openCallsOf(journal.run.id)
     if (open.length > 0) {
       if (rounds++ === (agent.maxToolIterations ?? 10)) return end("step_limit")
       yield* runRound(session, open)
+      yield* heedHandOver(session)
       if (asking.length > 0) return end("awaiting_approval")
       continue
     }
@@ -97,6 +100,7 @@ const loop = Effect.fnUntraced(function* (session: Session): Effect.fn.Return<Ru
       case "pause":
         return end("truncated")
       default:
+        if (journal.transcript.isHandedOver) return yield* staySilent(session)
         yield* retakeTurn(session)
         yield* callModel(session)
     }

@@ -36,11 +36,11 @@ export const noteOtherRuns: (session: Session) => Effect.Effect<void> = Effect.f
     yield* journal.commit({ message: { message: { role: "system", content: stillWaiting }, defers } })
 })
 
-/** A history may not end with a reply, as it does where another run has had the last word. */
+/** A history may not end with a reply, as it does where another run or staff have had the last word. */
 export const retakeTurn = ({ journal }: Session): Effect.Effect<void> => {
   const { stored } = journal.transcript.last
   const isOthersReply = stored.runId !== journal.run.id && stored.message.role === "assistant"
-  return isOthersReply
+  return isOthersReply || stored.becomes
     ? journal.commit({ message: { message: { role: "assistant", content: [] }, note: goOn } })
     : Effect.void
 }

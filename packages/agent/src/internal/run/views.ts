@@ -21,7 +21,7 @@ export const toPendingApproval = (approval: Approval): PendingApproval => ({
 })
 
 export const toRun = (
-  { id, conversationId, status, text, output, usage, error }: RunRecord,
+  { id, conversationId, status, text, output, handedOver, usage, error }: RunRecord,
   approvals: ReadonlyArray<Approval> = [],
   now: number = 0
 ): Run => ({
@@ -34,6 +34,7 @@ export const toRun = (
     status === "awaiting_approval"
       ? approvals.filter((approval) => isPending(approval, now)).map(toPendingApproval)
       : [],
+  ...(handedOver && { handedOver }),
   usage,
   ...(error && { error })
 })

@@ -1,6 +1,7 @@
 import type { Event, Interrupt, Message, ToolCall } from "effect/ai/AgUiSchema"
 import type { Run, RunEvent } from "effect-spec-agents/agent"
 import { noResult } from "../thread/runs.ts"
+import { staffPrefix, type StaffReply } from "../thread/staff.ts"
 import type { Input, Posted } from "./input.ts"
 
 interface Draft {
@@ -32,7 +33,26 @@ export class Translation {
     this.#step = {}
     this.#answered.clear()
     const prefix = `${runId}:`
-    return this.#drop(({ id }) => id.startsWith(prefix) && Number(id.slice(prefix.length)) > after)
+    return this.#drop(
+      ({ id }) =>
+        id.startsWith(staffPrefix(runId)) || (id.startsWith(prefix) && Number(id.slice(prefix.length)) > after)
+    )
+  }
+
+  /** Sends those of these replies that the client lacks. */
+  byStaff(replies: ReadonlyArray<StaffReply>): ReadonlyArray<Event> {
+    const held = new Set(this.#messages.map(({ id }) => id))
+    return replies
+      .filter(({ id }) => !held.has(id))
+      .flatMap(({ id: messageId, author: name, text }): ReadonlyArray<Event> => {
+        const message = { id: messageId, role: "assistant", name, content: text }
+        this.#messages.push(message)
+        return [
+          { type: "TEXT_MESSAGE_START", messageId, role: "assistant", name },
+          { type: "TEXT_MESSAGE_CONTENT", messageId, delta: text },
+          { type: "TEXT_MESSAGE_END", messageId }
+        ]
+      })
   }
 
   next(event: RunEvent): ReadonlyArray<Event> {

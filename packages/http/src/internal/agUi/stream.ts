@@ -2,11 +2,15 @@ import type { Event, Interrupt } from "effect/ai/AgUiSchema"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Agent, Run } from "effect-spec-agents/agent"
-import { aroundTurn, follow, isOver, rejoin, type Services, type Thread, type Turn } from "../thread/runs.ts"
+import { aroundTurn, follow, isOver, lastRows, rejoin, type Services, type Thread, type Turn } from "../thread/runs.ts"
+import { type StaffReply, staffRepliesIn } from "../thread/staff.ts"
 import { lastMention, unansweredIn } from "./earlier.ts"
 import { ending, Translation } from "./events.ts"
 import type { Input } from "./input.ts"
 import { interruptsOf } from "./interrupts.ts"
+
+/** How far back a request looks for replies of staff. */
+const rowsForStaff = 50
 
 type Events = Stream.Stream<Event, Agent.StartError, Services>
 
@@ -29,19 +33,31 @@ export const eventsOf = (thread: Thread, input: Input, turn: Turn, after: number
     return events
   })
 
-  const ofRun = Effect.fnUntraced(function* (runId: string) {
+  const byStaff = (replies: ReadonlyArray<StaffReply>) =>
+    Stream.suspend(() => Stream.fromArray(translation.byStaff(replies)))
+
+  const ofRun = Effect.fnUntraced(function* (runId: string, replies: ReadonlyArray<StaffReply>) {
     const from = runId === turn.runId ? after : yield* lastMention(runId, unanswered.get(runId))
     return follow(thread, runId === turn.runId ? turn : rejoin(runId), from).pipe(
       Stream.mapEffect((event) =>
         event.type === "at_rest" ? atRest(event.run) : Effect.succeed(translation.next(event))
       ),
       Stream.flattenIterable,
-      Stream.prepend(translation.rewind(runId, from))
+      Stream.prepend(translation.rewind(runId, from)),
+      Stream.concat(byStaff(replies.filter((reply) => reply.runId === runId)))
     )
   })
 
-  return Stream.fromIterableEffect(aroundTurn(thread, turn.runId, [...unanswered.keys()])).pipe(
-    Stream.flatMap((runId) => Stream.unwrap(ofRun(runId))),
+  const all = Effect.gen(function* () {
+    const runIds = yield* aroundTurn(thread, turn.runId, [...unanswered.keys()])
+    const replies = staffRepliesIn(yield* lastRows(thread, rowsForStaff))
+    return Stream.concat(
+      byStaff(replies.filter(({ runId }) => !runIds.includes(runId))),
+      Stream.flatMap(Stream.fromArray(runIds), (runId) => Stream.unwrap(ofRun(runId, replies)))
+    )
+  })
+
+  return Stream.unwrap(all).pipe(
     Stream.concat(Stream.sync(() => ending(input, own!, interrupts))),
     // The run is only held up, as by a server that stops. Posting the same messages again takes it further.
     Stream.catchTag("PreconditionFailed", ({ code, message }) =>

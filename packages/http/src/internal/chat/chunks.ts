@@ -4,6 +4,7 @@ import * as Struct from "effect/Struct"
 import type { CurrentPrincipal } from "effect-spec-agents"
 import type { AgentStore, Run, RunEvent, Runs } from "effect-spec-agents/agent"
 import { type AtRest, isOver } from "../thread/runs.ts"
+import type { StaffReply } from "../thread/staff.ts"
 import { askedIn } from "./asked.ts"
 import { Calls } from "./calls.ts"
 import type { Sequels } from "./outline.ts"
@@ -83,7 +84,7 @@ class Translation {
           ...this.#endStep(),
           {
             type: "message-metadata",
-            messageMetadata: Struct.pick(run, ["runId", "status", "usage", "output", "error"])
+            messageMetadata: Struct.pick(run, ["runId", "status", "usage", "output", "handedOver", "error"])
           },
           ...lastChunk(run)
         ]
@@ -152,3 +153,11 @@ export const chunksOf = <E, R>(
     })
     return events.pipe(Stream.chunks, Stream.mapEffect(translate), Stream.flattenIterable)
   })
+
+/** What a member of staff wrote, as a message of its own. */
+export const staffChunks = ({ id, runId, author, text }: StaffReply): ReadonlyArray<Chunk> => [
+  { type: "start", messageId: id, messageMetadata: { runId, status: "completed", author } },
+  { type: "text-start", id },
+  { type: "text-delta", id, delta: text },
+  { type: "text-end", id }
+]

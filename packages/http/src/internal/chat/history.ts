@@ -3,7 +3,7 @@ import * as Stream from "effect/Stream"
 import { AgentStore, Runs } from "effect-spec-agents/agent"
 import { attachmentIdOf, partsOf, storedEvents, type StoredMessage } from "#agent"
 import type { AtRest, Services } from "../thread/runs.ts"
-import { chunksOf } from "./chunks.ts"
+import { chunksOf, staffChunks } from "./chunks.ts"
 import { messagesOf } from "./message.ts"
 import { outlineOf, type Sequels } from "./outline.ts"
 import { type Message, type Part, promptSuffix } from "./protocol.ts"
@@ -45,14 +45,15 @@ export const historyOf: (
   before: number | undefined,
   base: string
 ) => Effect.Effect<History, Runs.LookupError, Services> = Effect.fnUntraced(function* (chatId, before, base) {
-  const { prompts, hasEarlier, sequels, places } = yield* outlineOf(chatId, before)
+  const { prompts, hasEarlier, staffReplies, sequels, places } = yield* outlineOf(chatId, before)
   const placed = (prompt: StoredMessage) =>
     Effect.map(replyOf(prompt.runId, sequels), ([reply, ...later]) => [
       { message: promptOf(prompt, base), place: prompt.seq },
       { message: reply!, place: prompt.seq },
       ...later.map((message) => ({ message, place: places.get(message.id) ?? Number.MAX_SAFE_INTEGER }))
     ])
-  const all = (yield* Effect.forEach(prompts, placed, { concurrency: 4 })).flat()
+  const byStaff = staffReplies.map((reply) => ({ message: messagesOf(staffChunks(reply))[0]!, place: reply.seq }))
+  const all = [...(yield* Effect.forEach(prompts, placed, { concurrency: 4 })).flat(), ...byStaff]
   const messages = all.toSorted((one, other) => one.place - other.place).map(({ message }) => message)
   return { messages, ...(hasEarlier && { before: prompts[0]!.seq }) }
 })

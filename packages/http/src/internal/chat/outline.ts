@@ -2,6 +2,7 @@ import * as Effect from "effect/Effect"
 import { AgentStore, type Runs } from "effect-spec-agents/agent"
 import { partsOf, type StoredMessage } from "#agent"
 import type { Services } from "../thread/runs.ts"
+import { type StaffReply, staffRepliesIn } from "../thread/staff.ts"
 
 /** By the id of a call that still waited when the chat went on: the id of the message for what its run says next. */
 export type Sequels = ReadonlyMap<string, string>
@@ -11,6 +12,8 @@ export interface Outline {
   /** Oldest first. */
   readonly prompts: ReadonlyArray<StoredMessage>
   readonly hasEarlier: boolean
+  /** Those that follow these prompts. */
+  readonly staffReplies: ReadonlyArray<StaffReply>
   /** The runs that called a tool. */
   readonly callers: ReadonlySet<string>
   readonly sequels: Sequels
@@ -66,8 +69,10 @@ export const outlineOf: (chatId: string, before?: number) => Effect.Effect<Outli
       }
     }
     const prompts = rows.filter((row) => isPrompt(row) && row.seq < before)
+    const page = prompts.slice(-promptsInPage)
     return {
-      prompts: prompts.slice(-promptsInPage),
+      prompts: page,
+      staffReplies: staffRepliesIn(rows.filter(({ seq }) => seq > (page[0]?.seq ?? 0))),
       hasEarlier: prompts.length > promptsInPage,
       callers,
       sequels,

@@ -4,8 +4,9 @@ import type { Approval, PendingApproval } from "#agent"
 
 // The part of the AI SDK's UI messages, and of their stream, that the server writes.
 
-/** A reply's `metadata`: where its run stands. */
-export type Metadata = Pick<Run, "runId" | "status"> & Partial<Pick<Run, "usage" | "output" | "error">>
+/** A reply's `metadata`: where its run stands. `author` is the member of staff who wrote it, if one did. */
+export type Metadata = Pick<Run, "runId" | "status"> &
+  Partial<Pick<Run, "usage" | "output" | "handedOver" | "error">> & { readonly author?: string }
 
 /** A tool part's `approval.descriptor`: what is asked, and of whom. */
 export interface Descriptor extends Omit<PendingApproval, "id">, Pick<Approval, "decider"> {

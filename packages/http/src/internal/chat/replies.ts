@@ -3,7 +3,7 @@ import * as Stream from "effect/Stream"
 import { type Agent, AgentStore, type Runs } from "effect-spec-agents/agent"
 import type { Approval } from "#agent"
 import { aroundTurn, follow, hasRun, rejoin, type Services, type Thread, type Turn } from "../thread/runs.ts"
-import { chunksOf } from "./chunks.ts"
+import { chunksOf, staffChunks } from "./chunks.ts"
 import type { PostedReply } from "./input.ts"
 import { outlineOf } from "./outline.ts"
 import type { Chunk } from "./protocol.ts"
@@ -37,7 +37,7 @@ const endsStream = ({ type }: Chunk) => type === "finish" || type === "error" ||
 export const resumed: (thread: Thread) => Effect.Effect<Chunks | undefined, Runs.LookupError, Services> =
   Effect.fnUntraced(function* (thread) {
     const { approvals, runs } = yield* AgentStore
-    const { prompts, callers, sequels } = yield* outlineOf(thread.id)
+    const { prompts, callers, sequels, staffReplies } = yield* outlineOf(thread.id)
     const newest = prompts.at(-1)?.runId
     if (newest === undefined || !(yield* hasRun(thread, newest))) return undefined
 
@@ -47,10 +47,13 @@ export const resumed: (thread: Thread) => Effect.Effect<Chunks | undefined, Runs
     )
     const open = (yield* runs.open(thread.id)).map(({ run }) => run.id)
     const runIds = yield* aroundTurn(thread, newest, [...changed, ...open])
-    return Stream.flatMap(Stream.fromArray(runIds), (runId) =>
+    const replies = Stream.flatMap(Stream.fromArray(runIds), (runId) =>
       Stream.filter(
         chunksOf(runId, follow(thread, rejoin(runId), 0), sequels),
         (chunk) => runId === runIds.at(-1) || !endsStream(chunk)
       )
     )
+    // A client adds a message that is new to it at the end, so these come after the replies and before the stream's end.
+    const byStaff = staffReplies.flatMap(staffChunks)
+    return Stream.flattenIterable(Stream.map(replies, (chunk) => (endsStream(chunk) ? [...byStaff, chunk] : [chunk])))
   })

@@ -4,7 +4,7 @@ import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, NotFound, type NotPermitted } from "effect-spec-agents"
 import { type Agent, AgentStore, Attachments, type Run, type RunEvent, Runs } from "effect-spec-agents/agent"
-import { attachmentIdOf, partsOf } from "#agent"
+import { attachmentIdOf, partsOf, type StoredMessage } from "#agent"
 import type { AgentRouter } from "../agentRouter.ts"
 import type { Content, PostedFile } from "./content.ts"
 
@@ -52,7 +52,11 @@ const fingerprint = (file: PostedFile): Effect.Effect<string> =>
     ? Effect.succeed(file)
     : Effect.promise(async () => new Uint8Array(await crypto.subtle.digest("SHA-256", file.content.slice())).join())
 
-const lastRows = Effect.fnUntraced(
+/** A thread's newest messages, oldest first. */
+export const lastRows: (
+  thread: Thread,
+  limit: number
+) => Effect.Effect<ReadonlyArray<StoredMessage>, Runs.LookupError, Services> = Effect.fnUntraced(
   function* ({ id }: Thread, limit: number) {
     const { count, slice } = yield* (yield* AgentStore).conversations.messages(id)
     return yield* slice({ offset: Math.max(0, (yield* count) - limit), limit, ordering: [] })

@@ -35,8 +35,8 @@ const append = (
 
 /**
  * A whole change as one statement, which is atomic alone and joins a transaction without a savepoint. It returns a row
- * if the worker still holds the run and that meets `condition`. A change without a lease or a state does not lock the run: its caller must have
- * locked the conversation.
+ * if the worker still holds the run and that meets `condition`. Its caller must have locked the conversation
+ * for a change that hands it over, and for one without a lease or a state, which does not lock the run.
  */
 export const commitStatement = (
   sql: SqlClient,
@@ -52,7 +52,8 @@ export const commitStatement = (
     useApproval,
     events = [],
     audit = [],
-    spend = []
+    spend = [],
+    notices: given = []
   }: RunChange,
   condition: Fragment = sql`true`
 ): Statement<Keyed> => {
@@ -65,7 +66,7 @@ export const commitStatement = (
   const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
   const owner = { tenantId: fromText(caller.tenant), id: fromText(caller.owner) }
-  const notices = commitNotices(owner, worker.id, { approvals, ...(state && { state }) })
+  const notices = commitNotices(owner, worker.id, { approvals, notices: given, ...(state && { state }) })
 
   const parts = [
     useApproval !== undefined &&
@@ -81,6 +82,9 @@ export const commitStatement = (
       : sql`run as (select key as run_key, conversation_key from spec_agents_runs where ${held} and ${isUsed})`,
     step && append(sql, "steps", "run_key", [stepRow(step)]),
     message && append(sql, "messages", "conversation_key", [messageRow(message)]),
+    message?.becomes &&
+      sql`handed as (
+        update spec_agents_conversations set answered = ${message.becomes} where key = (select conversation_key from run))`,
     started !== undefined &&
       append(
         sql,

@@ -1,11 +1,21 @@
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import { OverseenConversation, OverseenRun, type OversightRepository } from "#agent"
+import {
+  conversationIsEmpty,
+  handOverNotices,
+  OverseenConversation,
+  OverseenRun,
+  type OversightRepository,
+  whose
+} from "#agent"
 import { fromText, toText } from "../query/columns.ts"
 import { matching } from "../query/filters.ts"
+import { lockIdleRuns } from "../query/locks.ts"
 import { reader } from "../query/reader.ts"
-import { type Caller, found, own, page, scoped } from "../query/statements.ts"
-import { type MessageRow, messageRows } from "./rows.ts"
+import { type Caller, found, own, page, scoped, transaction } from "../query/statements.ts"
+import { shutOut } from "./openRuns.ts"
+import { notify } from "./outbox.ts"
+import { type Keyed, type MessageRow, messageRow, messageRows } from "./rows.ts"
 
 interface Row {
   readonly id: string
@@ -67,6 +77,35 @@ export const makeOversight = (sql: SqlClient): OversightRepository => {
           sql<ConversationRow>`
             select ${conversationRows.columns} from spec_agents_conversations where ${own(sql, caller, id)}`
         ).pipe(Effect.flatMap(conversationRows.decode))
+      ),
+
+    interject: (id, from, what) =>
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const { key, agent, status } = yield* found(
+            "conversation",
+            sql<Keyed & ConversationRow>`
+              select ${conversationRows.columns} from spec_agents_conversations
+              where ${own(sql, caller, id)} for no key update`
+          )
+          if (status !== from) return undefined
+          for (const run of yield* lockIdleRuns(sql, caller, sql`conversation_key = ${key}`)) yield* shutOut(sql, run)
+          const { now } = caller
+          const { body } = messageRow({ ...what, seq: 0, runId: "", createdAt: now })
+          const [row] = yield* sql<MessageRow>`
+            with changed as (
+              update spec_agents_conversations set answered = ${what.becomes ?? from}, updated_at = ${now}
+              where key = ${key})
+            insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
+            select conversation_key, seq + 1, run_id, ${body}::text, ${now}::float8 from spec_agents_messages
+            where conversation_key = ${key} order by seq desc limit 1
+            returning ${messageRows.columns}`
+          if (!row) return yield* conversationIsEmpty()
+          const owner = whose({ tenantId: fromText(caller.tenant), id: fromText(caller.owner) })
+          const notices = handOverNotices(what, { ...owner, agent: fromText(agent), conversationId: id })
+          if (notices.length > 0) yield* notify(sql, notices)
+          return yield* messageRows.decode(row)
+        }, transaction(sql))
       ),
 
     runs: ({ ownerId, agent, status, conversationId, ...period }) =>

@@ -52,7 +52,8 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     change: RunChange,
     condition?: Fragment
   ) {
-    const locksRun = change.leaseUntil !== undefined || change.state !== undefined
+    // A hand-over changes the conversation too, which is locked before its run.
+    const locksRun = (change.leaseUntil !== undefined || change.state !== undefined) && !change.message?.becomes
     const statement = commitStatement(sql, caller, run, change, condition)
     const locked = locksRun
       ? statement
