@@ -6,7 +6,7 @@ import { step, subworkflow, Workflows, WorkflowStore } from "effect-spec-agents/
 import { describe, expect, it } from "vitest"
 import { databases } from "../../store/test/databases.ts"
 import { ask, atOnce, begin, define, deployed, finish, inTurn, makeWorld, memory, until } from "./deploying.ts"
-import { plain, released, unusual } from "./released/cases.ts"
+import { besideStep, plain, released, unusual } from "./released/cases.ts"
 
 const within = (world, body, store = memory) =>
   Effect.gen(body).pipe(Effect.provide([store, world.services], { local: true }), Effect.runPromise)
@@ -251,22 +251,27 @@ describe.concurrent("what release 0.1 stored", () => {
     })
   })
 
-  it("is blocked by a reworded prompt, whose place it did not store", ({ expect }) => {
-    const world = makeWorld()
-    return within(world, function* () {
-      const blocked = yield* deployed(
-        define(() => plain(world, "the")),
-        finish(yield* restore(stored.plain), world)
-      )
-      expect([blocked.status, world.done]).toEqual(["blocked", []])
-      expect(
-        (yield* deployed(
-          define(() => plain(world)),
-          finish(blocked, world)
-        )).status
-      ).toBe("completed")
-    })
-  })
+  const worded = (world, word?: string) => ({ plain: plain(world, word), ...besideStep(world, word) })
+
+  it.for(Object.keys(worded(makeWorld())))(
+    "is blocked by new words, whose place it did not store: %s",
+    (name, { expect }) => {
+      const world = makeWorld()
+      return within(world, function* () {
+        const blocked = yield* deployed(
+          define(() => worded(world, "the")[name]),
+          finish(yield* restore(stored[name]), world)
+        )
+        expect([blocked.status, world.done]).toEqual(["blocked", []])
+        expect(
+          (yield* deployed(
+            define(() => worded(world)[name]),
+            finish(blocked, world)
+          )).status
+        ).toBe("completed")
+      })
+    }
+  )
 })
 
 it("a race has the same winner when it is replayed, though the loser has a stored outcome too", () => {

@@ -23,6 +23,8 @@ export interface Branch extends Position {
   readonly forks: Set<Fiber<unknown, unknown>>
   /** The index of the latest stored entry that its own calls, or those before it, have met. */
   reached: number
+  /** When the latest of the calls that it has met ended. Its next call began no earlier. */
+  passedAt: number
   /** Its calls under way. */
   busy: number
   /** Those of them that wait for the replay to catch up. */
@@ -39,6 +41,7 @@ export const makeBranch = ({ place, isForked }: Position, parent?: Branch): Bran
   calls: 0,
   forks: isForked && parent ? parent.forks : new Set(),
   reached: parent?.reached ?? -1,
+  passedAt: parent?.passedAt ?? -Infinity,
   busy: 0,
   held: 0,
   idle: Latch.makeUnsafe(true),

@@ -39,16 +39,22 @@ const slack = 1000
 const longestGuess = 60_000
 
 /**
- * Release 0.1 stored no places, nor which calls a step made itself. Its entries are looked for unless they began while
- * an earlier step ran.
+ * Release 0.1 stored no places, nor which calls a step made itself. An entry that began while an earlier step ran is
+ * `doubtful`: it may be that step's own, which no replay meets, or belong to a branch beside it.
  */
 const unplacedOf = (entries: ReadonlyArray<Entry>) => {
   let busyUntil = -Infinity
-  return entries.filter(({ place, kind, startedAt, endedAt = -Infinity }) => {
-    const isOutside = startedAt >= busyUntil
+  const [unplaced, doubtful]: [Array<Entry>, Array<Entry>] = [[], []]
+  // Where work was cut off, an agent with no entry may only have been waiting for its turn.
+  const wasCutOff = entries.some(({ status }) => status === "running")
+  for (const entry of entries) {
+    const { place, kind, startedAt, endedAt = -Infinity } = entry
+    if (place !== undefined) continue
+    if (startedAt >= busyUntil) unplaced.push(entry)
+    else if (kind !== "agent" || !wasCutOff) doubtful.push(entry)
     if (kind === "step") busyUntil = Math.max(busyUntil, endedAt)
-    return place === undefined && isOutside
-  })
+  }
+  return { unplaced, doubtful }
 }
 
 interface Options {
@@ -68,8 +74,10 @@ export const makeReplay = (
   const placed = entries.filter(({ place }) => place !== undefined)
   const byPlace = Arr.groupBy(placed, ({ place }) => place!)
   const unmet = new Set(placed.filter(({ stepId }) => stepId === undefined))
-  const unplaced = unplacedOf(entries)
+  const { unplaced, doubtful } = unplacedOf(entries)
   const met = new Set<Entry>()
+  /** The doubtful entries that have held up a new call. */
+  const suspects = new Set<Entry>()
   /** The entries taken for reworded, by the branch that has yet to bear that out. */
   const guesses = new Map<Branch, Entry>()
   /** What those entries asked, and what the calls with no entry of their own ask. No wording may be in both. */
@@ -124,10 +132,19 @@ export const makeReplay = (
       if (isLate) return yield* block(`it comes to ${nameOf(entry)} after ${nameOf(entries[branch.reached]!)}`)
       branch.reached = Math.max(branch.reached, indexOf(entry))
     }
+    const holdsCalls = entry.kind === "phase" || entry.kind === "subworkflow"
+    if (!holdsCalls) branch.passedAt = Math.max(branch.passedAt, entry.endedAt ?? Infinity)
     yield* drop([entry])
     if (position.isForked) yield* inEndOrder(entry.endedAt ?? Infinity)
     return entry
   })
+
+  /** Whether a new call may be a doubtful entry in other words. */
+  const mayRepeat = ({ passedAt }: Branch, call: Entry | undefined) => {
+    const twin = doubtful.find((entry) => !met.has(entry) && entry.kind === call?.kind && entry.startedAt >= passedAt)
+    if (twin) suspects.add(twin)
+    return twin !== undefined
+  }
 
   const catchUp: Replay["catchUp"] = (branch, entry) => {
     const isStored = entry !== undefined && stored.has(entry.id)
@@ -136,7 +153,8 @@ export const makeReplay = (
     const isCaughtUp = () =>
       isChecked ||
       (unmet.size + guesses.size === 0 &&
-        (isStored || unplaced.length === 0 || indexOf(unplaced.at(-1)!) < branch.reached))
+        (isStored ||
+          ((unplaced.length === 0 || indexOf(unplaced.at(-1)!) < branch.reached) && !mayRepeat(branch, entry))))
     const hold = (change: number) =>
       Effect.sync(() => {
         branch.held += change
@@ -169,7 +187,10 @@ export const makeReplay = (
   }
 
   const missing = (): Entry | undefined =>
-    entries.find((entry) => unmet.has(entry)) ?? [...guesses.values()][0] ?? unplaced.at(-1)
+    entries.find((entry) => unmet.has(entry)) ??
+    [...guesses.values()][0] ??
+    unplaced.at(-1) ??
+    [...suspects].find((entry) => !met.has(entry))
 
   /** Nothing tells whether a fiber that the code forked is still on its way, so it gets as long as it took before. */
   const patienceFor = ({ place, reachedAfter, startedAt }: Entry) => {
@@ -204,13 +225,17 @@ export const makeReplay = (
       return hasStoodAside ? { problem: entry && problemOf(entry) } : undefined
     },
     leave: (branch) => {
-      if (branch.parent) branch.parent.reached = Math.max(branch.parent.reached, branch.reached)
+      const { parent, reached, passedAt } = branch
+      if (parent) {
+        parent.reached = Math.max(parent.reached, reached)
+        parent.passedAt = Math.max(parent.passedAt, passedAt)
+      }
       guesses.delete(branch)
       return Effect.andThen(join(branch), drop([]))
     },
     enter: ({ id }) => {
       if (stored.has(id)) for (const entry of placed) if (entry.stepId === id) unmet.add(entry)
     },
-    skip: (isLeftOut) => drop([...unmet, ...unplaced].filter(isLeftOut))
+    skip: (isLeftOut) => drop([...unmet, ...unplaced, ...doubtful].filter(isLeftOut))
   }
 }
