@@ -152,6 +152,20 @@ describe.each(stores)("on $name", ({ name, layer }) => {
   )
 
   it(
+    "erasing stops a workflow whose agent is at work",
+    test(function* () {
+      const { eraseOwner, exportOwner } = yield* Maintenance
+      const [owner, began] = [{ id: (yield* Principal).id, tenantId: undefined }, Deferred.makeUnsafe()]
+      const handler = () => Effect.andThen(Deferred.succeed(began, 0), Effect.never)
+      const Stuck = Agent.make("stuck", { tools: [Tool.make("refund", { description: "Hangs.", handler })] })
+      slowWork = agent("Refund me", { using: Stuck })
+      yield* Effect.andThen(Workflows.start(Slow, {}), Deferred.await(began))
+      expect(yield* eraseOwner(owner)).toMatchObject({ workflow_executions: 1, runs: 1 })
+      expect(yield* Stream.runCollect(exportOwner(owner))).toEqual([])
+    })
+  )
+
+  it(
     "a step can erase its own owner",
     test(function* () {
       slowWork = (yield* Maintenance).eraseOwner({ id: (yield* Principal).id, tenantId: undefined })

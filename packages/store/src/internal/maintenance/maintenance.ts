@@ -70,6 +70,14 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs, schema: string | u
     return yield* withLoginRole(options, (options) => deleteInBatches(sql, blobs, targets, options))
   }, Effect.mapError(asStoreError))
 
+  /** One would go on writing audit records, spend and notes behind an erasure. */
+  const requireNoLiveRun = Effect.fnUntraced(function* (among: Fragment) {
+    const now = yield* Clock.currentTimeMillis
+    const live = sql`select 1 from spec_agents_runs where ${among} and status = 'running' and lease_until > ${now}`
+    if ((yield* standalone(live)).length === 0) return
+    return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
+  })
+
   return {
     migrate: runMigrations(sql, migrations, { migrate: true, schema }).pipe(
       // A deploy step cannot tell whether the app will be a node, so it makes the cluster's tables either way.
@@ -137,16 +145,13 @@ export const makeMaintenance = (sql: SqlClient, blobs: Blobs, schema: string | u
       ),
 
     eraseOwner: Effect.fnUntraced(function* (owner, options = {}) {
-      const [where, now] = [yield* isOwners(owner), yield* Clock.currentTimeMillis]
+      const where = yield* isOwners(owner)
       yield* upToDate
-      // It would go on writing audit records, spend and notes behind the erasure.
-      const live = sql`select 1 from spec_agents_runs where ${where} and status = 'running' and lease_until > ${now}`
-      if (!options.dryRun && (yield* standalone(live)).length > 0) {
-        return yield* new Conflict({ message: "A run of this owner's is under way. Wait for it, or cancel it." })
-      }
       const erase = (options: DeleteOptions) => deleting(options, (_, isOwned) => (isOwned ? where : undefined))
       if (options.dryRun) return yield* erase(options)
-      const counts = yield* afterStopping(sql, where, erase(options))
+      // A workflow's runs stop with it.
+      yield* requireNoLiveRun(sql`${where} and master is null`)
+      const counts = yield* afterStopping(sql, where, Effect.andThen(requireNoLiveRun(where), erase(options)))
       // In a transaction, contents are deleted only after the commit. New ones would come with an attachment.
       const left = Object.entries(yield* erase({ dryRun: true }))
       if (left.every(([table, count]) => count === 0 || table === "contents")) return counts
