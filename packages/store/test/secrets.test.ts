@@ -141,6 +141,23 @@ describe.each(databases)("$name", (database) => {
         }
       })
 
+      rule("include the text of a note that was refused, however it was sent", function* () {
+        const [sql, { audit }] = [yield* SqlClient, yield* AgentStore]
+        const masked = { name: "seat", content: "[secret]" }
+        for (const [sent, kept] of [
+          [{ name: "seat", content: "NOTE" }, "[secret]"],
+          [{ name: "seat", text: ["NOTE"] }, "[secret]"],
+          [{ name: "seat", text: "", more: { a: 1, durationMillis: "NOTE" } }, "[secret]"],
+          ['{"name":"seat","text":"NOTE', "[secret]"],
+          [masked, masked]
+        ]) {
+          const body = JSON.stringify({ arguments: sent, durationMillis: 1, agent: "teller" })
+          yield* sql`update spec_agents_audit set body = ${body}, outcome = 'invalid_arguments' where name = 'memory_write'`
+          yield* (yield* Maintenance).purgeMemory({})
+          expect(yield* all(audit.list({ name: "memory_write" }))).toMatchObject([{ arguments: kept, agent: "teller" }])
+        }
+      })
+
       rule("go with the runs and approvals that are pruned once they have lapsed", function* () {
         const [sql, { audit }] = [yield* SqlClient, yield* AgentStore]
         const { id } = (yield* inbox("ada"))[0]!
