@@ -89,6 +89,20 @@ describe("reasoning is shown, and goes back in the field that it came in", () =>
 })
 
 it.live.each([
+  ["<think>\nThe margin is 40%, so", "stop", ""],
+  ["<think> The margin is 40%, so", "length", ""],
+  ["<think> opens it.", "stop", "<think> opens it."]
+] as const)("reasoning that is never closed is no answer, streamed or not: %j", ([content, finish_reason, text]) =>
+  Effect.gen(function* () {
+    const body = { choices: [{ message: { content }, finish_reason }] }
+    const { layer } = yield* serve("openai-compatible", [{ status: 200, body }])
+    const whole = yield* Effect.provide(LanguageModel.generateText({ prompt: "Hi." }), layer)
+    const streamed = yield* converse(chat([{ content }], finish_reason))
+    expect([whole.text, streamed.text, streamed.run.text]).toEqual([text, text, text])
+  })
+)
+
+it.live.each([
   ["\n<think>\n1 < 2 </thin\n</think>\n\nHello.", "stop", "\n1 < 2 </thin\n", "Hello."],
   ["<think></think>Use <think> and </think>.", "stop", "", "Use <think> and </think>."],
   ["<thinking> is no such tag.", "stop", "", "<thinking> is no such tag."],

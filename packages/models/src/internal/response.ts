@@ -95,7 +95,7 @@ export const toParts = (
   options: ProviderOptions
 ): Array<Response.PartEncoded> => [
   ...toCommonParts({ ...response, type: "response-metadata" }, options),
-  ...splitContent(content).flatMap((part): Array<Response.PartEncoded> =>
+  ...splitContent(content, end.finishReason).flatMap((part): Array<Response.PartEncoded> =>
     part.type === "text" || part.type === "reasoning"
       ? [{ type: part.type, text: part.text, ...metadataOf(part) }]
       : toCommonParts(part, options)

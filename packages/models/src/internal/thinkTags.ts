@@ -11,15 +11,23 @@ const id = "think-tags"
 /** White space around a tag is held back, up to this length: a model can get stuck writing nothing else. */
 const mostHeld = 1000
 
+/** Whether a tag that was never closed is the first word of a sentence, which the model ended of its own accord. */
+const isMention = (rest: string, isCutOff: boolean): boolean => !isCutOff && rest.startsWith(" ")
+
 /** A whole reply's content, with such reasoning as a part of its own. */
-export const splitContent = (content: ReadonlyArray<Sdk.LanguageModelV4Content>): Array<Sdk.LanguageModelV4Content> => {
+export const splitContent = (
+  content: ReadonlyArray<Sdk.LanguageModelV4Content>,
+  { unified }: Sdk.LanguageModelV4FinishReason
+): ReadonlyArray<Sdk.LanguageModelV4Content> => {
   const first = content.find((part) => part.type === "text")
-  const [, open, thought, close, text] = /^(\s*<think>)(.*?)(<\/think>\s*)(.*)$/s.exec(first?.text ?? "") ?? []
+  const [, open, thought = "", close, text = ""] =
+    /^(\s*<think>)(.*?)(?:(<\/think>\s*)(.*))?$/s.exec(first?.text ?? "") ?? []
+  if (!open || (!close && isMention(thought, unified !== "stop"))) return content
   return content.flatMap((part) =>
-    part === first && open && close
+    part === first
       ? [
-          { type: "reasoning", text: thought!, ...from({ field: "content", open, close }) },
-          { ...first, text: text! }
+          { type: "reasoning", text: thought, ...from({ field: "content", open, close: close ?? closing }) },
+          { ...first, text }
         ]
       : part
   )
@@ -77,14 +85,13 @@ export const makeSplitter = (): ((part: Part) => ReadonlyArray<Part>) => {
       : []
   }
 
-  /** A model that stops of its own accord with the tag still open was writing about the tag. */
   const settle = (isCutOff: boolean): Array<Part> => {
     if (state === "before") return answer(held)
     if (state === "after") return [endThought(held), ...answer("")]
     const rest = think(held)
-    return isCutOff
-      ? [...rest, endThought(closing), ...answer("")]
-      : [...rest, { type: "reasoning-end", id, ...from({ field: "none" }) }, ...answer(open + thought)]
+    return isMention(thought, isCutOff)
+      ? [...rest, { type: "reasoning-end", id, ...from({ field: "none" }) }, ...answer(open + thought)]
+      : [...rest, endThought(closing), ...answer("")]
   }
 
   /** The text's end, while it is not known why the reply ended. */
