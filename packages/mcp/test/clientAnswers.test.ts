@@ -196,6 +196,18 @@ describe("binary data", () => {
     ],
     ["a field", structured({ shot: png, files: [long] }), { shot: note(100), files: [note(6000)] }],
     ["wrapped lines", structured({ file: long.replace(/.{76}/g, "$&\r\n") }), { file: note(6000) }],
+    [
+      "wrapped lines among words",
+      saying(
+        `Attached:\n${long.replace(/.{76}/g, "$&\r\n")}\n--end\ndata:image/png;base64,${png.replace(/.{76}/, "$&\n")}`
+      ),
+      { text: `Attached:\n${note(6000)}\n--end\ndata:image/png;base64,${note(100)}` }
+    ],
+    [
+      "the alphabet for URLs",
+      structured({ data: Buffer.concat([Buffer.from("ffd8ffe0", "hex"), bytesOf(996)]).toString("base64url") }),
+      { data: note(1000) }
+    ],
     ["a data URL", saying("![a](data:image/gif;base64,AAABAA==)"), { text: `![a](data:image/gif;base64,${note(4)})` }],
     ["escaped JSON text", saying(`{"file": "${long.replaceAll("/", "\\/")}"}`), { text: `{"file":"${note(6000)}"}` }],
     [
@@ -218,6 +230,7 @@ describe("binary data", () => {
     Effect.gen(function* () {
       const data = {
         cursor: bytesOf(1500).toString("base64"),
+        delta: bytesOf(6000).toString("base64url"),
         hex: bytesOf(3000).toString("hex"),
         gene: "GATTACA".repeat(1000),
         paths: "a.txt\0b.txt\0",

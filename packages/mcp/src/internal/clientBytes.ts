@@ -18,13 +18,17 @@ const unlessText = (base64: string) => {
 }
 
 /** How PNG, JPEG, GIF, RIFF, PDF and ZIP files begin in base64. */
-const fileStart = /^(iVBORw0KGg|\/9j\/|R0lGOD|UklGR|JVBERi0|UEsDB)/
+const fileStart = /^(iVBORw0KGg|\/9j\/|_9j_|R0lGOD|UklGR|JVBERi0|UEsDB)/
 
 /** Tokens and cursors are base64 too, but shorter, and a model must get those exactly. Hex and DNA lack a kind of letter. */
 const isFile = (base64: string) =>
   fileStart.test(base64) || (base64.length >= 4096 && [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(base64)))
 
 const base64Run = /(?<=;base64,)[A-Za-z\d+/]+={0,2}|(?<![A-Za-z\d+/])[A-Za-z\d+/]{64}[A-Za-z\d+/]*={0,2}/g
+/** Lines as mail and the `base64` command wrap them, and any words of the same letters that follow. */
+const base64Lines = /(?<![A-Za-z\d+/])[A-Za-z\d+/]{76}\r?\n[A-Za-z\d+/\r\n]*={0,2}/g
+/** The alphabet for URLs, in which Gmail gives attachments. Long cursors use it too, so only a known file counts. */
+const base64UrlRun = /(?<![\w+/-])[\w-]{64}[\w-]*={0,2}(?![\w+/=-])/g
 const wrappedBase64 = /^[A-Za-z\d+/]{60}[A-Za-z\d+/\r\n]*={0,2}\s{0,2}$/
 
 /** A file that was read as UTF-8 and is none. Only its readable stretches stay. */
@@ -36,13 +40,24 @@ const withoutNoise = (text: string) =>
         .join("")
     : text
 
+const noteIfFile = (run: string, at: number, whole: string) =>
+  whole.endsWith(";base64,", at) || isFile(run) ? unlessText(run) : run
+
+/** The data ends with its first line that is not full. */
+const noteIfWrappedFile = (run: string, at: number, whole: string) => {
+  const last = /\n(?![^\r\n]{76}\r?\n)(.*)/.exec(run)!
+  const end = last[1] ? last.index + last[0].length : run.slice(0, last.index).trimEnd().length
+  return noteIfFile(run.slice(0, end), at, whole) + run.slice(end)
+}
+
 /** A text with a note in place of any binary data in it. */
 export const readableText = (text: string): string =>
   wrappedBase64.test(text) && isFile(text)
     ? unlessText(text)
-    : withoutNoise(text).replace(base64Run, (run, at: number, whole: string) =>
-        whole.endsWith(";base64,", at) || isFile(run) ? unlessText(run) : run
-      )
+    : withoutNoise(text)
+        .replace(base64UrlRun, (run) => (/[_-]/.test(run) && fileStart.test(run) ? unlessText(run) : run))
+        .replace(base64Lines, noteIfWrappedFile)
+        .replace(base64Run, noteIfFile)
 
 /** Whether this field holds the bytes of a content block, which some servers repeat in their structured content. */
 const holdsBytes = (block: Schema.JsonObject, key: string) =>
