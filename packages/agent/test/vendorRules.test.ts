@@ -174,6 +174,18 @@ describe("the output limit", () => {
     })
   )
 
+  it.live.each([
+    [413, "Request too large for model `m` in organization `o` on tokens per minute (TPM): Limit 6000, Requested 8290"],
+    [429, "Request too large for m in organization o on tokens per min (TPM): Limit 6000, Requested 8192."],
+    [400, "max_tokens=8192 cannot be greater than max_model_len=max_total_tokens=6000."]
+  ] as const)("is lowered where it alone is more than the server allows: %j", ([status, message]) =>
+    Effect.gen(function* () {
+      const server = yield* serve("openai-compatible", [{ status, message }, { text: "Hi." }])
+      expect((yield* Agent.make("a", {}).handle("Hello.").pipe(on(server))).text).toBe("Hi.")
+      expect(server.requests.map(({ body }) => body.max_tokens)).toEqual([8192, 4096])
+    })
+  )
+
   it.live("is not lowered where it is the prompt that fills a large window", () =>
     Effect.gen(function* () {
       const message = "input length and `max_tokens` exceed context limit: 198902 + 8192 > 200000"

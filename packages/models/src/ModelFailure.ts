@@ -36,7 +36,7 @@ const refusalOf = (said: string, status: number | undefined): Code => {
   if (wordings.staleReasoning.test(said)) return "reasoning_refused"
   if (wordings.outputLimit.test(said)) return "max_tokens_refused"
   if (wordings.unknownModel.test(said)) return "unknown_model"
-  if (status !== 404) return "request_refused"
+  if (status !== 404 || wordings.noRoute.test(said)) return "request_refused"
   return /model|deployment/i.test(said) ? "unknown_model" : "wrong_address"
 }
 
@@ -45,7 +45,8 @@ const codeOf = ({ _tag }: AiError["reason"], said: string, status: number | unde
   if (_tag === "QuotaExhaustedError") return "quota_exhausted"
   if (_tag === "ContentPolicyError") return "content_filtered"
   if (_tag === "NetworkError") return "unreachable"
-  if (status === 429 || (_tag === "RateLimitError" && status === undefined)) return "rate_limited"
+  const isLimited = status === 429 || (_tag === "RateLimitError" && status === undefined)
+  if (isLimited && !wordings.overAllowance.test(said)) return "rate_limited"
   if (wordings.contextFull.test(said)) return "context_full"
   if (_tag === "InvalidRequestError") return refusalOf(said, status)
   return status === undefined ? "broken_reply" : "provider_down"

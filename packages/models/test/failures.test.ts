@@ -113,6 +113,8 @@ it.effect.each<[ModelFailure.Code, Vendor, ReturnType<typeof saying>]>([
   ["unknown_model", "openai", saying(400, "It does not exist.", "model_not_found")],
   ["unknown_model", "openai", saying(403, "The project has no access to it.", "model_not_found")],
   ["unknown_model", "openai-compatible", saying(400, "acme/nope is not a valid model ID")],
+  ["request_refused", "openai-compatible", saying(404, "No endpoints found that support tool use.")],
+  ["request_refused", "openai-compatible", saying(404, "No endpoints found matching your data policy for this model")],
   ["wrong_address", "google", saying(404, "Not Found")],
   ["key_refused", "anthropic", saying(401, "invalid x-api-key")],
   ["key_refused", "google", saying(400, "API key not valid. Please pass a valid API key.")],

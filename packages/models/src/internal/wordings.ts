@@ -3,7 +3,11 @@
 const anyOf = (...patterns: ReadonlyArray<RegExp>): RegExp =>
   new RegExp(patterns.map(({ source }) => source).join("|"), "i")
 
+/** Groq and OpenAI count the prompt and the room for the reply against a minute's tokens. No wait makes this one fit. */
+export const overAllowance: RegExp = /request too large for .{0,200}tokens per min/i
+
 export const contextFull: RegExp = anyOf(
+  overAllowance,
   // Anthropic, and Bedrock
   /(prompt|input) is too long|exceed context limit|request_too_large/,
   // OpenAI, and those that follow it: Azure, DeepSeek, Mistral, OpenRouter, vLLM, xAI, Groq
@@ -20,14 +24,15 @@ export const contextFull: RegExp = anyOf(
 
 /** The room that was asked for the reply is too large, alone or with the prompt. */
 export const outputLimit: RegExp = anyOf(
-  /max_?(new_|output_?|completion_)?tokens.{0,60}(too large|exceed|less than|range|at most|\d > \d|<=)/,
+  overAllowance,
+  /max_?(new_|output_?|completion_)?tokens.{0,60}(too large|exceed|less than|greater than max|range|at most|\d > \d|<=)/,
   /range of max_tokens|maximum tokens you requested/,
   // vLLM, SGLang and OpenRouter, which add the reply to the prompt
   /\d (tokens )?(in|for) the (completion|output)|requested \d+ output tokens/
 )
 
 /** The size of a window that the prompt and the reply share. */
-export const windowSize: RegExp = /(?:context length (?:is|of)|must be <=|\d >) (\d{3,})/i
+export const windowSize: RegExp = /(?:context length (?:is|of)|must be <=|\d >|\(TPM\): Limit) (\d{3,})/i
 
 export const spentQuota: RegExp = anyOf(
   /insufficient_quota|billing_hard_limit_reached|billing_not_active/,
@@ -54,6 +59,9 @@ export const unknownModel: RegExp = anyOf(
   /model_not_found|model_decommissioned|DeploymentNotFound|no endpoints found for/,
   /(invalid|unknown|not a valid) model\b|model not (exist|found)|model identifier is invalid/
 )
+
+/** OpenRouter answers 404 where it has the model, but no host of it that takes this request. */
+export const noRoute: RegExp = /no (allowed providers|endpoints)/i
 
 /** The provider will not take back reasoning that its model gave. */
 export const staleReasoning: RegExp = anyOf(
