@@ -32,9 +32,17 @@ const Refund = ServiceSpec()("refund", { description: "Refund.", atomic: false }
   .permissions(Permission.SignedIn)
   .approval({ by: IsStaff })
   .service(() => Effect.void)
+const Reissue = ServiceSpec()("reissue", {
+  description: "Reissue a card.",
+  reads: { pin: FieldMarking.secret(Schema.String) },
+  presenter: Schema.Struct({ pin: Schema.String }),
+  atomic: false
+})
+  .permissions(Permission.SignedIn)
+  .service(({ args }) => Effect.succeed(args))
 const Lookup = Tool.make("lookup", { description: "Look.", readOnly: true, handler: () => Effect.succeed("plain-1") })
 
-const specs = SpecRegistry.make(profile("profile", limited), profile("private", limited), SetPin, Refund)
+const specs = SpecRegistry.make(profile("profile", limited), profile("private", limited), SetPin, Refund, Reissue)
 const Cards = Agent.make("cards", { toolsets: [SpecToolset.make(specs)] })
 const Desk = Agent.make("desk", {
   toolsets: [SpecToolset.make(specs)],
@@ -52,6 +60,7 @@ const calls = {
   "Have cards set 471": [{ name: "cards", arguments: { prompt: "Set it to 471 now" } }],
   "Set it to 471 now": [setPin],
   Profile: [{ name: "profile" }, { name: "private" }, { name: "lookup" }],
+  Reissue: [{ name: "reissue", arguments: { pin: "first-pin" } }],
   Refund: [{ name: "refund" }],
   "Ask cards for a refund": [{ name: "cards", arguments: { prompt: "Refund" } }]
 }
@@ -213,6 +222,20 @@ describe.each(stores)("oversight, on $name", (store) => {
   )
 
   it(
+    "a secret that an approver put in is masked where a result repeats it",
+    using(
+      () => app({ oversight: { permission: IsStaff, results: ["reissue"] } }),
+      async ({ ada, say, read }) => {
+        const { conversationId, runId, approvals } = await say("Reissue")
+        await ada.post(`/approvals/${approvals[0].id}`, { approve: true, arguments: { pin: "edited-pin" } })
+        await ada.post(`/runs/${runId}/resume`)
+        const parts = await read(conversationId)
+        expect(parts.find(({ type }) => type === "tool-result").result).toEqual({ pin: "[secret]" })
+      }
+    )
+  )
+
+  it(
     "a secret that only a sub-agent used is masked in both conversations",
     using(app, async ({ sam, say, read }) => {
       expect(await read((await say("Have cards set 471")).conversationId)).toMatchObject([
@@ -255,23 +278,26 @@ describe.each(stores)("oversight, on $name", (store) => {
   )
 
   it("after a deploy, a field or a tool that is no longer declared is withheld", () =>
-    using(app, async ({ tenantId, say }) => {
-      const [profiled, pinned] = [await say("Profile"), await say("My PIN is 471.")]
-      const later = SpecRegistry.make(profile("profile", { city: Schema.String }))
-      const routes = OversightApi.layer({
-        agents: [Agent.make("desk", { toolsets: [SpecToolset.make(later)] })],
-        permission: IsStaff,
-        results: ["profile"]
-      }).pipe(Layer.provide([later.layer, Layer.succeedContext(services), bearer]))
-      await using(
-        () => served(routes, tenantId),
-        async ({ read }) => {
-          expect(JSON.stringify(await read(profiled.conversationId))).not.toMatch(/81,?234|PT50/)
-          const [prompt, call] = await read(pinned.conversationId)
-          expect([prompt.text, call.params]).toEqual(["My PIN is [secret].", "[withheld]"])
-        }
-      )()
-    })())
+    using(
+      () => app({}),
+      async ({ tenantId, say }) => {
+        const [profiled, pinned] = [await say("Profile"), await say("My PIN is 471.")]
+        const later = SpecRegistry.make(profile("profile", { city: Schema.String }))
+        const routes = OversightApi.layer({
+          agents: [Agent.make("desk", { toolsets: [SpecToolset.make(later)] })],
+          permission: IsStaff,
+          results: ["profile"]
+        }).pipe(Layer.provide([later.layer, Layer.succeedContext(services), bearer]))
+        await using(
+          () => served(routes, tenantId),
+          async ({ read }) => {
+            expect(JSON.stringify(await read(profiled.conversationId))).not.toMatch(/81,?234|PT50/)
+            const [prompt, call] = await read(pinned.conversationId)
+            expect([prompt.text, call.params]).toEqual(["My PIN is [secret].", "[withheld]"])
+          }
+        )()
+      }
+    )())
 
   it(
     "an execution is shown without its secrets, questions and agents' prompts",

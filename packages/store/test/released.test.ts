@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs"
 import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, Layer, Logger, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Mount, Transactor } from "effect-spec-agents"
+import { Mount, Permission, Transactor } from "effect-spec-agents"
 import { Approvers, DecideApproval, GetApproval, ListApprovals, Runs } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
-import { Workflows } from "effect-spec-agents/workflows"
+import { overseeExecutions, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { databases } from "./databases.ts"
 import * as App from "./released/app.ts"
 import { as, call, Clerk, Collect, doing, Letter, Planner, Ship, Trusted } from "./released/app.ts"
@@ -62,6 +62,16 @@ describe.each(databases)("what release 0.1 stored, on $name", (database) => {
 
   layer(app, { excludeTestServices: true })((it) => {
     const rule = (name: string, body) => it.effect(name, () => as("ada")(Effect.gen(body)))
+
+    rule("an overseer finds an execution by its workflow and its start", function* () {
+      const { ListExecutions } = overseeExecutions([Letter], { permission: Permission.SignedIn })
+      const filter = { workflow: Letter.name, until: new Date(ids.recordedAt + 60_000).toISOString() }
+      const { items } = yield* Effect.provide(
+        ListExecutions.dispatch(filter),
+        Layer.provide(ListExecutions.layer, Layer.succeed(WorkflowStore, yield* Workflows.Serving))
+      )
+      expect(items.map(({ id }) => id)).toEqual([ids.letter.id])
+    })
 
     rule("a run that waits for its owner goes on, and writes once", function* () {
       const { runId, approvalId } = ids.owner

@@ -3,8 +3,15 @@ import { describe, expect, layer } from "@effect/vitest"
 import { Effect, Layer, Logger, Stream } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
-import { Mount, Transactor } from "effect-spec-agents"
-import { AgentStore, Approvers, DecideApproval, ListApprovals, Runs } from "effect-spec-agents/agent"
+import { Mount, Permission, Transactor } from "effect-spec-agents"
+import {
+  AgentStore,
+  Approvers,
+  DecideApproval,
+  ListApprovals,
+  overseeConversations,
+  Runs
+} from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { migrations } from "../src/internal/tables/migrations.ts"
 import { runMigrations } from "../src/internal/tables/migrator.ts"
@@ -41,6 +48,17 @@ const issued = (holder: string) =>
 const whole = (holder: string, cap: number) => [{ cap, pin: `SECRET-${holder}`, token: "SECRET-token" }]
 const inbox = (id: string) => Effect.map(as(id)(ListApprovals.dispatch({})), ({ items }) => items)
 
+const { ListConversations, ListMessages } = overseeConversations([Teller, Planner], {
+  permission: Permission.SignedIn,
+  results: ["issue"]
+})
+
+/** Every message, as an overseer gets it. */
+const overseen = Effect.gen(function* () {
+  const { items } = yield* ListConversations.dispatch({})
+  return JSON.stringify(yield* Effect.forEach(items, ({ ownerId, id }) => ListMessages.dispatch({ ownerId, id })))
+}).pipe(as("sam"), Effect.provide([ListConversations.layer, ListMessages.layer]))
+
 const origins = [
   { by: "this release", before: Effect.void, after: askAfresh },
   { by: "release 0.1", before: restore, after: Effect.void }
@@ -62,6 +80,12 @@ describe.each(databases)("$name", (database) => {
 
     layer(Layer.fresh(app))((it) => {
       const rule = (name: string, body) => it.effect(name, () => as("ada")(Effect.scoped(Effect.gen(body))))
+
+      rule("are in nothing that an overseer reads", function* () {
+        const seen = yield* overseen
+        expect(seen).toMatch(/"holder":"owner".*"pin":"\[secret\]"/)
+        expect(seen).not.toMatch(/SECRET|NOTE/)
+      })
 
       rule("are in no inbox, preview, plan, run or event, where all else is shown", function* () {
         yield* Mount.make(Bank.specs, "http")

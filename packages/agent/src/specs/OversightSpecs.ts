@@ -17,6 +17,7 @@ import { type ApprovableAgent, withSubAgents } from "../internal/blueprint/subAg
 import { readingOf } from "../internal/oversight/reading.ts"
 import { type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
 import { Approval, ConversationStatus, type StoredMessage } from "../records/Records.ts"
+import type { Repositories } from "../records/Repositories.ts"
 import { asOwner } from "../records/Scoped.ts"
 import { RunStatus } from "../Run.ts"
 import { type HandOverSpecs, handOverSpecs } from "./handOverSpecs.ts"
@@ -121,6 +122,16 @@ const run = SelectorSpec<Oversight<"run">>()("oversee_run", {
   audited: true
 }).selector(({ id }) => orInternal(AgentStore.use(({ oversight }) => oversight.run(id))))
 
+const sourcesOf = Effect.fnUntraced(function* (
+  { oversight, approvals }: Repositories,
+  conversation: OverseenConversation
+) {
+  const family = yield* oversight.family(conversation.id)
+  // The result of a call that an approver changed has a note on that.
+  const edited = new Set(family.flatMap(({ callId, note, runId }) => (callId && note ? [runId] : [])))
+  return { conversation, family, approvals: (yield* Effect.forEach(edited, approvals.ofRun)).flat() }
+})
+
 const messages = (agents: ReadonlyArray<ApprovableAgent<never>>, results: ReadonlyArray<string>) =>
   SelectorSpec<Oversight<"messages">>()("oversee_messages", {
     kind: "list",
@@ -130,12 +141,13 @@ const messages = (agents: ReadonlyArray<ApprovableAgent<never>>, results: Readon
     audited: true
   }).selector(
     Effect.fnUntraced(function* ({ ownerId, id }) {
-      const { oversight, conversations } = yield* AgentStore
+      const store = yield* AgentStore
+      const { oversight, conversations } = store
       const found = yield* orInternal(asOwner(ownerId, oversight.conversation(id)))
       const { count, slice } = yield* pages(asOwner(ownerId, conversations.messages(id)))
       const redacted = Effect.fnUntraced(function* (page: ReadonlyArray<StoredMessage>) {
-        const read = yield* readingOf(agents, results, found, yield* orInternal(asOwner(ownerId, oversight.family(id))))
-        return page.map((stored) => ({ ...stored, parts: read(stored) }))
+        const read = yield* readingOf(agents, results, yield* orInternal(asOwner(ownerId, sourcesOf(store, found))))
+        return page.map((stored) => ({ ...stored, ...read(stored) }))
       })
       return { count, slice: (part: Parameters<typeof slice>[0]) => Effect.flatMap(slice(part), redacted) }
     })

@@ -15,7 +15,9 @@ const word = /\p{N}+(?:[.,]\p{N}+)+|[\p{L}\p{N}]+/gu
 
 export const unquoting = (values: ReadonlyArray<Schema.Json>): Unquote => {
   const leaves = values.flatMap(leavesOf).filter((leaf) => Predicate.isNumber(leaf) || Predicate.isString(leaf))
-  const all = new Set(leaves.map(String).filter((text) => text.trim() !== ""))
+  const texts = leaves.map(String).filter((text) => text.trim() !== "")
+  // A value may also be quoted as JSON, with its escapes.
+  const all = new Set(texts.flatMap((text) => [text, JSON.stringify(text).slice(1, -1)]))
   const longestFirst = [...all].filter(({ length }) => length >= shortestQuoted).sort((a, b) => b.length - a.length)
   const numbers = new Set(leaves.filter(Predicate.isNumber))
   const isQuote = (found: string) => all.has(found) || numbers.has(Number(found.replaceAll(",", "")))

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Redaction } from "#kernel"
 import type { OverseenConversation } from "../../records/OversightRepository.ts"
-import type { StoredMessage } from "../../records/Records.ts"
+import type { Approval, StoredMessage } from "../../records/Records.ts"
 import { isContainer, secretsIn } from "../../records/SecretPaths.ts"
 import { valueAt } from "../approval/secrets.ts"
 import { type ApprovableAgent, withSubAgents } from "../blueprint/subAgents.ts"
@@ -58,16 +58,32 @@ const ofResult = Effect.fnUntraced(function* <R>(
   return isShown && tools.every(({ redact }) => redact) ? left : { ...left, shown: withheld }
 })
 
-/** Gives the parts of a message that the current principal may see. */
-export type Reading = (message: StoredMessage) => ReadonlyArray<Prompt.PartEncoded>
+/** All that may say what is private in a conversation. */
+export interface Sources {
+  readonly conversation: OverseenConversation
+  /** It must have been read after the messages that are to be shown, so that it holds them all. */
+  readonly family: ReadonlyArray<StoredMessage>
+  /** Their decisions may hold secrets that no model sent. */
+  readonly approvals: ReadonlyArray<Approval>
+}
 
-/** `family` must have been read after the messages that the `Reading` is given, so that it holds them all. */
+/** What the current principal may see of a message. */
+export type Reading = (
+  message: StoredMessage
+) => Pick<StoredMessage, "editedArguments"> & { readonly parts: ReadonlyArray<Prompt.PartEncoded> }
+
+const editedSecrets = ({ decision }: Approval): ReadonlyArray<Schema.Json> =>
+  decision?.secrets?.map((path) => valueAt(decision.arguments ?? {}, path)) ?? []
+
 export const readingOf: <R>(
   agents: ReadonlyArray<ApprovableAgent<R>>,
   results: ReadonlyArray<string>,
-  conversation: OverseenConversation,
-  family: ReadonlyArray<StoredMessage>
-) => Effect.Effect<Reading, never, R> = Effect.fnUntraced(function* (given, results, conversation, family) {
+  sources: Sources
+) => Effect.Effect<Reading, never, R> = Effect.fnUntraced(function* (
+  given,
+  results,
+  { conversation, family, approvals }
+) {
   const agents = withSubAgents(given)
   const toolsOf = toolsIn(agents.some(({ name }) => name === conversation.agent) ? agents : [])
   const keyOf = ({ runId, seq }: StoredMessage, at: number) => JSON.stringify([runId, seq, at])
@@ -80,13 +96,16 @@ export const readingOf: <R>(
         redactions.set(keyOf(stored, at), yield* ofResult(toolsOf(part.name), part, results.includes(part.name)))
     }
   }
-  const unquote = unquoting([...redactions.values()].flatMap(({ withheld }) => withheld))
+  const unquote = unquoting([
+    ...[...redactions.values()].flatMap(({ withheld }) => withheld),
+    ...approvals.flatMap(editedSecrets)
+  ])
   const shownAt = (stored: StoredMessage, at: number) => {
     const shown = redactions.get(keyOf(stored, at))?.shown ?? withheld
     return shown === withheld ? shown : unquote.json(shown)
   }
 
-  return (stored) =>
+  const partsShown = (stored: StoredMessage) =>
     partsOf(stored.message).flatMap((part, at): ReadonlyArray<Prompt.PartEncoded> => {
       switch (part.type) {
         case "text": {
@@ -104,4 +123,9 @@ export const readingOf: <R>(
           return []
       }
     })
+
+  return (stored) => ({
+    parts: partsShown(stored),
+    ...(stored.editedArguments !== undefined && { editedArguments: unquote.json(stored.editedArguments) })
+  })
 })
