@@ -5,6 +5,7 @@ import { Cluster } from "effect-spec-agents/workflows"
 import { IsStaff, serverArgumentsFor } from "./src/Access.ts"
 import * as Airline from "./src/Airline.ts"
 import { ModelLive, suggestions } from "./src/Model.ts"
+import { NotificationsLive } from "./src/Webhook.ts"
 import { AuthenticationLive, ResolverLive } from "./src/SignIn.ts"
 
 // With CLUSTER=host:port, this process is one node of several.
@@ -13,7 +14,10 @@ const NodeLive = Layer.unwrap(Effect.map(Cluster.config, (options) => (options ?
 export default App.make({
   specs: Airline.specs,
   agents: [Airline.Desk],
-  layer: Layer.provideMerge(Layer.mergeAll(Airline.layerConfig, ResolverLive, NodeLive), Store.layerConfig()),
+  layer: Layer.provideMerge(
+    Layer.mergeAll(Airline.layerConfig, ResolverLive, NodeLive, NotificationsLive),
+    Store.layerConfig()
+  ),
   model: ModelLive,
   authentication: AuthenticationLive,
   // An MCP client is a model. A program that calls over HTTP says whom it means, and the permissions check that.

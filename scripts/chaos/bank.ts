@@ -10,6 +10,7 @@ import { Models } from "effect-spec-agents/models"
 import { Store } from "effect-spec-agents/store"
 import { Cluster, WorkflowStore } from "effect-spec-agents/workflows"
 import { apologyOf } from "./apology.ts"
+import { Clerk, ClerkLive, OfficeRoutes } from "./clerk.ts"
 import { approvalAbove, manager, starvedMillis } from "./plan.ts"
 
 /** What the process tells the script. `resuming` names the owner of a run that is about to go on. */
@@ -86,11 +87,13 @@ const Teller = Agent.make("teller", {
 })
 
 const Routes = Layer.mergeAll(
-  RunsApi.layer([Teller]),
-  Recovery.layer([Teller]),
+  RunsApi.layer([Teller, Clerk]),
+  Recovery.layer([Teller, Clerk]),
+  OfficeRoutes,
   WorkflowsApi.layer([apologyOf(release)]),
   Starving
 ).pipe(
+  Layer.provide(ClerkLive),
   Layer.provide([
     process.env["UNSHARED"] ? Layer.provide(specs.layer, Transactor.layerNone) : specs.layer,
     Layer.provideMerge(WorkflowStore.layerSql, Cluster.layerConfig),

@@ -1,6 +1,7 @@
-import { Effect, type Layer } from "effect"
+import { Array, Effect, type Layer } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
-import { accounts, draftPrompt, type Letter, openingBalance, transfersOf } from "./plan.ts"
+import type { Mailbox } from "./mailbox.ts"
+import { accounts, draftPrompt, type Letter, openingBalance, routineSeconds, saver, transfersOf } from "./plan.ts"
 
 type Database = Layer.Layer<SqlClient, unknown>
 
@@ -9,6 +10,7 @@ export const openBooks = (database: Database): Promise<void> =>
     const sql = yield* SqlClient
     yield* sql`create table accounts (id int primary key, balance int not null)`
     yield* sql`create table transfers (reference text not null)`
+    yield* sql`create table credits (run_id text not null)`
     yield* sql`create table letter_steps (letter text, name text, key text, release int, text text)`
     yield* sql`insert into accounts select id, ${openingBalance}::int from generate_series(0, ${accounts - 1}::int) id`
   }).pipe(Effect.provide(database), Effect.runPromise)
@@ -70,5 +72,44 @@ export const checkBooks = (
       "workflows with a step lost, repeated or changed": letters
         .filter((letter) => !isRight(letter))
         .map(({ name }) => name)
+    }
+  }).pipe(Effect.provide(database), Effect.runPromise)
+
+/** The same for the clerk's claims and routine, and for the notifications of all that the tables show. */
+export const checkOffice = (database: Database, claims: ReadonlyArray<string>, { accepted }: Mailbox) =>
+  Effect.gen(function* () {
+    const sql = yield* SqlClient
+    const runs = yield* sql<{ owner: string; status: string; at: number; credits: number }>`
+      select owner_id as owner, status, created_at as at, (select count(*)::int from credits where run_id = r.id) as credits
+      from spec_agents_runs r where agent = 'clerk' order by key`
+    const happened = yield* sql<{ event: string }>`
+      select 'approval.requested ' || id as event from spec_agents_approvals
+      union all select 'approval.decided ' || id from spec_agents_approvals where decision is not null
+      union all select 'run.ended ' || id from spec_agents_runs where master is null
+      union all select 'workflow.question ' || id from spec_agents_workflow_executions`
+
+    const story = (owner: string) =>
+      runs.filter((run) => run.owner === owner).map(({ status, credits }) => `${status} with ${credits}`)
+    const slots = runs.filter(({ owner }) => owner === saver).map(({ at }) => Math.floor(at / 1000 / routineSeconds))
+    const due = happened.map(({ event }) => event)
+    const told = [...accepted.values()].map(
+      ({ type, data }) =>
+        `${type} ${"approvalId" in data ? data.approvalId : "executionId" in data ? data.executionId : data.runId}`
+    )
+    return {
+      firings: slots.length,
+      faults: {
+        "claims lost or repeated after their customer chatted on": claims
+          .filter((claim) => story(claim).join() !== "completed with 1,completed with 0")
+          .map((claim) => `${claim} ${story(claim).join(" and ")}`),
+        "firings doubled": slots.filter((slot, at) => slots.indexOf(slot) < at).map(String),
+        "firings stuck, or with their write lost or repeated": story(saver).filter(
+          (line) => line !== "completed with 1"
+        ),
+        "notifications lost": Array.difference(due, told),
+        "notifications of nothing, or under two ids": told.filter(
+          (event, at) => !due.includes(event) || told.indexOf(event) < at
+        )
+      }
     }
   }).pipe(Effect.provide(database), Effect.runPromise)

@@ -6,7 +6,7 @@ import { manager } from "./plan.ts"
 export type AnyUrl = () => string | undefined
 
 /** Sends a user's requests, each to whichever node `anyUrl` gives, until one answers. */
-const sender =
+export const sender =
   (user: string, anyUrl: AnyUrl) =>
   async <A>(path: string, init: RequestInit, read: (response: Response) => Promise<A>): Promise<A> => {
     for (; ; await sleep(200)) {
@@ -22,10 +22,7 @@ const sender =
     }
   }
 
-/**
- * Starts a run, has the manager approve what it asks once `mayApprove`, and waits for its end. It never asks to resume, so the run has
- * to go on by itself.
- */
+/** Starts a run of transfers, and follows it. */
 export const attend = async (job: string, anyUrl: AnyUrl, mayApprove: () => boolean): Promise<void> => {
   const send = sender(job, anyUrl)
   const headers = { accept: "text/event-stream", "idempotency-key": job }
@@ -38,7 +35,15 @@ export const attend = async (job: string, anyUrl: AnyUrl, mayApprove: () => bool
     }
     throw new Error("The stream ended before it named its run.")
   })
+  await follow(job, runId, anyUrl, mayApprove)
+}
 
+/**
+ * Has the manager approve what a run asks once `mayApprove`, and waits for its end. It never asks to resume, so the run
+ * has to go on by itself.
+ */
+export const follow = async (user: string, runId: string, anyUrl: AnyUrl, mayApprove: () => boolean): Promise<void> => {
+  const send = sender(user, anyUrl)
   while (true) {
     await sleep(1000)
     const { status, approvals } = await send(`/runs/${runId}`, {}, (response) => response.json() as Promise<Run>)

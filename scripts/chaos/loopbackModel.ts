@@ -7,6 +7,8 @@ export interface Question {
   /** The first segment of the base URL's path, by which a caller says who it is. */
   readonly caller: string
   readonly prompt: string
+  /** The text of every message. */
+  readonly said: ReadonlyArray<string>
   readonly results: ReadonlyArray<string>
   /** Whether the caller has hung up. */
   readonly isGone: () => boolean
@@ -29,10 +31,16 @@ export const serveScript = async (
   const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
     const body = (await json(request).catch(() => undefined)) as Body | undefined
     if (!body) return
-    const said = (role: string) => body.messages.filter((sent) => sent.role === role).map(({ content }) => content)
+    const by = (role: string) => body.messages.filter((sent) => sent.role === role).map(({ content }) => content)
     const send = (data: object) => response.write(`data: ${JSON.stringify(data)}\n\n`)
     const isGone = () => response.destroyed
-    const question = { caller: request.url!.split("/")[1]!, prompt: said("user")[0]!, results: said("tool"), isGone }
+    const question = {
+      caller: request.url!.split("/")[1]!,
+      prompt: by("user")[0]!,
+      said: body.messages.map(({ content }) => content),
+      results: by("tool"),
+      isGone
+    }
 
     response.writeHead(200, { "content-type": "text/event-stream" })
     let finish_reason = "stop"

@@ -2,13 +2,15 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { parseArgs } from "node:util"
 import { Store } from "effect-spec-agents/store"
-import { checkBooks, openBooks } from "./books.ts"
+import { checkBooks, checkOffice, openBooks } from "./books.ts"
 import { Fleet, type Node } from "./fleet.ts"
 import { serveScript } from "./loopbackModel.ts"
+import { openMailbox } from "./mailbox.ts"
+import { openOffice } from "./office.ts"
 import { draw, transfersPerJob } from "./plan.ts"
 import { startPostgres } from "./postgres.ts"
 import { startSwitchboard } from "./switchboard.ts"
-import { spread, until } from "./timing.ts"
+import { spread, until, within } from "./timing.ts"
 import * as Troubles from "./troubles.ts"
 import { type Blow, Workload } from "./workload.ts"
 import { bundle, freePort, machine, temporaryFolder } from "./workspace.ts"
@@ -40,10 +42,11 @@ const boards = await Promise.all(ports?.map(() => startSwitchboard(postgres!.url
 const places = ports?.map((port, at) => ({ DATABASE_URL: boards[at]!.url, CLUSTER: `${port}` })) ?? [
   { DATA_DIR: dataDir }
 ]
+const mailbox = await openMailbox()
 const work = new Workload(seed)
 const fleet: Fleet = new Fleet({
   program: await bundle(new URL("bank.ts", import.meta.url)),
-  places: places.map((place) => ({ ...place, UNSHARED: unshared ? "1" : "" })),
+  places: places.map((place) => ({ ...place, ...mailbox.environment, UNSHARED: unshared ? "1" : "" })),
   model: await serveScript((question) => work.script(question, () => fleet.isRunning(question.caller))),
   onResuming: (job) => work.resuming(job),
   log: (text) => verbose && process.stderr.write(text)
@@ -51,6 +54,7 @@ const fleet: Fleet = new Fleet({
 
 let requests = 0
 const anyUrl = () => fleet.up[requests++ % fleet.up.length]?.url
+const office = openOffice(anyUrl, () => work.keptWaiting === undefined)
 const blows: Array<Blow> = []
 let restarts = 0
 const stage: Troubles.Stage = { fleet, work, anyUrl, boards }
@@ -150,8 +154,10 @@ const storm = async () => {
     if (blows.length % 10 === 0) say(`${blows.length} blows, ${work.handedOut} calls, ${work.open.length} runs open`)
   }
   work.allowance = Infinity
+  await within("the last claim and firing to end", office.close())
   await until("the runs to end", () => !isShortOfJobs() && work.open.length === 0)
   await until("the workflows to end", () => work.letters.every(({ hasEnded }) => hasEnded))
+  await within("the notifications to arrive", office.drained())
 }
 
 const stalls = await storm().then(
@@ -164,7 +170,8 @@ await until("the nodes to end", () =>
 )
 
 const books = await checkBooks(database, seed, [...work.jobs.keys()], work.letters)
-const faults = Object.entries({ ...books, "nodes that ended by themselves": fleet.fallen, stalls })
+const clerical = await checkOffice(database, office.claims, mailbox)
+const faults = Object.entries({ ...books, ...clerical.faults, "nodes that ended by themselves": fleet.fallen, stalls })
 const count = (kind: Blow["kind"]) => `${blows.filter((blow) => blow.kind === kind).length} ${kind}`
 const takeovers = (holds: (blow: Blow) => boolean) => blows.filter(holds).flatMap((blow) => blow.takeovers)
 
@@ -175,6 +182,7 @@ say(
 )
 say(`${fleet.release - 1} deploys, through which ${work.letters.length} workflows waited`)
 say(`${work.jobs.size * transfersPerJob} transfers in ${work.jobs.size} runs`)
+say(`${office.claims.length} claims, ${clerical.firings} firings and ${mailbox.accepted.size} notifications`)
 for (const [name, times] of Object.entries({
   "a lone SIGKILL": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGKILL"),
   "a lone SIGSTOP": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGSTOP"),

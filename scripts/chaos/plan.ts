@@ -6,6 +6,8 @@ export const transfersPerJob = 10
 /** A larger transfer waits for the manager's approval. */
 export const approvalAbove = 960
 export const manager = "manager"
+/** The owner of the routine, and the seconds between its times. */
+export const [saver, routineSeconds] = ["saver", 4]
 /** How long a starved pool has no connection to give: past a lease, and past the first look for lapsed ones. */
 export const starvedMillis = 9000
 

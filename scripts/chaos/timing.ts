@@ -9,6 +9,13 @@ export const until = async (what: string, holds: () => unknown): Promise<void> =
   }
 }
 
+/** Waits for a Promise, as long as `until` does. */
+export const within = (what: string, work: Promise<unknown>): Promise<void> => {
+  let isDone = false
+  void work.then(() => (isDone = true))
+  return until(what, () => isDone)
+}
+
 export const quantile = (values: ReadonlyArray<number>, share: number): number =>
   values.toSorted((a, b) => a - b)[Math.max(0, Math.ceil(values.length * share) - 1)] ?? Number.NaN
 

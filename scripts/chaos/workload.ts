@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { type AnyUrl, attend, correspond } from "./customer.ts"
 import type { Piece, Question } from "./loopbackModel.ts"
+import { clerkReply } from "./office.ts"
 import { approvalAbove, type Letter, transfersOf } from "./plan.ts"
 import { until } from "./timing.ts"
 
@@ -85,9 +86,10 @@ export class Workload {
   }
 
   /** Makes each transfer in turn. It asks again after a plain failure, and never after `outcome_unknown`. */
-  async *script({ caller, prompt, results, isGone }: Question, isRunning: () => boolean): AsyncIterable<Piece> {
+  async *script(question: Question, isRunning: () => boolean): AsyncIterable<Piece> {
+    const { caller, prompt, results, isGone } = question
     const job = this.jobs.get(prompt)
-    if (!job) return yield prompt
+    if (!job) return yield clerkReply(question) ?? prompt
     const index = results.filter((result) => /"moved"|outcome_unknown/.test(result)).length
     const transfer = transfersOf(this.#seed, prompt)[index]
     if (isRunning()) {
