@@ -1,6 +1,7 @@
 import { describe, expect, layer } from "@effect/vitest"
 import { Clock, Effect, Layer, Logger } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
+import { CurrentTransformer } from "effect/sql/Statement"
 import { TestClock } from "effect/testing"
 import { Permission, Principal } from "effect-spec-agents"
 import { AgentStore, listNotifications, Notifications, retryNotification } from "effect-spec-agents/agent"
@@ -220,6 +221,26 @@ describe.each(stores)("$name", (store) => {
           sql.withTransaction(Effect.flatMap(Effect.andThen(changes, types), Effect.fail))
         )
         expect([inside.length, yield* waiting]).toEqual([4, []])
+      })
+    )
+
+    it.effect(
+      "a run's pause and its end are one statement each, notices and all",
+      test(function* (name, outbox) {
+        yield* outbox.subscribe(name, noticeTypes, forever)
+        const changes = [
+          { approvals: [approval("a")], state: state("awaiting_approval") },
+          { state: state("completed") }
+        ]
+        for (const [at, change] of changes.entries()) {
+          const [{ commit }, statements] = [yield* started(`run ${at}`, `chat ${at}`), []]
+          // The store's first commit also asks for the database's level of isolation.
+          yield* commit({})
+          const counted = (statement) => Effect.sync(() => (statements.push(statement), statement))
+          yield* Effect.provideService(commit(change), CurrentTransformer, counted)
+          expect(statements).toHaveLength(1)
+        }
+        expect(yield* types).toEqual(["approval.requested", "run.ended"])
       })
     )
 
