@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto"
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs"
+import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { createServer } from "node:net"
 import { cpus, loadavg, tmpdir, totalmem } from "node:os"
 import { join } from "node:path"
@@ -31,6 +31,8 @@ export const freePort = (): Promise<number> =>
 /** Builds a program and the library's source into plain JavaScript, which starts much sooner than through tsx. */
 export const bundle = async (entry: URL): Promise<string> => {
   const outDir = temporaryFolder()
+  const embedded = import.meta.resolve("effect-spec-agents/internal/embedded")
+  const input = { main: fileURLToPath(entry), embedded: fileURLToPath(embedded) }
   await build({
     configFile: false,
     logLevel: "error",
@@ -39,8 +41,11 @@ export const bundle = async (entry: URL): Promise<string> => {
       external: ["@electric-sql/pglite", "fs-native-extensions"],
       resolve: { conditions: ["spec-agents-source", "node"] }
     },
-    build: { ssr: fileURLToPath(entry), outDir, rolldownOptions: { output: { entryFileNames: "main.mjs" } } }
+    build: { ssr: true, outDir, rolldownOptions: { input, output: { entryFileNames: "[name].mjs" } } }
   })
+  // The store imports its embedded form by the package's name, which bundlers do not follow.
+  const manifest = { name: "effect-spec-agents", type: "module", exports: { "./internal/embedded": "./embedded.mjs" } }
+  writeFileSync(join(outDir, "package.json"), JSON.stringify(manifest))
   symlinkSync(fileURLToPath(new URL("../../node_modules", import.meta.url)), join(outDir, "node_modules"))
   return join(outDir, "main.mjs")
 }
