@@ -115,7 +115,9 @@ export const makeOversight = (sql: SqlClient): OversightRepository => {
           conversationId === undefined
             ? sql`true`
             : sql`conversation_key in (select key from spec_agents_conversations where ${named(caller, conversationId)})`
-        const from = sql`spec_agents_runs where tenant_id = ${caller.tenant} and ${where} and ${isInside}`
+        const from = sql`
+          spec_agents_runs
+          where tenant_id = ${caller.tenant} and created_at > '-infinity' and ${where} and ${isInside}`
         return Effect.succeed(page(sql, runRows, from, sql`created_at desc, key desc`))
       }),
 

@@ -11,7 +11,8 @@ export const oversightIndexes: ReadonlyArray<string> = [
   `alter table spec_agents_conversations add answered text not null default 'with_agent'`,
   // Those of one owner have their index already.
   ...indexes("spec_agents_conversations", "updated_at", ["agent", "answered"], "where is_listed"),
-  ...indexes("spec_agents_runs", "created_at", ["owner_id", "agent", "status"]),
+  // Every run meets the condition, but only the overseer's query states it. So no lookup by id is planned on these.
+  ...indexes("spec_agents_runs", "created_at", ["owner_id", "agent", "status"], "where created_at > '-infinity'"),
 
   // Generated, so that they are also filled for what an earlier release adds during a deploy. The JSON is read as
   // text, since PostgreSQL parses none that holds a NUL.
