@@ -8,6 +8,7 @@ import { Arguments, attempt, type Work } from "#kernel"
 import type { AgentRegistry } from "./AgentRegistry.ts"
 import type { AgentFailed } from "./Errors.ts"
 import { call, entryOf, type Frame, parked } from "./internal/frame.ts"
+import { withGrace } from "./internal/grace.ts"
 import { asBranch } from "./internal/nesting.ts"
 import { replayed, toState } from "./internal/outcome.ts"
 import { isOpen } from "./internal/records.ts"
@@ -107,11 +108,16 @@ export const step = <
         yield* pass.put(entry)
         pass.replay.enter(entry)
         const code = attempt(() => work(`${pass.executionId}-${id}`))
-        const exit = yield* asBranch(code, { ...site, path: [id], stepId: id })
-        yield* pass.replay.skip(({ stepId }) => stepId === id)
-        if (exit === parked) return parked
-        entry = { ...entry, ...(yield* toState(exit, declared)), endedAt: yield* Clock.currentTimeMillis }
-        yield* pass.put(entry)
+        const begun = entry
+        const ended = yield* Effect.gen(function* () {
+          const exit = yield* asBranch(code, { ...site, path: [id], stepId: id })
+          yield* pass.replay.skip(({ stepId }) => stepId === id)
+          if (exit === parked) return parked
+          const state = { ...begun, ...(yield* toState(exit, declared)), endedAt: yield* Clock.currentTimeMillis }
+          return yield* Effect.as(pass.put(state), state)
+        }).pipe(withGrace)
+        if (ended === parked) return parked
+        entry = ended
       }
       const outcome = replayed(pass, entry, declared)
       return yield* entry.value === undefined ? Effect.orDie(outcome) : outcome

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs"
 import { Deferred, Effect, Layer, Result, Schema, Semaphore } from "effect"
-import { Agent } from "effect-spec-agents/agent"
+import { Agent, RunLimits } from "effect-spec-agents/agent"
 import { agent, AgentRegistry, Cluster, human, parallel, phase, pipeline } from "effect-spec-agents/workflows"
 import { step, subworkflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { describe, expect, it } from "vitest"
@@ -286,13 +286,15 @@ it("a race has the same winner when it is replayed, though the loser has a store
   })
 })
 
-it("a step that a deploy cut off keeps its key in a renamed phase", () => {
+it("a step that outlasts its grace keeps its key in a renamed phase", () => {
   const [world, began] = [makeWorld(), Deferred.makeUnsafe()]
   const charge = (then) => step("charge", {}, (key) => Effect.suspend(() => (world.keys.push(key), then)))
   const before = define(() => phase("Pay", charge(Effect.andThen(Deferred.succeed(began, 0), Effect.never))))
   const after = define(() => inTurn(phase("Payment", charge(Effect.void))))
   return within(world, function* () {
-    const { id } = yield* deployed(before, Effect.tap(Workflows.start(before, {}), Deferred.await(began)))
+    const { id } = yield* deployed(before, Effect.tap(Workflows.start(before, {}), Deferred.await(began))).pipe(
+      Effect.provide(RunLimits.layer({ shutdownGrace: 50 }))
+    )
     expect((yield* deployed(after, Workflows.settled(id))).status).toBe("completed")
     expect(world.keys).toEqual([world.keys[0], world.keys[0]])
   })
@@ -392,6 +394,23 @@ it.each(stores)("on $name, each execution keeps its revision through deploys, ro
     },
     store
   )
+})
+
+it.each(stores)("on $name, a process that stops lets the steps under way finish, and begins no other", ({ store }) => {
+  const [world, began] = [makeWorld(), Deferred.makeUnsafe()]
+  const credit = step("credit", {}, async () => {
+    Deferred.doneUnsafe(began, Effect.void)
+    await new Promise((resolve) => setTimeout(resolve, 500))
+    world.done.push("credit")
+  })
+  const workflow = define(() => side(inTurn(phase("Pay", credit), world.work("last"))))
+  const body = function* () {
+    const { id } = yield* deployed(workflow, Effect.tap(Workflows.start(workflow, {}), Deferred.await(began)))
+    expect(world.done).toEqual(["credit"])
+    expect((yield* deployed(workflow, Workflows.settled(id))).status).toBe("completed")
+    expect(world.done).toEqual(["credit", "last"])
+  }
+  return within(world, body, store)
 })
 
 it("a question inside a step's work fails, since nothing could take its answer", () => {

@@ -5,13 +5,21 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
-import { Scope } from "effect/Scope"
+import { addFinalizer, fork, provide, Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import type { Principal } from "effect-spec-agents"
-import { type AgentStore, PrincipalResolver, type Resolved, Runs, type StoreError } from "effect-spec-agents/agent"
+import {
+  type AgentStore,
+  PrincipalResolver,
+  type Resolved,
+  RunLimits,
+  Runs,
+  type StoreError
+} from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
-import { markIfFiring } from "#agent"
+import { markIfFiring, scopeForRuns } from "#agent"
 import { WorkflowStore } from "../WorkflowStore.ts"
+import { Grace } from "./grace.ts"
 import { blocked, type PassServices, type Rest, runPass, type Served } from "./pass.ts"
 import { type ExecutionRecord, type Failure, isOpen, type WorkflowRepository } from "./records.ts"
 import { standing } from "./views.ts"
@@ -45,7 +53,10 @@ export const makeDriver: (
 ) => Effect.Effect<Driver, never, WorkflowStore | AgentStore | PrincipalResolver | Scope> = Effect.fnUntraced(
   function* (served) {
     const [{ repository, engine }, resolver] = [yield* WorkflowStore, yield* PrincipalResolver]
-    const services = Context.omit(Scope, ParentSpan)(yield* Effect.context<AgentStore>())
+    const { shutdownGrace } = yield* RunLimits
+    let isStopping = false
+    const grace = Effect.suspend(() => (isStopping ? Effect.sleep(shutdownGrace) : Effect.void))
+    const services = Context.add(Context.omit(Scope, ParentSpan)(yield* Effect.context<AgentStore>()), Grace, grace)
     const requests = new Map<string, { readonly turn: number; readonly principal: Principal }>()
     const [passes, expiries] = [yield* FiberMap.make<string>(), yield* FiberMap.make<string>()]
 
@@ -118,14 +129,22 @@ export const makeDriver: (
       return now && isOpen(now) ? { turn: record.turn, wakeAt: rest ? rest.wakeAt : 0 } : undefined
     }, Effect.scoped)
 
-    yield* engine.attach((id) =>
-      takeTurn(id).pipe(
-        Effect.catchDefect(Effect.fail),
-        Effect.tapError((error) => Effect.logWarning(`The execution ${id} will be tried again`, error)),
-        Effect.retry(backoff),
-        Effect.orDie,
-        Effect.setContext(services)
+    // The passes stop together with a server's runs, so that they all have the same grace.
+    const turns = yield* fork(yield* scopeForRuns)
+    yield* engine
+      .attach((id) =>
+        takeTurn(id).pipe(
+          Effect.catchDefect(Effect.fail),
+          Effect.tapError((error) => Effect.logWarning(`The execution ${id} will be tried again`, error)),
+          Effect.retry(backoff),
+          Effect.orDie,
+          Effect.setContext(services)
+        )
       )
+      .pipe(provide(turns))
+    yield* addFinalizer(
+      turns,
+      Effect.sync(() => (isStopping = true))
     )
 
     const keepRinging = (executions: WorkflowRepository["due"], schedule: Schedule.Schedule<unknown>) =>
