@@ -1,5 +1,5 @@
 import { Deferred, Effect, Exit, Fiber, Layer, Queue, References, Schema, Scope, Stream } from "effect"
-import { Agent, PrincipalResolver, Runs } from "effect-spec-agents/agent"
+import { Agent, PrincipalResolver, RunLimits, Runs } from "effect-spec-agents/agent"
 import { Maintenance, Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps, Tool } from "effect-spec-agents/tools"
@@ -141,3 +141,39 @@ describe.runIf(serverUrl)("on two live nodes", () => {
     })
   )
 })
+
+it.runIf(serverUrl)("a node that joins repeats no step that another has under way", () =>
+  Effect.gen(function* () {
+    const [url, begun, mayEnd] = [yield* throwawayUrl, yield* Queue.unbounded(), yield* Deferred.make()]
+    const Credit = Workflow.make("credit", { description: "Credits." }, () =>
+      step("credit", {}, (key) => Effect.andThen(Queue.offer(begun, key), Deferred.await(mayEnd)))
+    )
+    const join = Effect.flatMap(Effect.promise(freePort), (address) =>
+      Workflows.layer([Credit]).pipe(
+        Layer.provide(Layer.provide(WorkflowStore.layerSql, Cluster.layer({ address }))),
+        Layer.provide([
+          Store.layerPostgres({ url }),
+          PrincipalResolver.layer((principal) => Effect.succeed({ principal })),
+          RunLimits.layer({ shutdownGrace: "1 minute" })
+        ]),
+        Layer.fresh,
+        Layer.build
+      )
+    )
+    const first = yield* join
+    const all = yield* Effect.provideContext(Effect.replicateEffect(Workflows.start(Credit, {}), 10), first)
+    yield* Effect.replicateEffect(Queue.take(begun), all.length)
+    // About half of the executions are to move meanwhile.
+    yield* Effect.andThen(join, Effect.sleep("4 seconds"))
+    yield* Deferred.succeed(mayEnd, undefined)
+    yield* Effect.provideContext(
+      Effect.forEach(all, ({ id }) => Workflows.result(Credit, id)),
+      first
+    )
+    expect(yield* Queue.size(begun)).toBe(0)
+  }).pipe(
+    Effect.scoped,
+    Effect.provide([layerPrincipal("ada"), Layer.succeed(References.MinimumLogLevel, "Error")]),
+    Effect.runPromise
+  )
+)

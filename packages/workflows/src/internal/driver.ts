@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as FiberMap from "effect/FiberMap"
 import * as Schedule from "effect/Schedule"
-import { addFinalizer, fork, provide, Scope } from "effect/Scope"
+import { fork, provide, Scope } from "effect/Scope"
 import { ParentSpan } from "effect/Tracer"
 import type { Principal } from "effect-spec-agents"
 import {
@@ -54,9 +54,9 @@ export const makeDriver: (
   function* (served) {
     const [{ repository, engine }, resolver] = [yield* WorkflowStore, yield* PrincipalResolver]
     const { shutdownGrace } = yield* RunLimits
-    let isStopping = false
-    const grace = Effect.suspend(() => (isStopping ? Effect.sleep(shutdownGrace) : Effect.void))
-    const services = Context.add(Context.omit(Scope, ParentSpan)(yield* Effect.context<AgentStore>()), Grace, grace)
+    const services = Context.omit(Scope, ParentSpan)(yield* Effect.context<AgentStore>())
+    /** The turns that the engine has cut off, since this process stops or their executions move to another node. */
+    const handedOver = new WeakSet<ExecutionRecord>()
     const requests = new Map<string, { readonly turn: number; readonly principal: Principal }>()
     const [passes, expiries] = [yield* FiberMap.make<string>(), yield* FiberMap.make<string>()]
 
@@ -99,7 +99,9 @@ export const makeDriver: (
       )
       const who = request?.turn === record.turn ? { ...found, principal: request.principal } : found
       if (!who) return yield* failed("owner_gone", "The workflow's owner no longer exists, so it did not go on.")
-      return yield* actingAs(who, markIfFiring(record.id)(runPass(repository, workflow, record)))
+      const grace = Effect.suspend(() => (handedOver.has(record) ? Effect.sleep(shutdownGrace) : Effect.void))
+      const pass = Effect.provideService(runPass(repository, workflow, record), Grace, grace)
+      return yield* actingAs(who, markIfFiring(record.id)(pass))
     })
 
     /** Works until the execution ends or changes hands, which another node may cause at any time. */
@@ -118,7 +120,7 @@ export const makeDriver: (
         Effect.tap(Effect.forkChild(Effect.interruptible(workWhileHeld(record))), (fiber) =>
           FiberMap.set(passes, id, fiber)
         ),
-        Fiber.await,
+        (fiber) => Effect.onInterrupt(Fiber.await(fiber), () => Effect.sync(() => handedOver.add(record))),
         Fiber.interrupt
       )
       const rest = Exit.hasInterrupts(exit) ? undefined : yield* exit
@@ -142,10 +144,6 @@ export const makeDriver: (
         )
       )
       .pipe(provide(turns))
-    yield* addFinalizer(
-      turns,
-      Effect.sync(() => (isStopping = true))
-    )
 
     const keepRinging = (executions: WorkflowRepository["due"], schedule: Schedule.Schedule<unknown>) =>
       Effect.flatMap(executions, (found) => Effect.forEach(found, engine.ring, { discard: true })).pipe(

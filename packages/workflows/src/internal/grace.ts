@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 
-/** The time that a step has left once it is interrupted. There is none unless the process is stopping. */
+/** The time that a step has left once it is interrupted. There is none unless its execution goes on elsewhere. */
 export const Grace: Context.Reference<Effect.Effect<void>> = Context.Reference<Effect.Effect<void>>(
   "effect-spec-agents/WorkflowGrace",
   { defaultValue: () => Effect.void }
