@@ -221,6 +221,11 @@ describe.each(stores)("on $name", ({ name, layer }) => {
 it("the workflows' repository sends no statement at start-up, since its tables are the store's to migrate", () => {
   const sent: Array<string> = []
   const sql = (text) => Effect.sync(() => sent.push(String(text)))
-  Effect.runSync(Effect.provideService(makeSqlRepository, SqlClient, { withoutTransforms: () => sql }))
+  Effect.runSync(
+    makeSqlRepository.pipe(
+      Effect.provideService(SqlClient, { withoutTransforms: () => sql }),
+      Effect.provide(AgentStore.layerMemory)
+    )
+  )
   expect(sent).toEqual([])
 })
