@@ -325,7 +325,7 @@ describe.each(stores)("oversight, on $name", (store) => {
     const sql = Context.get(services, SqlClient)
     const lists = {
       conversations: ["is_listed", "updated_at", "agent", "answered"],
-      runs: ["true", "created_at", "owner_id", "agent", "status"],
+      runs: ["created_at > '-infinity'", "created_at", "owner_id", "agent", "status"],
       workflow_executions: ["true", "begun_at", "owner_id", "workflow_name", "status"]
     }
     for (const [table, [where, time, ...columns]] of Object.entries(lists)) {
