@@ -1,5 +1,6 @@
 import { describe, expect, it, layer } from "@effect/vitest"
-import { Clock, Effect, Layer, Logger, Schema } from "effect"
+import { Clock, Effect, Layer, Logger, Schedule, Schema } from "effect"
+import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
 import { Mount, Permission, Principal, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import {
@@ -21,7 +22,7 @@ import {
 } from "effect-spec-agents/agent"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { AgentDeps } from "effect-spec-agents/tools"
-import { human, step, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
+import { Cluster, human, step, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { nextTime } from "../../agent/src/internal/routine/times.ts"
 import { databases } from "../../store/test/databases.ts"
 import { all, as, asColleague, eventually, forever, outcome } from "../../store/test/fixtures.ts"
@@ -29,7 +30,7 @@ import { all, as, asColleague, eventually, forever, outcome } from "../../store/
 const hour = 3_600_000
 
 /** By tenant. One that has none is gone, and `down` makes the resolver fail. */
-const roles = new Map<string, string>()
+const roles = new Map([["sql", "clerk"]])
 const done: Array<string> = []
 
 const logging = (name: string, destructive: boolean) =>
@@ -329,6 +330,37 @@ describe.each(stores)("$name", (store) => {
     )
   })
 })
+
+it.live(
+  "on the SQL engine, a workflow's firing is one execution however often it is tried, and its question is told",
+  () =>
+    Effect.gen(function* () {
+      const { outbox, routines } = yield* AgentStore
+      yield* outbox.subscribe("test", ["workflow.question"], forever)
+      const { id } = yield* ScheduleRoutine.dispatch({ ...hourly, workflow: "ask", args: { times: 2 } })
+      const until = (effect, holds) =>
+        Effect.repeat(effect, { until: holds, schedule: Schedule.passthrough(Schedule.spaced(50)) })
+      for (let tries = 0; tries < 2; tries++) {
+        yield* SqlClient.use(
+          (sql) => sql`update spec_agents_routines set fired_at = null, firing = null, next_at = 1, due_at = 1`
+        )
+        expect((yield* until(routines.get(id), ({ last }) => last)).last.outcome).toBe("started")
+      }
+      const told = yield* until(all(outbox.list({})), ({ length }) => length > 0)
+      const { items } = yield* Workflows.list()
+      expect(told.map(({ notice }) => notice.data.executionId)).toEqual(items.map(({ id }) => id))
+      expect(items).toHaveLength(1)
+    }).pipe(
+      as({ id: "ada", tenantId: "sql" }),
+      Effect.provide(
+        Workflows.layer([Ask]).pipe(
+          Layer.provide(Layer.provide(WorkflowStore.layerSql, Cluster.layerSingle)),
+          Layer.provideMerge(app),
+          Layer.provideMerge(databases.at(-1).layer)
+        )
+      )
+    )
+)
 
 it.each([
   [
