@@ -34,11 +34,19 @@ export class Routines extends Context.Service<
     readonly resolver: PrincipalResolver["Service"]
   }
 >()("effect-spec-agents/Routines") {
-  /** It throws if a limit is wrong. */
+  /** It throws if a limit is wrong, or a workflow takes a secret. */
   static layer(options: RoutineOptions): Layer.Layer<Routines, never, PrincipalResolver> {
     const { agents = [], workflows = [], perPrincipal = 20 } = options
     if (!(Number.isSafeInteger(perPrincipal) && perPrincipal >= 1))
       throw new DeclarationError("Routines", "perPrincipal must be an integer of at least 1.")
+    // To the specs, a routine's `args` are plain JSON, which they audit and show.
+    const secretive = workflows.find((workflow) => workflow.arguments.hasSecrets)
+    if (secretive) {
+      throw new DeclarationError(
+        "Routines",
+        `the workflow "${secretive.name}" takes a secret argument, which a routine would show; look it up in a step.`
+      )
+    }
     const minInterval = Option.getOrThrowWith(
       Duration.fromInput(options.minInterval ?? "15 minutes"),
       () => new DeclarationError("Routines", 'minInterval must be a duration, such as "1 hour".')

@@ -2,7 +2,7 @@ import { describe, expect, it, layer } from "@effect/vitest"
 import { Clock, Effect, Layer, Logger, Schedule, Schema } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
-import { Mount, Permission, Principal, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
+import { FieldMarking, Mount, Permission, Principal, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import {
   Agent,
   AgentStore,
@@ -299,6 +299,17 @@ describe.each(stores)("$name", (store) => {
     )
 
     it.effect(
+      "an approver can change the times that an agent asked for",
+      test(function* () {
+        const { runId, approvals } = yield* Desk.handle(doing(scheduling))
+        const edited = { ...scheduling.arguments, cron: "0 9 * * *" }
+        yield* Desk.decide(approvals[0].id, { approve: true, arguments: edited })
+        yield* Desk.resume(runId)
+        expect(yield* mine).toMatchObject([edited])
+      })
+    )
+
+    it.effect(
       "a firing cannot schedule, not through a sub-agent and not once a request has resumed it",
       test(function* () {
         const prompt = doing({ name: "desk", arguments: { prompt: doing("pay", scheduling) } })
@@ -386,4 +397,10 @@ it.each([
   let time = Date.parse(from)
   const next = () => new Date((time = nextTime({ cron, timeZone: "Europe/Berlin" }, time))).toISOString().slice(5, 16)
   expect(expected.map(next)).toEqual(expected)
+})
+
+it("a workflow that takes a secret cannot be offered for scheduling", () => {
+  const args = { token: FieldMarking.secret(Schema.String) }
+  const Sync = Workflow.make("sync", { description: "Syncs.", args }, () => Effect.void)
+  expect(() => Routines.layer({ workflows: [Ask, Sync] })).toThrow('"sync" takes a secret argument')
 })

@@ -82,18 +82,21 @@ const toTask = Effect.fnUntraced(function* ({ agent, prompt, workflow, args }: t
   return { kind: "workflow", target: workflow, args: yield* decoded.json } satisfies Task
 })
 
-/** Refuses, before anyone is asked, the callers that no approval lets set a routine going. */
-const requireAskable = Effect.fnUntraced(function* ({ transport }: CallContext["Service"]) {
+/** A firing is refused before anyone is asked, since no approval lets it set a routine going. */
+const refuseFiring = Effect.gen(function* () {
   if (yield* InFiring) return yield* new NotPermitted({ message: "A routine cannot schedule or resume routines." })
-  if ((transport === "agent" || transport === "mcp") && !(yield* CurrentParentCall))
+})
+
+/**
+ * The agent's gate has asked by now, unless its settings exempt the tool or the model is not one of ours. This is no
+ * part of validation, which also checks an approver's edit, outside the run.
+ */
+const requireApproved = Effect.fnUntraced(function* ({ transport }: CallContext["Service"]) {
+  const parent = yield* CurrentParentCall
+  if (!parent && (transport === "agent" || transport === "mcp"))
     return yield* new NotPermitted({
       message: "A routine needs a person's approval, which this client cannot ask for."
     })
-})
-
-/** The agent's gate has asked by now, unless its settings exempt the tool or another tool makes the call. */
-const requireApproved = Effect.gen(function* () {
-  const parent = yield* CurrentParentCall
   const approval = parent?.session.journal.approvals.findLast(({ callId }) => callId === parent.call.id)
   if (parent && approval?.status !== "approved" && approval?.status !== "used")
     return yield* new NotPermitted({ message: "An agent may schedule or resume a routine only with approval." })
@@ -120,9 +123,9 @@ export class ScheduleRoutine extends ServiceSpec<ScheduleRoutine>()("schedule_ro
 })
   .permissions(Permission.SignedIn)
   .validate(
-    Effect.fnUntraced(function* ({ args, call, principal }) {
+    Effect.fnUntraced(function* ({ args, principal }) {
       const { minInterval, resolver } = yield* Routines
-      yield* requireAskable(call)
+      yield* refuseFiring
       yield* checkTimes(args, minInterval, yield* Clock.currentTimeMillis)
       yield* toTask(args)
       const message = "The app's PrincipalResolver does not know you, so a routine of yours could not fire."
@@ -131,8 +134,8 @@ export class ScheduleRoutine extends ServiceSpec<ScheduleRoutine>()("schedule_ro
     })
   )
   .service(
-    Effect.fnUntraced(function* ({ args }) {
-      yield* requireApproved
+    Effect.fnUntraced(function* ({ args, call }) {
+      yield* requireApproved(call)
       const [{ routines }, { perPrincipal }] = [yield* AgentStore, yield* Routines]
       const routine = {
         ...Struct.pick(args, ["name", "cron", "timeZone"]),
@@ -167,10 +170,10 @@ export class ResumeRoutine extends ServiceSpec<ResumeRoutine>()("resume_routine"
 })
   .instance(ownRoutine)
   .permissions(Permission.SignedIn)
-  .validate(({ call }) => requireAskable(call))
+  .validate(() => refuseFiring)
   .service(
-    Effect.fnUntraced(function* ({ instance }) {
-      yield* requireApproved
+    Effect.fnUntraced(function* ({ instance, call }) {
+      yield* requireApproved(call)
       if (instance.nextAt !== undefined) return instance
       return yield* setNext(instance.id, nextTime(instance, yield* Clock.currentTimeMillis))
     })
