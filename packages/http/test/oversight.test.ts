@@ -40,9 +40,20 @@ const Reissue = ServiceSpec()("reissue", {
 })
   .permissions(Permission.SignedIn)
   .service(({ args }) => Effect.succeed(args))
+const Link = ServiceSpec()("link", {
+  description: "Link a card.",
+  reads: {
+    card: Schema.Struct({ pin: FieldMarking.secret(Schema.String) }),
+    codes: FieldMarking.secret(Schema.Array(Schema.String))
+  },
+  destructive: false,
+  atomic: false
+})
+  .permissions(Permission.SignedIn)
+  .service(() => Effect.void)
 const Lookup = Tool.make("lookup", { description: "Look.", readOnly: true, handler: () => Effect.succeed("plain-1") })
 
-const specs = SpecRegistry.make(profile("profile", limited), profile("private", limited), SetPin, Refund, Reissue)
+const specs = SpecRegistry.make(profile("profile", limited), profile("private", limited), SetPin, Refund, Reissue, Link)
 const Cards = Agent.make("cards", { toolsets: [SpecToolset.make(specs)] })
 const Desk = Agent.make("desk", {
   toolsets: [SpecToolset.make(specs)],
@@ -61,6 +72,7 @@ const calls = {
   "Set it to 471 now": [setPin],
   Profile: [{ name: "profile" }, { name: "private" }, { name: "lookup" }],
   Reissue: [{ name: "reissue", arguments: { pin: "first-pin" } }],
+  "Link 4711 and X9Z2": [{ name: "link", arguments: { card: '{"pin":"4711"}', codes: '["X9Z2"]' } }],
   Refund: [{ name: "refund" }],
   "Ask cards for a refund": [{ name: "cards", arguments: { prompt: "Refund" } }]
 }
@@ -218,6 +230,14 @@ describe.each(stores)("oversight, on $name", (store) => {
         { type: "tool-result" },
         { text: "Done: My PIN is [secret]." }
       ])
+    })
+  )
+
+  it(
+    "a secret that the model sent inside JSON text is masked in the prompt too",
+    using(app, async ({ say, read }) => {
+      const [prompt] = await read((await say("Link 4711 and X9Z2")).conversationId)
+      expect(prompt.text).toBe("Link [secret] and [secret]")
     })
   )
 

@@ -134,6 +134,13 @@ describe.each([memory, ...databases])("$name", (store) => {
       expect(refunded).toEqual([300])
     })
 
+    rule("an edit's error is whole where it repeats a word of the edit", function* () {
+      const run = yield* Desk.handle(refund(500))
+      expect((yield* Effect.flip(asSam(edit(run, 5000, "ada much")))).message).toContain("Too much.")
+      const { message } = yield* Effect.flip(asSam(approve(run, { arguments: { order: "a", amount: "integer" } })))
+      expect(message).not.toContain("[secret]")
+    })
+
     rule("an edit is checked with the rights that the resolver gives its owner now", function* () {
       const run = yield* Desk.handle(refund(500))
       const decide = (amount: number, found: (who) => Effect.Effect<{ principal: Principal }, string>) =>

@@ -3,7 +3,6 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import {
   Conflict,
-  FieldMarking,
   NotFound,
   Permission,
   Principal,
@@ -11,6 +10,7 @@ import {
   ServiceSpec,
   ServiceValidationError
 } from "effect-spec-agents"
+import { unrecorded } from "#kernel"
 import { AgentStore } from "../AgentStore.ts"
 import { Approvers } from "../Approvers.ts"
 import { toDecision } from "../internal/approval/approvals.ts"
@@ -87,7 +87,7 @@ export class DecideApproval extends ServiceSpec<DecideApproval>()("decide_approv
     reason: Schema.optionalKey(Schema.String),
     // Any of them may be a secret of the tool's. The call's own audit record shows the others.
     arguments: Schema.optionalKey(
-      FieldMarking.secret(
+      unrecorded(
         Schema.JsonObject.annotate({
           description: 'All the arguments to run with instead. A secret that is "[secret]" or left out stays as it was.'
         })

@@ -2,10 +2,10 @@ import type * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { ToolDefinition } from "effect-spec-agents/tools"
-import type { Redaction } from "#kernel"
+import { masked, type Redaction, unwrapped } from "#kernel"
 import type { OverseenConversation } from "../../records/OversightRepository.ts"
 import type { Approval, StoredMessage } from "../../records/Records.ts"
-import { isContainer, secretsIn } from "../../records/SecretPaths.ts"
+import { isContainer } from "../../records/SecretPaths.ts"
 import { valueAt } from "../approval/secrets.ts"
 import { type ApprovableAgent, withSubAgents } from "../blueprint/subAgents.ts"
 import { searchName } from "../catalog/toolSearch.ts"
@@ -36,10 +36,19 @@ const toolsIn = <R>(agents: ReadonlyArray<ApprovableAgent<R>>) => {
 /** Nothing says which parts are private of a call whose tool is gone. */
 const unknown = (value: Schema.Json): Redaction => ({ shown: withheld, withheld: [value] })
 
+/** What a masked copy hides or leaves out, also where a model sent an array or object as JSON text. */
+const hiddenBy = (shown: Schema.Json | undefined, sent: Schema.Json): ReadonlyArray<Schema.Json> => {
+  const value = unwrapped(sent) as Schema.Json
+  if (shown === undefined || shown === masked) return [sent, value]
+  if (!isContainer(shown) || !isContainer(value)) return []
+  const copies = new Map(Object.entries(shown))
+  return Object.entries(value).flatMap(([key, item]) => hiddenBy(copies.get(key), item))
+}
+
 const ofArguments = <R>(tools: ReadonlyArray<Known<R>>, params: Schema.Json): Redaction => {
   if (tools.length === 0 || !isContainer(params)) return unknown(params)
   const shown = tools.reduce((args: Schema.Json, { mask }) => mask(args), params)
-  return { shown, withheld: secretsIn(params, shown).map((path) => valueAt(params, path)) }
+  return { shown, withheld: hiddenBy(shown, params) }
 }
 
 const ofResult = Effect.fnUntraced(function* <R>(

@@ -6,7 +6,8 @@ export type FieldCheck = PermissionCheck<unknown, unknown, unknown>
 
 /** A `FieldMarking`, as an annotation. */
 export type Mark =
-  | { readonly kind: "hidden" | "handle" | "label" | "secret" }
+  | { readonly kind: "hidden" | "handle" | "label" }
+  | { readonly kind: "secret"; readonly isQuotable?: true }
   | { readonly kind: "format"; readonly format: (json: unknown) => string }
   | { readonly kind: "visibleTo"; readonly check: FieldCheck }
 
@@ -22,6 +23,10 @@ export const annotated = <S extends Schema.Top>(schema: S, mark: Mark): S["Rebui
   const annotations = { [markKey()]: mark }
   return Schema.annotateEncoded(annotations)(schema).annotate(annotations) as S["Rebuild"]
 }
+
+/** Masked in records as a secret is, but errors may quote it: it holds another spec's arguments, whose secrets that spec conceals. */
+export const unrecorded = <S extends Schema.Top>(schema: S): S["Rebuild"] =>
+  annotated(schema, { kind: "secret", isQuotable: true })
 
 /** The mark that gives a formatter the decoded value of this schema. */
 export const formatting = (

@@ -25,6 +25,8 @@ export interface Secrets {
 
 const isSecret = ({ marks }: Shape) => marks.some(({ kind }) => kind === "secret")
 
+const isQuotable = ({ marks }: Shape) => marks.some((mark) => mark.kind === "secret" && mark.isQuotable)
+
 /** All that a value may be read as. Unions stay in the list, since they bear marks too. */
 const opened = (shapes: ReadonlyArray<Shape>): ReadonlyArray<Shape> => {
   const all = new Set(shapes)
@@ -39,7 +41,8 @@ const under = (shapes: ReadonlyArray<Shape>, key: string | number) => opened(sha
 
 const isContainer = ({ kind }: Shape) => kind === "object" || kind === "array"
 
-const parsed = (value: unknown): unknown =>
+/** What JSON text of an array or object stands for. Any other value is itself. */
+export const unwrapped = (value: unknown): unknown =>
   typeof value === "string" && /^\s*[[{]/.test(value)
     ? Result.getOrElse(
         Result.try(() => JSON.parse(value.trim()) as unknown),
@@ -54,7 +57,7 @@ const leavesOf = (value: unknown, depth = 0): ReadonlyArray<string> => {
   if (depth > deepest || value == null || typeof value === "boolean") return []
   if (Redacted.isRedacted(value)) return leavesOf(Redacted.value(value), depth + 1)
   if (Array.isArray(value) || isPlain(value)) return Object.values(value).flatMap((item) => leavesOf(item, depth + 1))
-  const inner = typeof value === "string" ? parsed(value) : toJsonValue(value)
+  const inner = typeof value === "string" ? unwrapped(value) : toJsonValue(value)
   return inner === value
     ? [String(value)]
     : [...(typeof value === "string" ? [value] : []), ...leavesOf(inner, depth + 1)]
@@ -67,11 +70,11 @@ export const secretsOf = (root: Shape): Secrets => {
   // Only what stands where the schema expects something like it is shown: a stray value may be a misplaced secret.
   const walk = (shapes: ReadonlyArray<Shape>, sent: unknown, depth: number, found?: Array<unknown>): Schema.Json => {
     if (shapes.some(isSecret) || Redacted.isRedacted(sent)) {
-      found?.push(sent)
+      if (!shapes.some(isQuotable)) found?.push(sent)
       return masked
     }
     if (shapes.length === 0 || depth > deepest) return masked
-    const value = shapes.some(isContainer) ? parsed(sent) : sent
+    const value = shapes.some(isContainer) ? unwrapped(sent) : sent
     const takes = (kind: Shape["kind"]) => shapes.some((shape) => shape.kind === kind || shape.kind === "any")
     const at = (key: string | number, item: unknown) => walk(under(shapes, key), item, depth + 1, found)
     if (value == null) return null
@@ -92,7 +95,7 @@ export const secretsOf = (root: Shape): Secrets => {
       const limits = ArgumentLimits.defaultValue()
       if (raw == null || (typeof raw === "string" && raw.trim() === "")) return {}
       if (exceededLimit(raw, limits, [])) return "[too large]"
-      const args = parsed(raw)
+      const args = unwrapped(raw)
       if (args !== raw && exceededLimit(args, limits, [])) return "[too large]"
       return exist ? walk(top, args, 0) : toJsonValue(args)
     },
