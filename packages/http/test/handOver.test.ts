@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto"
 import { HttpAgent } from "@ag-ui/client"
+import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai"
 import { Context, Effect, Exit, Layer, Scope } from "effect"
 import { Mount, Permission, Principal, SpecRegistry } from "effect-spec-agents"
 import { AgentStore, HandOver, overseeConversations } from "effect-spec-agents/agent"
@@ -11,6 +12,10 @@ import { desk } from "./chatApp.ts"
 
 const IsStaff = Permission.make(({ principal }) => principal.role === "staff")
 const oversight = { agents: [], permission: IsStaff }
+
+/** As the manual's page has it. */
+const hasAnswers = ({ messages }) =>
+  lastAssistantMessageIsCompleteWithApprovalResponses({ messages: messages.filter((it) => !it.metadata?.author) })
 
 describe.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])("hand-over, on $name", (database) => {
   const scope = Scope.makeUnsafe()
@@ -26,8 +31,10 @@ describe.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])
         const { prompt, results } = request
         asked.push(request)
         if (prompt === "Slow") return Effect.never
-        if (prompt === "Refund" && results.length === 0)
-          return { calls: [{ name: "refund", arguments: { amount: 5 } }] }
+        if (prompt === "Keep noting") return { calls: [{ name: "note", arguments: { amount: asked.length } }] }
+        if (prompt === "Refund slowly" && results.length > 0) return Effect.never
+        if (/^(Refund|Pay)/.test(prompt) && results.length === 0)
+          return { calls: [{ name: prompt === "Pay" ? "pay" : "refund", arguments: { amount: 5 } }] }
         return prompt === "A person" ? { text: "One moment.", calls: [{ name: "hand_over" }] } : "Agent here."
       }
       const mount = (routes) => Layer.merge(routes, OversightApi.layer(oversight))
@@ -119,6 +126,70 @@ describe.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])
       await sam.post(`/approvals/${approvals[0].id}`, { approve: true })
       expect((await ada.post(`/runs/${runId}/resume`)).body.text).toBe("Agent here.")
       expect(asked[1].messages.map(({ role }) => role).join()).toBe("user,assistant,tool,assistant,user")
+    })
+  )
+
+  it(
+    "a run at its step limit writes nothing more once staff have the conversation",
+    using(app({ maxToolIterations: 1 }), async ({ ada, say, staff, writes }) => {
+      const { conversationId: id, runId, status } = await say("Keep noting")
+      await staff(id, "hand-over")
+      const resumed = (await ada.post(`/runs/${runId}/resume`)).body
+      expect([status, resumed.status, writes]).toEqual(["step_limit", "cancelled", [1]])
+    })
+  )
+
+  it(
+    "an overseer takes over from an agent that goes on after its approved call",
+    using(app({}), async ({ ada, sam, say, staff, asked, writes }) => {
+      const { conversationId: id, runId, approvals } = await say("Refund slowly")
+      await sam.post(`/approvals/${approvals[0].id}`, { approve: true })
+      const resumed = ada.post(`/runs/${runId}/resume`)
+      await expect.poll(() => asked.length, { timeout: 20_000 }).toBe(2)
+      expect((await staff(id, "hand-over")).status).toBe(200)
+      expect([(await resumed).body.status, writes]).toEqual(["cancelled", [5]])
+    })
+  )
+
+  it(
+    "useChat sends an answer to an approval that a reply of staff follows",
+    using(app({}), async ({ chat, claims, staff, writes }) => {
+      const { client, say, answer } = await chat("ada", { claims, sendAutomaticallyWhen: hasAnswers })
+      await say("Pay")
+      await staff("chat", "hand-over")
+      await staff("chat", "replies", { text: "Please confirm." })
+      await client.resumeStream()
+      await answer({ approved: true })
+      expect([writes, client.messages.map(({ metadata }) => metadata?.author)]).toEqual([
+        [5],
+        [undefined, undefined, "sam"]
+      ])
+    })
+  )
+
+  it(
+    "in AG-UI a reply stays in its place while an earlier call waits",
+    using(app({}), async ({ url, claims, staff }) => {
+      const headers = { authorization: `Bearer ${await tokenOf("ada", claims)}` }
+      const client = new HttpAgent({ url: `${url}/agents/desk/ag-ui`, threadId: "thread", headers })
+      const run = (content?) => {
+        if (content) client.addMessage({ id: content, role: "user", content })
+        const resume = client.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" as const }))
+        return client.runAgent({ resume })
+      }
+      await run("Refund")
+      await staff("thread", "hand-over")
+      await staff("thread", "replies", { text: "Which order?" })
+      await run()
+      await run("A1")
+      await staff("thread", "replies", { text: "Found it." })
+      await run()
+      expect(client.messages.flatMap(({ content }) => content || [])).toEqual([
+        "Refund",
+        "Which order?",
+        "A1",
+        "Found it."
+      ])
     })
   )
 

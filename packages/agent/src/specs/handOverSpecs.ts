@@ -37,11 +37,11 @@ const findChat = ({ ownerId, id }: Named) =>
     )
   )
 
-/** Stops the agent in mid-answer. A run that carries out what was approved is left to finish. */
+/** Stops the agent in mid-answer, or where the owner could set it going again. A call that was approved is left to finish. */
 const stopAgent = Effect.fnUntraced(function* (conversationId: string) {
-  const { runs, approvals } = yield* AgentStore
-  for (const { run } of yield* runs.open(conversationId)) {
-    if (run.status === "running" && !(yield* approvals.ofRun(run.id)).some(isLasting)) yield* Runs.cancel(run.id)
+  for (const { run, approvals } of yield* (yield* AgentStore).runs.open(conversationId)) {
+    const isSpared = approvals.some((approval) => isLasting(approval) || approval.status === "used")
+    if (run.status !== "awaiting_approval" && !isSpared) yield* Runs.cancel(run.id)
   }
 })
 

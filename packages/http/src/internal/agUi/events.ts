@@ -33,9 +33,12 @@ export class Translation {
     this.#step = {}
     this.#answered.clear()
     const prefix = `${runId}:`
+    const isResent = ({ id }: Posted) => id.startsWith(prefix) && Number(id.slice(prefix.length)) > after
+    // What staff said after those goes with them, to stay after them.
+    const first = this.#messages.findIndex(isResent)
+    const later = new Set(first < 0 ? [] : this.#messages.slice(first))
     return this.#drop(
-      ({ id }) =>
-        id.startsWith(staffPrefix(runId)) || (id.startsWith(prefix) && Number(id.slice(prefix.length)) > after)
+      (message) => later.has(message) && (isResent(message) || message.id.startsWith(staffPrefix(runId)))
     )
   }
 
