@@ -10,6 +10,7 @@ import * as Schedule from "effect/Schedule"
 import * as Semaphore from "effect/Semaphore"
 import { SqlClient } from "effect/sql/SqlClient"
 import { ConnectionError, isSqlError, SqlError } from "effect/sql/SqlError"
+import { withTransaction } from "./internal/sql/savepoints.ts"
 
 export interface Transactions {
   /** Commits the effect's writes if it succeeds, and undoes them otherwise. Failing to do so is a defect. */
@@ -65,9 +66,7 @@ const fromSql = Effect.fnUntraced(function* (sql: SqlClient): Effect.fn.Return<T
   const transacting =
     (inTurn: Transactions["transact"]): Transactions["transact"] =>
     <A, E, R>(effect: Effect.Effect<A, E, R>) => {
-      // PGlite reports success for a transaction that a caught error aborted. One more statement shows it.
-      const checked = sql.driver === "pglite" ? Effect.tap(effect, sql`select 1`) : effect
-      const once = Effect.catchIf(sql.withTransaction(checked), isSqlError, asDefect) as Effect.Effect<A, E, R>
+      const once = Effect.catchIf(withTransaction(sql, effect), isSqlError, asDefect) as Effect.Effect<A, E, R>
       // Only the outermost transaction can start afresh.
       return Effect.flatMap(isOpen, (isNested) => (isNested ? once : retryCollisions(inTurn(once))))
     }

@@ -73,6 +73,34 @@ describe.each(databases)("on $name", (database) => {
         })
       }
 
+      rule("a write that a savepoint beside it took back is never reported as committed", function* () {
+        /** Writes 1 while the savepoint that `nesting` opens around its argument is open. */
+        const beside = (nesting, fails: boolean) =>
+          Effect.suspend(() => {
+            const [opened, written] = [later(), later()]
+            const inner = async (tx) => {
+              await add(tx, 2)
+              opened.resolve()
+              await written.promise
+              if (fails) throw new Conflict()
+            }
+            const plain = use(async (db) => {
+              await opened.promise
+              await add(db, 1)
+              written.resolve()
+            })
+            return serve(Effect.all([Effect.ignore(nesting(inner)), plain], { concurrency: 2, discard: true }))
+          })
+        const own = (inner) => use((db) => transaction(db, inner))
+        const dispatched = (inner) => serve(use(inner))
+        const deeper = (inner) => serve(Effect.ignore(own(inner)))
+        for (const nesting of [own, dispatched, deeper]) {
+          expect([(yield* Effect.exit(beside(nesting, true)))._tag, yield* ids]).toEqual(["Failure", []])
+        }
+        yield* beside(own, false)
+        expect(yield* ids).toEqual([1, 2])
+      })
+
       rule("a transaction that a caught error has aborted is not reported as committed", function* () {
         const swallowing = async (tx) => {
           await add(tx, 1)

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { KernelError, Refusal } from "effect-spec-agents"
-import { isExpected } from "#kernel"
+import { isExpected, withTransaction } from "#kernel"
 
 /** Runs an Effect where the caller stands, so in its transaction. */
 export type Run = <A, E>(effect: Effect.Effect<A, E, SqlClient>) => Promise<A>
@@ -39,7 +39,4 @@ export const isInTransaction: Effect.Effect<boolean, never, SqlClient> = SqlClie
 
 /** Runs `body` in a transaction, or in a savepoint of the open one. It fails with what `body` throws. */
 export const transaction = <A>(body: (run: Run) => PromiseLike<A>): Effect.Effect<A, unknown, SqlClient> =>
-  SqlClient.use((sql) =>
-    // PGlite reports success for a transaction that a caught error aborted. One more statement shows it.
-    sql.withTransaction(sql.driver === "pglite" ? Effect.tap(bridged(body), sql`select 1`) : bridged(body))
-  )
+  SqlClient.use((sql) => withTransaction(sql, bridged(body)))

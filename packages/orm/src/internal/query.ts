@@ -10,6 +10,7 @@ import { activeTransactionConnection, SqlClient } from "effect/sql/SqlClient"
 import { DeadlockError, SerializationError, SqlError, UnknownError } from "effect/sql/SqlError"
 import * as Struct from "effect/Struct"
 import { RowSecurity } from "effect-spec-agents"
+import { besideSavepoints } from "#kernel"
 
 /** Rows by position, each value as the server wrote it. */
 export interface TextRows extends Pick<TextResult, "command" | "rowCount" | "values"> {
@@ -62,6 +63,12 @@ const onPglite = Effect.fnUntraced(function* (sql: PgliteClient, text: string, p
   return { command: command ?? "", rowCount: affectedRows || rows.length, values: rows, fields }
 }, Effect.scoped)
 
+const send = (sql: SqlClient, text: string, params: ReadonlyArray<Param>): Effect.Effect<TextRows, SqlError> => {
+  if (sql.driver === "pg") return onPostgres(sql as unknown as PgClient, text, params)
+  if (sql.driver === "pglite") return onPglite(sql as unknown as PgliteClient, text, params)
+  return Effect.die(new TypeError(`The SqlClient's driver is ${sql.driver}; an ORM needs PostgreSQL or PGlite.`))
+}
+
 const serverFields = ["code", "severity", "constraint", "detail", "hint", "schema", "table", "column"] as const
 
 // An ORM and its users look for the server's fields, and the Transactor for a SqlError, so the error is both.
@@ -76,9 +83,5 @@ const withServerFields = (error: SqlError): SqlError => {
 export const query = (text: string, params: ReadonlyArray<unknown>): Effect.Effect<TextRows, SqlError, SqlClient> =>
   RowSecurity.withOwnSettings(
     [text, params],
-    SqlClient.use((sql): Effect.Effect<TextRows, SqlError> => {
-      if (sql.driver === "pg") return onPostgres(sql as unknown as PgClient, text, params.map(untyped))
-      if (sql.driver === "pglite") return onPglite(sql as unknown as PgliteClient, text, params.map(untyped))
-      return Effect.die(new TypeError(`The SqlClient's driver is ${sql.driver}; an ORM needs PostgreSQL or PGlite.`))
-    })
+    SqlClient.use((sql) => besideSavepoints(sql, send(sql, text, params.map(untyped))))
   ).pipe(Effect.mapError(withServerFields))

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks"
 import * as Predicate from "effect/Predicate"
 import { query, type Run, transaction } from "#orm"
 import { type Send, sendingWith } from "./adapter.ts"
@@ -18,6 +19,9 @@ const inOrder = async (queries: ReadonlyArray<PromiseLike<unknown>>) => {
   return results
 }
 
+/** The queries of an array were made by the `db` around its savepoint, and run inside it. */
+const moved = new AsyncLocalStorage<{ readonly from: Run; readonly to: Run }>()
+
 // Prisma's own would send an array through another connection, and cannot keep two savepoints apart.
 const savepoint =
   (client: Client, run: Run) =>
@@ -27,7 +31,11 @@ const savepoint =
         "PrismaDb: `db.$transaction` is a savepoint, which has no isolation level; lock the rows instead."
       )
     }
-    return run(transaction((inside) => (typeof work === "function" ? session(client, inside, work) : inOrder(work))))
+    return run(
+      transaction((inside) =>
+        typeof work === "function" ? session(client, inside, work) : moved.run({ from: run, to: inside }, inOrder, work)
+      )
+    )
   }
 
 /**
@@ -36,12 +44,14 @@ const savepoint =
  */
 export const session = async <A>(client: Client, run: Run, body: Body<A>): Promise<A> => {
   let failure: unknown
-  const send: Send = (text, params) =>
-    run(query(text, params)).catch((error) => {
+  const send: Send = (text, params) => {
+    const move = moved.getStore()
+    return (move?.from === run ? move.to : run)(query(text, params)).catch((error) => {
       // What follows a failure only says that the transaction is aborted.
       if (error.code !== "25P02") failure = error
       throw error
     })
+  }
   const $transaction = savepoint(client, run)
   const open = async (tx: object) =>
     body(new Proxy(tx, { get: (_, key) => (key === "$transaction" ? $transaction : Reflect.get(tx, key)) }))
