@@ -503,6 +503,35 @@ describe("output", () => {
     })
   )
 
+  it.effect("a marking on the items of one side of an intersection holds", () =>
+    Effect.gen(function* () {
+      const [marked, plain] = [z.object({ id: z.int(), cost: z.int().meta(hidden) }), z.object({ cost: z.int() })]
+      const presenter = z.object({
+        list: z.array(marked).and(z.array(plain)),
+        byKey: z.record(z.string(), marked).and(z.record(z.string(), plain))
+      })
+      const row = { id: 1, cost: 2 }
+      expect(yield* call(giving(presenter, { list: [row], byKey: { a: row } }), {}, { audience: "agent" })).toEqual({
+        list: [{ id: 1 }],
+        byKey: { a: { id: 1 } }
+      })
+    })
+  )
+
+  it.effect("a loose tuple lets nothing more in or out", () =>
+    Effect.gen(function* () {
+      const schema = valibot(v.object({ pair: v.looseTuple([v.string()]) }))
+      expect(yield* call(giving(schema, { pair: ["a"] }))).toEqual({ pair: ["a"] })
+      expect((yield* Effect.exit(call(giving(schema, { pair: ["a", { hash: "x" }] }))))._tag).toBe("Failure")
+      expect(yield* pathsOf(recording(schema).spec, { pair: ["a", "b"] })).toHaveLength(1)
+    })
+  )
+
+  it("refuses a marking in the middle of a Valibot pipe", () => {
+    const cost = v.pipe(v.number(), v.transform(String), v.metadata(hidden), v.string())
+    expect(() => giving(valibot(v.object({ cost })), {})).toThrow("in the middle of a pipe")
+  })
+
   it("refuses a marking that would be lost, or that is misspelt", () => {
     expect(() => giving(type({ vip: type("boolean").configure(hidden).or("null") }), {})).toThrow("on the whole union")
     const lost = z.object({ cost: z.number().meta(hidden).transform(String).pipe(z.string()) })

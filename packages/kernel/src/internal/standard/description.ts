@@ -23,6 +23,7 @@ const documentOf = (schema: Standard, direction: Direction): JsonSchema => {
   try {
     return jsonSchema[direction]({ target: "draft-2020-12", libraryOptions: libraryOptions[vendor] })
   } catch (error) {
+    if (error instanceof UnfitSchema) throw error
     throw new UnfitSchema(`${vendor} cannot describe this schema; change the part that it names. ${error}`)
   }
 }

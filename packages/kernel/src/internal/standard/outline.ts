@@ -94,8 +94,15 @@ export const outlineOf = (document: JsonSchema, direction: Direction): Outline =
       throw new UnfitSchema("an intersection holds a union or another intersection; write it as a union of objects.")
     }
     const fields = parts.flatMap(({ properties }) => (properties ? [properties] : []))
+    const shared = (["items", "additionalProperties"] as const).flatMap((key): ReadonlyArray<JsonSchema> => {
+      const allOf = parts.map((part) => part[key]).filter((inner) => typeof inner === "object" && hasStructure(inner))
+      return allOf.length > 1 ? [{ [key]: { allOf } }] : allOf.map((inner) => ({ [key]: inner }))
+    })
+    if (parts.some((part) => part.prefixItems)) {
+      throw new UnfitSchema("an intersection holds a tuple; write it as one tuple.")
+    }
     return {
-      ...Object.assign({}, ...parts),
+      ...Object.assign({}, ...parts, ...shared),
       required: parts.flatMap(({ required = [] }) => required),
       ...(fields.length > 0 && {
         properties: fields.reduce((all, more) => Record.union(all, more, (a, b) => ({ allOf: [a, b] })))
@@ -133,7 +140,8 @@ export const outlineOf = (document: JsonSchema, direction: Direction): Outline =
     return Schema.Struct(Record.map(named ?? {}, (field, name) => fieldOf(name, field, required.includes(name))))
   }
 
-  const arrayOf = ({ prefixItems, items = true, minItems = 0 }: Node): Outline => {
+  // A loose tuple is closed like a loose object.
+  const arrayOf = ({ prefixItems, items = !prefixItems, minItems = 0 }: Node): Outline => {
     const rest = items !== false && visit(items === true ? {} : items)
     if (!prefixItems && rest) return Schema.Array(rest)
     const tuple = Schema.Tuple(

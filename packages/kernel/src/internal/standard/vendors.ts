@@ -2,6 +2,8 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Predicate from "effect/Predicate"
 import type { StandardSchemaV1 } from "effect/StandardSchema"
 import type { Standard } from "../../AnySchema.ts"
+import { UnfitSchema } from "../schema/keywords.ts"
+import { markPrefix } from "../schema/marks.ts"
 
 // The standard has no word for a type that JSON lacks, so each library is asked in its own way to name it.
 
@@ -20,6 +22,33 @@ interface Typed {
   readonly type: string
 }
 
+interface Step extends Typed {
+  readonly kind: string
+  readonly pipe?: ReadonlyArray<Step>
+}
+
+const stepsOf = (step: Step): ReadonlyArray<Step> => step.pipe?.flatMap(stepsOf) ?? [step]
+
+const partsOf = (root: object): ReadonlyArray<object> => {
+  const parts = new Set([root])
+  for (const part of parts)
+    for (const inner of Object.values(part)) if (typeof inner === "object" && inner) parts.add(inner)
+  return [...parts]
+}
+
+/** Valibot describes a pipe up to its first transform, or from its last schema, and never what lies between. */
+const checkPipes = (schema: Typed): void => {
+  const between = partsOf(schema).flatMap((part) => {
+    const steps = "pipe" in part && Array.isArray(part.pipe) ? stepsOf(part as Step).slice(1) : []
+    const first = steps.findIndex(({ kind, type }) => kind === "schema" || valibotTransforms.test(type))
+    const last = steps.findLastIndex(({ kind }) => kind === "schema")
+    return last < 0 ? [] : partsOf(steps.slice(first, last))
+  })
+  if (between.flatMap(Object.keys).some((key) => key.startsWith(markPrefix))) {
+    throw new UnfitSchema('a FieldMarking is lost in the middle of a pipe; put "secret" first, and the others last.')
+  }
+}
+
 /** What each library's JSON Schema converter is given, by vendor. */
 export const libraryOptions: Readonly<Record<string, Record<string, unknown>>> = {
   zod: {
@@ -32,8 +61,10 @@ export const libraryOptions: Readonly<Record<string, Record<string, unknown>>> =
   valibot: {
     // A check that JSON Schema cannot state still runs.
     errorMode: "ignore",
-    overrideSchema: (at: { valibotSchema: Typed; jsonSchema: JsonSchema; errors?: unknown }) =>
-      at.errors && Object.keys(at.jsonSchema).length === 0 ? { [native]: at.valibotSchema.type } : undefined,
+    overrideSchema: (at: { valibotSchema: Typed; jsonSchema: JsonSchema; errors?: unknown }) => {
+      checkPipes(at.valibotSchema)
+      return at.errors && Object.keys(at.jsonSchema).length === 0 ? { [native]: at.valibotSchema.type } : undefined
+    },
     overrideAction: (at: { valibotAction: Typed; jsonSchema: JsonSchema }) =>
       valibotTransforms.test(at.valibotAction.type) ? { ...at.jsonSchema, [native]: "transform" } : undefined
   },
