@@ -2,6 +2,8 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Scope } from "effect/Scope"
 import { AgentStore } from "../../AgentStore.ts"
+import type { Offer } from "../../records/OfferRepository.ts"
+import type { Repositories } from "../../records/Repositories.ts"
 import type { ApprovableAgent } from "../blueprint/subAgents.ts"
 import { canDecide, offersOf } from "./offers.ts"
 
@@ -11,15 +13,8 @@ const offerMillis = 3 * beatMillis
 /** After an outage or a restart of all servers, the others need time to announce themselves again. */
 const patienceMillis = 2 * beatMillis
 
-/**
- * What a server of these agents does for their approvals until its Scope closes. It announces its tools, withdraws the
- * approvals that no server can decide any longer, and marks those that have lapsed.
- */
-export const watchApprovals: (
-  agents: ReadonlyArray<ApprovableAgent<unknown>>
-) => Effect.Effect<void, never, AgentStore | Scope> = Effect.fnUntraced(function* (agents) {
-  const { approvals, offers } = yield* AgentStore
-  const [server, own] = [crypto.randomUUID(), offersOf(agents)]
+const watch = Effect.fnUntraced(function* ({ approvals, offers }: Repositories, own: ReadonlyArray<Offer>) {
+  const server = crypto.randomUUID()
   const announce = Effect.flatMap(Clock.currentTimeMillis, (now) => offers.announce(server, own, now + offerMillis))
   let goneSince = new Map<string, number>()
 
@@ -50,4 +45,16 @@ export const watchApprovals: (
   yield* Effect.acquireRelease(Effect.ignore(announce), () => leave)
   yield* everyBeat(announce)
   yield* everyBeat(look)
+})
+
+/**
+ * What a server of these agents does for their approvals until its Scope closes. It announces its tools, withdraws the
+ * approvals that no server can decide any longer, and marks those that have lapsed. Layers that serve the same agents
+ * share the work.
+ */
+export const watchApprovals: (
+  agents: ReadonlyArray<ApprovableAgent<unknown>>
+) => Effect.Effect<void, never, AgentStore | Scope> = Effect.fnUntraced(function* (agents) {
+  const [store, own] = [yield* AgentStore, offersOf(agents)]
+  yield* store.local.share(`approvals of ${JSON.stringify(own)}`, watch(store, own))
 })

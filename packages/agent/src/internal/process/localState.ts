@@ -2,6 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { CallContext, Principal } from "effect-spec-agents"
@@ -32,6 +33,11 @@ export interface LocalState {
   readonly alone: Semaphore.Semaphore
   /** Starts short work that nobody waits for but the store, before it closes. */
   readonly detach: (work: Effect.Effect<void>) => Effect.Effect<void>
+  /** Starts background work once for all who ask by this name, and keeps it until the last of their Scopes closes. */
+  readonly share: (
+    name: string,
+    start: Effect.Effect<void, never, Scope.Scope>
+  ) => Effect.Effect<void, never, Scope.Scope>
   /** Mounts a toolset the first time that a run needs it. */
   readonly mount: (toolset: Toolset.Toolset) => Effect.Effect<Toolset.ToolsForRun<never>>
 }
@@ -45,6 +51,8 @@ export const makeLocalState: Effect.Effect<LocalState, never, Scope.Scope> = Eff
     Toolset.Toolset,
     { readonly lock: Semaphore.Semaphore; tools?: Toolset.ToolsForRun<never> }
   >()
+
+  const [shared, built] = [new Map<string, Layer.Layer<never>>(), yield* Layer.makeMemoMap]
 
   const open = Effect.fnUntraced(function* (toolset: Toolset.Toolset) {
     const scope = yield* Scope.fork(lifetime)
@@ -60,6 +68,10 @@ export const makeLocalState: Effect.Effect<LocalState, never, Scope.Scope> = Eff
     workingSince: new WeakMap(),
     alone: Semaphore.makeUnsafe(1),
     detach: (work) => Effect.asVoid(FiberSet.run(detached, work)),
+    share: Effect.fnUntraced(function* (name, start) {
+      if (!shared.has(name)) shared.set(name, Layer.effectDiscard(start))
+      yield* Layer.buildWithMemoMap(shared.get(name)!, built, yield* Effect.scope)
+    }),
     mount: (toolset) =>
       Effect.suspend(() => {
         const mount = mounts.get(toolset) ?? mounts.set(toolset, { lock: Semaphore.makeUnsafe(1) }).get(toolset)!
