@@ -1,4 +1,4 @@
-import { expect, it } from "vitest"
+import { expect, it, vi } from "vitest"
 import { using } from "./app.ts"
 import { call, desk, route } from "./chatApp.ts"
 
@@ -33,6 +33,29 @@ it(
       for (const post of ada.posts) expect(await (await as("ada").send("POST", route, post)).text()).toContain("Paid.")
       expect(writes).toEqual([5])
       expect((await reload()).client.lastMessage).toEqual(ada.client.lastMessage)
+    }
+  )
+)
+
+it(
+  "an answer that is posted again does not take its run past the step limit",
+  using(
+    desk([{ calls: [call("pay")] }, ...[1, 2, 3].map((amount) => ({ calls: [call("note", amount)] })), "Done."], {
+      maxToolIterations: 1
+    }),
+    async ({ chat, as, writes }) => {
+      const ada = await chat()
+      await ada.say("Pay")
+      const { id } = ada.asked()[0].approval
+      await ada.client.addToolApprovalResponse({ id, ...yes })
+      await vi.waitUntil(() => ada.client.status === "error", { timeout: 20_000, interval: 5 })
+      const before = [...writes]
+      expect(await (await as("ada").send("POST", route, ada.posts[1])).text()).toContain("limit of steps")
+      const resume = [{ interruptId: id, status: "resolved", payload: { approved: true } }]
+      const viaAgUi = { threadId: "chat", runId: "again", messages: [], resume }
+      const again = await as("ada").send("POST", "/agents/desk/ag-ui", viaAgUi)
+      expect(await again.text()).toContain("limit of steps")
+      expect(writes).toEqual(before)
     }
   )
 )

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { type KernelError, NotFound, ServiceValidationError } from "effect-spec-agents"
 import { type Agent, AgentStore } from "effect-spec-agents/agent"
 import { type Answer, decide, type DecidingServices, runOf } from "../thread/approvals.ts"
-import { nameOf, newestRun, startOnce, type Thread, type Turn } from "../thread/runs.ts"
+import { nameOf, newestRun, resumeAfter, startOnce, type Thread, type Turn } from "../thread/runs.ts"
 import { callsIn, lastMention } from "./earlier.ts"
 import type { Input } from "./input.ts"
 
@@ -54,5 +54,5 @@ export const takeTurn: (
     // What a run said before the user's last message stays in its place.
     const before = messages.slice(0, messages.findLastIndex(({ role }) => role === "user") + 1)
     const after = raised?.id ?? (yield* lastMention(runId, callsIn(before).get(runId)))
-    return { turn: yield* thread.fork(thread.agent, { runId }), after }
+    return { turn: yield* resumeAfter(thread, runId, answers), after }
   })

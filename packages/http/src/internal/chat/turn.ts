@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import { type KernelError, NotFound } from "effect-spec-agents"
 import { type Agent, Runs } from "effect-spec-agents/agent"
 import { decide, type DecidingServices, runOf } from "../thread/approvals.ts"
-import { hasRun, nameOf, type Prompt, startOnce, type Thread, type Turn } from "../thread/runs.ts"
+import { hasRun, nameOf, type Prompt, resumeAfter, startOnce, type Thread, type Turn } from "../thread/runs.ts"
 import type { Input, PostedReply } from "./input.ts"
 import { promptSuffix } from "./protocol.ts"
 
@@ -35,7 +35,7 @@ const goOn = Effect.fnUntraced(function* (thread: Thread, { id, answers }: Poste
   }
   yield* Effect.forEach(answers, (answer) => runOf(thread, answer), { discard: true })
   yield* Effect.forEach(answers, decide, { discard: true })
-  return yield* thread.fork(thread.agent, { runId })
+  return yield* resumeAfter(thread, runId, answers)
 })
 
 /** Does what a request asks: starts its message's run, or answers a reply's approvals and goes on with it. */

@@ -98,6 +98,16 @@ const withFiles = <E, R>(
 /** A run that the request did not set to work. */
 export const rejoin = (runId: string): Turn => ({ runId, result: Effect.void })
 
+/** Goes on with a run. Answers that come again are no leave to pass a step limit that it has reached since. */
+export const resumeAfter: (
+  thread: Thread,
+  runId: string,
+  answers: ReadonlyArray<unknown>
+) => Effect.Effect<Turn, Agent.StartError, Services> = Effect.fnUntraced(function* ({ agent, fork }, runId, answers) {
+  const isRepeat = answers.length > 0 && (yield* Runs.get(runId)).status === "step_limit"
+  return isRepeat ? rejoin(runId) : yield* fork(agent, { runId })
+})
+
 /** The run of a message. The same id and content name the same run, so that a repeated request runs nothing twice. */
 export const nameOf = (
   protocol: string,
