@@ -115,15 +115,16 @@ const use = async (browser, origin) => {
     await lists(a, "1001 Teapot cancelled")
   })
 
-  await step("A refund waits for staff, and their answer reaches the chat", async () => {
+  await step("A refund waits for staff while the chat goes on, and their answer reaches it", async () => {
     await say(a, "Refund $7 of order 1002, a cup was chipped")
     await sees(a, "Waiting for our staff")
+    await say(a, "What have I ordered?")
+    await sees(a, "Order 1002 is delivered, with $0.00 refunded.")
     await staff.reload({ waitUntil: "networkidle" })
     await staff.getByText("refundedCents: $0.00 → $7.00").waitFor()
     const [{ id }] = (await (await staff.request.get(`${origin}/api/agent/approvals`)).json()).items
     const approveOwn = await a.request.post(`${origin}/api/agent/approvals/${id}`, { data: { approve: true } })
     assert.deepEqual([approveOwn.status(), stored(1002)], [403, "delivered|0"])
-    if (process.env.SCREENSHOTS) await a.screenshot({ path: join(process.env.SCREENSHOTS, "shop.png") })
     await click(staff, "Approve")
     await staff.getByText("Nothing waits.").waitFor()
     await sees(a, "Order 1002 is delivered, with $7.00 refunded.")

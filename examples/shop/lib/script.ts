@@ -1,4 +1,4 @@
-import { type ScriptedReply, scriptedModel } from "effect-spec-agents/testing"
+import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "effect-spec-agents/testing"
 import { z } from "zod"
 import { dollars } from "./money"
 
@@ -32,7 +32,11 @@ const Order = z
 const Page = z.object({ items: z.array(z.union([Order, Article])) }).transform(({ items }) => items.join("\n"))
 const InWords = z.union([Refusal, Order, Page])
 
-export const script = scriptedModel(
-  ({ prompt, results: [last] }) => (last ? InWords.parse(last.result) || "I found nothing." : act(prompt)),
-  { keep: 0 }
-)
+function reply({ prompt, results: [last] }: ScriptedRequest): ScriptedReply {
+  // What staff decide after the chat has gone on comes as a notice, whose last line is the result.
+  const notice = /^A notice from the system.*\n(.+)$/m.exec(prompt)?.[1]
+  const result = last?.result ?? (notice && JSON.parse(notice))
+  return result ? InWords.parse(result) || "I found nothing." : act(prompt)
+}
+
+export const script = scriptedModel(reply, { keep: 0 })
