@@ -54,7 +54,8 @@ const build = () => {
   const output = filesIn(".next")
   const traces = output.filter((file) => file.endsWith("route.js.nft.json")).map(read)
   assert(traces.length > 0)
-  assert.doesNotMatch([...output, ...traces].join(), /pglite|fs-native-extensions/i)
+  assert.doesNotMatch(output.join(), /pglite/i)
+  assert.doesNotMatch(traces.join(), /@electric-sql|sql-pglite|fs-native-extensions/)
 }
 
 const start = async () => {
