@@ -55,6 +55,21 @@ describe.each(databases)("$name", (database) => {
       })
     )
 
+    it.effect("a write beside a nested call that fails is never reported as committed, and a read does no harm", () =>
+      Effect.gen(function* () {
+        const beside = Effect.fnUntraced(function* (query: Write<unknown>) {
+          const [opened, queried] = [yield* Deferred.make(), yield* Deferred.make()]
+          const inner = Effect.all([Deferred.succeed(opened, undefined), Deferred.await(queried), new Conflict()])
+          const plain = Effect.all([Deferred.await(opened), query, Deferred.succeed(queried, undefined)])
+          const both = Effect.all([Effect.ignore(run(writing(inner))), plain], { concurrency: 2 })
+          const exit = yield* Effect.exit(run(writing(Effect.asVoid(Effect.andThen(both, insert(2))))))
+          return [exit._tag, yield* committed]
+        })
+        expect(yield* beside(insert(1))).toEqual(["Failure", []])
+        expect(yield* beside(execute("select id from notes where id in (1, 2)"))).toEqual(["Success", [2]])
+      })
+    )
+
     it.effect("a failure, a defect, an output that does not fit or a failing host rolls everything back", () =>
       Effect.gen(function* () {
         const calls = [

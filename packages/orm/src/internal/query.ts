@@ -83,5 +83,5 @@ const withServerFields = (error: SqlError): SqlError => {
 export const query = (text: string, params: ReadonlyArray<unknown>): Effect.Effect<TextRows, SqlError, SqlClient> =>
   RowSecurity.withOwnSettings(
     [text, params],
-    SqlClient.use((sql) => besideSavepoints(sql, send(sql, text, params.map(untyped))))
+    SqlClient.use((sql) => besideSavepoints(sql, text, send(sql, text, params.map(untyped))))
   ).pipe(Effect.mapError(withServerFields))

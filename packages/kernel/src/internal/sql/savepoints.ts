@@ -3,6 +3,7 @@ import * as Option from "effect/Option"
 import type { SqlClient, TransactionConnection } from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
 import type { SqlError } from "effect/sql/SqlError"
+import { CurrentTransformer } from "effect/sql/Statement"
 
 // A savepoint takes back all that its connection did meanwhile, a query of the transaction around it too. To make such
 // a query wait could deadlock, if the savepoint awaits its result. So that transaction is aborted as well.
@@ -33,24 +34,49 @@ const inSavepoint = <A, E, R>(
   )
 }
 
+/** A `select` that calls no function, and so has written nothing. */
+const isPlainRead = (text: string) => /^\s*select\b/i.test(text) && !/[\w"]\(/.test(text)
+
+/** Tells the open savepoints that a query runs beside them. */
+const tell = (sql: SqlClient, text: () => string) =>
+  Effect.map(Effect.serviceOption(sql.transactionService), (own) => {
+    if (Option.isNone(own)) return
+    const [connection, depth] = own.value
+    for (const savepoint of open.get(connection) ?? [])
+      savepoint.hasStray ||= depth <= savepoint.within && !isPlainRead(text())
+  })
+
+const telling = <A, E, R>(sql: SqlClient, effect: Effect.Effect<A, E, R>) =>
+  Effect.updateService(
+    effect,
+    CurrentTransformer,
+    (next) =>
+      (statement, ...rest) =>
+        Effect.andThen(
+          tell(sql, () => statement.compile()[0]),
+          next?.(statement, ...rest) ?? Effect.succeed(statement)
+        )
+  )
+
 /** A transaction, or a savepoint of the open one, that succeeds only if all its writes stand. */
 export const withTransaction = <A, E, R>(
   sql: SqlClient,
   effect: Effect.Effect<A, E, R>
 ): Effect.Effect<A, E | SqlError, R> => {
+  const told = telling(sql, effect)
   // PGlite reports success for a transaction that a caught error aborted. One more statement shows it.
-  const checked = sql.driver === "pglite" ? Effect.tap(effect, sql`select 1`) : effect
+  const checked = sql.driver === "pglite" ? Effect.tap(told, sql`select 1`) : told
   return Effect.flatMap(Effect.serviceOption(sql.transactionService), (outer) =>
     Option.isSome(outer) ? inSavepoint(sql, outer.value, checked) : sql.withTransaction(checked)
   )
 }
 
-/** Tells the savepoints that a query runs beside. One may open while it waits, so they are told as it ends too. */
-export const besideSavepoints = <A, E, R>(sql: SqlClient, query: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> => {
-  const tell = Effect.map(Effect.serviceOption(sql.transactionService), (own) => {
-    if (Option.isNone(own)) return
-    const [connection, depth] = own.value
-    for (const savepoint of open.get(connection) ?? []) savepoint.hasStray ||= depth <= savepoint.within
-  })
-  return Effect.andThen(tell, Effect.tap(query, tell))
+/** For a query that is no `Statement`. A savepoint may open while it waits, so they are told as it ends too. */
+export const besideSavepoints = <A, E, R>(
+  sql: SqlClient,
+  text: string,
+  query: Effect.Effect<A, E, R>
+): Effect.Effect<A, E, R> => {
+  const told = tell(sql, () => text)
+  return Effect.andThen(told, Effect.tap(query, told))
 }
