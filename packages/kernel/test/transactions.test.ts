@@ -66,7 +66,7 @@ describe.each(databases)("$name", (database) => {
           return [exit._tag, yield* committed]
         })
         expect(yield* beside(insert(1))).toEqual(["Failure", []])
-        expect(yield* beside(execute("select id from notes where id in (1, 2)"))).toEqual(["Success", [2]])
+        expect(yield* beside(execute("select count(*) from notes"))).toEqual(["Success", [2]])
       })
     )
 

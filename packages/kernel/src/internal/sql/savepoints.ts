@@ -34,8 +34,8 @@ const inSavepoint = <A, E, R>(
   )
 }
 
-/** A `select` that calls no function, and so has written nothing. */
-const isPlainRead = (text: string) => /^\s*select\b/i.test(text) && !/[\w"]\(/.test(text)
+/** Reads lose nothing, and often run beside nested calls, as the permission checks of other calls do. */
+const isRead = (text: string) => /^\s*select\b/i.test(text)
 
 /** Tells the open savepoints that a query runs beside them. */
 const tell = (sql: SqlClient, text: () => string) =>
@@ -43,7 +43,7 @@ const tell = (sql: SqlClient, text: () => string) =>
     if (Option.isNone(own)) return
     const [connection, depth] = own.value
     for (const savepoint of open.get(connection) ?? [])
-      savepoint.hasStray ||= depth <= savepoint.within && !isPlainRead(text())
+      savepoint.hasStray ||= depth <= savepoint.within && !isRead(text())
   })
 
 const telling = <A, E, R>(sql: SqlClient, effect: Effect.Effect<A, E, R>) =>
