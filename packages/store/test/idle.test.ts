@@ -70,17 +70,18 @@ const rowsRead = Effect.gen(function* () {
   return read
 })
 
+let looks = 0
+
 /** What a server reads from its start until its slowest poll, that of lapsed approvals, has been made once. */
 const readWhileIdle = Effect.gen(function* () {
-  const [store, before] = [yield* AgentStore, yield* rowsRead]
-  let hasLooked = false
+  const [store, before, looksBefore] = [yield* AgentStore, yield* rowsRead, looks]
   const expire = Effect.andThen(
     store.approvals.expire,
-    Effect.sync(() => (hasLooked = true))
+    Effect.sync(() => looks++)
   )
   yield* Layer.build(Layer.fresh(server)).pipe(
     Effect.provideService(AgentStore, { ...store, approvals: { ...store.approvals, expire } }),
-    Effect.andThen(eventually(Effect.void, () => hasLooked)),
+    Effect.andThen(eventually(Effect.void, () => looks > looksBefore)),
     Effect.scoped
   )
   return (yield* rowsRead) - before
