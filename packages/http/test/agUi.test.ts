@@ -1,61 +1,36 @@
 import { HttpAgent } from "@ag-ui/client"
-import { Deferred, Effect, Layer, Schema } from "effect"
+import { Deferred, Effect } from "effect"
 import { AiError } from "effect/ai"
-import { Permission, Progress, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
-import { Agent, AgentStore, AgentTool, SpecCapability } from "effect-spec-agents/agent"
-import { AgUiApi, RunsApi } from "effect-spec-agents/http"
-import { scriptedModel } from "effect-spec-agents/testing"
 import { describe, expect, it } from "vitest"
-import { bearer, serve, tokenOf, using } from "./app.ts"
+import { tokenOf, using } from "./app.ts"
+import { desk as chatDesk } from "./chatApp.ts"
 
 const route = "/agents/desk/ag-ui"
 
-/** An agent on a scripted model, with one write that its owner approves and one that staff do. */
-const desk =
-  (script, { isNested = false, ...settings } = {}) =>
-  () => {
-    const writes = []
-    const write = ({ args }) =>
-      Progress.use((report) => Effect.as(report({ progress: writes.push(args.amount) }), args))
-    const amount = { amount: Schema.Int }
-    const declaration = { description: "Moves money.", reads: amount, presenter: Schema.Struct(amount) }
-    const specs = SpecRegistry.make(
-      ServiceSpec()("pay", declaration).permissions(Permission.SignedIn).service(write),
-      ServiceSpec()("refund", declaration)
-        .permissions(Permission.SignedIn)
-        .approval({ by: Permission.make(({ principal }) => principal.role === "staff") })
-        .service(write)
-    )
-    const model = scriptedModel(script)
-    const own = { capabilities: [SpecCapability.make(specs)], retry: { baseDelay: 1 }, ...settings }
-    const above = (name, agent) => Agent.make(name, { tools: [AgentTool.make(agent, { description: "Asks." })] })
-    const agents = [isNested ? above("desk", above("office", Agent.make("till", own))) : Agent.make("desk", own)]
-    const routes = Layer.merge(AgUiApi.layer(agents), RunsApi.layer(agents)).pipe(
-      Layer.provide([AgentStore.layerMemory, bearer, model.layer, Layer.provide(specs.layer, Transactor.layerNone)])
-    )
-    return Effect.map(serve(routes), (server) => {
-      const chat = async (sub = "ada", { threadId = "thread", claims = {}, initialMessages = [] } = {}) => {
-        const headers = { authorization: `Bearer ${await tokenOf(sub, claims)}` }
-        const client = new HttpAgent({ url: server.url + route, threadId, headers, initialMessages })
-        const run = async (parameters = {}) => {
-          const events = []
-          await client.runAgent(parameters, { onEvent: ({ event }) => void events.push(event) })
-          return events
-        }
-        return {
-          client,
-          run,
-          say: (content, parameters?) => {
-            client.addMessage({ id: `m${client.messages.length}`, role: "user", content })
-            return run(parameters)
-          },
-          answer: (...payloads) => run({ resume: answers(client, ...payloads) }),
-          shown: () => client.messages.map(({ role, content }) => `${role}: ${content ?? ""}`)
-        }
+/** The chat's agent and server, with an AG-UI client. */
+const desk = (script, settings?) => () =>
+  Effect.map(chatDesk(script, settings)(), (server) => {
+    const chat = async (sub = "ada", { threadId = "thread", claims = {}, initialMessages = [] } = {}) => {
+      const headers = { authorization: `Bearer ${await tokenOf(sub, claims)}` }
+      const client = new HttpAgent({ url: server.url + route, threadId, headers, initialMessages })
+      const run = async (parameters = {}) => {
+        const events = []
+        await client.runAgent(parameters, { onEvent: ({ event }) => void events.push(event) })
+        return events
       }
-      return { ...server, chat, writes, requests: model.requests }
-    })
-  }
+      return {
+        client,
+        run,
+        say: (content, parameters?) => {
+          client.addMessage({ id: `m${client.messages.length}`, role: "user", content })
+          return run(parameters)
+        },
+        answer: (...payloads) => run({ resume: answers(client, ...payloads) }),
+        shown: () => client.messages.map(({ role, content }) => `${role}: ${content ?? ""}`)
+      }
+    }
+    return { ...server, chat }
+  })
 
 const answers = (client, ...payloads) =>
   client.pendingInterrupts.map(({ id }, at) =>
