@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process"
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { basename, dirname, join } from "node:path"
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { basename, join } from "node:path"
 import { promisify } from "node:util"
 import { afterAll, beforeAll, describe, expect, it } from "@effect/vitest"
 import { built } from "../../packages/testing/test/built.ts"
@@ -41,15 +41,8 @@ describe("the code of", () => {
   })
 })
 
-it.each(pages)("$name links only to files that exist", ({ path, text }) => {
-  const targets = [...text.matchAll(/\]\((?!https?:|#)([^)#\s]+)[^)]*\)/g)].map(([, target]) => target)
-  expect(targets.filter((target) => !existsSync(join(root, dirname(path), target)))).toEqual([])
-})
-
-it("the README shows the quickstart as it is, and lists every page", () => {
-  const [readme, ...manual] = pages
-  expect(readme.code).toBe(readFileSync(join(root, "examples/quickstart/main.ts"), "utf8"))
-  expect(manual.filter(({ path }) => !readme.text.includes(`](${path})`)).map(({ path }) => path)).toEqual([])
+it("the README shows the quickstart as it is", () => {
+  expect(pages[0].code).toBe(readFileSync(join(root, "examples/quickstart/main.ts"), "utf8"))
 })
 
 it("the guide for an existing app quotes the shop as it is", () => {

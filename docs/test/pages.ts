@@ -3,8 +3,10 @@ import { basename, join, resolve } from "node:path"
 
 export const root = resolve(import.meta.dirname, "../..")
 
-/** The manual's pages. Each one's `ts` blocks are joined into one module. */
-export const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
+const files = readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" }).map((path) => `docs/${path}`)
+
+/** The README and the manual's pages. Each one's `ts` blocks are joined into one module. */
+export const pages = ["README.md", ...files]
   .filter((path) => path.endsWith(".md"))
   .map((path) => {
     const text = readFileSync(join(root, path), "utf8")

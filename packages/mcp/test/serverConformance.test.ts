@@ -31,7 +31,7 @@ const routes = McpApi.layer(specs).pipe(
   Layer.provide([Layer.provide(specs.layer, Transactor.layerNone), Authentication.layer(() => ({ id: "suite" }))])
 )
 
-// docs/mcp.md says why each of the other scenarios does not apply.
+// docs/serve/mcp.md says why each of the other scenarios does not apply.
 const scenarios = [
   "server-initialize",
   "ping",
