@@ -7,10 +7,12 @@ export const basePath: string = new URL(import.meta.url).pathname.replace(/\/con
 /** A refusal, or with status 0 no answer at all. */
 export class ApiError extends Error {
   readonly status: number
+  readonly code: string | undefined
   readonly issues: NonNullable<Refusal.Refusal["error"]["issues"]>
-  constructor(status: number, { message, issues = [] }: Omit<Refusal.Refusal["error"], "code">) {
+  constructor(status: number, { code, message, issues = [] }: Partial<Refusal.Refusal["error"]>) {
     super(message)
     this.status = status
+    this.code = code
     this.issues = issues
   }
 }
@@ -19,6 +21,15 @@ export const statusOf = (error: unknown): number | undefined => (error instanceo
 
 export const unreachable = (): ApiError =>
   new ApiError(0, { message: "The server could not be reached. Check your connection and try again." })
+
+/** A connection that goes silent would otherwise hold its screen for good. */
+export const deadline = (): AbortSignal => AbortSignal.timeout(30_000)
+
+/** What makes a request one try of a write. `useWrite` gives it. */
+export interface Delivery {
+  readonly headers: { readonly "idempotency-key": string }
+  readonly signal: AbortSignal
+}
 
 interface Options {
   readonly method?: "POST" | "DELETE"
@@ -54,9 +65,14 @@ export const send = async (url: string, options?: Options): Promise<Response> =>
   throw new ApiError(response.status, body?.error ?? { message: `The server answered ${response.status}.` })
 }
 
-export const request = async <A>(url: string, options?: Options): Promise<A> => (await send(url, options)).json()
+/** A successful answer's JSON. A file takes as long as it needs. */
+export const request = async <A>(url: string, options: Options = {}): Promise<A> => {
+  const response = await send(url, options.file ? options : { signal: deadline(), ...options })
+  return response.json().catch(() => Promise.reject(unreachable()))
+}
 
-export const post = <A>(url: string, json: unknown = {}): Promise<A> => request(url, { method: "POST", json })
+export const post = <A>(url: string, json: unknown = {}, delivery?: Delivery): Promise<A> =>
+  request(url, { method: "POST", json, ...delivery })
 
 export const allPages = async <A>(get: (page: number) => Promise<OutputPage<A>>): Promise<ReadonlyArray<A>> => {
   const first = await get(1)

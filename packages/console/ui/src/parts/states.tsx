@@ -1,8 +1,9 @@
 import type { UseQueryResult } from "@tanstack/react-query"
-import { CircleAlert, Lock, type LucideIcon, Unplug } from "lucide-react"
+import { CircleAlert, CircleCheck, Info, Lock, type LucideIcon, TriangleAlert, Unplug } from "lucide-react"
 import type { ReactNode } from "react"
 import { statusOf } from "../api/http.ts"
 import { signInWith } from "../api/token.ts"
+import { type Failure, plainly } from "./failures.ts"
 
 export const Empty = ({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) => (
   <div className="empty">
@@ -22,18 +23,52 @@ export const Loading = () => (
   </div>
 )
 
-export const Problem = ({ error, retry }: { error: Error | null | undefined; retry?: () => unknown }) =>
-  error && (
-    <div className="notice bad" role="alert">
-      <CircleAlert />
-      <span>{statusOf(error) === 401 ? "You are no longer signed in." : error.message}</span>
-      {statusOf(error) === 401 ? (
-        <button onClick={() => signInWith(undefined)}>Sign in</button>
-      ) : (
-        retry && <button onClick={() => retry()}>Try again</button>
-      )}
+const icons = { good: CircleCheck, bad: CircleAlert, warn: TriangleAlert, neutral: Info }
+
+export type Tone = keyof typeof icons
+
+/** The one way to say how something turned out. Draw it from current state, so that it goes when that does. */
+export const Notice = ({ tone, action, children }: { tone: Tone; action?: ReactNode; children: ReactNode }) => {
+  const Icon = icons[tone]
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <span>{children}</span>
+      {action}
     </div>
   )
+}
+
+interface ProblemProps {
+  readonly error: Failure | null | undefined
+  readonly retry?: (() => unknown) | undefined
+  /** On a screen for finding out why: the server's own message too. */
+  readonly withCause?: boolean
+}
+
+/** The one way to show a failure. Give it the failure itself, whose code decides the words. */
+export const Problem = ({ error, retry, withCause }: ProblemProps) => {
+  if (!error) return null
+  const words = plainly(error)
+  const action =
+    statusOf(error) === 401 ? (
+      <button type="button" onClick={() => signInWith(undefined)}>
+        Sign in
+      </button>
+    ) : (
+      retry && (
+        <button type="button" onClick={() => retry()}>
+          Try again
+        </button>
+      )
+    )
+  return (
+    <Notice tone="bad" action={action}>
+      {words}
+      {withCause && words !== error.message && <small className="cause text">{error.message}</small>}
+    </Notice>
+  )
+}
 
 interface LoadedProps<A> {
   readonly query: Pick<UseQueryResult<A>, "data" | "error"> & { readonly refetch: () => unknown }
