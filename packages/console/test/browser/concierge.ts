@@ -4,6 +4,7 @@ import { Agent, AgentTool, Memory } from "effect-spec-agents/agent"
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "effect-spec-agents/testing"
 import { agent, human, parallel, phase, Workflow } from "effect-spec-agents/workflows"
 import { ModelResolver } from "#agent"
+import { startVendor, vendorModel } from "./vendor.ts"
 
 // What the airline lacks: memory, a sub-agent, a workflow, and a scripted model that a test can hold in mid-reply.
 
@@ -52,26 +53,25 @@ const reply = ({ prompt, results: [result] }: ScriptedRequest): ScriptedReply =>
   return { text: `Here is a weekend in **Chicago**:\n\n${table}\n\n- Pack a coat\n- Leave by ten`, usage }
 }
 
+const script = scriptedModel(
+  (request) =>
+    Effect.delay(
+      Effect.sync(() => reply(request)),
+      50
+    ),
+  { keep: 0 }
+)
+
 export const ModelLive = Layer.effect(
   ModelResolver,
-  Effect.map(
-    Layer.build(
-      scriptedModel(
-        (request) =>
-          Effect.delay(
-            Effect.sync(() => reply(request)),
-            50
-          ),
-        { keep: 0 }
-      ).layer
-    ),
-    (services) => {
-      const model = Context.get(services, LanguageModel.LanguageModel)
-      const streamText = (options: never) =>
-        Stream.tap(Stream.rechunk(model.streamText(options), 1), (part) =>
-          part.type === "text-delta" && part.delta === "they all flew home." ? secondHalf.await : Effect.void
-        )
-      return () => Effect.succeed(Context.add(services, LanguageModel.LanguageModel, { ...model, streamText } as never))
-    }
-  )
+  Effect.gen(function* () {
+    const [services, vendor] = [yield* Layer.build(script.layer), yield* startVendor]
+    const model = Context.get(services, LanguageModel.LanguageModel)
+    const streamText = (options: never) =>
+      Stream.tap(Stream.rechunk(model.streamText(options), 1), (part) =>
+        part.type === "text-delta" && part.delta === "they all flew home." ? secondHalf.await : Effect.void
+      )
+    const scripted = Context.add(services, LanguageModel.LanguageModel, { ...model, streamText } as never)
+    return (id: string) => Effect.succeed(id === vendorModel ? vendor : scripted)
+  })
 )

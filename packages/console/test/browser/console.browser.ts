@@ -1,15 +1,9 @@
 import { Effect } from "effect"
 import type { Page } from "playwright-core"
-import { afterAll, describe, expect, it } from "vitest"
-import { customerId as nora, otherCustomerId as theo, staffId } from "../../../../examples/airline/src/Sample.ts"
+import { describe, expect, it } from "vitest"
 import { secondHalf } from "./concierge.ts"
-import { api, origin, sql, stop, tokenOf } from "./server.ts"
-import { browser, button, inspect, open, say } from "./windows.ts"
-
-afterAll(async () => {
-  await browser.close()
-  await stop()
-})
+import { api, nora, origin, sql, staffId, theo, tokenOf } from "./server.ts"
+import { button, inspect, open, say } from "./windows.ts"
 
 const concierge = async (who: string) => {
   const page = await open(who)

@@ -1,20 +1,30 @@
-import { Effect, Layer, ManagedRuntime, Redacted, References } from "effect"
+// The airline on a database and a port of its own. Each test file that imports this gets a new one.
+import { Effect, Layer, ManagedRuntime, Redacted, References, Scope } from "effect"
 import { HttpServer } from "effect/http"
 import { SqlClient } from "effect/sql/SqlClient"
 import { SpecRegistry } from "effect-spec-agents"
-import { BudgetGate } from "effect-spec-agents/agent"
+import { Agent, BudgetGate, HandOver, SpecCapability } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
 import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
 import { Prices } from "effect-spec-agents/models"
 import type { Store } from "effect-spec-agents/store"
 import { WorkflowStore } from "effect-spec-agents/workflows"
-import { Claims, IsStaff } from "../../../../examples/airline/src/Access.ts"
+import { afterAll } from "vitest"
+import { Claims, IsStaff, serverArgumentsFor } from "../../../../examples/airline/src/Access.ts"
 import * as Airline from "../../../../examples/airline/src/Airline.ts"
+import { staffId } from "../../../../examples/airline/src/Sample.ts"
 import * as Script from "../../../../examples/airline/src/Script.ts"
 import { ResolverLive } from "../../../../examples/airline/src/SignIn.ts"
 import { databases } from "../../../store/test/databases.ts"
 import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
+import { proxy } from "./network.ts"
 import { Upgrade } from "./upgrade.ts"
+import { vendorModel } from "./vendor.ts"
+
+export { customerId as nora, otherCustomerId as theo, staffId } from "../../../../examples/airline/src/Sample.ts"
+
+/** A second member of staff. */
+export const colleagueId = "night_supervisor"
 
 const secret = Redacted.make(crypto.randomUUID())
 const Daily = BudgetGate.make({ name: "daily", usd: 1, per: "principal", period: "day" })
@@ -30,16 +40,28 @@ const Services = Layer.succeedContext(
   await airline.runPromise(Effect.context<Layer.Success<ReturnType<typeof Airline.layer>> | Store.Services>())
 )
 
+const specs = SpecRegistry.make(...Airline.specs.specs, Upgrade)
+
+/** It has every spec, and a test gives its replies with `modelReplies`. */
+const Clerk = Agent.make("clerk", {
+  model: vendorModel,
+  capabilities: [
+    SpecCapability.make(specs, { toolServerArguments: ({ deps }) => serverArgumentsFor(deps.user) }),
+    HandOver.make()
+  ]
+})
+
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
-  specs: SpecRegistry.make(...Airline.specs.specs, Upgrade),
-  agents: [Airline.Desk, Concierge],
+  specs,
+  agents: [Airline.Desk, Concierge, Clerk],
   layer: Layer.provideMerge(Upgrade.layer, Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
   http: { title: "The airline desk" },
   console: { prompts: { desk: Script.suggestions } },
   audit: { permission: IsStaff },
+  oversight: { permission: IsStaff },
   spend: { permission: IsStaff, budgets: [Daily] }
 })
 
@@ -54,15 +76,17 @@ const server = ManagedRuntime.make(
   )
 )
 
-export const stop = (): Promise<void> => server.dispose().then(() => airline.dispose())
+afterAll(() => server.dispose().then(() => airline.dispose()))
 
 /** For seeding more rows than requests could make in time. */
 export const sql = await airline.runPromise(SqlClient)
 
-export const origin = await server.runPromise(HttpServer.addressFormattedWith(Effect.succeed))
+export const origin = await server.runPromise(HttpServer.addressFormattedWith(proxy).pipe(Scope.provide(server.scope)))
 
-export const tokenOf = (sub: string): Promise<string> =>
-  Effect.runPromise(Authentication.signJwt(secret, { sub, role: sub === "desk_supervisor" ? "staff" : "customer" }))
+export const tokenOf = (sub: string): Promise<string> => {
+  const role = sub === staffId || sub === colleagueId ? "staff" : "customer"
+  return Effect.runPromise(Authentication.signJwt(secret, { sub, role }))
+}
 
 /** Calls the API beside the browser. With a body, it is a POST. */
 export const api = async (who: string, path: string, body?: object) => {

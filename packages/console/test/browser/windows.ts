@@ -1,9 +1,11 @@
 import axe from "axe-core"
 import { chromium, type Locator, type Page } from "playwright-core"
-import { expect, onTestFinished } from "vitest"
+import { afterAll, expect, onTestFinished } from "vitest"
+import { connect } from "./network.ts"
 import { origin, tokenOf } from "./server.ts"
 
-export const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" })
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" })
+afterAll(() => browser.close())
 
 const desktop = { width: 1280, height: 800 }
 
@@ -11,6 +13,7 @@ const desktop = { width: 1280, height: 800 }
 export const open = async (who: string | undefined, path = ""): Promise<Page> => {
   const page = await browser.newPage({ viewport: desktop, reducedMotion: "reduce" })
   page.setDefaultTimeout(20_000)
+  await connect(page)
   const faults: Array<string> = []
   page.on("pageerror", ({ message }) => faults.push(message))
   page.on("request", (request) => request.url().startsWith(origin) || faults.push(request.url()))
