@@ -24,7 +24,9 @@ export const ModelSpan = Schema.Struct({
   firstOutputAt: Schema.optionalKey(Time),
   usage: Usage,
   finishReason: Schema.optionalKey(Schema.String),
-  error: Schema.optionalKey(RunFailure)
+  error: Schema.optionalKey(RunFailure),
+  /** The status of the provider's refusal. */
+  httpStatus: Schema.optionalKey(Schema.Int)
 })
 export type ModelSpan = typeof ModelSpan.Type
 
@@ -37,26 +39,35 @@ const event = <const Type extends string, const Fields extends Schema.Struct.Fie
 const call = { callId: Schema.String, tool: Schema.String }
 
 const RunEventBody = Schema.Union([
-  event("run_started", { runId: Schema.String, conversationId: Schema.String, resumed: Schema.Boolean }),
+  // Release 0.1 stored no `startedAt`.
+  event("run_started", {
+    runId: Schema.String,
+    conversationId: Schema.String,
+    resumed: Schema.Boolean,
+    startedAt: Schema.optionalKey(Time)
+  }),
   event("text_delta", { step: Schema.Int, delta: Schema.String }),
   event("reasoning_delta", { step: Schema.Int, delta: Schema.String }),
   // The attempt at this step failed: drop the text and reasoning received for it.
   event("step_discarded", { step: Schema.Int }),
   ModelSpan,
+  // The run waits until `retryAt`, and then asks the same model again.
+  event("model_retry", { step: Schema.Int, startedAt: Time, retryAt: Time }),
   // The step goes to the next model. Both are named as `provider:model`.
   event("model_fallback", { step: Schema.Int, from: Schema.String, to: Schema.String }),
   // From now on, the model gets a summary in place of the messages up to this `seq`.
   event("compacted", { through: Schema.Int }),
   event("tool_call", { ...call, arguments: Schema.Json }),
   event("progress", { callId: Schema.optionalKey(Schema.String), report: Report }),
-  // `editedArguments` are those that an approver gave the call instead.
+  // `editedArguments` are those that an approver gave the call instead. `isPlanned`: it only added a step to the plan.
   event("tool_result", {
     ...call,
     result: Schema.Json,
     isFailure: Schema.Boolean,
-    editedArguments: Schema.optionalKey(Schema.Json)
+    editedArguments: Schema.optionalKey(Schema.Json),
+    isPlanned: Schema.optionalKey(Schema.Literal(true))
   }),
-  // How long a call took, from its turn to its result.
+  // How long a call took, from its turn to its result, or until the run was stopped.
   event("tool_span", { ...call, ...Timing.fields }),
   event("approval_requested", { callId: Schema.String, approval: PendingApproval }),
   // The run ended or paused.

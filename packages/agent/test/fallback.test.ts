@@ -34,6 +34,7 @@ it.live.each(pairs)("%s fails mid-stream after a write, %s goes on from there, a
     expect(stored.filter(({ type }) => type.startsWith("model_"))).toMatchObject([
       { step: 1, provider: a, finishReason: "tool-calls", usage: { outputTokens: 10 } },
       { step: 2, provider: a, error: {} },
+      { type: "model_retry", step: 2 },
       { step: 2, provider: a, error: {} },
       { type: "model_fallback", step: 2, from: first.env.MODEL, to: second.env.MODEL },
       { step: 2, provider: b, finishReason: "tool-calls" },

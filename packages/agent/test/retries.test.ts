@@ -76,8 +76,10 @@ it.effect(
       expect(events.filter(({ type }) => !type.endsWith("_span")).slice(3)).toMatchObject([
         { delta: "Wrong", step: 2 },
         { type: "step_discarded", step: 2 },
+        { type: "model_retry", step: 2 },
         { delta: "Half", step: 2 },
         { type: "step_discarded", step: 2 },
+        { type: "model_retry", step: 2 },
         { delta: "Right", step: 2 },
         { run: { status: "completed", text: "Right" } }
       ])

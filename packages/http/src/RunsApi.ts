@@ -11,6 +11,7 @@ import {
   DeleteConversation,
   GetApproval,
   ListApprovals,
+  ListConversationRuns,
   ListConversations,
   ListMessages,
   type Run,
@@ -110,6 +111,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   yield* add("POST", "/approvals/:id/withdraw", Effect.andThen(noBody, callSpec(WithdrawApproval, {})))
   yield* add("GET", "/conversations", callWithQuery(ListConversations))
   yield* add("GET", "/conversations/:id/messages", callWithQuery(ListMessages))
+  yield* add("GET", "/conversations/:id/runs", callWithQuery(ListConversationRuns))
   yield* add(
     "GET",
     "/conversations/:id/events",

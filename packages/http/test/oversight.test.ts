@@ -139,6 +139,29 @@ describe.each(stores)("oversight, on $name", (store) => {
     )
   )
 
+  it.each([true, false])(
+    "a failed run's cause reaches overseers only with causes (%s), and never its owner",
+    (causes) =>
+      using(
+        () =>
+          app({
+            oversight: { permission: IsStaff, causes },
+            model: scriptedModel(() => Effect.die(new Error("No GPU"))).layer
+          }),
+        async ({ ada, sam, say }) => {
+          const { runId, conversationId, error } = await say("Hello")
+          const { body } = await sam.get(`/oversight/runs/${runId}`)
+          expect(body.error).toEqual({ code: "internal", ...(causes && { cause: "Error: No GPU" }) })
+          expect((await ada.get(`/runs/${runId}`)).body.error).toEqual(error)
+          expect((await ada.get(`/conversations/${conversationId}/runs`)).body.items).toEqual([
+            { runId, status: "failed", error }
+          ])
+          expect(JSON.stringify(error)).not.toContain("GPU")
+          expect((await sam.send("GET", `/conversations/${conversationId}/runs`)).status).toBe(404)
+        }
+      )()
+  )
+
   it(
     "an overseer reads their own tenant only, and each attempt is audited",
     using(app, async ({ as, ada, sam, say }) => {

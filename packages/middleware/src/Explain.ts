@@ -82,6 +82,7 @@ function* linesOf(events: ReadonlyArray<RunEvent>, approvals: ReadonlyArray<Appr
         yield `  Got ${event.isFailure ? "a failure" : "a result"} from ${view.name(event.tool)}: ${view.text(event.result)}`
         break
       case "reasoning_delta":
+      case "model_retry":
       case "model_fallback":
       case "compacted":
       case "progress":

@@ -41,11 +41,15 @@ export const checkRetryPolicy = (subject: string, policy: RetryPolicy): void => 
 const leastWait = (verdict: boolean | Duration.Duration): number =>
   Duration.isDuration(verdict) ? Duration.toMillis(verdict) : verdict ? 0 : Infinity
 
-/** Runs an effect under a policy. `judge` says whether a failure is tried again, or the least time to wait first. */
+/**
+ * Runs an effect under a policy. `judge` says whether a failure is tried again, or the least time to wait first.
+ * `onWait` runs before each wait.
+ */
 const run = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   { times = 3, baseDelay = "1 second", maxDelay = "2 minutes" }: RetryPolicy,
-  judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration
+  judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration,
+  onWait: (wait: Duration.Duration) => Effect.Effect<void> = () => Effect.void
 ): Effect.Effect<A, E, R> => {
   const schedule = Schedule.exponential(baseDelay).pipe(
     Schedule.upTo({ times }),
@@ -55,7 +59,8 @@ const run = <A, E, R>(
     Schedule.modifyDelay(({ duration, output }) => {
       const ceiling = Math.min(Duration.toMillis(duration), Duration.toMillis(maxDelay))
       return Effect.map(Random.nextBetween(0.5, 1), (share) => Math.max(ceiling * share, output))
-    })
+    }),
+    Schedule.tap(({ duration }) => onWait(duration))
   )
   return Effect.sandbox(effect).pipe(Effect.retry(schedule), Effect.catch(Effect.failCause))
 }

@@ -28,6 +28,8 @@ export interface ExecutionStep {
   readonly usage?: Usage
   /** The approval that an agent waits for. */
   readonly approvalId?: string
+  /** What a question was answered with. */
+  readonly answer?: Schema.Json
   readonly error?: Failure
 }
 

@@ -81,6 +81,8 @@ export class RunState extends Schema.Opaque<RunState>()(
     /** How much of `usage` is each sub-run's, by its id. */
     subRuns: Schema.optionalKey(Schema.Record(Schema.String, Usage)),
     error: Schema.optionalKey(RunFailure),
+    /** The words of the provider or the code behind `error`. They are for the app's developers, not the run's owner. */
+    cause: Schema.optionalKey(Schema.String),
     handedOver: Run.fields.handedOver,
     /** How often it was resumed after a crash with this many tool results. */
     crashes: Schema.optionalKey(Schema.Struct({ tries: Schema.Int, progress: Schema.Int }))

@@ -5,7 +5,9 @@ import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-ag
 import { AgentStore } from "../AgentStore.ts"
 import { MessageOut } from "./messageOut.ts"
 import { orInternal, pages } from "./storeSpecs.ts"
+import type { OverseenRun } from "../records/OversightRepository.ts"
 import { Conversation } from "../records/Records.ts"
+import { Run } from "../Run.ts"
 
 // The store scopes every query to the principal, so being signed in is all that these ask.
 
@@ -37,6 +39,30 @@ export class ListMessages extends SelectorSpec<ListMessages>()("list_messages", 
   presenter: MessageOut
 })
   .selector(({ id }) => pages(AgentStore.use(({ conversations }) => conversations.messages(id))))
+  .permissions(Permission.SignedIn) {}
+
+const RunOut = Presenter.make(
+  Schema.Struct({ runId: Schema.String, ...Struct.pick(Run.fields, ["status", "error"]) }),
+  Effect.fnUntraced(function* ({ id: runId, status }: OverseenRun) {
+    const { runs } = yield* AgentStore
+    const error = status === "failed" ? (yield* orInternal(runs.get(runId))).error : undefined
+    return { runId, status, ...(error && { error }) }
+  })
+)
+
+export class ListConversationRuns extends SelectorSpec<ListConversationRuns>()("list_conversation_runs", {
+  kind: "list",
+  description: "How each run of one of your conversations stands, newest first.",
+  reads: { id: Schema.String },
+  presenter: RunOut
+})
+  .selector(({ id }, { principal }) =>
+    pages(
+      AgentStore.use(({ conversations, oversight }) =>
+        Effect.andThen(conversations.get(id), oversight.runs({ ownerId: principal.id, conversationId: id }))
+      )
+    )
+  )
   .permissions(Permission.SignedIn) {}
 
 export class DeleteConversation extends ServiceSpec<DeleteConversation>()("delete_conversation", {

@@ -40,6 +40,11 @@ export interface OversightOptions<R> {
   readonly permission: OversightPermission<R>
   /** The tools whose results they are shown, less the fields that they may not see. None unless set. */
   readonly results?: ReadonlyArray<string> | undefined
+  /**
+   * Whether they are shown what the provider or the code said when a run failed. That may quote the request or your
+   * account with the provider, so it is off unless set.
+   */
+  readonly causes?: boolean | undefined
 }
 
 const ConversationOut = Presenter.make(
@@ -70,21 +75,27 @@ const runOut = (run: OverseenRun) => ({
   createdAt: new Date(run.createdAt)
 })
 
-const RunDetailOut = Presenter.make(
-  Schema.Struct({
-    ...runFields,
-    usage: Usage,
-    error: Schema.optionalKey(Schema.Struct({ code: Schema.String })),
-    approvals: Schema.Array(Schema.Struct(Struct.pick(Approval.fields, ["id", "tool", "decider", "status"])))
-  }),
-  Effect.fnUntraced(function* (run: OverseenRun) {
-    const { runs, approvals } = yield* AgentStore
-    const [{ usage, error }, asked] = yield* orInternal(
-      asOwner(run.ownerId, Effect.all([runs.get(run.id), approvals.ofRun(run.id)]))
-    )
-    return { ...runOut(run), usage, ...(error && { error }), approvals: asked }
-  })
-)
+const runDetailOut = (causes: boolean) =>
+  Presenter.make(
+    Schema.Struct({
+      ...runFields,
+      usage: Usage,
+      error: Schema.optionalKey(Schema.Struct({ code: Schema.String, cause: Schema.optionalKey(Schema.String) })),
+      approvals: Schema.Array(Schema.Struct(Struct.pick(Approval.fields, ["id", "tool", "decider", "status"])))
+    }),
+    Effect.fnUntraced(function* (run: OverseenRun) {
+      const { runs, approvals } = yield* AgentStore
+      const [{ usage, error, cause }, asked] = yield* orInternal(
+        asOwner(run.ownerId, Effect.all([runs.get(run.id), approvals.ofRun(run.id)]))
+      )
+      return {
+        ...runOut(run),
+        usage,
+        ...(error && { error: { code: error.code, ...(causes && { cause: cause ?? error.message }) } }),
+        approvals: asked
+      }
+    })
+  )
 
 const filters = { ownerId: Schema.String, agent: Schema.String, ...period }
 
@@ -114,13 +125,14 @@ const runs = SelectorSpec<Oversight<"runs">>()("oversee_runs", {
   audited: true
 }).selector((filter) => pages(AgentStore.use(({ oversight }) => oversight.runs(inMillis(filter)))))
 
-const run = SelectorSpec<Oversight<"run">>()("oversee_run", {
-  kind: "one",
-  description: "Anyone's run in your tenant, with its usage and approvals.",
-  reads: { id: Schema.String },
-  presenter: RunDetailOut,
-  audited: true
-}).selector(({ id }) => orInternal(AgentStore.use(({ oversight }) => oversight.run(id))))
+const run = (causes: boolean) =>
+  SelectorSpec<Oversight<"run">>()("oversee_run", {
+    kind: "one",
+    description: "Anyone's run in your tenant, with its usage and approvals.",
+    reads: { id: Schema.String },
+    presenter: runDetailOut(causes),
+    audited: true
+  }).selector(({ id }) => orInternal(AgentStore.use(({ oversight }) => oversight.run(id))))
 
 const sourcesOf = Effect.fnUntraced(function* (
   { oversight, approvals }: Repositories,
@@ -161,7 +173,7 @@ export interface OversightSpecs<R, ToolNeeds> extends HandOverSpecs<R> {
   readonly GetConversation: Built<typeof conversation, R>
   readonly ListMessages: Built<ReturnType<typeof messages>, R | ToolNeeds>
   readonly ListRuns: Built<typeof runs, R>
-  readonly GetRun: Built<typeof run, R>
+  readonly GetRun: Built<ReturnType<typeof run>, R>
 }
 
 /**
@@ -170,7 +182,7 @@ export interface OversightSpecs<R, ToolNeeds> extends HandOverSpecs<R> {
  */
 export const overseeConversations = <const Agents extends ReadonlyArray<Agent.Any>, R = never>(
   agents: Agents,
-  { permission, results = [] }: OversightOptions<R>
+  { permission, results = [], causes = false }: OversightOptions<R>
 ): OversightSpecs<R, Agent.ToolNeeds<Agents[number]>> => {
   // The tools' needs are in the signature, and reach them with the spec's services.
   const known = withSubAgents(agents as ReadonlyArray<Agent.Any> as ReadonlyArray<Agent.Agent>)
@@ -184,7 +196,7 @@ export const overseeConversations = <const Agents extends ReadonlyArray<Agent.An
     GetConversation: conversation.permissions(permission),
     ListMessages: messages(known, results).permissions(permission),
     ListRuns: runs.permissions(permission),
-    GetRun: run.permissions(permission),
+    GetRun: run(causes).permissions(permission),
     ...handOverSpecs(permission)
   }
 }

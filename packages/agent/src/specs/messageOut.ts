@@ -4,6 +4,7 @@ import * as Struct from "effect/Struct"
 import { Presenter } from "effect-spec-agents"
 import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
 import { partsOf } from "../internal/conversation/transcript.ts"
+import { isStepNote } from "../internal/plan/steps.ts"
 import { ConversationStatus, type StoredMessage } from "../records/Records.ts"
 
 /** A message, with the parts that its reader may see where those are not all. */
@@ -27,7 +28,8 @@ const Part = Schema.Union([
     result: Schema.Json,
     editedArguments: Schema.optionalKey(
       Schema.Json.annotate({ description: "What an approver changed the arguments to." })
-    )
+    ),
+    isPlanned: Schema.optionalKey(Schema.Literal(true).annotate({ description: "It only added a step to the plan." }))
   })
 ])
 
@@ -43,7 +45,7 @@ export const MessageOut = Presenter.make(
     content: Schema.Array(Part),
     createdAt: Schema.Date
   }),
-  ({ seq, runId, message, editedArguments, parts = partsOf(message), createdAt, ...rest }: ShownMessage) => ({
+  ({ seq, runId, message, editedArguments, note, parts = partsOf(message), createdAt, ...rest }: ShownMessage) => ({
     seq,
     runId,
     role: message.role,
@@ -51,7 +53,11 @@ export const MessageOut = Presenter.make(
     content: parts.map((part) =>
       part.type === "file"
         ? { type: "attachment", id: attachmentIdOf(part), name: part.fileName, mediaType: part.mediaType }
-        : { ...part, ...(editedArguments !== undefined && { editedArguments }) }
+        : {
+            ...part,
+            ...(editedArguments !== undefined && { editedArguments }),
+            ...(isStepNote(note) && { isPlanned: true })
+          }
     ) as ReadonlyArray<typeof Part.Type>,
     createdAt: new Date(createdAt)
   })

@@ -22,6 +22,7 @@ const lineOf = (event: RunEvent): string | undefined => {
     case "text_delta":
     case "reasoning_delta":
     case "model_span":
+    case "model_retry":
     case "model_fallback":
     case "compacted":
     case "tool_span":

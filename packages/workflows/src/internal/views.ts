@@ -22,6 +22,7 @@ export const toSummary = (record: ExecutionRecord): ExecutionSummary => {
 
 const toStep = (entry: Entry): ExecutionStep => ({
   ...Struct.pick(entry, ["id", "kind", "name", "parentId", "status", "runId", "usage", "approvalId", "error"]),
+  ...(entry.kind === "human" && entry.status === "completed" && { answer: entry.value ?? null }),
   startedAt: iso(entry.startedAt),
   ...(entry.endedAt !== undefined && { endedAt: iso(entry.endedAt) })
 })

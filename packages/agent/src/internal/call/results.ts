@@ -92,6 +92,16 @@ export const resultEntry = (
     message: { ...resultMessage(call, { value, isFailure }), ...(note && { note }), ...edit },
     audit: trail.close(outcome),
     useApproval: last?.status === "approved" ? last.id : undefined,
-    events: [{ type: "tool_result", callId: call.id, tool: call.name, result: value, isFailure, ...edit }]
+    events: [
+      {
+        type: "tool_result",
+        callId: call.id,
+        tool: call.name,
+        result: value,
+        isFailure,
+        ...edit,
+        ...(outcome === "planned" && { isPlanned: true })
+      }
+    ]
   }
 }

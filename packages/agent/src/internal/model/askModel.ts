@@ -1,4 +1,5 @@
 import { type AiError, isAiError } from "effect/ai/AiError"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { defaultMaxTokens, largestMaxTokens, lowerMaxTokens } from "#models"
 import { ModelSettings } from "effect-spec-agents/models"
@@ -30,7 +31,13 @@ const askWith = Effect.fnUntraced(function* (
   })
   const halt = haltOf(journal.run.id, yield* Effect.context<never>())
   const halting = halt ? unlessHalted(halt, question.purpose === "step", once) : once
-  return yield* RetryPolicy.run(halting, agent.retry ?? {}, mayRetry)
+  // It is stored at once, so that whoever follows the run from another process sees why nothing happens.
+  const tellOfWait = (wait: Duration.Duration) => {
+    const startedAt = journal.now()
+    const retryAt = startedAt + Math.round(Duration.toMillis(wait))
+    return journal.commit({ events: [{ type: "model_retry", step: journal.nextStep, startedAt, retryAt }] })
+  }
+  return yield* RetryPolicy.run(halting, agent.retry ?? {}, mayRetry, tellOfWait)
 })
 
 /** Whether the model thought until the limit, and had not begun its answer. */
@@ -46,7 +53,7 @@ const askWithinLimit = (
   question: Question,
   settings: ModelSettings
 ): Effect.Effect<Reply, AiError | RunError> => {
-  const { journal, outputLimits } = session
+  const { outputLimits } = session
   const found = outputLimits.get(model)
   const maxTokens = found ?? defaultMaxTokens(model, settings.reasoning)
   const againWith = (limit: number) => {
@@ -60,7 +67,7 @@ const askWithinLimit = (
     },
     onSuccess: (reply) => {
       if (found || maxTokens >= largestMaxTokens || !ranOutThinking(reply, maxTokens)) return Effect.succeed(reply)
-      journal.emit({ type: "step_discarded", step: journal.nextStep })
+      session.reply.discard()
       return againWith(largestMaxTokens)
     }
   })

@@ -1,4 +1,4 @@
-import type { AiError } from "effect/ai/AiError"
+import { type AiError, isAiError } from "effect/ai/AiError"
 import type * as Response from "effect/ai/Response"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
@@ -6,6 +6,7 @@ import * as Exit from "effect/Exit"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import type { Mutable } from "effect/Types"
+import { ModelFailure } from "effect-spec-agents/models"
 import { Usage } from "effect-spec-agents/tools"
 import type { ModelPart, ModelReply, ModelRequest } from "../../Capability.ts"
 import type { RunError } from "../../RunError.ts"
@@ -76,8 +77,9 @@ export const attempt = (
   request: ModelRequest
 ): Effect.Effect<Reply, AiError | RunError> =>
   Effect.suspend(() => {
-    const { journal } = session
+    const { journal, reply } = session
     const { purpose, step } = request
+    reply.discard()
     const startedAt = journal.now()
     const span: Mutable<ModelSpan> = {
       type: "model_span",
@@ -102,12 +104,10 @@ export const attempt = (
       })
 
     const draft = new Draft()
-    let streamed = false
     const receive: Receive = (part) => {
       draft.add(part)
       if ((part.type !== "text-delta" && part.type !== "reasoning-delta") || purpose !== "step" || !part.delta) return
-      streamed = true
-      journal.emit({ type: part.type === "text-delta" ? "text_delta" : "reasoning_delta", step, delta: part.delta })
+      reply.stream(part.type === "text-delta" ? "text_delta" : "reasoning_delta", part.delta)
     }
 
     const replied = Effect.flatMap(throughCapabilities(session, counted)(request, receive), () => {
@@ -119,11 +119,15 @@ export const attempt = (
     return Effect.onExit(replied, (exit) => {
       span.endedAt = journal.now()
       if (Exit.isSuccess(exit)) span.finishReason = draft.finishReason
+      // How the run ends decides what becomes of the words of a call that was stopped.
+      else if (Cause.hasInterruptsOnly(exit.cause))
+        span.error = { code: "interrupted", message: "The call was stopped." }
       else {
-        if (streamed) journal.emit({ type: "step_discarded", step })
-        span.error = Cause.hasInterruptsOnly(exit.cause)
-          ? { code: "interrupted", message: "The call was stopped." }
-          : describeFailure(Cause.squash(exit.cause))
+        reply.discard()
+        const error = Cause.squash(exit.cause)
+        const status = isAiError(error) ? ModelFailure.of(error).status : undefined
+        span.error = describeFailure(error)
+        if (status !== undefined) span.httpStatus = status
       }
       journal.emit(span)
       return Exit.isSuccess(exit) ? Effect.void : journal.payUp()

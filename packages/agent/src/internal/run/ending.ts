@@ -12,6 +12,7 @@ import type { Run } from "../../Run.ts"
 import { RunError } from "../../RunError.ts"
 import type { RunEventBody } from "../../RunEvent.ts"
 import type { Journal } from "./journal.ts"
+import type { LiveReply } from "./liveReply.ts"
 import { hasDefect } from "../call/toolCall.ts"
 import { isPending, toPendingApproval, toRun } from "./views.ts"
 
@@ -24,8 +25,18 @@ export interface Ending {
 interface Worker {
   readonly store: Repositories
   readonly journal: Journal
+  readonly reply: LiveReply
   readonly asking: ReadonlyArray<Approval>
   readonly cancels: boolean
+}
+
+const longestCause = 2000
+
+/** What the provider or the code that failed said, where the run's error leaves that out. */
+const causeOf = (error: unknown): string | undefined => {
+  if (error instanceof RunError) return causeOf(error.cause)
+  if (isAiError(error)) return ModelFailure.of(error).detail
+  return error instanceof Error ? `${error.name}: ${error.message}`.slice(0, longestCause) : undefined
 }
 
 const failed = Effect.fnUntraced(function* (cause: Cause.Cause<RunError>): Effect.fn.Return<Partial<RunState>> {
@@ -37,7 +48,8 @@ const failed = Effect.fnUntraced(function* (cause: Cause.Cause<RunError>): Effec
     yield* Effect.logError("A run failed", cause)
   }
   const { code, message } = error instanceof RunError ? error : internalRefusal.error
-  return { status: "failed", error: { code, message } }
+  const said = causeOf(error)
+  return { status: "failed", error: { code, message }, ...(said && { cause: said }) }
 })
 
 // The approvals are stored with the pause, so nobody can decide one while the run still works.
@@ -73,7 +85,21 @@ const letGo = Effect.fnUntraced(function* ({ store, journal }: Worker, cancel: b
   return { run: toRun(stored), requested: [] }
 })
 
+/** A person who stops a reply has read its words so far, so the conversation keeps them. */
+const keepWords = (worker: Worker, text: string) =>
+  Effect.andThen(
+    worker.journal.commit({
+      message: { message: { role: "assistant", content: [{ type: "text", text }] } },
+      state: { status: "cancelled", text }
+    }),
+    letGo(worker, false)
+  )
+
 const store = (worker: Worker, exit: Exit.Exit<RunOutcome, RunError>): Effect.Effect<Ending> => {
+  const { reply, cancels } = worker
+  if (cancels && Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause) && reply.text.trim() !== "")
+    return keepWords(worker, reply.text)
+  reply.discard()
   if (Exit.isSuccess(exit)) {
     const { status, text, output } = exit.value
     return end(worker, output === undefined ? { status, text } : { status, text, output })
@@ -81,7 +107,7 @@ const store = (worker: Worker, exit: Exit.Exit<RunOutcome, RunError>): Effect.Ef
   const { cause } = exit
   if (hasDefect(cause, LeaseLost) || hasDefect(cause, StoreError)) return Effect.failCause(cause as Cause.Cause<never>)
   return Cause.hasInterruptsOnly(cause)
-    ? Effect.andThen(worker.journal.commit({ release: !worker.cancels }), letGo(worker, worker.cancels))
+    ? Effect.andThen(worker.journal.commit({ release: !cancels }), letGo(worker, cancels))
     : Effect.flatMap(failed(cause), (state) => end(worker, state))
 }
 

@@ -1,4 +1,5 @@
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import type { RunOutcome } from "../../Capability.ts"
 import { RunError } from "../../RunError.ts"
 import { conclude } from "./conclusion.ts"
@@ -54,21 +55,18 @@ const runRound = Effect.fnUntraced(function* (
     const probing = asking.length > 0
     const advance = (call: ToolUse) => {
       const startedAt = journal.now()
-      return Effect.map(advanceCall(session, call, probing), (approval) => ({
-        call,
-        approval,
-        startedAt,
-        endedAt: journal.now()
-      }))
+      return Effect.onExit(advanceCall(session, call, probing), (exit) =>
+        Effect.sync(() => {
+          if (call.result || Exit.isFailure(exit))
+            journal.emit({ type: "tool_span", callId: call.id, tool: call.name, startedAt, endedAt: journal.now() })
+        })
+      )
     }
     const advanced =
       batch.length === 1
         ? [yield* advance(batch[0]!)]
         : yield* Effect.forEach(batch, advance, { concurrency: mostReadsAtOnce })
-    for (const { call, approval, startedAt, endedAt } of advanced) {
-      if (approval) asking.push(approval)
-      if (call.result) journal.emit({ type: "tool_span", callId: call.id, tool: call.name, startedAt, endedAt })
-    }
+    for (const approval of advanced) if (approval) asking.push(approval)
     yield* stopIfStuck(session)
   }
 })

@@ -10,7 +10,14 @@ import { runView } from "./runView.ts"
 import type { Session } from "./session.ts"
 
 export const openSession = Effect.fnUntraced(function* (
-  { agent, model, store, journal, asking }: Pick<Session, "agent" | "model" | "store" | "journal" | "asking">,
+  {
+    agent,
+    model,
+    store,
+    journal,
+    reply,
+    asking
+  }: Pick<Session, "agent" | "model" | "store" | "journal" | "reply" | "asking">,
   deps: AgentDeps["Service"]
 ): Effect.fn.Return<Session> {
   const history = makeHistory(journal.transcript, (turn) => visibleParts(agent, turn))
@@ -33,6 +40,7 @@ export const openSession = Effect.fnUntraced(function* (
     model,
     store,
     journal,
+    reply,
     tools,
     shown: shownIn(journal.transcript),
     opening: content ? [Prompt.systemMessage({ content })] : [],

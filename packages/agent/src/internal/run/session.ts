@@ -5,6 +5,7 @@ import type { Approval } from "../../records/Records.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { History } from "../conversation/history.ts"
 import type { Journal } from "./journal.ts"
+import type { LiveReply } from "./liveReply.ts"
 import type { Model } from "../model/model.ts"
 
 /** All that the loop works with, from a run's start or resumption to its end or pause. */
@@ -13,6 +14,7 @@ export interface Session {
   readonly model: Model
   readonly store: AgentStore["Service"]
   readonly journal: Journal
+  readonly reply: LiveReply
   readonly tools: ReadonlyMap<string, Tool.Tool>
   /** The tools to declare at the next step. */
   readonly shown: () => ReadonlyArray<ToolDefinition>

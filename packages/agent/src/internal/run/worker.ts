@@ -20,6 +20,7 @@ import { type Ending, finish } from "./ending.ts"
 import { type Feed, makeFeed } from "./feed.ts"
 import { untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
+import { LiveReply } from "./liveReply.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "../model/model.ts"
 import { openSession } from "./openSession.ts"
@@ -53,6 +54,7 @@ interface Shift {
   readonly store: AgentStore["Service"]
   readonly deps: AgentDeps["Service"]
   readonly journal: Journal
+  readonly reply: LiveReply
   readonly feed: Feed
   readonly asking: Array<Approval>
   /** Whether the run is cancelled if its work is interrupted. */
@@ -64,6 +66,7 @@ const work = Effect.fnUntraced(function* ({
   store,
   deps,
   journal,
+  reply,
   asking
 }: Shift): Effect.fn.Return<RunOutcome, RunError> {
   const { agent, model } = job
@@ -72,7 +75,7 @@ const work = Effect.fnUntraced(function* ({
     return { status: "awaiting_approval", text: journal.run.text }
   if (job.from === "prompt")
     yield* agent.signals.send("started", { agent: agent.name, user: deps.user, run: toRun(journal.run) })
-  return yield* runLoop(yield* openSession({ agent, model, store, journal, asking }, deps))
+  return yield* runLoop(yield* openSession({ agent, model, store, journal, reply, asking }, deps))
 })
 
 const announce = Effect.fnUntraced(function* ({ job, deps: { user }, journal }: Shift, { run, requested }: Ending) {
@@ -132,10 +135,11 @@ export const launch: (
     feed,
     lastEventId + (from === "abandoned" ? unstoredEvents : 0)
   )
-  const shift: Shift = { job, store, deps, journal, feed, asking: [], cancels: job.whenStopped === "cancel" }
+  const reply = new LiveReply(journal)
+  const shift: Shift = { job, store, deps, journal, reply, feed, asking: [], cancels: job.whenStopped === "cancel" }
   const done = Deferred.makeUnsafe<Run, StoreError>()
 
-  journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt" })
+  journal.emit({ type: "run_started", runId, conversationId, resumed: from !== "prompt", startedAt: journal.now() })
   if (from === "abandoned" || from === "suspended") journal.emit({ type: "step_discarded", step: journal.nextStep })
   yield* Effect.withFiber((fiber) => live(shift, fiber, done)).pipe(
     markIfFiring(runId),

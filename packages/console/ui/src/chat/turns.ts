@@ -80,6 +80,7 @@ export const partsOf = (events: ReadonlyArray<RunEvent>): ReadonlyArray<Part> =>
         break
       case "run_started":
       case "model_span":
+      case "model_retry":
       case "model_fallback":
       case "compacted":
       case "progress":

@@ -97,6 +97,7 @@ export const spansOf = (events: ReadonlyArray<RunEvent>, cost: RunCost | undefin
       case "text_delta":
       case "reasoning_delta":
       case "step_discarded":
+      case "model_retry":
       case "compacted":
       case "tool_call":
       case "progress":

@@ -96,6 +96,7 @@ export class Translation {
         return [{ type: "CUSTOM", name: "progress", value: { ...event.report, toolCallId: event.callId } }]
       case "run_started":
       case "model_span":
+      case "model_retry":
       case "model_fallback":
       case "compacted":
       case "tool_span":

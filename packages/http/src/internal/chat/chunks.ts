@@ -91,6 +91,7 @@ class Translation {
       }
       case "run_started":
       case "model_span":
+      case "model_retry":
       case "model_fallback":
       case "compacted":
       case "tool_span":
