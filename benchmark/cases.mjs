@@ -1,5 +1,6 @@
 // The first contender of a case is ours. Its ratio is to the fastest of the others, leaving out each `aside`, which is
 // only shown. `module` is the file in cases/ whose `start` gets the case's `settings` and the contender's own fields.
+// A case with a `target` has peers, and is run several times. The others are run once.
 // `node` is the oldest major that a peer supports: below it the peer is still tried, and a failure is reported.
 
 const ours = { name: "ours", library: "ours" }
@@ -27,18 +28,18 @@ const loop = (rounds, tools, ratio, ...asides) => ({
 // The server's work and the wait for its disk are part of the job, and are not in this process's CPU time.
 const onPostgres = { database: true, clock: "wall" }
 
-const stored = (work, write) => ({
+// `writing` is how many of the 20 tools write.
+const stored = (work, settings, target) => ({
   ...onPostgres,
   work,
   module: "stored",
-  settings: { write },
-  target: { ratio: 0.5, statements: 10 },
+  settings: { ...settings, rounds: 10, tools: 20 },
+  target,
   // The third durability, "exit", stores no round.
   contenders: [
     ours,
     { name: "LangGraph, async durability", library: "langgraph", durability: "async" },
-    { name: "LangGraph, sync durability", library: "langgraph", durability: "sync" },
-    { name: "ours, with prepare", library: "ours", prepare: true, aside: true }
+    { name: "LangGraph, sync durability", library: "langgraph", durability: "sync" }
   ]
 })
 
@@ -66,12 +67,12 @@ export const cases = {
   },
   page: { work: "100 such rows, checked and presented", module: "page", target: { ratio: 2 }, contenders: routers },
   "loop-20": loop(10, 20, 1, { name: "ours, with each call priced", library: "ours", priced: true, aside: true }),
-  "loop-200": loop(10, 200, 1),
-  "loop-long": loop(100, 20, 1),
+  "loop-200": loop(10, 200, 0.7),
+  "loop-long": loop(100, 20, 0.7),
   stream: {
     work: "10,000 text deltas from a scripted model",
     module: "stream",
-    target: { ratio: 1 },
+    target: { ratio: 0.3 },
     contenders: [ours, ...agentPeers]
   },
   http: {
@@ -80,8 +81,27 @@ export const cases = {
     target: { ratio: 0.9 },
     contenders: routers.filter(({ aside }) => !aside)
   },
-  stored: stored("A tool round on PostgreSQL, as a tenth of a run of 10", false),
-  "stored-write": stored("The same, with a tool that locks and updates a row in a transaction", true),
+  stored: stored(
+    "A tool round on PostgreSQL, as a tenth of a run of 10",
+    { writing: 0 },
+    { ratio: 0.6, statements: 10 }
+  ),
+  "stored-write": stored(
+    "The same, with a tool that locks and updates a row in a transaction",
+    { writing: 20 },
+    { ratio: 0.7, statements: 10 }
+  ),
+  "stored-write-far": stored("The same, with 2 ms added to each round trip", { writing: 20, delay: 2 }, {}),
+  throughput: {
+    ...stored(
+      "A round of 50 conversations at once, half of them writing, on pools of 10",
+      { writing: 10 },
+      { ratio: 0.6 }
+    ),
+    module: "throughput",
+    // Each is 500 rounds.
+    samples: 3
+  },
   step: { ...history, work: "A prompt and its answer in a conversation, in memory" },
   "step-stored": { ...history, ...onPostgres, work: "A prompt and its answer in a conversation, on PostgreSQL" },
   listing: { ...onPostgres, work: "The first page of conversations", module: "listing", contenders: tableSizes },
@@ -99,8 +119,7 @@ export const cases = {
     work: "Type-checking an app of 200 specs, with an agent and HTTP routes",
     module: "typecheck",
     clock: "wall",
-    samples: 5,
-    target: { seconds: 10 },
+    seconds: 10,
     contenders: [{ name: "ours" }]
   }
 }

@@ -9,6 +9,7 @@ import { printCase, printProfile, printSummary } from "./harness/report.mjs"
 const usage = `Usage: npm run bench -- [options]
 
   --only CASE     Measure this case alone. Repeat it, or use commas, for several
+  --runs N        Give each ratio as the median of this many runs, in place of 3
   --profile CASE  Write a CPU profile of ours, and print its top frames
   --json          End with one line that maps each case with peers to ours divided by the fastest
   --library DIR   Measure another checkout of the library
@@ -27,6 +28,7 @@ const readOptions = () => {
     return parseArgs({
       options: {
         only: { type: "string", multiple: true },
+        runs: { type: "string", default: "3" },
         profile: { type: "string" },
         json: { type: "boolean" },
         library: { type: "string", default: root },
@@ -45,6 +47,9 @@ if (options.help) {
   process.exit()
 }
 
+const runs = Number(options.runs)
+if (!Number.isInteger(runs) || runs < 1) stop(`--runs takes a whole number from 1, not "${options.runs}".`)
+
 const lacksDatabase = (name) => cases[name].database && !process.env.DATABASE_URL
 const asked = options.profile ? [options.profile] : options.only?.flatMap((list) => list.split(","))
 for (const name of asked ?? []) {
@@ -62,7 +67,7 @@ if (options.profile) {
 } else {
   const results = []
   for (const name of asked ?? Object.keys(cases)) {
-    const result = lacksDatabase(name) ? { name, skipped: "DATABASE_URL is not set" } : await measure(name)
+    const result = lacksDatabase(name) ? { name, skipped: "DATABASE_URL is not set" } : await measure(name, runs)
     printCase(result)
     results.push(result)
   }
@@ -70,7 +75,7 @@ if (options.profile) {
   // A missed target is a figure. A wrong answer or a crash is a failure.
   if (results.some(({ entries = [] }) => entries.some(({ failed }) => failed))) process.exitCode = 1
   if (options.json) {
-    const compared = results.filter(({ name, skipped }) => !skipped && cases[name].target?.ratio)
+    const compared = results.filter(({ name, skipped }) => !skipped && cases[name].target)
     const ratios = compared.map(({ name, ratio }) => [name, ratio === undefined ? null : Number(ratio.toFixed(3))])
     console.log(JSON.stringify(Object.fromEntries(ratios)))
   }

@@ -16,8 +16,8 @@ export const start = ({ modules }) => {
   assert.ok(load().names.includes(modules.includes("effect-spec-agents") ? "ServiceSpec" : "Struct"))
   return {
     cold: true,
-    count: 3,
-    run: (count) => ({ cpu: Array.from({ length: count }, () => load().cpu).reduce((a, b) => a + b) }),
+    count: 1,
+    run: () => ({ cpu: load().cpu }),
     profile: (file) => void load("--cpu-prof", `--cpu-prof-dir=${dirname(file)}`, `--cpu-prof-name=${basename(file)}`)
   }
 }

@@ -25,7 +25,12 @@ export class ScriptedChatModel extends BaseChatModel {
   }
 
   #reply(messages) {
-    return this.#script.reply(() => ({ tools: this.#tools.length, result: messages.at(-1).content }))
+    // The first message is the system's.
+    return this.#script.reply(() => ({
+      tools: this.#tools.length,
+      messages: messages.length - 1,
+      result: messages.at(-1).content
+    }))
   }
 
   async _generate(messages) {
@@ -45,4 +50,6 @@ export class ScriptedChatModel extends BaseChatModel {
 }
 
 export const makeTools = (count, handle) =>
-  toolNames(count).map((name) => tool(handle, { name, description, schema: compiled(makeInput()) }))
+  toolNames(count).map((name, index) =>
+    tool((input) => handle(input, index), { name, description, schema: compiled(makeInput()) })
+  )

@@ -26,13 +26,15 @@ const writeOrder = async (pool, user, { id, note }) => {
 }
 
 // A bare graph of two nodes, which does less than `createAgent`.
-export const makeAgent = async (script, { tools: count, rounds, url, write, durability }) => {
-  const pool = new pg.Pool({ connectionString: url })
+export const makeAgent = async (script, { tools: count, rounds, url, writing, durability }) => {
+  const pool = new pg.Pool({ connectionString: url, max: 10 })
   const checkpointer = new PostgresSaver(pool)
   await checkpointer.setup()
 
   let caller, configurable
-  const tools = makeTools(count, (input) => (write ? writeOrder(pool, caller, input) : readOrder(caller, input)))
+  const tools = makeTools(count, (input, index) =>
+    index < writing ? writeOrder(pool, caller, input) : readOrder(caller, input)
+  )
   const model = new ScriptedChatModel(script).bindTools(tools)
   const system = new SystemMessage(instructions)
   const graph = new StateGraph(MessagesAnnotation)

@@ -38,9 +38,9 @@ const modelOf = (script, priced) => {
   return priced ? Layer.merge(layer, listedName) : layer
 }
 
-export const makeAgent = async (script, { tools, rounds, url, write, prepare, priced }) => {
+export const makeAgent = async (script, { tools, rounds, url, writing = 0, priced }) => {
   const names = toolNames(tools)
-  const specs = SpecRegistry.make(...names.map(write ? writeSpec : readSpec))
+  const specs = SpecRegistry.make(...names.map((name, index) => (index < writing ? writeSpec : readSpec)(name)))
   const settings = {
     systemPrompt: instructions,
     capabilities: [SpecCapability.make(specs)],
@@ -50,7 +50,7 @@ export const makeAgent = async (script, { tools, rounds, url, write, prepare, pr
   }
   const agent = Agent.make("support", settings)
   const summarizer = Agent.make("support", { ...settings, compaction: { aboveTokens: 1 } })
-  const store = url ? Store.layerPostgres({ url, prepare }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
+  const store = url ? Store.layerPostgres({ url }) : Layer.merge(AgentStore.layerMemory, Transactor.layerNone)
   const as = await runnerOf(
     Layer.provideMerge(Layer.mergeAll(specs.layer, ListMessages.layer, modelOf(script, priced)), store),
     layerPrincipal

@@ -68,28 +68,30 @@ const summarize = ({ samples, ...entry }, clock) => {
   return { ...entry, time: median(times), min: Math.min(...times), max: Math.max(...times), cpu: median(cpu) }
 }
 
-/** Gives each contender a process, checks and warms it, then samples them in turns. Times are in milliseconds. */
-export const measure = (name) =>
+const peersOf = (entries) => entries.slice(1).filter(({ error, aside }) => !error && !aside)
+
+/** One run. It gives each contender a process, checks and warms it, then samples them in turns. */
+const runOnce = (name, contenders) =>
   cleanly(async () => {
-    const { contenders, target, clock = "cpu", samples = target?.ratio ? 41 : 7 } = cases[name]
-    const running = contenders.map((contender) => ({ ...contender, samples: [] }))
+    const { target, clock = "cpu", samples = target ? 15 : fewestSamples } = cases[name]
+    const running = contenders.map((contender) => ({ ...contender, contender, samples: [] }))
     const attempt = (entry, step) =>
       step().catch(({ message }) => {
         entry.error = message
         entry.failed = parseInt(process.versions.node) >= (entry.node ?? 0)
       })
 
-    // Warming up is not measured, and where CPU time steers it, it may share the machine. Samples never do.
-    const width = clock === "cpu" ? availableParallelism() : 1
+    // Warming up is not measured, and CPU time steers it, so it may share the machine. Samples never do.
+    const width = availableParallelism()
     await sideBySide(running, width, (entry) =>
-      attempt(entry, async () => Object.assign(entry, await start(cases[name], contenders[running.indexOf(entry)])))
+      attempt(entry, async () => Object.assign(entry, await start(cases[name], entry.contender)))
     )
-    // A peer five times slower than the fastest does not decide the ratio, so it is spared the long warm-up and sampling.
-    const peers = target ? running.slice(1).filter(({ error, aside }) => !error && !aside) : []
+    // A peer four times slower than the fastest does not decide the ratio, so it is spared the long warm-up and sampling.
+    const peers = target ? peersOf(running) : []
     const lead = Math.min(...peers.map(({ early }) => early))
     const warm = running.filter(({ error }) => !error)
     await sideBySide(warm, width, async (entry) => {
-      entry.brief = peers.includes(entry) && entry.early > 5 * lead
+      entry.brief = peers.includes(entry) && entry.early > 4 * lead
       if (!entry.brief) await attempt(entry, async () => (entry.unsettled = !(await entry.worker.ask("settle", clock))))
     })
     // A shared machine's speed can change twofold from one second to the next, so a ratio takes many samples.
@@ -98,15 +100,34 @@ export const measure = (name) =>
       for (const index of running.keys()) {
         const entry = running[(index + round) % running.length]
         if (entry.error || (entry.brief && round >= fewestSamples)) continue
-        await attempt(entry, async () => entry.samples.push(await entry.worker.ask("sample")))
+        await attempt(entry, async () => entry.samples.push(await entry.worker.ask("sample", clock)))
       }
     }
 
     const entries = running.map((entry) => summarize(entry, clock))
-    const [ours, ...others] = entries
-    const [fastest] = others.filter(({ error, aside }) => !error && !aside).toSorted((a, b) => a.time - b.time)
-    return { name, entries, fastest, ratio: fastest && !ours.error ? ours.time / fastest.time : undefined }
+    const [ours] = entries
+    const [fastest] = peersOf(entries).toSorted((a, b) => a.time - b.time)
+    return { entries, fastest, ratio: fastest && !ours.error ? ours.time / fastest.time : undefined }
   })
+
+/**
+ * Runs a case, and gives the run with the median ratio. Times are in milliseconds. Only the first run has the peers
+ * that are over a tenth slower than the fastest, since they cannot decide the ratio.
+ */
+export const measure = async (name, times) => {
+  const started = performance.now()
+  const first = await runOnce(name, cases[name].contenders)
+  const runs = [first]
+  if (cases[name].target && first.ratio) {
+    const close = peersOf(first.entries).filter(({ time }) => time <= 1.1 * first.fastest.time)
+    const contenders = [first.entries[0], ...close].map(({ contender }) => contender)
+    while (runs.length < times) runs.push(await runOnce(name, contenders))
+  }
+  const broken = runs.slice(1).find(({ entries }) => entries.some(({ error }) => error))
+  const chosen = broken ?? runs.toSorted((a, b) => a.ratio - b.ratio)[runs.length >> 1]
+  const entries = first.entries.map((entry) => chosen.entries.find(({ name }) => name === entry.name) ?? entry)
+  return { ...chosen, name, entries, ratios: runs.map(({ ratio }) => ratio), took: performance.now() - started }
+}
 
 /** Profiles the case's first contender once it is warm, and gives the file's path. */
 export const profile = (name) =>

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto"
-import { once } from "node:events"
-import { connect, createServer } from "node:net"
 import pg from "pg"
+import { startChild } from "./child.mjs"
 
 /** Runs statements in order on a connection of their own, and gives the last one's rows. */
 export const execute = async (url, ...statements) => {
@@ -24,24 +23,13 @@ export const createDatabase = async (server) => {
   return { url, drop: () => execute(server, `drop database ${name} with (force)`) }
 }
 
-/** A relay to a database without TLS, which counts statements on the wire, so that every driver is counted alike. */
-export const countStatements = async (url) => {
-  const { hostname, port } = new URL(url)
-  let count = 0
-  const relay = createServer({ noDelay: true }, (client) => {
-    const server = connect({ host: hostname, port: Number(port || 5432), noDelay: true })
-    client.on("error", () => server.destroy()).pipe(server)
-    server.on("error", () => client.destroy()).pipe(client)
-    // Each message of the server is a letter and a length. "C" says that a statement is complete.
-    let unread = Buffer.alloc(0)
-    server.on("data", (chunk) => {
-      unread = Buffer.concat([unread, chunk])
-      while (unread.length >= 5 && unread.length > unread.readUInt32BE(1)) {
-        if (unread.toString("latin1", 0, 1) === "C") count++
-        unread = unread.subarray(1 + unread.readUInt32BE(1))
-      }
-    })
-  })
-  await once(relay.listen(0, "127.0.0.1"), "listening")
-  return { url: Object.assign(new URL(url), { host: `127.0.0.1:${relay.address().port}` }).href, count: () => count }
+/** A relay to a database without TLS, in a process of its own. It counts on the wire, so every driver is counted alike. */
+export const startRelay = async (url) => {
+  const { ask } = startChild(new URL("relay.mjs", import.meta.url))
+  const port = await ask("listen", url)
+  return {
+    url: Object.assign(new URL(url), { host: `127.0.0.1:${port}` }).href,
+    counts: () => ask("counts"),
+    delay: (millis) => ask("delay", millis)
+  }
 }

@@ -14,16 +14,19 @@ const printRows = (rows) => {
 const whyAbsent = ({ error, failed, node }) =>
   failed ? `FAILED: ${error}` : `cannot run on Node ${process.version} (it supports ${node}+): ${error.split("\n")[0]}`
 
-export const printCase = ({ name, skipped, entries }) => {
+export const printCase = ({ name, skipped, entries, took }) => {
   const { work, clock = "cpu", database } = cases[name]
-  console.log(`\n${name}: ${work} (${skipped ? `skipped: ${skipped}` : clock === "cpu" ? "CPU time" : "wall time"})`)
+  const remark = skipped
+    ? `skipped: ${skipped}`
+    : `${clock === "cpu" ? "CPU" : "wall"} time, measured in ${duration(took)}`
+  console.log(`\n${name}: ${work} (${remark})`)
   if (skipped) return
   const figures = ({ time, min, max, cpu, facts, aside, brief, unsettled }) => [
     duration(time),
     `${duration(min)} to ${duration(max)}`,
     [
       database && `client CPU ${duration(cpu)}`,
-      facts && `${facts.statements} statements`,
+      facts && `${facts.statements} statements in ${facts.trips} round trips`,
       aside && "not in the ratio",
       brief && "warmed up only briefly",
       unsettled && "still getting faster"
@@ -36,18 +39,22 @@ export const printCase = ({ name, skipped, entries }) => {
 
 const verdict = (value, limit) => `target ${limit}: ${value <= limit ? "met" : "MISSED"}`
 
-const summaryRows = ({ name, skipped, entries, fastest, ratio }) => {
+const summaryRows = ({ name, skipped, entries, fastest, ratio, ratios }) => {
   if (skipped) return [[name, `skipped: ${skipped}`]]
-  const { target = {} } = cases[name]
+  const { target, seconds } = cases[name]
   const [ours] = entries
   if (ours.error) return [[name, "FAILED"]]
-  if (target.seconds) return [[name, duration(ours.time), verdict(ours.time / 1000, target.seconds), ""]]
+  if (seconds) return [[name, duration(ours.time), verdict(ours.time / 1000, seconds), ""]]
   if (!fastest) return [[name, "nothing to compare with could run"]]
-  if (!target.ratio) return [[name, ratio.toFixed(2), "growth", `at ${ours.name}, over ${fastest.name}`]]
+  if (!target) return [[name, ratio.toFixed(2), "growth", `at ${ours.name}, over ${fastest.name}`]]
   const absent = entries.filter(({ error }) => error).map(({ name }) => name)
-  const remarks = [`of ${fastest.name}`, absent.length > 0 && `did not run: ${absent.join(", ")}`]
+  const remarks = [
+    `of ${fastest.name}`,
+    `runs: ${ratios.map((one) => one?.toFixed(2) ?? "failed").join(", ")}`,
+    absent.length > 0 && `did not run: ${absent.join(", ")}`
+  ]
   const against = remarks.filter(Boolean).join("; ")
-  const rows = [[name, ratio.toFixed(2), verdict(ratio, target.ratio), against]]
+  const rows = [[name, ratio.toFixed(2), target.ratio ? verdict(ratio, target.ratio) : "no target", against]]
   if (!target.statements) return rows
   const { statements } = ours.facts
   return [...rows, ["", String(statements), verdict(statements, target.statements), "statements in a round"]]

@@ -1,8 +1,9 @@
 // One contender's process. A case's `start` asserts its result and its guards, then gives:
 //   run(count)      does the work that often. It returns `{ cpu }` if that was spent in another process
 //   prepare(count)  optional: what must come before `run`, and is not timed
+//   warmed()        optional: what comes between the warm-up and the first sample
 //   count           optional: the size of a sample, in place of what fits `sampleTime`
-//   cold            optional: each piece of work has a new process, so there is no compiler to wait for
+//   cold            optional: the work is done in other processes, so there is no compiler to wait for
 //   per             optional: how many of the case's units one piece of work holds
 //   facts           optional: figures other than time
 //   profile(file)   optional: in place of a profile of this process
@@ -11,12 +12,11 @@ import { Session } from "node:inspector/promises"
 import { answer } from "./child.mjs"
 
 // In milliseconds.
-const turnTime = 500
-const sampleTime = 150
+const turnTime = 400
+const sampleTime = 100
 const profileTime = 4000
-
-const steadyTurns = 5
-const mostTurns = 30
+const steadyTime = 2000
+const longestWarmUp = 10_000
 
 globalThis.fetch = (url) => {
   console.error(`A contender tried to fetch ${url?.url ?? url}. Nothing here may use the network.`)
@@ -25,6 +25,7 @@ globalThis.fetch = (url) => {
 
 let job
 let count
+let isSampling = false
 
 const cpuTime = () => {
   const { user, system } = process.cpuUsage()
@@ -38,17 +39,21 @@ const time = async (count) => {
   return { cpu: cpuTime() - cpu, wall: performance.now() - wall, ...elsewhere }
 }
 
-/** One turn of warming up. It fits `count` to a sample, and gives the time of one piece of work. */
+const fit = (took) => (count = job.count ?? Math.min(count * 4, Math.ceil((count * sampleTime) / took)))
+
+/** One turn of warming up. It gives its length, and the CPU time of one piece of work. */
 const turn = async (clock) => {
   const before = cpuTime()
-  let [timed, done] = [0, 0]
-  while (Math.max(timed, cpuTime() - before) < turnTime) {
-    const took = (await time(count))[clock]
-    timed += took
+  let [timed, cpu, done] = [0, 0, 0]
+  const length = () => Math.max(timed, cpuTime() - before)
+  while (length() < turnTime) {
+    const took = await time(count)
+    timed += took[clock]
+    cpu += took.cpu
     done += count
-    count = job.count ?? Math.min(count * 4, Math.ceil((count * sampleTime) / took))
+    fit(took[clock])
   }
-  return timed / done
+  return { length: length(), each: cpu / done }
 }
 
 answer({
@@ -59,23 +64,29 @@ answer({
 
   warmUp: async (clock) => {
     count = job.count ?? 1
-    await turn(clock)
-    return turn(clock)
+    const first = await turn(clock)
+    return (first.length < 2 * turnTime ? await turn(clock) : first).each
   },
 
-  // V8 can go on optimizing an agent loop for many seconds, and its threads count as CPU time. This waits until several
-  // turns in a row have set no record, and says whether that came about.
+  // V8 can go on optimizing an agent loop for many seconds, and its threads count as CPU time. This waits until the
+  // turns have set no record for a while, and says whether that came about.
   settle: async (clock) => {
-    let [best, steady] = [Infinity, job.cold ? steadyTurns : 0]
-    for (let turns = 0; steady < steadyTurns && turns < mostTurns; turns++) {
-      const took = await turn(clock)
-      steady = took < best * 0.97 ? 0 : steady + 1
-      best = Math.min(best, took)
+    let [best, steady, spent] = [Infinity, job.cold ? steadyTime : 0, 0]
+    while (steady < steadyTime && spent < longestWarmUp) {
+      const { length, each } = await turn(clock)
+      steady = each < best * 0.97 ? 0 : steady + length
+      best = Math.min(best, each)
+      spent += length
     }
-    return steady === steadyTurns
+    return steady >= steadyTime
   },
 
-  sample: async () => {
+  sample: async (clock) => {
+    if (!isSampling && job.warmed) {
+      await job.warmed()
+      fit((await time(count))[clock])
+    }
+    isSampling = true
     const { cpu, wall } = await time(count)
     const units = count * (job.per ?? 1)
     return { cpu: cpu / units, wall: wall / units }

@@ -3,17 +3,21 @@ import assert from "node:assert/strict"
 import { inputFor, orders, owner, presented, refusals, toolNames } from "./orders.mjs"
 
 export const makeScript = () => {
-  let replies, position, listener
+  let next, position, listener
   let calls = 0
   return {
     /** Sets the replies of the next run: `{ name, input }` for a call, with JSON text as input, or `{ deltas }`. */
-    load: (next, listen) => {
-      ;[replies, position, listener] = [next, 0, listen]
+    load: (replies, listen) => {
+      ;[next, position, listener] = [() => replies[position++], 0, listen]
     },
-    /** `look` gives `{ tools, result }`: how many tools the model was shown, and the newest result. Checks alone ask. */
+    /** For runs side by side: each reply is made from what the model sees. */
+    follow: (replyTo) => {
+      ;[next, listener] = [(look) => replyTo(look()), undefined]
+    },
+    /** `look` gives `{ tools, messages, result }`: how many of each the model was shown, and the newest result. */
     reply: (look) => {
       listener?.(look(), position)
-      return { id: `call_${calls++}`, ...replies[position++] }
+      return { id: `call_${calls++}`, ...next(look) }
     }
   }
 }
