@@ -1,4 +1,8 @@
 export * as Case from "./Case.ts"
+export * as Comparison from "./Comparison.ts"
+export * as Report from "./Report.ts"
+export * as ReportFormat from "./ReportFormat.ts"
 export * from "./Runner.ts"
 export * as Suite from "./Suite.ts"
+export * as Thresholds from "./Thresholds.ts"
 export * from "./Trial.ts"

@@ -18,8 +18,9 @@ import {
   Store,
   type Whose
 } from "effect-spec-agents/store"
+import { printable } from "#kernel"
 import { appFailure, Failure, kernelFailure, usageFailure } from "../internal/failure.ts"
-import { printable, write, writeJson } from "../internal/output.ts"
+import { write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
 
 type Work = Effect.Effect<void, Failure | KernelError | StoreError, Stdio>

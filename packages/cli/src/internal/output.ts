@@ -6,13 +6,7 @@ import * as Logger from "effect/Logger"
 import * as Predicate from "effect/Predicate"
 import { Stdio } from "effect/Stdio"
 import * as Stream from "effect/Stream"
-
-// Control characters but for tab and newline, and the marks that reorder text.
-const controls = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
-
-/** Text that a terminal only shows. The escapes are JSON's, so JSON keeps its value. */
-export const printable = (text: string): string =>
-  text.replaceAll("\r\n", "\n").replace(controls, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`)
+import { printable } from "#kernel"
 
 /** Writes text as it is, and waits until it has left. A reader that has gone, as `head` does, is no fault. */
 export const writeRaw = (text: string, to: "stdout" | "stderr" = "stdout"): Effect.Effect<void, never, Stdio> =>

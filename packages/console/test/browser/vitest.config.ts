@@ -5,5 +5,5 @@ const { projects: _unitTests, ...shared } = base.test!
 
 export default defineConfig({
   ...base,
-  test: { ...shared, include: ["packages/console/test/browser/*.browser.ts"], expect: { poll: { timeout: 20_000 } } }
+  test: { ...shared, include: ["packages/*/test/**/*.browser.ts"], expect: { poll: { timeout: 20_000 } } }
 })
