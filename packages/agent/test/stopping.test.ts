@@ -47,6 +47,37 @@ describe("a reply that is stopped", () => {
     60_000
   )
 
+  it.live.each([{ name: "memory", layer: AgentStore.layerMemory }, ...databases])(
+    "from another process keeps its words too, unless a new prompt has come first, on $name",
+    ({ layer }) =>
+      Effect.gen(function* () {
+        const server = yield* serve("anthropic", ({ history }) =>
+          JSON.stringify(history).includes("Go on.") ? { text: "." } : { text: "Hm", breakOff: "hang" }
+        )
+        const agent = Agent.make("a", {})
+        const stopElsewhere = Effect.fnUntraced(function* (isHasty: boolean) {
+          const { runs, conversations } = yield* AgentStore
+          const { runId, events, result } = yield* agent.fork({ prompt: "Tell a story." })
+          yield* Stream.runHead(Stream.filter(events, (event) => "delta" in event && event.delta.endsWith("m")))
+          const { conversationId, epoch } = yield* runs.cancel(runId)
+          if (isHasty) yield* agent.withConversation(conversationId).handle("Go on.")
+          const { text } = yield* result
+          const message = { seq: 2, runId, message: { role: "assistant", content: "Late" }, createdAt: 0 } as const
+          const late = yield* Effect.flip(runs.commit({ id: runId, epoch: epoch - 1 }, { message, isLastWords: true }))
+          return { text, late: late._tag, messages: yield* (yield* conversations.messages(conversationId)).count }
+        })
+        const services = Layer.mergeAll(server.layer, layer, layerPrincipal("ada"), Logger.layer([]))
+        const [calm, hasty] = yield* Effect.provide(
+          Effect.forEach([false, true], stopElsewhere, { concurrency: 2 }),
+          services
+        )
+        expect(calm).toEqual({ text: "Hm", late: "LeaseLost", messages: 2 })
+        // The worker's heartbeat may still come between the cancel and the prompt.
+        expect(hasty).toEqual({ text: hasty!.text, late: "LeaseLost", messages: hasty!.text === "" ? 3 : 4 })
+      }),
+    60_000
+  )
+
   it.live("is discarded where a capability gave it up and failed the run", () =>
     Effect.gen(function* () {
       const server = yield* serve("anthropic", [{ text: "Once upon", breakOff: "hang" }])

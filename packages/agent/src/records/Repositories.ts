@@ -97,6 +97,11 @@ export interface RunChange {
   readonly audit?: ReadonlyArray<AuditRecord>
   /** Beside those that its approvals and its state cause. */
   readonly notices?: ReadonlyArray<Notice>
+  /**
+   * Its message is what the run had said when it was cancelled. The change applies only if that cancel is what took the
+   * run from this worker, and the conversation has not gone on since. It causes no notice.
+   */
+  readonly isLastWords?: boolean
   /** Model calls that no budget covers, in the order made. */
   readonly spend?: ReadonlyArray<Spend>
 }

@@ -62,6 +62,7 @@ export const ApprovalOut = Presenter.make(
     // It is presented for people, so it may hold fields that are hidden from models.
     preview: Schema.optionalKey(FieldMarking.hidden(ApprovalPreview)),
     status: Approval.fields.status,
+    decider: Approval.fields.decider,
     askedAgain: Schema.optionalKey(Schema.Struct({ code: AskedAgain, message: Schema.String })),
     decision: Schema.optionalKey(
       Schema.Struct({

@@ -92,6 +92,12 @@ const repeated = (view: View, run: RunEntry, { step, message, approvals = [] }: 
   if (approvals.some(({ id }) => view.approvals.has(id))) return "approval"
 }
 
+const addLastWords = (view: View, { id, epoch }: Pick<RunRecord, "id" | "epoch">, change: RunChange) => {
+  const run = view.runs.get(id)
+  const isLast = run?.record.status === "cancelled" && run.record.epoch === epoch + 1 && !repeated(view, run, change)
+  return isLast ? Effect.sync(() => apply(view, run, change)) : Effect.fail(new LeaseLost())
+}
+
 let added = 0
 
 const apply = (view: View, run: RunEntry, change: RunChange): void => {
@@ -171,19 +177,22 @@ export const makeMemoryRuns = (
     }),
   commit: (worker, change) =>
     scoped((view) =>
-      held(view, worker, (run): Effect.Effect<void, LeaseLost | StoreError> => {
-        const used = run.approvals.find(({ record }) => record.id === change.useApproval)
-        if (change.useApproval !== undefined && used?.record.status !== "approved") return Effect.fail(new LeaseLost())
-        const what = repeated(view, run, change)
-        if (what !== undefined) return Effect.fail(duplicate(what))
-        apply(view, run, change)
-        if (used) used.record = { ...used.record, status: "used" }
-        change.audit?.forEach(logs.audit.add)
-        for (const notice of commitNotices(view.owner, worker.id, change)) logs.outbox.add(notice, view.now)
-        if (!isOpen(run.record)) wrapUp(logs, run, view.now)
-        for (const call of change.spend ?? []) spend.add(view.owner, call)
-        return Effect.void
-      })
+      change.isLastWords
+        ? addLastWords(view, worker, change)
+        : held(view, worker, (run): Effect.Effect<void, LeaseLost | StoreError> => {
+            const used = run.approvals.find(({ record }) => record.id === change.useApproval)
+            if (change.useApproval !== undefined && used?.record.status !== "approved")
+              return Effect.fail(new LeaseLost())
+            const what = repeated(view, run, change)
+            if (what !== undefined) return Effect.fail(duplicate(what))
+            apply(view, run, change)
+            if (used) used.record = { ...used.record, status: "used" }
+            change.audit?.forEach(logs.audit.add)
+            for (const notice of commitNotices(view.owner, worker.id, change)) logs.outbox.add(notice, view.now)
+            if (!isOpen(run.record)) wrapUp(logs, run, view.now)
+            for (const call of change.spend ?? []) spend.add(view.owner, call)
+            return Effect.void
+          })
     ),
   renew: (worker, millis) =>
     scoped((view) => held(view, worker, (run) => Effect.succeed(apply(view, run, { leaseUntil: view.now + millis })))),

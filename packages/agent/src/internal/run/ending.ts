@@ -53,7 +53,8 @@ const failed = Effect.fnUntraced(function* (cause: Cause.Cause<RunError>): Effec
 })
 
 // The approvals are stored with the pause, so nobody can decide one while the run still works.
-const end = Effect.fnUntraced(function* ({ store, journal, asking }: Worker, state: Partial<RunState>) {
+const end = Effect.fnUntraced(function* ({ store, journal, reply, asking }: Worker, state: Partial<RunState>) {
+  reply.discard()
   const now = journal.now()
   const [approvals, below]: [Array<Approval>, Array<Approval>] = [[], []]
   for (const asked of state.status === "awaiting_approval" ? asking : []) {
@@ -77,38 +78,38 @@ const end = Effect.fnUntraced(function* ({ store, journal, asking }: Worker, sta
   return { run, requested }
 })
 
+/** Whoever stops a reply has read its words so far, so the conversation keeps them, unless it has gone on. */
+const keepWords = ({ journal, reply }: Worker): Effect.Effect<void> =>
+  Effect.catchDefect(
+    journal.commit({
+      message: { message: { role: "assistant", content: [{ type: "text", text: reply.text }] } },
+      state: { status: "cancelled", text: reply.text },
+      isLastWords: true
+    }),
+    (defect) => (defect instanceof LeaseLost ? Effect.sync(() => reply.discard()) : Effect.die(defect))
+  )
+
 /** The run as the store has it, now that it is no longer this worker's. */
-const letGo = Effect.fnUntraced(function* ({ store, journal }: Worker, cancel: boolean) {
-  const { id } = journal.run
-  const stored = yield* journal.asOwner(cancel ? store.runs.cancel(id) : store.runs.get(id))
+const letGo = Effect.fnUntraced(function* (worker: Worker, cancel: boolean) {
+  const { store, journal, reply } = worker
+  const get = journal.asOwner(store.runs.get(journal.run.id))
+  let stored = yield* cancel ? journal.asOwner(store.runs.cancel(journal.run.id)) : get
+  if (stored.status === "cancelled" && reply.hasWords) stored = yield* Effect.andThen(keepWords(worker), get)
+  else reply.discard()
   if (stored.status === "cancelled") journal.emit({ type: "run_finished", run: toRun(stored) })
   return { run: toRun(stored), requested: [] }
 })
 
-/** A person who stops a reply has read its words so far, so the conversation keeps them. */
-const keepWords = (worker: Worker, text: string) =>
-  Effect.andThen(
-    worker.journal.commit({
-      message: { message: { role: "assistant", content: [{ type: "text", text }] } },
-      state: { status: "cancelled", text }
-    }),
-    letGo(worker, false)
-  )
-
 const store = (worker: Worker, exit: Exit.Exit<RunOutcome, RunError>): Effect.Effect<Ending> => {
-  const { reply, cancels } = worker
-  if (cancels && Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause) && reply.text.trim() !== "")
-    return keepWords(worker, reply.text)
-  reply.discard()
   if (Exit.isSuccess(exit)) {
     const { status, text, output } = exit.value
     return end(worker, output === undefined ? { status, text } : { status, text, output })
   }
-  const { cause } = exit
+  const [{ journal, reply, cancels }, { cause }] = [worker, exit]
   if (hasDefect(cause, LeaseLost) || hasDefect(cause, StoreError)) return Effect.failCause(cause as Cause.Cause<never>)
-  return Cause.hasInterruptsOnly(cause)
-    ? Effect.andThen(worker.journal.commit({ release: !cancels }), letGo(worker, cancels))
-    : Effect.flatMap(failed(cause), (state) => end(worker, state))
+  if (!Cause.hasInterruptsOnly(cause)) return Effect.flatMap(failed(cause), (state) => end(worker, state))
+  if (!cancels || !reply.hasWords) reply.discard()
+  return Effect.andThen(journal.commit({ release: !cancels }), letGo(worker, cancels))
 }
 
 /** Stores how the work ended. A run that its store failed is not ended: it can be resumed once the lease is out. */

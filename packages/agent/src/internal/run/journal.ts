@@ -33,6 +33,7 @@ export interface Entry {
   readonly events?: ReadonlyArray<RunEventBody>
   readonly audit?: ReadonlyArray<AuditRecord>
   readonly notices?: RunChange["notices"]
+  readonly isLastWords?: boolean
   /** Gives the run up, for any worker to resume. */
   readonly release?: boolean
 }
@@ -191,6 +192,7 @@ export class Journal {
       ...(approvals && { approvals }),
       ...(audit && { audit }),
       ...(notices && { notices }),
+      ...(entry.isLastWords && { isLastWords: true }),
       ...(useApproval && { useApproval })
     }
     const apply = () => {

@@ -19,6 +19,10 @@ export class LiveReply {
     return this.#isUnstored ? this.#text : ""
   }
 
+  get hasWords(): boolean {
+    return this.text.trim() !== ""
+  }
+
   stream(type: "text_delta" | "reasoning_delta", delta: string): void {
     this.#text = type === "text_delta" ? this.text + delta : this.text
     this.#step = this.#journal.nextStep

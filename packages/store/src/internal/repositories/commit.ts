@@ -14,6 +14,11 @@ type Worker = Pick<RunRecord, "id" | "epoch">
 export const heldBy = (sql: SqlClient, caller: Caller, { id, epoch }: Worker): Fragment =>
   sql`${own(sql, caller, id)} and status = 'running' and epoch = ${epoch}`
 
+/** The condition for a run that a cancel took from this worker, and whose conversation has no message at `seq`. */
+const cancelledUnder = (sql: SqlClient, caller: Caller, { id, epoch }: Worker, seq: number): Fragment =>
+  sql`${own(sql, caller, id)} and status = 'cancelled' and epoch = ${epoch + 1} and not exists (
+    select from spec_agents_messages where conversation_key = spec_agents_runs.conversation_key and seq = ${seq})`
+
 export const raiseLease = (sql: SqlClient, until: number): Fragment =>
   sql`lease_until = greatest(lease_until, ${until}::float8)`
 
@@ -53,12 +58,13 @@ export const commitStatement = (
     events = [],
     audit = [],
     spend = [],
-    notices: given = []
+    notices: given = [],
+    isLastWords
   }: RunChange,
   condition: Fragment = sql`true`
 ): Statement<Keyed> => {
   const lastId = events.at(-1)?.id
-  const held = sql`${heldBy(sql, caller, worker)} and ${condition}`
+  const held = sql`${isLastWords ? cancelledUnder(sql, caller, worker, message!.seq) : heldBy(sql, caller, worker)} and ${condition}`
   const changes = [
     ...(leaseUntil === undefined ? [] : [leaseUntil === 0 ? sql`lease_until = 0` : raiseLease(sql, leaseUntil)]),
     ...Object.entries(state ? stateRow(state) : {}).map(([column, value]) => sql`${sql(column)} = ${value}`)
@@ -66,7 +72,9 @@ export const commitStatement = (
   const lock = sql.literal(changes.length > 0 ? "for no key update" : "")
   const isUsed = useApproval === undefined ? sql`true` : sql`exists (select from used)`
   const owner = { tenantId: fromText(caller.tenant), id: fromText(caller.owner) }
-  const notices = commitNotices(owner, worker.id, { approvals, notices: given, ...(state && { state }) })
+  const notices = isLastWords
+    ? []
+    : commitNotices(owner, worker.id, { approvals, notices: given, ...(state && { state }) })
 
   const parts = [
     useApproval !== undefined &&

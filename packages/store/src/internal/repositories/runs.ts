@@ -52,8 +52,9 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     change: RunChange,
     condition?: Fragment
   ) {
-    // A hand-over changes the conversation too, which is locked before its run.
-    const locksRun = (change.leaseUntil !== undefined || change.state !== undefined) && !change.message?.becomes
+    // A hand-over changes the conversation too, and last words race its next prompt. It is locked before its run.
+    const locksRun =
+      (change.leaseUntil !== undefined || change.state !== undefined) && !change.message?.becomes && !change.isLastWords
     const statement = commitStatement(sql, caller, run, change, condition)
     const locked = locksRun
       ? statement
@@ -113,7 +114,7 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     commit: (run, change) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
-          if (!change.state || openStatuses.includes(change.state.status))
+          if (!change.state || change.isLastWords || openStatuses.includes(change.state.status))
             return yield* Effect.asVoid(requireHeld(yield* write(caller, run, change)))
           // Most runs leave nothing open, and end in one statement.
           if (!change.approvals?.length && (yield* write(caller, run, change, leavesNothing(sql))).length > 0) return
