@@ -24,8 +24,8 @@ const install = (name, type, source) => {
 }
 
 const checkQuickstart = (app) => {
-  copyFileSync(join(root, "examples/quickstart/main.ts"), join(app, "main.ts"))
-  const output = run(app, "npx", "tsx", "main.ts")
+  copyFileSync(join(root, "examples/quickstart/main.ts"), join(app, "main.mts"))
+  const output = run(app, "npx", "tsx", "main.mts")
   assert.match(output, /not_permitted/)
   assert.match(output, /{"id":"A1","status":"cancelled"}/)
   console.log(`The quickstart runs in ${app}`)

@@ -15,5 +15,5 @@ export const pages = ["README.md", ...files]
     return { path, name: basename(path), text, code: blocks("ts").join("\n"), outputs: blocks("text\n// Output.*?") }
   })
 
-/** Prisma's page needs a generated client, so Prisma's own tests run it. */
-export const programs = pages.filter(({ code, name }) => code !== "" && name !== "prisma.md")
+/** Two pages have tests of their own: Prisma's needs a generated client, and the tutorial has several files. */
+export const programs = pages.filter(({ code, name }) => code !== "" && !["prisma.md", "tutorial.md"].includes(name))
