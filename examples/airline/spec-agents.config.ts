@@ -1,10 +1,12 @@
 import { Effect, Layer } from "effect"
+import { SpecRegistry } from "effect-spec-agents"
 import { App } from "effect-spec-agents/app"
 import { Store } from "effect-spec-agents/store"
 import { Cluster } from "effect-spec-agents/workflows"
 import { IsStaff, serverArgumentsFor } from "./src/Access.ts"
 import * as Airline from "./src/Airline.ts"
 import { ModelLive, suggestions } from "./src/Model.ts"
+import * as Schedules from "./src/Schedules.ts"
 import { NotificationsLive } from "./src/Webhook.ts"
 import { AuthenticationLive, ResolverLive } from "./src/SignIn.ts"
 
@@ -12,10 +14,10 @@ import { AuthenticationLive, ResolverLive } from "./src/SignIn.ts"
 const NodeLive = Layer.unwrap(Effect.map(Cluster.config, (options) => (options ? Cluster.layer(options) : Layer.empty)))
 
 export default App.make({
-  specs: Airline.specs,
+  specs: SpecRegistry.make(...Airline.specs.specs, ...Schedules.specs.specs),
   agents: [Airline.Desk],
   layer: Layer.provideMerge(
-    Layer.mergeAll(Airline.layerConfig, ResolverLive, NodeLive, NotificationsLive),
+    Layer.mergeAll(Airline.layerConfig, Layer.provideMerge(Schedules.layer, ResolverLive), NodeLive, NotificationsLive),
     Store.layerConfig()
   ),
   model: ModelLive,
@@ -27,5 +29,6 @@ export default App.make({
   console: { prompts: { desk: suggestions } },
   audit: { permission: IsStaff },
   oversight: { permission: IsStaff },
+  notifications: { permission: IsStaff },
   spend: { permission: IsStaff }
 })

@@ -42,5 +42,6 @@ export default App.make({
   http: { title: "Billing" },
   mcp: { name: "billing" },
   audit: { permission: IsManager },
+  oversight: { permission: IsManager },
   spend: { permission: IsManager, budgets: [Billing.Allowance] }
 })

@@ -14,7 +14,7 @@ import {
 } from "effect-spec-agents"
 import { type Agent, type AgentStore, type OversightOptions, RunLimits } from "effect-spec-agents/agent"
 import type { ConsoleApp } from "effect-spec-agents/console"
-import type { AuditApi, Authentication, McpApi, SpendApi, Surface } from "effect-spec-agents/http"
+import type { AuditApi, Authentication, McpApi, NotificationsApi, SpendApi, Surface } from "effect-spec-agents/http"
 import type { Workflow, Workflows } from "effect-spec-agents/workflows"
 import { AppOptions } from "#tools"
 import type { Outcome } from "#kernel"
@@ -53,6 +53,8 @@ export interface Options<S extends AnySpec, Pool, PoolNeeds, CallSeeds, CallNeed
   readonly audit?: AuditApi.Options<NoInfer<R>>
   /** Who may read other people's conversations, runs and executions in their tenant. Without this, nobody may. */
   readonly oversight?: OversightOptions<NoInfer<R>>
+  /** Who may see their tenant's notifications that have not arrived, and send them again. Without this, nobody may. */
+  readonly notifications?: NotificationsApi.Options<NoInfer<R>>
   /** Who may see their tenant's spend, and the agents' own budgets to list. */
   readonly spend?: SpendApi.Options<NoInfer<R>>
   /** The console's title and suggested prompts. `false` leaves the console out. */
@@ -137,6 +139,7 @@ const build = ({
   mcp = {},
   audit,
   oversight,
+  notifications,
   spend,
   console = {},
   serverArguments,
@@ -175,6 +178,7 @@ const build = ({
     mcp,
     audit,
     oversight,
+    notifications,
     spend,
     console,
     mount

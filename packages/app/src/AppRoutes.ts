@@ -13,6 +13,7 @@ import {
   ChatApi,
   McpApi,
   MemoryApi,
+  NotificationsApi,
   OversightApi,
   RunsApi,
   SpecsApi,
@@ -53,6 +54,7 @@ export const routes = <E, R>(app: App<E, R>): Layer.Layer<never, E, R | HttpRout
           MemoryApi.layer,
           oversight,
           SpendApi.layer(app.spend),
+          app.notifications ? NotificationsApi.layer(app.notifications) : Layer.empty,
           app.audit ? AuditApi.layer(app.audit) : Layer.empty
         )
       : health

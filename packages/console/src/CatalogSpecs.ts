@@ -2,7 +2,10 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import {
+  type CallContext,
+  type CurrentPrincipal,
   type NotFound,
+  type NotPermitted,
   Paging,
   Permission,
   type Principal,
@@ -15,10 +18,29 @@ import {
 
 const optionalText = Schema.optionalKey(Schema.String)
 
+const Feature = Schema.Literals([
+  "runs",
+  "approvals",
+  "memory",
+  "spend",
+  "audit",
+  "own_audit",
+  "oversight",
+  "workflow_oversight",
+  "notifications",
+  "routines"
+])
+export type Feature = typeof Feature.Type
+
 const Overview = Schema.Struct({
   title: Schema.String,
   user: Schema.Struct({ id: Schema.String, tenantId: optionalText }),
-  agents: Schema.Array(Schema.Struct({ name: Schema.String, prompts: Schema.Array(Schema.String) }))
+  agents: Schema.Array(Schema.Struct({ name: Schema.String, prompts: Schema.Array(Schema.String) })),
+  features: Schema.Array(Feature).annotate({ description: "What the app serves, and you may use." }),
+  schedulable: Schema.Struct({
+    agents: Schema.Array(Schema.String),
+    workflows: Schema.Array(Schema.Struct({ name: Schema.String, inputSchema: Schema.JsonObject }))
+  }).annotate({ description: "What a routine may start." })
 })
 export type Overview = typeof Overview.Type
 
@@ -45,11 +67,13 @@ const ApprovalForm = Schema.Struct({
 })
 export type ApprovalForm = typeof ApprovalForm.Type
 
+const watched = { ownerId: optionalText, id: optionalText }
+
 /** What the catalog's specs know of the app. `ConsoleApp.layer` provides it. */
 export class Catalog extends Context.Service<
   Catalog,
   {
-    readonly overview: (principal: Principal) => Overview
+    readonly overview: (principal: Principal) => Effect.Effect<Overview, never, CurrentPrincipal | CallContext>
     readonly operations: (principal: Principal) => Effect.Effect<ReadonlyArray<Operation>>
     readonly agentView: (
       principal: Principal,
@@ -57,17 +81,20 @@ export class Catalog extends Context.Service<
       output: Schema.JsonObject
     ) => Effect.Effect<Schema.JsonObject, NotFound | ServiceValidationError>
     readonly approvalForm: (principal: Principal, id: string) => Effect.Effect<ApprovalForm, NotFound>
+    readonly revision: (
+      conversation: Schema.Struct.Type<typeof watched>
+    ) => Effect.Effect<string, NotFound | NotPermitted, CurrentPrincipal | CallContext>
   }
 >()("effect-spec-agents/Catalog") {}
 
 /** `GET /console/catalog/overview` */
 export class GetOverview extends SelectorSpec<GetOverview>()("get_overview", {
   kind: "one",
-  description: "Who you are signed in as, and the agents with their suggested prompts.",
+  description: "Who you are signed in as, what you may use, and the agents with their suggested prompts.",
   route: { method: "GET", path: "/overview" },
   presenter: Overview
 })
-  .selector((_, { principal }) => Catalog.useSync(({ overview }) => overview(principal)))
+  .selector((_, { principal }) => Catalog.use(({ overview }) => overview(principal)))
   .permissions(Permission.SignedIn) {}
 
 /** `GET /console/catalog/operations` */
@@ -112,7 +139,23 @@ export class GetApprovalForm extends SelectorSpec<GetApprovalForm>()("get_approv
   .selector(({ id }, { principal }) => Catalog.use(({ approvalForm }) => approvalForm(principal, id)))
   .permissions(Permission.SignedIn) {}
 
+/** `GET /console/catalog/revision` */
+export class GetRevision extends SelectorSpec<GetRevision>()("get_revision", {
+  kind: "one",
+  description: "For overseers: a digest that changes when a conversation does or, if none is named, when any is used.",
+  route: { method: "GET", path: "/revision" },
+  reads: watched,
+  presenter: Schema.Struct({ revision: Schema.String })
+})
+  .selector((conversation) =>
+    Effect.map(
+      Catalog.use(({ revision }) => revision(conversation)),
+      (revision) => ({ revision })
+    )
+  )
+  .permissions(Permission.SignedIn) {}
+
 /** For `SpecsClient.make`, with a `baseUrl` that ends in `/console/catalog`. */
 export const registry: SpecRegistry<
-  typeof GetOverview | typeof ListOperations | typeof GetAgentView | typeof GetApprovalForm
-> = SpecRegistry.make(GetOverview, ListOperations, GetAgentView, GetApprovalForm)
+  typeof GetOverview | typeof ListOperations | typeof GetAgentView | typeof GetApprovalForm | typeof GetRevision
+> = SpecRegistry.make(GetOverview, ListOperations, GetAgentView, GetApprovalForm, GetRevision)

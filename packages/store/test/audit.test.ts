@@ -94,6 +94,26 @@ describe.each([memory, ...databases])("$name", (store) => {
   layer(App)((it) => {
     const rule = (name: string, body) => it.effect(name, () => asAda(Effect.scoped(Effect.gen(body))))
 
+    rule("part of a name and an outcome are found as people write them, in the tenant only", function* () {
+      const { audit } = yield* AgentStore
+      const add = (id: string, name: string, outcome: string) =>
+        Effect.flatMap(sample(id, { name, outcome }), audit.append)
+      yield* add("1", "send_certificate", "ok")
+      yield* add("2", "sendEmail", "not_permitted")
+      yield* add("3", 'say "100%"', "OutOfStock")
+      yield* as({ id: "ada", tenantId: crypto.randomUUID() })(add("4", "send_fax", "ok"))
+      const found = (filter: object) =>
+        Effect.map(asColleague("sam")(ListAudit.dispatch(filter)), ({ items }) => items.map(({ name }) => name))
+      expect(yield* found({ nameContains: "SEND" })).toEqual(["sendEmail", "send_certificate"])
+      expect(yield* found({ nameContains: "Send cert" })).toEqual(["send_certificate"])
+      expect(yield* found({ nameContains: '%"' })).toEqual(['say "100%"'])
+      expect(yield* found({ nameContains: "send", outcome: "Not permitted" })).toEqual(["sendEmail"])
+      expect(yield* found({ outcome: "OK" })).toEqual(["send_certificate"])
+      expect(yield* found({ outcome: "Out of stock" })).toEqual(['say "100%"'])
+      for (const filter of [{ nameContains: "fax" }, { outcome: "not" }, { name: "send" }])
+        expect(yield* found(filter)).toEqual([])
+    })
+
     for (const isLookedAt of [false, true]) {
       rule(
         `a lapsed approval has one closing record if its run is resumed${isLookedAt ? " after it" : ""}`,

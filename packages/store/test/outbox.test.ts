@@ -165,7 +165,9 @@ describe.each(stores)("$name", (store) => {
         yield* TestClock.adjust("1 day")
         yield* delivering(name, options)
         yield* eventually(waiting, ({ length }) => length === 0)
-        expect(got).toMatchObject([{ type: "run.ended", timestamp, link: "https://example.com/console/runs/a%2Fb" }])
+        expect(got).toMatchObject([
+          { type: "run.ended", timestamp, link: "https://example.com/console/runs/a%2Fb?owner=ada" }
+        ])
       })
     )
 

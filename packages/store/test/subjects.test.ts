@@ -84,6 +84,18 @@ describe.each([memory, ...databases])("subjects, on $name", (store) => {
       }).pipe(asAda)
     )
 
+    it.effect("a denial is found under its row", () =>
+      Effect.gen(function* () {
+        const Desk = Agent.make("desk", { toolsets })
+        yield* Effect.gen(function* () {
+          const run = yield* Desk.handle("Book")
+          yield* Desk.decide(run.approvals[0].id, { approve: false })
+          yield* Desk.resume(run.runId)
+        }).pipe(calling({ name: "book_asked", arguments: { flight: "tp1" } }))
+        expect(yield* about("flight:TP1")).toEqual(["book_asked approval_required TP1", "book_asked denied TP1"])
+      }).pipe(asAda)
+    )
+
     it.effect("a bulk call names each item's rows once, and none that were rolled back", () =>
       Effect.gen(function* () {
         const { items } = yield* BookMany.dispatch({ items: [{ flight: "a" }, { flight: "b" }, { flight: "a" }] })

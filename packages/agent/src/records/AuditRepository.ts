@@ -44,17 +44,24 @@ export interface AuditFilter {
   readonly ownerId?: string | undefined
   readonly name?: string | undefined
   readonly outcome?: string | undefined
+  /** Part of the name, compared as by `loosely`. */
+  readonly nameContains?: string | undefined
+  /** The outcome, compared as by `loosely`. */
+  readonly outcomeLike?: string | undefined
   readonly transport?: Transport | undefined
   readonly runId?: string | undefined
   /** One of its subjects. */
   readonly subject?: AuditSubject | undefined
-  /** It has no index, so give `ownerId` and `since` with it. */
+  /** It has no index, so give `runId`, or `ownerId` and `since`, with it. */
   readonly approvalId?: string | undefined
   /** At or after this time. */
   readonly since?: number | undefined
   /** Before this time. */
   readonly until?: number | undefined
 }
+
+/** A name or code without case and word breaks, so that "Not permitted" finds `not_permitted`. */
+export const loosely = (text: string): string => text.toLowerCase().replace(/[\s_-]+/g, "")
 
 /** Records are only appended, and outlast their runs. */
 export interface AuditRepository {

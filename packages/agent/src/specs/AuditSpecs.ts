@@ -43,7 +43,8 @@ const presenter = Presenter.make(RecordOut, (record: AuditRecord) => ({
 const filters = {
   ownerId: Schema.String.annotate({ description: "Who made the call." }),
   name: Schema.String.annotate({ description: "The tool or spec." }),
-  outcome: Schema.String.annotate({ description: '"ok", or an error\'s code.' }),
+  nameContains: Schema.String.annotate({ description: "Part of that name. Case and word breaks do not count." }),
+  outcome: Schema.String.annotate({ description: '"ok", or an error\'s code. Case and word breaks do not count.' }),
   transport: AuditRecord.fields.transport,
   runId: Schema.String,
   subject: Schema.String.annotate({ description: 'A row that the call was about, as in "reservation:4WQ150".' }).check(
@@ -70,10 +71,14 @@ const declared = SelectorSpec<ListAudit>()("list_audit", {
   description: "Your tenant's audit records, newest first.",
   filters,
   presenter
-}).selector(({ subject, ...filter }) =>
+}).selector(({ subject, outcome, ...filter }) =>
   pages(
     AgentStore.use(({ audit }) =>
-      audit.list({ ...inMillis(filter), subject: subject === undefined ? undefined : toSubject(subject) })
+      audit.list({
+        ...inMillis(filter),
+        outcomeLike: outcome,
+        subject: subject === undefined ? undefined : toSubject(subject)
+      })
     )
   )
 )

@@ -3,7 +3,15 @@ import * as Predicate from "effect/Predicate"
 import type { AnySpec, Mount, SpecRegistry } from "effect-spec-agents"
 import type { Agent, AgentStore, OversightOptions } from "effect-spec-agents/agent"
 import type { ConsoleApp } from "effect-spec-agents/console"
-import type { AuditApi, Authentication, McpApi, SpecsApi, SpendApi, Surface } from "effect-spec-agents/http"
+import type {
+  AuditApi,
+  Authentication,
+  McpApi,
+  NotificationsApi,
+  SpecsApi,
+  SpendApi,
+  Surface
+} from "effect-spec-agents/http"
 import type { Workflow } from "effect-spec-agents/workflows"
 
 export type SurfaceOptions = Mount.Options<Declared, never, never, never, never, never>
@@ -36,6 +44,7 @@ export interface App<out E, out R, out S extends AnySpec = AnySpec, out A extend
   readonly mcp: McpApi.Options
   readonly audit: AuditApi.Options<never> | undefined
   readonly oversight: OversightOptions<never> | undefined
+  readonly notifications: NotificationsApi.Options<never> | undefined
   readonly spend: SpendApi.Options<never> | undefined
   readonly console: ConsoleApp.Appearance | false
   /** The mount options of one surface. */

@@ -5,17 +5,22 @@ import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import {
   type AnySpec,
+  CallContext,
   type Mount,
   NotFound,
+  NotPermitted,
   Principal,
   type ServerArguments,
   ServiceValidationError,
   specInputSchema
 } from "effect-spec-agents"
-import { type Agent, AgentStore, Approvers } from "effect-spec-agents/agent"
+import { type Agent, AgentStore, Approvers, ListRoutines, Routines } from "effect-spec-agents/agent"
 import { mayDecide } from "#agent"
+import { ServedRoutes } from "#http"
 import { invoke } from "#kernel"
 import { Catalog, type Operation } from "../CatalogSpecs.ts"
+import { featuresOf } from "./features.ts"
+import { conversationRevision, tenantRevision } from "./revision.ts"
 import { whoPasses } from "./wording.ts"
 
 export interface Sources extends Pick<
@@ -37,6 +42,15 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
   const store = Option.getOrUndefined(yield* Effect.serviceOption(AgentStore))
   const host =
     store && (yield* Layer.build(Layer.provideMerge(Approvers.layer(agents), Layer.succeed(AgentStore, store))))
+  const served = yield* ServedRoutes
+  const routines = Option.getOrElse(yield* Effect.serviceOption(Routines), () => ({ agents, workflows: [] }))
+  const schedulable = {
+    agents: routines.agents.map(({ name }) => name),
+    workflows: routines.workflows.map(({ name, arguments: args }) => ({
+      name,
+      inputSchema: args.jsonSchema() as Schema.JsonObject
+    }))
+  }
   const specNamed = (name: string) => specs.find(({ definition }) => definition.name === name)
 
   const isServed = (principal: Principal, spec: AnySpec) =>
@@ -63,17 +77,31 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
   }
 
   return Catalog.of({
-    overview: ({ id, tenantId }) => ({
-      title,
-      user: { id, ...(tenantId !== undefined && { tenantId }) },
-      agents: agents.map(({ name }) => ({ name, prompts: prompts?.[name] ?? [] }))
+    overview: Effect.fnUntraced(function* (principal) {
+      const { id, tenantId } = principal
+      const hasRoutines = specs.includes(ListRoutines) && (yield* isServed(principal, ListRoutines))
+      return {
+        title,
+        user: { id, ...(tenantId !== undefined && { tenantId }) },
+        agents: agents.map(({ name }) => ({ name, prompts: prompts?.[name] ?? [] })),
+        features: [...(yield* featuresOf(served)), ...(hasRoutines ? (["routines"] as const) : [])],
+        schedulable: hasRoutines ? schedulable : { agents: [], workflows: [] }
+      }
+    }),
+
+    revision: Effect.fnUntraced(function* ({ ownerId, id }) {
+      const call = yield* CallContext
+      const isOne = ownerId !== undefined && id !== undefined
+      const admits = served.get(isOne ? "/oversight/conversations/:ownerId/:id" : "/oversight/conversations")
+      if (!store || !admits || !(yield* admits(isOne ? { ownerId, id } : {}, call))) return yield* new NotPermitted()
+      return yield* isOne ? conversationRevision(store, ownerId, id) : tenantRevision(store)
     }),
 
     operations: (principal) =>
       Effect.zipWith(
         Effect.filter(specs, (spec) => isServed(principal, spec)),
         invoke(() => serverArguments?.(principal)),
-        (served, servers) => served.map((spec) => describe(spec, servers?.[spec.definition.name]))
+        (listed, servers) => listed.map((spec) => describe(spec, servers?.[spec.definition.name]))
       ),
 
     // An agent sees no more than a client does, so its view can be made from the client's, with no second call.
@@ -112,4 +140,5 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
   })
 })
 
-export const layerCatalog = (sources: Sources): Layer.Layer<Catalog> => Layer.effect(Catalog, make(sources))
+export const layerCatalog = (sources: Sources): Layer.Layer<Catalog> =>
+  Layer.provide(Layer.effect(Catalog, make(sources)), ServedRoutes.layer)

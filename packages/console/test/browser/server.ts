@@ -5,7 +5,7 @@ import { SqlClient } from "effect/sql/SqlClient"
 import { SpecRegistry } from "effect-spec-agents"
 import { Agent, BudgetGate, HandOver, SpecCapability } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
-import { Authentication, Server, WorkflowsApi } from "effect-spec-agents/http"
+import { Authentication, OversightApi, Server, WorkflowsApi } from "effect-spec-agents/http"
 import { Prices } from "effect-spec-agents/models"
 import type { Store } from "effect-spec-agents/store"
 import { WorkflowStore } from "effect-spec-agents/workflows"
@@ -18,6 +18,7 @@ import { ResolverLive } from "../../../../examples/airline/src/SignIn.ts"
 import { databases } from "../../../store/test/databases.ts"
 import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
 import { proxy } from "./network.ts"
+import { FiringLive, PagerLive, routineSpecs, RoutinesLive } from "./team.ts"
 import { Upgrade } from "./upgrade.ts"
 import { vendorModel } from "./vendor.ts"
 
@@ -53,21 +54,25 @@ const Clerk = Agent.make("clerk", {
 
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
-  specs,
+  specs: SpecRegistry.make(...specs.specs, ...routineSpecs),
   agents: [Airline.Desk, Concierge, Clerk],
-  layer: Layer.provideMerge(Upgrade.layer, Services),
+  layer: Layer.provideMerge(Layer.mergeAll(Upgrade.layer, RoutinesLive, PagerLive), Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
   http: { title: "The airline desk" },
   console: { prompts: { desk: Script.suggestions } },
   audit: { permission: IsStaff },
-  oversight: { permission: IsStaff },
+  notifications: { permission: IsStaff },
   spend: { permission: IsStaff, budgets: [Daily] }
 })
 
-const Workflows = WorkflowsApi.layer([PlanTrip]).pipe(
+const Workflows = Layer.mergeAll(
+  WorkflowsApi.layer([PlanTrip]),
+  OversightApi.layer({ agents: app.agents, workflows: [PlanTrip], permission: IsStaff }),
+  FiringLive
+).pipe(
   Layer.provide([WorkflowStore.layerMemory, ResolverLive, app.authentication!, app.model]),
-  Layer.provide(Services)
+  Layer.provide(app.layer)
 )
 
 const server = ManagedRuntime.make(

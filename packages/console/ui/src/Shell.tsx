@@ -1,70 +1,110 @@
 import { useQuery } from "@tanstack/react-query"
 import {
   Activity,
+  BellRing,
   Blocks,
   Brain,
+  CalendarClock,
   ChartColumn,
-  Inbox as InboxIcon,
+  Ellipsis,
+  Headset,
+  Inbox,
   LogOut,
+  type LucideIcon,
   MessageSquare,
   ScrollText
 } from "lucide-react"
-import { useEffect } from "react"
-import { Link, Redirect, Route, Switch, useLocation } from "wouter"
+import { useEffect, useState } from "react"
+import { Link, useLocation } from "wouter"
 import icon from "../icon.svg"
-import { type Overview, overviewQuery } from "./api/catalog.ts"
+import { type Feature, type Overview, overviewQuery } from "./api/catalog.ts"
 import { statusOf } from "./api/http.ts"
 import { inboxQuery } from "./api/queries.ts"
 import { signInWith, token } from "./api/token.ts"
-import { Inbox } from "./approvals/Inbox.tsx"
-import { Audit } from "./audit/Audit.tsx"
-import { Chat } from "./chat/Chat.tsx"
-import { Memory } from "./memory/Memory.tsx"
 import { Loaded } from "./parts/states.tsx"
-import { ExecutionPage } from "./runs/ExecutionPage.tsx"
-import { RunList } from "./runs/RunList.tsx"
-import { RunPage } from "./runs/RunPage.tsx"
+import { Screen } from "./Screen.tsx"
 import { SignIn } from "./SignIn.tsx"
-import { Specs } from "./specs/Specs.tsx"
-import { Spend } from "./spend/Spend.tsx"
 
-const screens = [
-  ["/chat", "Chat", MessageSquare],
-  ["/approvals", "Approvals", InboxIcon],
-  ["/runs", "Runs", Activity],
-  ["/specs", "Specs", Blocks],
-  ["/audit", "Audit", ScrollText],
-  ["/spend", "Spend", ChartColumn],
-  ["/memory", "Memory", Brain]
-] as const
+interface Entry {
+  readonly href: string
+  readonly name: string
+  readonly icon: LucideIcon
+  readonly isOffered: boolean
+}
 
-const SignedIn = ({ title, user, agents }: Overview) => {
-  const [location] = useLocation()
+const entriesOf = ({ features, agents }: Overview): ReadonlyArray<Entry> => {
+  const has = (feature: Feature) => features.includes(feature)
+  return [
+    { href: "/chat", name: "Chat", icon: MessageSquare, isOffered: has("runs") && agents.length > 0 },
+    { href: "/approvals", name: "Approvals", icon: Inbox, isOffered: has("approvals") },
+    { href: "/oversight", name: "Oversight", icon: Headset, isOffered: has("oversight") },
+    { href: "/runs", name: "Runs", icon: Activity, isOffered: has("runs") },
+    { href: "/routines", name: "Routines", icon: CalendarClock, isOffered: has("routines") },
+    { href: "/specs", name: "Specs", icon: Blocks, isOffered: true },
+    { href: "/audit", name: "Audit", icon: ScrollText, isOffered: has("audit") || has("own_audit") },
+    { href: "/notifications", name: "Notifications", icon: BellRing, isOffered: has("notifications") },
+    { href: "/spend", name: "Spend", icon: ChartColumn, isOffered: has("spend") },
+    { href: "/memory", name: "Memory", icon: Brain, isOffered: has("memory") }
+  ]
+}
+
+const Waiting = () => {
   const { data: inbox } = useQuery(inboxQuery())
-  const current = screens.find(([href]) => location.startsWith(href))?.[1]
+  return (
+    !!inbox?.items.length && (
+      <span className="count">
+        {inbox.items.length}
+        {inbox.hasNext && "+"}
+      </span>
+    )
+  )
+}
+
+const Navigation = ({ entries, current }: { entries: ReadonlyArray<Entry>; current: Entry | undefined }) => {
+  const [isOpen, setOpen] = useState(false)
+  const [first, rest] = entries.length > 7 ? [entries.slice(0, 4), entries.slice(4)] : [entries, []]
+  const link = ({ href, name, icon: Icon }: Entry) => (
+    <Link
+      key={href}
+      href={href}
+      aria-current={href === current?.href ? "page" : undefined}
+      onClick={() => setOpen(false)}
+    >
+      <Icon />
+      {name}
+      {href === "/approvals" && <Waiting />}
+    </Link>
+  )
+  return (
+    <nav className="screens" aria-label="Screens" data-folded={rest.length > 0 ? !isOpen : undefined}>
+      {first.map(link)}
+      <button
+        className="quiet more"
+        aria-expanded={isOpen}
+        data-current={rest.some((entry) => entry === current)}
+        onClick={() => setOpen(!isOpen)}
+      >
+        <Ellipsis /> More
+      </button>
+      {rest.map(link)}
+    </nav>
+  )
+}
+
+const SignedIn = (overview: Overview) => {
+  const [{ title, user }, entries, [location]] = [overview, entriesOf(overview), useLocation()]
+  const current = entries.find(({ href }) => location.startsWith(href))
+  const name = current?.name
   useEffect(() => {
-    document.title = current ? `${current} · ${title}` : title
-  }, [current, title])
+    document.title = name ? `${name} · ${title}` : title
+  }, [name, title])
   return (
     <div className="shell">
       <header className="brand">
         <img src={icon} alt="" />
         <strong className="clip">{title}</strong>
       </header>
-      <nav className="screens" aria-label="Screens">
-        {screens.map(([href, name, Icon]) => (
-          <Link key={href} href={href} aria-current={name === current ? "page" : undefined}>
-            <Icon />
-            {name}
-            {href === "/approvals" && !!inbox?.items.length && (
-              <span className="count">
-                {inbox.items.length}
-                {inbox.hasNext && "+"}
-              </span>
-            )}
-          </Link>
-        ))}
-      </nav>
+      <Navigation entries={entries.filter(({ isOffered }) => isOffered)} current={current} />
       <aside className="account" aria-label="Account">
         <span className="avatar" aria-hidden>
           {[...user.id][0]}
@@ -80,18 +120,7 @@ const SignedIn = ({ title, user, agents }: Overview) => {
         )}
       </aside>
       <main>
-        <Switch>
-          <Route path="/chat/:id?">{({ id }) => <Chat id={id} />}</Route>
-          <Route path="/approvals" component={Inbox} />
-          <Route path="/runs" component={RunList} />
-          <Route path="/runs/workflows/:id">{({ id }) => <ExecutionPage id={id} />}</Route>
-          <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
-          <Route path="/specs/:name?">{({ name }) => <Specs name={name} />}</Route>
-          <Route path="/audit" component={Audit} />
-          <Route path="/spend" component={Spend} />
-          <Route path="/memory" component={Memory} />
-          <Redirect to={agents.length > 0 ? "/chat" : "/specs"} replace />
-        </Switch>
+        <Screen home={entries[0]!.isOffered ? "/chat" : "/specs"} />
       </main>
     </div>
   )

@@ -7,6 +7,7 @@ import { Shell } from "./Shell.tsx"
 import "./styles/base.css"
 import "./styles/layout.css"
 import "./styles/screens.css"
+import "./styles/team.css"
 
 takeTokenFromAddress()
 addEventListener("hashchange", () => takeTokenFromAddress() && location.reload())

@@ -28,6 +28,7 @@ import { scopeForRuns, watchApprovals } from "#agent"
 import type { Authentication } from "../Authentication.ts"
 import { origin } from "./caller.ts"
 import { type AddRoute, signedInRoutes } from "./routes.ts"
+import { ServedRoutes } from "./servedRoutes.ts"
 import { serverStopping } from "./stopping.ts"
 
 /** The routes that serve these agents. */
@@ -68,6 +69,7 @@ const hostSpecs = SpecRegistry.make(
 const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
   const specs = yield* Layer.build(Layer.fresh(Layer.merge(hostSpecs.layer, Approvers.layer(agents))))
   const [add, limits] = [yield* Effect.provideContext(signedInRoutes, specs), yield* RunLimits]
+  const served = yield* ServedRoutes
   yield* watchApprovals(agents)
 
   const server = yield* scopeForRuns
@@ -78,7 +80,10 @@ const open = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent.Agent>) {
   )
 
   const agentRouter: AgentRouter = {
-    add,
+    add: (method, path, handler) => {
+      if (method === "GET") served.set(path, () => Effect.succeed(true))
+      return add(method, path, handler)
+    },
     named: (name) => {
       const agent = agents.find((agent) => agent.name === name)
       return agent ? Effect.succeed(agent) : new NotFound({ message: `No agent "${name}" is served here.` })
@@ -103,5 +108,5 @@ export const agentRoutes = <Agents extends ReadonlyArray<Agent.Any>>(
   // The agents' needs are in the signature, and reach them with the mount's services.
   return Layer.effectDiscard(
     Effect.flatMap(open(agents as ReadonlyArray<Agent.Any> as ReadonlyArray<Agent.Agent>), routes)
-  )
+  ).pipe(Layer.provide(ServedRoutes.layer))
 }

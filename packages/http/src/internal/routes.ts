@@ -20,6 +20,7 @@ import { type BodyError, jsonBody } from "./body.ts"
 import { mountServices, signedIn } from "./caller.ts"
 import { pathFault } from "./specs/query.ts"
 import { orRefusal } from "./responses.ts"
+import { ServedRoutes } from "./servedRoutes.ts"
 import * as SpecHandler from "./specs/specHandler.ts"
 import { mayWrite, waitForWrites } from "./stopping.ts"
 
@@ -58,9 +59,12 @@ export const specRoutes = (
 ): Layer.Layer<never, never, HttpRouter.HttpRouter | Authentication> => {
   const registry = SpecRegistry.make(...Object.values(specs))
   const routes = Effect.gen(function* () {
-    const { call } = yield* SpecHandler.make(registry, yield* Mount.make(registry, "http"))
+    const [mount, served] = [yield* Mount.make(registry, "http"), yield* ServedRoutes]
+    const { call } = yield* SpecHandler.make(registry, mount)
     const [router, services] = [yield* HttpRouter.HttpRouter, yield* mountServices<never>()]
     for (const [path, { definition }] of Object.entries(specs)) {
+      if (definition.kind !== "service")
+        served.set(path, (args, origin) => Effect.isSuccess(mount.check(definition.name, args, origin)))
       yield* router.add(definition.kind === "service" ? "POST" : "GET", path as `/${string}`, (request) =>
         Effect.flatMap(HttpRouter.params, (params) =>
           Effect.provideContext(call(request, definition.name, params), services)
@@ -68,7 +72,10 @@ export const specRoutes = (
       )
     }
   })
-  return Layer.provide(Layer.effectDiscard(routes), Layer.fresh(registry.layer)) as Layer.Layer<never>
+  return Layer.provide(Layer.effectDiscard(routes), [
+    Layer.fresh(registry.layer),
+    ServedRoutes.layer
+  ]) as Layer.Layer<never>
 }
 
 /** A parameter that the route's path names. */

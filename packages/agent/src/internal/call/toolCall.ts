@@ -1,6 +1,6 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { Refusal } from "effect-spec-agents"
+import { Principal, Refusal } from "effect-spec-agents"
 import { type Tool, ToolError } from "effect-spec-agents/tools"
 import { errorOf } from "#kernel"
 import type { Approval } from "../../records/Records.ts"
@@ -121,6 +121,18 @@ const decideInline = Effect.fnUntraced(function* (
 const letsPass = ({ status, expiresAt }: Approval, now: number) =>
   status === "used" || (status === "approved" && expiresAt > now)
 
+/** A denied call never looks its rows up, so it takes them from the record that asked for its approval. */
+const recallSubjects = Effect.fnUntraced(
+  function* ({ store }: Session, approval: Approval, trail: Trail) {
+    const { id, runId, status } = approval
+    if (status !== "denied") return
+    const asked = yield* store.audit.list({ runId, approvalId: id, outcome: "approval_required" })
+    const [opening] = yield* asked.slice({ offset: 0, limit: 1, ordering: [] })
+    for (const subject of opening?.subjects ?? []) trail.about(subject, false)
+  },
+  (recalled, { run }) => Effect.orDie(Effect.provideService(recalled, Principal, run.deps.user))
+)
+
 const waitFor = ({ session, call, trail }: Execution, awaited: Approval): Approval => {
   trail.approval = awaited
   session.journal.waiting.set(call.id, trail.close("approval_required"))
@@ -142,7 +154,8 @@ export const advanceCall = (session: Session, call: ToolUse, probing: boolean, d
 
   if (call.result) return Effect.undefined
   if (call.started && !tool?.idempotent && !tool?.callsOutside) return answer(outcomeUnknown)
-  if (approval && !letsPass(approval, journal.now())) return answer(denied(session, approval))
+  if (approval && !letsPass(approval, journal.now()))
+    return Effect.andThen(recallSubjects(session, approval, trail), answer(denied(session, approval)))
   if (!tool) return answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return Effect.undefined
 

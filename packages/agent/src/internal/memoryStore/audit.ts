@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Struct from "effect/Struct"
 import { Paging } from "effect-spec-agents"
-import type { AuditFilter, AuditRecord, AuditRepository } from "../../records/AuditRepository.ts"
+import { type AuditFilter, type AuditRecord, type AuditRepository, loosely } from "../../records/AuditRepository.ts"
 import type { Opening } from "../../records/closingRecords.ts"
 import type { Approval } from "../../records/Records.ts"
 import { currentOwner } from "../../records/Scoped.ts"
@@ -9,9 +9,11 @@ import { copy } from "./jsonCopy.ts"
 
 const matches = (
   record: AuditRecord,
-  { ownerId, subject, since = -Infinity, until = Infinity, ...fields }: AuditFilter
+  { ownerId, subject, nameContains, outcomeLike, since = -Infinity, until = Infinity, ...fields }: AuditFilter
 ) =>
   (ownerId === undefined || ownerId === record.owner.id) &&
+  (nameContains === undefined || loosely(record.name).includes(loosely(nameContains))) &&
+  (outcomeLike === undefined || loosely(record.outcome) === loosely(outcomeLike)) &&
   (!subject || (record.subjects ?? []).some(({ type, id }) => type === subject.type && id === subject.id)) &&
   record.createdAt >= since &&
   record.createdAt < until &&

@@ -17,12 +17,18 @@ const pathOf = ({ type, data }: Notice): ReadonlyArray<string> => {
     case "budget.reached":
       return ["spend"]
     case "routine.stopped":
-      return ["runs"]
+      return ["routines"]
   }
 }
+
+/** These screens show a person their own. Told whose it is, the console takes anyone else to the overseer's screen. */
+const personal = new Set(["runs", "chat", "routines"])
 
 /** The page of the console at `address` that shows what a notice tells of. */
 export const consoleLink =
   (address: string) =>
-  (notice: Notice): string =>
-    [address.replace(/\/$/, ""), ...pathOf(notice).map(encodeURIComponent)].join("/")
+  (notice: Notice): string => {
+    const path = pathOf(notice)
+    const owner = personal.has(path[0]!) ? `?${new URLSearchParams({ owner: notice.data.ownerId })}` : ""
+    return [address.replace(/\/$/, ""), ...path.map(encodeURIComponent)].join("/") + owner
+  }

@@ -8,7 +8,7 @@ import { prefix } from "../../../src/internal/prefix.ts"
 import { allPages, ApiError, basePath, unreachable } from "./http.ts"
 import { token } from "./token.ts"
 
-export type { ApprovalForm, Operation, Overview } from "../../../src/CatalogSpecs.ts"
+export type { ApprovalForm, Feature, Operation, Overview } from "../../../src/CatalogSpecs.ts"
 
 const client = () => SpecsClient.make(registry, { baseUrl: location.origin + basePath + prefix, token: token() })
 

@@ -4,10 +4,11 @@ import type * as Host from "effect-spec-agents/agent"
 
 // What the host's routes answer with, taken from their specs.
 
-type Wire<A> = A extends Date ? string : A
+type Wire<A> = A extends Date ? string : A extends { readonly at: Date } ? Fields<A> : A
 type Fields<A> = { readonly [Key in keyof A]: Wire<A[Key]> }
 type CostOut = (typeof Host.GetRunCost)["~types"]["output"]
-type ItemOf<S extends Pick<AnySpec, "~types">> = S["~types"]["output"] extends {
+export type OutputOf<S extends Pick<AnySpec, "~types">> = Fields<S["~types"]["output"]>
+export type ItemOf<S extends Pick<AnySpec, "~types">> = S["~types"]["output"] extends {
   readonly items: ReadonlyArray<infer Item>
 }
   ? Fields<Item>

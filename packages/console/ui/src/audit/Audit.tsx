@@ -1,137 +1,117 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query"
-import type { OutputPage } from "effect-spec-agents"
-import { ScrollText } from "lucide-react"
-import { useSearchParams } from "wouter"
-import { request, statusOf } from "../api/http.ts"
+import { Activity, History, Inbox, ScrollText } from "lucide-react"
+import { Link, Redirect } from "wouter"
+import { useSearchParams, withQuery } from "../api/address.ts"
+import { useOverview } from "../api/catalog.ts"
+import { path } from "../api/http.ts"
 import type { AuditRecord } from "../api/wire.ts"
 import { duration, moment } from "../parts/format.ts"
-import { Fold, Page, Pager, Status } from "../parts/layout.tsx"
-import { Empty, Loaded } from "../parts/states.tsx"
+import { Fold, Page, Status } from "../parts/layout.tsx"
+import { type Filter, Listing, period } from "../parts/Listing.tsx"
 import { Value } from "../parts/values.tsx"
 
 const transports = { agent: "Agent", http: "HTTP", mcp: "MCP", cli: "Command line", direct: "Code" }
-const outcomes = ["ok", "approval_required", "denied", "not_permitted", "invalid_arguments", "not_found", "internal"]
 
-/** The address holds days, in the reader's zone, and the route takes instants. */
-const toQuery = (params: URLSearchParams) => {
-  const query = new URLSearchParams(params)
-  for (const [name, days] of [
-    ["since", 0],
-    ["until", 1]
-  ] as const) {
-    const day = new Date(`${params.get(name)}T00:00`)
-    if (!Number.isNaN(day.setDate(day.getDate() + days))) query.set(name, day.toISOString())
-  }
-  return query
+const filters: Readonly<Record<string, Filter>> = {
+  nameContains: { label: "Operation" },
+  ownerId: { label: "Person", placeholder: "Anyone" },
+  subject: { label: "Row", placeholder: "type:id" },
+  outcome: {
+    label: "Outcome",
+    suggestions: ["OK", "Approval required", "Denied", "Not permitted", "Invalid arguments", "Not found", "Internal"]
+  },
+  transport: { label: "Through", options: transports },
+  runId: { label: "Run" },
+  ...period
 }
 
-const Record = ({ record }: { record: AuditRecord }) => {
-  const { id: _, createdAt, ownerId, name, transport, outcome, durationMillis, ...rest } = record
+/** Where a record leads: to its rows' histories, its run and its approval. */
+const Leads = ({ record: { subjects = [], ownerId, runId, approvalId } }: { record: AuditRecord }) => {
+  const { user, features } = useOverview()
+  const maySeeRun = features.includes(ownerId === user.id ? "runs" : "oversight")
+  return (
+    <div className="row wrap leads">
+      {subjects.map(({ type, id }) => (
+        <Link key={`${type}:${id}`} className="button chip" href={withQuery("/audit", { subject: `${type}:${id}` })}>
+          <History /> History of {type} {id}
+        </Link>
+      ))}
+      {runId && maySeeRun && (
+        <Link className="button chip" href={withQuery(path`/runs/${runId}`, { owner: ownerId })}>
+          <Activity /> View run
+        </Link>
+      )}
+      {approvalId && features.includes("approvals") && (
+        <Link className="button chip" href={path`/approvals/${approvalId}`}>
+          <Inbox /> View approval
+        </Link>
+      )}
+    </div>
+  )
+}
+
+const Attempt = ({ record }: { record: AuditRecord }) => {
+  const { id: _, createdAt, ownerId, name, transport, outcome, durationMillis, subjects = [], ...rest } = record
   const summary = (
     <>
-      <span className="clip mono">{name}</span>
-      <span className="clip">{ownerId || "Not signed in"}</span>
+      <span>
+        <span className="clip mono">{name}</span>
+        <small className="clip muted">{subjects.map(({ type, id }) => `${type}:${id}`).join(", ")}</small>
+      </span>
+      <span>
+        <span className="clip">{ownerId || "Not signed in"}</span>
+        {record.approver && <small className="clip muted">Decided by {record.approver}</small>}
+      </span>
       <span className="muted">{transports[transport]}</span>
       <time className="muted" dateTime={createdAt}>
         {moment(createdAt)}
       </time>
-      <span>
-        <Status code={outcome} />
-      </span>
+      <span>{record.replayed ? <span className="badge">Repeat, no change</span> : <Status code={outcome} />}</span>
     </>
   )
   return (
     <Fold summary={summary}>
       <Value value={{ ...rest, took: duration(durationMillis) }} />
+      <Leads record={record} />
     </Fold>
   )
 }
 
 export const Audit = () => {
-  const [params, setParams] = useSearchParams()
-  const query = useQuery({
-    queryKey: ["audit", String(params)],
-    queryFn: () => request<OutputPage<AuditRecord>>(`/audit?${toQuery(params)}`),
-    placeholderData: keepPreviousData
-  })
-  const field = (name: string) => ({ name, defaultValue: params.get(name) ?? "" })
+  const [{ user, features }, params] = [useOverview(), useSearchParams()]
+  if (features.includes("own_audit") && !features.includes("audit") && !params.has("ownerId"))
+    return <Redirect to={withQuery("/audit", { ...Object.fromEntries(params), ownerId: user.id })} replace />
+  const row = /^([^:]+):(.+)/s.exec(params.get("subject") ?? "")
   return (
-    <Page title="Audit log" lead="Every attempt at a tool or a write, newest first.">
-      {statusOf(query.error) !== 404 && (
-        <form
-          className="filters"
-          aria-label="Filters"
-          onSubmit={(event) => {
-            event.preventDefault()
-            const given = [...new FormData(event.currentTarget)].map(([name, value]) => [name, String(value).trim()])
-            setParams(new URLSearchParams(given.filter(([, value]) => value)))
-          }}
-        >
-          <label className="field">
-            Operation
-            <input {...field("name")} placeholder="Any" />
-          </label>
-          <label className="field">
-            Person
-            <input {...field("ownerId")} placeholder="Anyone" />
-          </label>
-          <label className="field">
-            Outcome
-            <input {...field("outcome")} placeholder="Any" list="outcomes" />
-          </label>
-          <datalist id="outcomes">
-            {outcomes.map((code) => (
-              <option key={code} value={code} />
+    <Page
+      title={row ? `History of ${row[1]} ${row[2]}` : "Audit log"}
+      lead={
+        row
+          ? "Every attempt to change it, newest first. Those marked OK took effect."
+          : "Every attempt at a tool or a write, newest first."
+      }
+    >
+      <Listing<AuditRecord>
+        route="/audit"
+        what="the audit log"
+        filters={filters}
+        empty={{ icon: ScrollText, title: "No records", text: "Nothing has been tried yet." }}
+      >
+        {(records) => (
+          <div className="card log">
+            <header className="label">
+              <span />
+              <span>Operation</span>
+              <span>Person</span>
+              <span>Through</span>
+              <span>When</span>
+              <span>Outcome</span>
+            </header>
+            {records.map((record) => (
+              <Attempt key={record.id} record={record} />
             ))}
-          </datalist>
-          <label className="field">
-            Through
-            <select {...field("transport")}>
-              <option value="">Any</option>
-              {Object.entries(transports).map(([value, name]) => (
-                <option key={value} value={value}>
-                  {name}
-                </option>
-              ))}
-            </select>
-          </label>
-          <label className="field">
-            From
-            <input type="date" {...field("since")} />
-          </label>
-          <label className="field">
-            To
-            <input type="date" {...field("until")} />
-          </label>
-          <button>Filter</button>
-        </form>
-      )}
-      <Loaded query={query} what="the audit log">
-        {(page) =>
-          page.items.length === 0 ? (
-            <Empty icon={ScrollText} title="No records">
-              {params.size > 0 ? "None matches these filters." : "Nothing has been tried yet."}
-            </Empty>
-          ) : (
-            <>
-              <div className="card log" aria-busy={query.isPlaceholderData}>
-                <header className="label">
-                  <span />
-                  <span>Operation</span>
-                  <span>Person</span>
-                  <span>Through</span>
-                  <span>When</span>
-                  <span>Outcome</span>
-                </header>
-                {page.items.map((record) => (
-                  <Record key={record.id} record={record} />
-                ))}
-              </div>
-              <Pager {...page} go={(to) => setParams({ ...Object.fromEntries(params), page: String(to) })} />
-            </>
-          )
-        }
-      </Loaded>
+          </div>
+        )}
+      </Listing>
     </Page>
   )
 }

@@ -1,12 +1,14 @@
 import { useMutation } from "@tanstack/react-query"
 import { Activity, Brain, Paperclip, Wrench } from "lucide-react"
 import { memo, type ReactNode } from "react"
-import { Link } from "wouter"
+import { useIsOverseeing } from "../api/address.ts"
 import { path, send } from "../api/http.ts"
 import { inWords, isObject } from "../parts/format.ts"
 import { Fold, Status } from "../parts/layout.tsx"
 import { Problem } from "../parts/states.tsx"
 import { Code, Value } from "../parts/values.tsx"
+import { RunLink } from "../runs/RunLink.tsx"
+import { Interjections } from "./Interjections.tsx"
 import { Markdown } from "./Markdown.tsx"
 import type { Call, Turn } from "./turns.ts"
 
@@ -49,7 +51,7 @@ const File = ({ id, name }: Turn["files"][number]) => {
   })
   return (
     <>
-      <button className="chip" onClick={() => download.mutate()}>
+      <button className="chip" disabled={useIsOverseeing()} onClick={() => download.mutate()}>
         <Paperclip /> {name}
       </button>
       <Problem error={download.error} />
@@ -85,10 +87,11 @@ export const TurnView = memo(
       })}
       {children}
       {!isLive && (
-        <Link className="back" href={path`/runs/${turn.runId}`}>
+        <RunLink className="back" runId={turn.runId}>
           <Activity /> View run
-        </Link>
+        </RunLink>
       )}
+      <Interjections all={turn.interjections} />
     </article>
   )
 )

@@ -12,6 +12,9 @@ export interface Call {
 
 export type Part = Call | { readonly type: "text" | "reasoning"; readonly text: string; readonly step?: number }
 
+/** A reply by staff, or the conversation's change of hands. */
+export type Interjection = Pick<Message, "seq" | "author" | "becomes"> & { readonly text: string }
+
 /** A prompt and what the agent made of it. */
 export interface Turn {
   readonly runId: string
@@ -19,6 +22,7 @@ export interface Turn {
   readonly prompt: string
   readonly files: ReadonlyArray<{ readonly id: string; readonly name: string }>
   readonly parts: ReadonlyArray<Part>
+  readonly interjections: ReadonlyArray<Interjection>
 }
 
 const amend = (parts: Array<Part>, id: string, change: Partial<Call>) => {
@@ -28,17 +32,22 @@ const amend = (parts: Array<Part>, id: string, change: Partial<Call>) => {
 }
 
 export const turnsOf = (messages: ReadonlyArray<Message>): ReadonlyArray<Turn> => {
-  const turns = new Map<string, Turn & { parts: Array<Part> }>()
-  for (const { runId, role, content, createdAt } of messages) {
+  const turns = new Map<string, Turn & { parts: Array<Part>; interjections: Array<Interjection> }>()
+  for (const { runId, role, content, createdAt, ...mark } of messages) {
+    const text = content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
     if (!turns.has(runId) && role === "user") {
-      const prompt = content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n")
       turns.set(runId, {
         runId,
         createdAt,
-        prompt,
+        prompt: text,
         files: content.filter((part) => part.type === "attachment"),
-        parts: []
+        parts: [],
+        interjections: []
       })
+    }
+    if (mark.author !== undefined || mark.becomes) {
+      turns.get(runId)?.interjections.push({ ...mark, text })
+      continue
     }
     const parts = turns.get(runId)?.parts
     if (!parts || role === "user" || role === "system") continue

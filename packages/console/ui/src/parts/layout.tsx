@@ -14,7 +14,7 @@ export const Page = (props: {
     <div className="page">
       {props.back && (
         <Link href={props.back} className="back">
-          <ChevronLeft /> All {props.back.slice(1)}
+          <ChevronLeft /> All {props.back.split("/").at(-1)}
         </Link>
       )}
       <header className="heading">
@@ -32,7 +32,15 @@ export const Page = (props: {
 const tones: Readonly<Record<string, string>> = {
   ok: "good",
   completed: "good",
+  approved: "good",
+  active: "good",
   running: "info",
+  with_agent: "",
+  paused: "",
+  withdrawn: "",
+  expired: "",
+  handed_over: "warn",
+  pending: "warn",
   cancelled: "",
   awaiting_approval: "warn",
   approval_required: "warn",
@@ -58,16 +66,14 @@ export const Figures = ({ figures }: { figures: Readonly<Record<string, ReactNod
   </dl>
 )
 
-export const Pager = ({ page, totalPages, go }: { page: number; totalPages: number; go: (page: number) => void }) =>
-  totalPages > 1 && (
+export const Pager = ({ page, hasNext, go }: { page: number; hasNext: boolean; go: (page: number) => void }) =>
+  (page > 1 || hasNext) && (
     <nav className="row pager" aria-label="Pages">
       <button aria-label="Previous page" disabled={page === 1} onClick={() => go(page - 1)}>
         <ChevronLeft />
       </button>
-      <span className="muted">
-        Page {count(page)} of {count(totalPages)}
-      </span>
-      <button aria-label="Next page" disabled={page === totalPages} onClick={() => go(page + 1)}>
+      <span className="muted">Page {count(page)}</span>
+      <button aria-label="Next page" disabled={!hasNext} onClick={() => go(page + 1)}>
         <ChevronRight />
       </button>
     </nav>

@@ -1,7 +1,6 @@
 import { useQuery } from "@tanstack/react-query"
 import { Bot, Flag, Hourglass, Sparkles, Wrench } from "lucide-react"
 import type { ReactNode } from "react"
-import { Link } from "wouter"
 import { path, request } from "../api/http.ts"
 import { useRun } from "../api/runs.ts"
 import type { RunCost } from "../api/wire.ts"
@@ -9,6 +8,7 @@ import { count, dollars, duration } from "../parts/format.ts"
 import { Fold } from "../parts/layout.tsx"
 import { Problem } from "../parts/states.tsx"
 import { Code, Value } from "../parts/values.tsx"
+import { RunLink } from "./RunLink.tsx"
 import { type Scale, type Span, spansOf } from "./spans.ts"
 
 const icons = { model: Sparkles, tool: Wrench, agent: Bot, wait: Hourglass, phase: Flag }
@@ -60,7 +60,7 @@ const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }): R
       <div key={at}>
         <Fold className="span" summary={summary}>
           {span.kind === "tool" ? <Code value={span.details} /> : <Value value={span.details} />}
-          {span.runId && <Link href={path`/runs/${span.runId}`}>View run</Link>}
+          {span.runId && <RunLink runId={span.runId}>View run</RunLink>}
         </Fold>
         {span.children && (
           <div className="nested">

@@ -6,7 +6,7 @@ const kinds = { phase: "phase", subworkflow: "phase", agent: "agent", human: "wa
 
 /** The steps of a workflow, each under its phase. One that has not ended is drawn up to `now`. */
 export const executionSpans = (
-  { steps, endedAt: end }: Execution,
+  { steps, endedAt: end }: Pick<Execution, "steps" | "endedAt">,
   now: number,
   costs: ReadonlyMap<string, number | null>
 ): ReadonlyArray<Span> => {

@@ -1,0 +1,54 @@
+import { useQuery } from "@tanstack/react-query"
+import { path, request } from "../api/http.ts"
+import type { OverseenExecution } from "../api/oversight.ts"
+import { count, inWords, tokensOf } from "../parts/format.ts"
+import { Figures, Page, Status } from "../parts/layout.tsx"
+import { Loaded } from "../parts/states.tsx"
+import { Value } from "../parts/values.tsx"
+import { executionSpans } from "../runs/executionSpans.ts"
+import { scaleOf } from "../runs/spans.ts"
+import { Waterfall } from "../runs/Waterfall.tsx"
+import { OverseenFailure } from "./OverseenFailure.tsx"
+
+export const ExecutionPage = ({ id }: { id: string }) => {
+  const route = path`/oversight/executions/${id}`
+  const query = useQuery({
+    queryKey: [route],
+    queryFn: () => request<OverseenExecution>(route),
+    refetchInterval: ({ state }) => state.data?.status === "running" && 5000
+  })
+  return (
+    <Page
+      title={inWords(query.data?.workflow ?? "workflow")}
+      back="/oversight/workflows"
+      lead={<span className="mono">{id}</span>}
+    >
+      <Loaded query={query}>
+        {({ ownerId, status, usage, error, args, steps, endedAt }) => {
+          const shown = steps.map(({ error, ...step }) => ({
+            ...step,
+            ...(step.kind === "human" && { name: `A question for ${ownerId}` }),
+            ...(error && { error: { ...error, message: inWords(error.code) } })
+          }))
+          const spans = executionSpans({ steps: shown, ...(endedAt && { endedAt }) }, query.dataUpdatedAt, new Map())
+          return (
+            <>
+              <OverseenFailure error={error} />
+              <Figures
+                figures={{
+                  Status: <Status code={status} />,
+                  Person: <span className="clip">{ownerId}</span>,
+                  Tokens: count(tokensOf(usage))
+                }}
+              />
+              <Waterfall spans={spans} scale={scaleOf(spans)} />
+              <div className="card padded">
+                <Value value={{ arguments: args }} />
+              </div>
+            </>
+          )
+        }}
+      </Loaded>
+    </Page>
+  )
+}
