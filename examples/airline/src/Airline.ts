@@ -31,8 +31,17 @@ export const specs = SpecRegistry.make(
   TransferToHumanAgents
 )
 
-export const Desk = Agent.make("desk", {
-  systemPrompt: Effect.map(DateTime.now, (now) =>
+/** The desk under these instructions. */
+export const deskWith = (systemPrompt: string | Effect.Effect<string>) =>
+  Agent.make("desk", {
+    systemPrompt,
+    fallback: Config.String("FALLBACK_MODEL").pipe(Config.withDefault("")),
+    tools: [Calculate, Think],
+    capabilities: [SpecCapability.make(specs, { toolServerArguments: ({ deps }) => serverArgumentsFor(deps.user) })]
+  })
+
+export const Desk = deskWith(
+  Effect.map(DateTime.now, (now) =>
     [
       `You work at an airline's service desk. Today is ${DateTime.formatIsoDate(now)}.`,
       "Look up profiles, reservations and flights before you speak of them, and never make up an id or a price.",
@@ -40,11 +49,8 @@ export const Desk = Agent.make("desk", {
       "Offer a certificate only to make up for a cancelled or delayed flight.",
       "If the tools cannot do what is asked, transfer to a human agent."
     ].join("\n")
-  ),
-  fallback: Config.String("FALLBACK_MODEL").pipe(Config.withDefault("")),
-  tools: [Calculate, Think],
-  capabilities: [SpecCapability.make(specs, { toolServerArguments: ({ deps }) => serverArgumentsFor(deps.user) })]
-})
+  )
+)
 
 /** The specs, ready once the database holds the data in `folder`, or else the sample. It needs a `Store` Layer. */
 export const layer = (folder?: string) => Layer.provide(specs.layer, Layer.effectDiscard(Database.prepare(folder)))

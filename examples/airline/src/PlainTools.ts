@@ -10,5 +10,6 @@ export const Think = Tool.make("think", {
   description: "Note down your reasoning before a hard step. It reads and changes nothing.",
   parameters: { thought: Schema.String },
   readOnly: true,
+  contained: true,
   handler: () => Effect.void
 })

@@ -48,6 +48,7 @@ export const make = <R, M>(agent: Agent<R, M, unknown>, options: Options): NoInf
     parameters,
     idempotent: true,
     timeout: Duration.infinity,
+    contained: true,
     handler: ({ prompt }) => advanceSubRun(agent as Agent, prompt, maxDepth)
   }) as Tool.Tool<unknown> as Tool.Tool<R | M>
   const delegating: Delegating<R> = { subAgent: agent }

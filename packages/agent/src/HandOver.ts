@@ -22,6 +22,7 @@ export const make = ({ when = "the user asks for a person, or no other tool can 
   const tool = Tool.make(handOverTool, {
     description: `Hand this conversation to a member of staff, when ${when}. You get no turn after it, so tell the user in the same reply.`,
     readOnly: true,
+    contained: true,
     handler: () =>
       Effect.flatMap(CurrentParentCall, (call) =>
         call?.session.journal.run.master

@@ -32,6 +32,7 @@ const write = Tool.make("memory_write", {
   parameters: { name: Name, text: Schema.NonEmptyString },
   category,
   idempotent: true,
+  contained: true,
   handler: ({ name, text }) =>
     Effect.map(
       withNotes((notes, agent) => notes.write({ agent, name, text })),
@@ -47,6 +48,7 @@ const read = Tool.make("memory_read", {
   parameters: { name: Name, offset: Schema.optionalKey(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))) },
   category,
   readOnly: true,
+  contained: true,
   handler: ({ name, offset = 0 }) =>
     Effect.map(
       withNotes((notes, agent) => notes.get(agent, name)),
@@ -68,6 +70,7 @@ const search = Tool.make("memory_search", {
   parameters: { query: Schema.NonEmptyString.check(Schema.isMaxLength(200)) },
   category,
   readOnly: true,
+  contained: true,
   handler: Effect.fnUntraced(function* ({ query }) {
     const words = [...new Set(fold(query).match(/[\p{L}\p{N}]+/gu) ?? [query])]
     const score = (text: string) => words.filter((word) => text.includes(word)).length
@@ -91,6 +94,7 @@ const erase = Tool.make("memory_delete", {
   parameters: { name: Name },
   category,
   idempotent: true,
+  contained: true,
   handler: ({ name }) =>
     Effect.map(
       withNotes((notes, agent) => notes.erase({ agent, name })),

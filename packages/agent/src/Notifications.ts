@@ -1,8 +1,9 @@
 import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { DeclarationError } from "effect-spec-agents"
-import type { Outcome } from "#kernel"
+import { Containment, type Outcome } from "#kernel"
 import type { AgentStore } from "./AgentStore.ts"
 import { deliverForever } from "./internal/outbox/courier.ts"
 import { consoleLink } from "./internal/outbox/links.ts"
@@ -73,5 +74,7 @@ export const layer = <Type extends Notification["type"] = Notification["type"], 
     retries: (timing.retries ?? defaultRetries).map((wait) => millis("retries", wait)),
     timeout: millis("timeout", timing.timeout ?? "15 seconds")
   }
-  return Layer.effectDiscard(deliverForever(destination))
+  return Layer.effectDiscard(
+    Containment.use((containment) => (containment ? Effect.void : deliverForever(destination)))
+  )
 }

@@ -7,6 +7,7 @@ import * as FiberMap from "effect/FiberMap"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { Principal } from "effect-spec-agents"
+import { Containment } from "#kernel"
 import type { Agent, Any, Needs } from "./Agent.ts"
 import { AgentStore } from "./AgentStore.ts"
 import { scopeForRuns } from "./internal/process/shutdown.ts"
@@ -46,6 +47,8 @@ const failOwnerless = Effect.fnUntraced(function* ({ runs }: Repositories, { id,
 })
 
 const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
+  // A trial resumes its own runs, and fires no routine.
+  if (yield* Containment) return
   const [store, resolver, scheduler] = [yield* AgentStore, yield* PrincipalResolver, yield* RunScheduler]
   const limits = { ...(yield* RunLimits), deadline: undefined }
   yield* watchApprovals(agents)

@@ -2,7 +2,7 @@ import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import type { Scope } from "effect/Scope"
 import type { Principal } from "effect-spec-agents"
-import { attempt, type Work } from "#kernel"
+import { attempt, Containment, type Work } from "#kernel"
 import type { PendingApproval, Run } from "./Run.ts"
 
 export interface RunSignal {
@@ -60,7 +60,9 @@ export const makeSignals = (): Signals => {
       )
     }),
     send: (name, signal) =>
-      Effect.sync(() => {
+      Containment.useSync((containment) => {
+        // The app's handlers would take a trial's run for a real one.
+        if (containment) return
         for (const { start } of [...subscribers].filter((subscriber) => subscriber.name === name))
           start(signal as never)
       })

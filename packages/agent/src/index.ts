@@ -33,6 +33,7 @@ export { type PendingApproval, Run, type RunEnding, type RunStatus, type RunWith
 export * from "./RunError.ts"
 export { type ModelSpan, RunEvent } from "./RunEvent.ts"
 export * from "./RunLimits.ts"
+export type { RunStep, StepCall } from "./RunStep.ts"
 export * as Runs from "./Runs.ts"
 export type { RunSignal, SignalMap } from "./Signals.ts"
 export * as SpecCapability from "./SpecCapability.ts"

@@ -25,6 +25,7 @@ export const make = ({ decimals }: CalculatorOptions = {}): Tool.Tool => {
       )
     }),
     readOnly: true,
+    contained: true,
     handler: ({ expression }) =>
       blaming("expression", () => {
         const exact = evaluate(expression)

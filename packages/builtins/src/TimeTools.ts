@@ -45,6 +45,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     parameters: { zone: zoneFor("Where.") },
     success: Moment,
     readOnly: true,
+    contained: true,
     handler: Effect.fnUntraced(function* (args) {
       const where = (yield* zoneOf("zone", args.zone, home)) ?? readZone("UTC")
       return show(DateTime.setZone(yield* DateTime.now, where))
@@ -70,6 +71,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     },
     success: Moment,
     readOnly: true,
+    contained: true,
     handler: Effect.fnUntraced(function* (args) {
       const [from, to] = [yield* zoneOf("zone", args.zone, home), yield* zoneOf("toZone", args.toZone, undefined)]
       const start = yield* blaming("time", () => readTime(args.time, from))
@@ -83,6 +85,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     parameters: { from: time, to: time, zone },
     success: Schema.Struct({ seconds: Schema.Finite, hours: Schema.Finite, calendarDays: Schema.Int }),
     readOnly: true,
+    contained: true,
     handler: Effect.fnUntraced(function* (args) {
       const where = yield* zoneOf("zone", args.zone, home)
       const from = yield* blaming("from", () => readTime(args.from, where))

@@ -1,4 +1,12 @@
+import { readFileSync } from "node:fs"
+import type * as Layer from "effect/Layer"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { DeclarationError, type Principal } from "effect-spec-agents"
+import type { PendingApproval } from "effect-spec-agents/agent"
+import type { LanguageModel } from "effect/ai/LanguageModel"
+import type { Outcome } from "#kernel"
+import type { Cost, TranscriptEntry, TrialCall } from "./Trial.ts"
 
 /** A call of a spec, by the name and with the arguments that it has over HTTP. */
 export const Call = Schema.Struct({ tool: Schema.String, arguments: Schema.optionalKey(Schema.JsonObject) })
@@ -43,5 +51,86 @@ export const Json = Schema.Struct({
 })
 export type Json = typeof Json.Type
 
-/** One task for the agent, and what must hold afterwards. */
-export interface Case extends Json {}
+/** A trial's copy of the data. */
+export interface Data {
+  /**
+   * Calls a spec as the case's principal, or as another, with any approval granted. A call that is refused rejects with
+   * `PromiseMount.Refused`.
+   */
+  readonly call: (tool: string, args?: object, as?: Principal) => Promise<Schema.JsonObject>
+  /** Runs one SQL statement, as the role that made the copy. */
+  readonly query: <Row extends object = Record<string, unknown>>(
+    text: string,
+    params?: ReadonlyArray<unknown>
+  ) => Promise<ReadonlyArray<Row>>
+}
+
+/** Calls in order, or a function that makes its own. */
+export type Calls = ReadonlyArray<Call> | ((data: Data) => Outcome<unknown, unknown>)
+
+/** A trial's conversation so far. */
+export interface Conversation {
+  readonly caseId: string
+  readonly trial: number
+  readonly transcript: ReadonlyArray<TranscriptEntry>
+  /** The calls of the agent and its sub-agents, in order. */
+  readonly calls: ReadonlyArray<TrialCall>
+  /** What the agent said at the end of each of its turns. */
+  readonly replies: ReadonlyArray<string>
+}
+
+/** What a grader is given: the conversation, and the data as the agent left it. */
+export interface Attempt extends Conversation, Data {
+  readonly steps: number
+  readonly cost: Cost
+}
+
+/** It passes with `true` or nothing. It fails with `false`, with the reason as text, or by a failed assertion. */
+export type Grader = (attempt: Attempt) => Outcome<boolean | string | void, unknown>
+
+/** The ready-made graders. */
+export interface Expectations extends Omit<NonNullable<Json["expect"]>, "state"> {
+  /** The data ends as it does after these calls. With none, it ends as it began. */
+  readonly state?: Calls
+}
+
+/** A result, or a function from the call's arguments to one. That of an outside call is given the intent. */
+export type StandIn = Schema.Json | ((input: never) => Outcome<unknown, unknown>)
+
+export type Model = Layer.Layer<LanguageModel, unknown>
+
+/** One task for the agent, and what must hold afterwards. It is a `Json` case that may also hold functions. */
+export interface Case {
+  readonly id: string
+  readonly principal: Json["principal"] | Principal
+  readonly given?: Calls
+  /** A function gives each prompt in turn, and nothing once the user is done. */
+  readonly user: Json["user"] | ((conversation: Conversation) => Outcome<string | undefined, unknown>)
+  /** A function gives `true` to approve. It decides in place of whoever would be asked. */
+  readonly approvals?: "approve" | "deny" | ((approval: PendingApproval) => Outcome<boolean, unknown>)
+  readonly standIns?: Readonly<Record<string, StandIn>>
+  readonly expect?: Expectations
+  /** Graders of your own, by name. */
+  readonly graders?: Readonly<Record<string, Grader>>
+  /** The agent's model in each trial, such as a recording, in place of the suite's. */
+  readonly model?: (trial: number) => Model
+}
+
+const decode = Schema.decodeResult(Schema.fromJsonString(Json), { onExcessProperty: "error" })
+
+/**
+ * Reads a file with one case on each line. It throws if a line is not a case, and says which.
+ *
+ * ```ts
+ * Suite.make({ name: "support", app, cases: Case.readJsonl(new URL("cases.jsonl", import.meta.url)) })
+ * ```
+ */
+export const readJsonl = (file: string | URL): ReadonlyArray<Json> =>
+  new TextDecoder()
+    .decode(readFileSync(file))
+    .split("\n")
+    .flatMap((line, index) =>
+      line.trim() === ""
+        ? []
+        : Result.getOrThrowWith(decode(line), ({ message }) => new DeclarationError(`${file}:${index + 1}`, message))
+    )

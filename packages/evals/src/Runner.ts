@@ -1,13 +1,18 @@
-import * as Schema from "effect/Schema"
-import type * as Stream from "effect/Stream"
+import * as Array from "effect/Array"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import type { Scope } from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { onDemand } from "#kernel"
+import { BudgetSpent, EvalError } from "./EvalError.ts"
+import { tokensOf } from "./internal/trial/cost.ts"
+import { openTrials, type RunTrial } from "./internal/trial/trial.ts"
 import type { Suite } from "./Suite.ts"
 import type { Trial } from "./Trial.ts"
 
-/** A suite could not run at all, as when its app does not start. */
-export class EvalError extends Schema.TaggedError<EvalError>()("EvalError", { message: Schema.String }) {}
-
-/** The budget ran out before the last trial began. Pass the trials so far as `done` to go on. */
-export class BudgetSpent extends Schema.TaggedError<BudgetSpent>()("BudgetSpent", { message: Schema.String }) {}
+export { BudgetSpent, EvalError }
 
 export interface RunOptions {
   /** How often each case is tried, in place of the suite's number. */
@@ -16,11 +21,141 @@ export interface RunOptions {
   readonly only?: ReadonlyArray<string> | undefined
   /** How many trials run at once. 4 unless set. */
   readonly concurrency?: number | undefined
-  /** What this run may spend, the simulated user and the judges included. `done` does not count. */
+  /** No trial begins once this run has spent as much, the simulated user and the judge included. `done` does not count. */
   readonly budget?: { readonly usd?: number | undefined; readonly tokens?: number | undefined } | undefined
   /** The trials of a stopped run. Those that passed or failed are not run or given again, and errors are. */
   readonly done?: ReadonlyArray<Trial> | undefined
 }
 
-/** Gives each trial as it ends, in any order. Interrupting the Stream drops every copy of the data. */
-export type Runner = (suite: Suite, options?: RunOptions) => Stream.Stream<Trial, EvalError | BudgetSpent>
+/** The trials that are still to run. Every case has its first before any has its second. */
+const planOf = Effect.fnUntraced(function* (suite: Suite, { trials, only, concurrency, done = [] }: RunOptions) {
+  for (const [name, value = 1] of Object.entries({ trials, concurrency })) {
+    if (!Number.isSafeInteger(value) || value < 1)
+      return yield* new EvalError({ message: `${name} must be an integer of at least 1.` })
+  }
+  const unknown = only?.find((id) => !suite.cases.some((testCase) => testCase.id === id))
+  if (unknown !== undefined) return yield* new EvalError({ message: `"${suite.name}" has no case "${unknown}".` })
+  const settled = new Set(done.flatMap(({ caseId, trial, status }) => (status === "error" ? [] : `${trial} ${caseId}`)))
+  return suite.cases
+    .filter(({ id }) => only?.includes(id) ?? true)
+    .flatMap((testCase) => Array.makeBy(trials ?? suite.trials, (trial) => ({ testCase, trial })))
+    .filter(({ testCase, trial }) => !settled.has(`${trial} ${testCase.id}`))
+    .sort((a, b) => a.trial - b.trial)
+})
+
+/** Why no further trial may begin, if none may. */
+const overBudget = ({ usd, tokens }: NonNullable<RunOptions["budget"]>, spent: { usd: number; tokens: number }) => {
+  if (tokens !== undefined && spent.tokens >= tokens) return `The budget of ${tokens} tokens is spent.`
+  if (usd === undefined || spent.usd < usd) return undefined
+  return Number.isNaN(spent.usd)
+    ? "A model has no price, so a budget in dollars cannot be kept. Give it one with Prices.layer, or set a budget in tokens."
+    : `The budget of $${usd} is spent.`
+}
+
+const run = <R>(suite: Suite, options: RunOptions, open: Effect.Effect<RunTrial, EvalError, R>) =>
+  Stream.unwrap(
+    Effect.gen(function* () {
+      const { concurrency = 4, budget = {} } = options
+      const plan = yield* planOf(suite, options)
+      if (plan.length === 0) return Stream.empty
+      const runTrial = yield* open
+      const spent = { usd: 0, tokens: 0 }
+      let stopped: string | undefined
+
+      const next = Effect.fnUntraced(function* ({ testCase, trial }: (typeof plan)[number]) {
+        if ((stopped ??= overBudget(budget, spent))) return undefined
+        const result = yield* runTrial(testCase, trial)
+        for (const cost of [result.cost, result.overhead]) {
+          spent.usd += cost.usd ?? Number.NaN
+          spent.tokens += tokensOf(cost)
+        }
+        return result
+      })
+      return Stream.fromArray(plan).pipe(
+        Stream.mapEffect(next, { concurrency, unordered: true }),
+        Stream.filter(Predicate.isNotUndefined),
+        Stream.concat(
+          Stream.suspend(() => (stopped ? Stream.fail(new BudgetSpent({ message: stopped })) : Stream.empty))
+        )
+      )
+    })
+  )
+
+/**
+ * Runs a suite, and gives each trial as it ends. Every copy of the data is dropped when the Stream ends, fails or is
+ * interrupted.
+ *
+ * ```ts
+ * runTrials(suite, { trials: 4, budget: { usd: 5 } }).pipe(Stream.runForEach(({ status }) => Console.log(status)))
+ * ```
+ */
+export const runTrials = (suite: Suite, options: RunOptions = {}): Stream.Stream<Trial, EvalError | BudgetSpent> =>
+  run(suite, options, openTrials(suite))
+
+/** A suite for code that is not written in Effect. Its runs share the starting data, which the first one makes. */
+export interface OpenSuite {
+  /** Gives the trials once all have ended. If the budget stops the run, it gives those that it had paid for. */
+  readonly run: (options?: RunOptions) => Promise<ReadonlyArray<Trial>>
+  /** Runs one case, and rejects with what went wrong unless each of its trials passes. */
+  readonly assert: (caseId: string, options?: Pick<RunOptions, "trials" | "concurrency">) => Promise<void>
+  /** Drops the data. */
+  readonly close: () => Promise<void>
+}
+
+class Trials extends Context.Service<Trials, RunTrial>()("effect-spec-agents/Trials") {}
+
+const faultsOf = ({ caseId, trial, status, error, verdicts }: Trial): ReadonlyArray<string> => [
+  `Trial ${trial} of "${caseId}" ${status === "error" ? `could not be graded. ${error}` : "failed."}`,
+  ...verdicts
+    .filter(({ passed }) => !passed)
+    .flatMap(({ grader, message = "It did not pass.", differences = [] }) => [
+      `  ${grader}: ${message}`,
+      ...differences.flatMap(({ table, ...rows }) =>
+        Object.entries(rows).map(([side, row]) => `    ${table}, ${side}: ${JSON.stringify(row)}`)
+      )
+    ])
+]
+
+/** Puts off the end that a signal would bring until `close` has run. A process that handles the signal itself is left to. */
+const closingOnSignals = (close: () => Promise<void>) => {
+  const signals = ["SIGINT", "SIGTERM"] as const
+  const onSignal = (signal: NodeJS.Signals) => {
+    const isUnhandled = process.listenerCount(signal) === 0
+    void close().finally(() => isUnhandled && process.kill(process.pid, signal))
+  }
+  return Effect.acquireRelease(
+    Effect.sync(() => signals.forEach((signal) => process.once(signal, onSignal))),
+    () => Effect.sync(() => signals.forEach((signal) => process.off(signal, onSignal)))
+  )
+}
+
+/**
+ * Opens a suite for plain `async` code, such as a test.
+ *
+ * ```ts
+ * const evals = openSuite(suite)
+ * afterAll(evals.close)
+ * for (const { id } of suite.cases) it(id, () => evals.assert(id))
+ * ```
+ */
+export const openSuite = (suite: Suite): OpenSuite => {
+  const opened: Effect.Effect<RunTrial, EvalError, Scope> = Effect.andThen(
+    closingOnSignals(() => dispose()),
+    openTrials(suite)
+  )
+  const { run: runEffect, dispose } = onDemand(Layer.effect(Trials, opened))
+  const trials = (options: RunOptions = {}) =>
+    run(suite, options, Trials).pipe(
+      Stream.catchTag("BudgetSpent", ({ message }) => Stream.fromEffectDrain(Effect.logWarning(message))),
+      Stream.runCollect,
+      (collected) => runEffect(collected)
+    )
+  return {
+    run: trials,
+    assert: async (caseId, options) => {
+      const faults = (await trials({ ...options, only: [caseId] })).filter(({ status }) => status !== "passed")
+      if (faults.length > 0) throw new Error(faults.flatMap(faultsOf).join("\n"))
+    },
+    close: dispose
+  }
+}

@@ -14,6 +14,7 @@ import { makeAudit } from "./internal/repositories/audit.ts"
 import { makeConversations } from "./internal/repositories/conversations.ts"
 import { makeKeys } from "./internal/repositories/keys.ts"
 import { layerBeside, Lifeline, ping } from "./internal/connection/lifeline.ts"
+import { type Driver, Throwaway } from "./internal/connection/throwaway.ts"
 import { makeMaintenance } from "./internal/maintenance/maintenance.ts"
 import { migrations } from "./internal/tables/migrations.ts"
 import { checkSchema, inSchema } from "./internal/query/schema.ts"
@@ -65,7 +66,8 @@ const layerRepositories = (
       const [client, lifeline] = [(yield* SqlClient).withoutTransforms(), yield* Lifeline]
       const schema = yield* locate(client, options)
       const [sql, leases] = [inSchema(client, schema), inSchema(lifeline.leases, schema)]
-      const { migrate = true, blobs = databaseBlobs(sql) } = options
+      // A throwaway database begins empty, and takes its files with it.
+      const { migrate = true, blobs = databaseBlobs(sql) }: Options = (yield* Throwaway) ? {} : options
       const maintenance = makeMaintenance(sql, blobs, schema)
       yield* (yield* BeforeStart)(maintenance)
       yield* runMigrations(sql, migrations, { migrate, schema })
@@ -96,13 +98,10 @@ const layerRepositories = (
 export const layerSql = (options: Options = {}): Layer.Layer<AgentStore | Maintenance, StoreError, SqlClient> =>
   Layer.provide(layerRepositories(options), layerBeside())
 
-const onDriver = (
-  load: () => Promise<Layer.Layer<SqlClient | Lifeline, StoreError>>,
-  options: Options & Wanted
-): Layer.Layer<Services, StoreError> =>
+const onDriver = (load: () => Promise<Driver>, options: Options & Wanted): Layer.Layer<Services, StoreError> =>
   // Fresh, or a second database in the same app would be handed the first one's Transactor.
   Layer.merge(layerRepositories(options), Layer.fresh(Transactor.layerSql)).pipe(
-    Layer.provideMerge(Layer.unwrap(Effect.promise(load)))
+    Layer.provideMerge(Layer.unwrap(Throwaway.use((other) => (other ? Effect.succeed(other) : Effect.promise(load)))))
   )
 
 /** The store on a PostgreSQL server, version 15 or later. */
@@ -147,7 +146,7 @@ export const layerConfig = (given: PoolOptions = {}): Layer.Layer<Services, Stor
       )
       const options = { ...given, blobs: given.blobs ?? Option.getOrUndefined(Option.map(blobDir, Blobs.folder)) }
       if (Option.isSome(url)) return layerPostgres({ ...options, url: url.value })
-      if (Option.isNone(dataDir) && Option.contains(mode, "production")) {
+      if (Option.isNone(dataDir) && Option.contains(mode, "production") && !(yield* Throwaway)) {
         return yield* new StoreError({
           message:
             "DATABASE_URL is not set, and NODE_ENV is production. Set it to a PostgreSQL database, or set DATA_DIR to a folder that outlives a deploy to use the embedded store."

@@ -26,6 +26,8 @@ export interface ToolMetadata {
   readonly readOnly: boolean
   /** It may safely run again when it is not known whether it ran. */
   readonly idempotent: boolean
+  /** It reaches nothing but this process and the `SqlClient`, so an eval may run it as it is. */
+  readonly contained?: boolean | undefined
   /** A short label. */
   readonly summary?: string | undefined
   /** The question put to an approver. */

@@ -14,6 +14,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { SqlClient } from "effect/sql/SqlClient"
+import { Containment } from "#kernel"
 import { ClusterError } from "./ClusterError.ts"
 import { layerScheduler } from "./ClusterScheduler.ts"
 import { layerWatchdog } from "./ClusterWatchdog.ts"
@@ -55,6 +56,8 @@ const readAddress = (text: string): Effect.Effect<RunnerAddress.RunnerAddress, C
 }
 
 const node = Effect.fnUntraced(function* (options: Options) {
+  // A trial opens no port.
+  if (yield* Containment) return layerSingle
   const address = yield* readAddress(options.address)
   const listen = options.listen === undefined ? address : yield* readAddress(options.listen)
   if (["0.0.0.0", "::"].includes(address.host)) {

@@ -6,6 +6,7 @@ import * as Semaphore from "effect/Semaphore"
 import { DeclarationError } from "effect-spec-agents"
 import { AgentStore, PrincipalResolver } from "effect-spec-agents/agent"
 import { fireForever } from "#agent"
+import { Containment } from "#kernel"
 import type { Admitting } from "./internal/admission.ts"
 import { makeDriver } from "./internal/driver.ts"
 import type { Served } from "./internal/pass.ts"
@@ -47,7 +48,7 @@ export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Laye
       if (outer?.repository === repository && [...served].every(isServed)) return outer
       const [resolver, driver] = [yield* PrincipalResolver, yield* makeDriver(served)]
       const serving = { served, repository, connection, resolver, driver, admission: Semaphore.makeUnsafe(1) }
-      yield* Effect.forkScoped(fireForever(workflowPerformer(serving)))
+      if (!(yield* Containment)) yield* Effect.forkScoped(fireForever(workflowPerformer(serving)))
       return serving
     })
   )

@@ -1,6 +1,9 @@
 // What the other folders import as `#store`. Users cannot import it.
+export { loadEmbedded } from "./connection/embeddedLoader.ts"
+export { layerBeside } from "./connection/lifeline.ts"
+export * from "./connection/throwaway.ts"
 export * from "./query/columns.ts"
-export { noSqlStore, queryFailed } from "./query/failure.ts"
+export { explain, noSqlStore, queryFailed } from "./query/failure.ts"
 export * from "./query/reader.ts"
 export { insertNotices } from "./repositories/outbox.ts"
 export * from "./query/filters.ts"

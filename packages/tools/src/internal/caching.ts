@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired } from "effect-spec-agents"
-import { digestOf, Freshness, type GateRequest } from "#kernel"
+import { Containment, digestOf, Freshness, type GateRequest } from "#kernel"
 import { RunContext } from "../RunContext.ts"
 import type { ToolHooks } from "../ToolContract.ts"
 import type { Shelf } from "./shelf.ts"
@@ -59,7 +59,8 @@ export const throughCache: <A extends Schema.Json, E, R>(
   work
 ) {
   const cache = yield* CurrentCache
-  if (!cache) return yield* work
+  // Each trial of an eval has data of its own.
+  if (!cache || (yield* Containment)) return yield* work
   const { deps, toolName, idempotencyKey } = yield* RunContext
   const allSeeds = [...seeds, ...cache.seeds]
   if (cache.idempotencyKey !== idempotencyKey || allSeeds.includes(RunContext)) return yield* work

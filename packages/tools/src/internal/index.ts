@@ -2,6 +2,7 @@
 export * from "../CachePolicy.ts"
 export * from "../RetryPolicy.ts"
 export * from "../ToolContract.ts"
+export { withToolFailures } from "../ToolError.ts"
 export * from "../ToolSecrets.ts"
 export * from "../ToolSelection.ts"
 export { AppOptions } from "./appOptions.ts"

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
-import { nearestNames } from "#kernel"
+import { Containment, nearestNames } from "#kernel"
 import type { RunInfo, Tool } from "effect-spec-agents/tools"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { LocalState } from "../process/localState.ts"
+import { contained } from "./contained.ts"
 import { type Catalog, makeCatalog } from "./toolSearch.ts"
 
 type Tools = ReadonlyArray<Tool.Tool>
@@ -46,6 +47,7 @@ const withPolicyChecked = Effect.fnUntraced(function* (agent: Blueprint, offered
 export const offeredTools: (local: LocalState, agent: Blueprint, run: RunInfo) => Effect.Effect<Tools> =
   Effect.fnUntraced(function* (local, agent, run) {
     const offered: Array<Tool.Tool> = []
+    const containment = yield* Containment
     for (const toolset of agent.toolsets) {
       const toolsFor = yield* local.mount(toolset)
       for (const tool of yield* toolsFor(run) as Effect.Effect<Tools>) {
@@ -55,7 +57,7 @@ export const offeredTools: (local: LocalState, agent: Blueprint, run: RunInfo) =
           agent.definitions.has(tool.name) &&
           !toolset.definitions.some(({ name }) => name === tool.name)
         if (shadows) yield* warnOnce(agent, `A server's "${tool.name}" is left out: the agent has a tool of that name.`)
-        else offered.push(tool)
+        else offered.push(containment ? contained(tool, containment) : tool)
       }
     }
     const checked = agent.namespaces.length > 0 ? yield* withPolicyChecked(agent, offered) : offered

@@ -26,11 +26,13 @@ export const planTools: ReadonlyArray<Tool.Tool> = [
     description:
       "Have the plan approved, and apply all of its steps or none. Whatever it answers, the plan is then empty.",
     summary: "Apply the plan",
+    contained: true,
     handler: withoutSession
   }),
   Tool.make(discardPlan, {
     description: "Drop every step of the plan. Nothing was applied, so nothing is undone.",
     idempotent: true,
+    contained: true,
     handler: () => Effect.succeed({ discarded: true })
   })
 ]

@@ -62,8 +62,8 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
   readonly refetch?: (result: unknown, subject: Subject) => Outcome<unknown, AppFailure>
 }
 
-export const isAsync = (service: Draft["service"]): boolean =>
-  Object.prototype.toString.call(service) === "[object AsyncFunction]"
+export const isAsync = (stage: Draft["service" | "lookup"]): boolean =>
+  Object.prototype.toString.call(stage) === "[object AsyncFunction]"
 
 /** A mount's server arguments, with the spec's own on top. Without `values`, only their names count. */
 export const serverArgumentsOf = (

@@ -10,6 +10,7 @@ import { Principal } from "../../Principal.ts"
 import { fromError } from "../../Refusal.ts"
 import type { SpecDefinition } from "../../SpecDefinition.ts"
 import { type Transactions, Transactor } from "../../Transactor.ts"
+import { Containment } from "../containment.ts"
 import type { Draft } from "../declaration/draft.ts"
 import type { Signature } from "../declaration/signature.ts"
 import { isExpected } from "../expected.ts"
@@ -20,6 +21,7 @@ import { withArguments } from "./arguments.ts"
 import { newCaller, passes } from "./caller.ts"
 import type { KeptChange } from "./changes.ts"
 import { admit, authorize } from "./checks.ts"
+import { contained } from "./contained.ts"
 import type { Dispatch } from "./dispatch.ts"
 import type { Dispatcher } from "./Dispatcher.ts"
 import { undeclaredAsDefects, type Failure } from "./failures.ts"
@@ -56,9 +58,11 @@ export const makeDispatcher: (
   draft: Draft,
   signature: Signature,
   definition: SpecDefinition
-) => Effect.Effect<Dispatcher, never, Transactor> = Effect.fnUntraced(function* (draft, signature, definition) {
-  const isWrite = draft.kind === "service"
-  const transactions = isWrite && draft.atomic !== false ? yield* Transactor : noTransaction
+) => Effect.Effect<Dispatcher, never, Transactor> = Effect.fnUntraced(function* (declared, signature, definition) {
+  const isWrite = declared.kind === "service"
+  const transactions = isWrite && declared.atomic !== false ? yield* Transactor : noTransaction
+  const containment = yield* Containment
+  const draft = containment ? contained(declared, transactions, containment) : declared
   const services = Context.omit(...(draft.seeds ?? []))(withoutCall(yield* Effect.context<never>()))
   const isDeclared = (error: Failure) => isExpected(error, definition.errors)
 

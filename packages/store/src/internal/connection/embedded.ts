@@ -1,9 +1,7 @@
-import type * as Layer from "effect/Layer"
-import type { SqlClient } from "effect/sql/SqlClient"
-import type { StoreError } from "effect-spec-agents/agent"
+import type { Load } from "./embeddedLoader.ts"
 
-/** PGlite's client. Only a store in a folder loads the native module that locks it. */
-export const load = async (dataDir: string | undefined): Promise<Layer.Layer<SqlClient, StoreError>> =>
+/** PGlite's client. Only a store in a folder loads the native module that locks it. One in memory may begin as a dump. */
+export const load: Load = async (dataDir, dump) =>
   dataDir === undefined
-    ? (await import("./pglite.ts")).layerInMemory()
+    ? (await import("./pglite.ts")).layerInMemory(dump && { loadDataDir: dump })
     : (await import("./dataFolder.ts")).layerInFolder(dataDir)

@@ -1,0 +1,167 @@
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
+
+// Triggers note each row that a copy gains or loses. So grading costs as much as the changes do, however large the
+// data is, and row security hides nothing from it.
+
+/** Only a throwaway database has this schema. */
+export const marker = "spec_agents_eval"
+
+const fixedSettings = "set search_path = pg_catalog set timezone = 'UTC' set datestyle = 'ISO'"
+
+const script = `
+create table ${marker}.log (tbl regclass not null, sign int not null, place tid, literal text not null);
+
+create view ${marker}.relations as
+  select c.oid::regclass as tbl, relkind from pg_class c join pg_namespace n on n.oid = relnamespace
+  where relkind in ('r', 'S') and nspname !~ '^(pg_|information_schema$|${marker}$)'
+    and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e');
+
+create function ${marker}.name_of(tbl regclass) returns text language sql ${fixedSettings} as $$
+  select concat(nullif(nspname, 'public') || '.', relname) from pg_class c join pg_namespace n on n.oid = relnamespace
+  where c.oid = coalesce(pg_partition_root(tbl), tbl) $$;
+
+create function ${marker}.note() returns trigger language plpgsql security definer ${fixedSettings} as $$
+begin
+  if tg_op = 'TRUNCATE' then
+    execute format('insert into ${marker}.log select $1, -1, null, (t.*)::text from only %s t', tg_relid::regclass)
+      using tg_relid;
+  end if;
+  if tg_op in ('UPDATE', 'DELETE') then insert into ${marker}.log values (tg_relid, -1, null, old::text); end if;
+  if tg_op in ('UPDATE', 'INSERT') then insert into ${marker}.log values (tg_relid, 1, new.ctid, new::text); end if;
+  return null;
+end $$;
+
+create function ${marker}.sequences() returns table (seq regclass, value bigint, is_called boolean)
+language plpgsql ${fixedSettings} as $$
+begin
+  for seq in select tbl from ${marker}.relations where relkind = 'S' loop
+    execute format('select last_value, is_called from %s', seq) into value, is_called;
+    return next;
+  end loop;
+end $$;
+
+create function ${marker}.changes() returns table (name text, count int, content text)
+language plpgsql ${fixedSettings} as $$
+declare changed regclass;
+begin
+  for changed in select distinct tbl from ${marker}.log join pg_class c on c.oid = tbl where relname !~ '^spec_agents_' loop
+    return query execute format(
+      'select ${marker}.name_of($1), sum(sign)::int, to_json(literal::%s)::text from ${marker}.log where tbl = $1
+       group by literal having sum(sign) <> 0 order by min(ctid)', changed) using changed;
+  end loop;
+end $$;
+
+create function ${marker}.structure() returns text language sql ${fixedSettings} as $$
+  select count(*) || ' ' || max(xmin::text::bigint) from (
+    ${["class", "attribute", "attrdef", "constraint", "enum", "policy", "proc", "rewrite", "trigger"]
+      .map((catalog) => `select xmin from pg_${catalog}`)
+      .join(" union all ")}) as entries $$;
+
+create function ${marker}.undo() returns boolean language plpgsql ${fixedSettings} as $$
+declare changed regclass; names text; restored text[];
+begin
+  if ${marker}.structure() <> (select structure from ${marker}.origin) then return false; end if;
+  set local session_replication_role = replica;
+  for changed in select distinct tbl from ${marker}.log loop
+    execute format(
+      'with gone as (
+         delete from only %s t where t.ctid = any (array(select place from ${marker}.log where tbl = $1))
+         returning (t.*)::text as literal)
+       select array(
+         (select literal from gone union all select literal from ${marker}.log where tbl = $1 and sign < 0)
+         except all select literal from ${marker}.log where tbl = $1 and sign > 0)', changed)
+      using changed into restored;
+    select string_agg(quote_ident(attname), ', ') into names from pg_attribute
+      where attrelid = changed and attnum > 0 and not attisdropped and attgenerated = '';
+    execute format('insert into %1$s (%2$s) overriding system value select %2$s from unnest($1::%1$s[])', changed, names)
+      using restored;
+  end loop;
+  delete from ${marker}.log;
+  perform setval(seq, value, is_called) from ${marker}.origin_sequences;
+  return true;
+end $$;
+
+do $$
+declare logged regclass;
+begin
+  for logged in select tbl from ${marker}.relations where relkind = 'r' loop
+    execute format('create trigger ${marker}_rows after insert or update or delete on %s
+      for each row execute function ${marker}.note()', logged);
+    execute format('create trigger ${marker}_truncate before truncate on %s execute function ${marker}.note()', logged);
+  end loop;
+end $$;
+
+create table ${marker}.origin_sequences as select * from ${marker}.sequences();
+create table ${marker}.origin (structure text);
+insert into ${marker}.origin select ${marker}.structure();`
+
+/** Runs any number of statements, in one transaction. */
+export const runScript = (sql: SqlClient, text: string): Effect.Effect<unknown, SqlError> =>
+  sql.unsafe(`do $${marker}$ begin execute $${marker}_script$${text}$${marker}_script$; end $${marker}$`)
+
+/** From now on, this database and its copies note their changes. */
+export const startLog = (sql: SqlClient): Effect.Effect<unknown, SqlError> => runScript(sql, script)
+
+/** Puts the rows and sequences back as they were when the log began. It gives `false` if tables have changed too. */
+export const undoChanges: (sql: SqlClient) => Effect.Effect<boolean, SqlError> = Effect.fnUntraced(function* (sql) {
+  yield* sql`discard all`
+  const [outcome] = yield* sql<{ undo: boolean }>`select ${sql(marker)}.undo()`
+  yield* sql`vacuum ${sql(marker)}.log`
+  return outcome!.undo
+})
+
+/** A row that is there `count` times more than at the start. A row that was changed is one lost and one gained. */
+export interface Change {
+  readonly table: string
+  readonly count: number
+  readonly row: Schema.JsonObject
+}
+
+/** A number that JavaScript would round is read as text. */
+const parseExactly = (json: string): Schema.JsonObject =>
+  JSON.parse(
+    json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, (it) => (it[0] !== '"' && it.length > 15 ? `"${it}"` : it))
+  )
+
+/** What has changed in the app's tables. The store's are left out. */
+export const readChanges = (sql: SqlClient): Effect.Effect<ReadonlyArray<Change>, SqlError> =>
+  Effect.map(sql<{ name: string; count: number; content: string }>`select * from ${sql(marker)}.changes()`, (rows) =>
+    rows.map(({ name, count, content }) => ({ table: name, count, row: parseExactly(content) }))
+  )
+
+/** The value that each sequence gives next, by its id. */
+export const readSequences = (sql: SqlClient): Effect.Effect<ReadonlyMap<string, bigint>, SqlError> =>
+  sql<{ id: string; next: string }>`
+    select seq::oid::text as id, (value::numeric + is_called::int)::text as next from ${sql(marker)}.sequences()`.pipe(
+    Effect.map((rows) => new Map(rows.map(({ id, next }) => [id, BigInt(next)])))
+  )
+
+/** Makes every sequence give other values than it would have. */
+export const skipSequences = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
+  sql`select setval(seq, value + 1000) from ${sql(marker)}.sequences()`
+
+export interface Column {
+  readonly table: string
+  readonly column: string
+  /** The sequence that its values come from, directly or through foreign keys. */
+  readonly sequence: string | null
+}
+
+export const readColumns = (sql: SqlClient): Effect.Effect<ReadonlyArray<Column>, SqlError> =>
+  sql<Column>`
+    with recursive numbered (tbl, attnum, seq) as (
+      select refobjid, refobjsubid, objid from pg_depend
+        where classid = 'pg_class'::regclass and deptype = 'i' and refobjsubid > 0
+      union select adrelid, adnum, refobjid
+        from pg_attrdef d join pg_depend on classid = 'pg_attrdef'::regclass and objid = d.oid
+          join pg_sequence on seqrelid = refobjid
+      union select conrelid, conkey[array_position(confkey, attnum::smallint)], seq
+        from numbered join pg_constraint on contype = 'f' and confrelid = tbl and attnum = any (confkey)
+    )
+    select ${sql(marker)}.name_of(r.tbl) as table, attname::text as column, min(seq::text) as sequence
+    from ${sql(marker)}.relations r join pg_attribute a on attrelid = r.tbl and a.attnum > 0 and not attisdropped
+      left join numbered n on n.tbl = coalesce(pg_partition_root(r.tbl), r.tbl) and n.attnum = a.attnum
+    where relkind = 'r' group by 1, 2`

@@ -1,0 +1,18 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { isSqlError } from "effect/sql/SqlError"
+import { explain } from "#store"
+import { EvalError } from "../EvalError.ts"
+
+export const messageOf = (error: unknown): string =>
+  isSqlError(error) ? explain(error) : error instanceof Error ? error.message || error.name : String(error)
+
+/** Gives any failure or defect as an `EvalError` that begins with what could not be done. */
+export const failingAs =
+  (what: string) =>
+  <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, EvalError, R> =>
+    Effect.catchCause(effect, (cause) =>
+      Cause.hasInterruptsOnly(cause)
+        ? Effect.interrupt
+        : new EvalError({ message: `${what}: ${messageOf(Cause.squash(cause))}` })
+    )
