@@ -40,6 +40,20 @@ const AnyCall = Response.ToolCallPart("", Schema.Unknown).mapFields((fields) => 
 /** Checks a part as `LanguageModel` does, which builds its decoder anew for each set of tools. A call may name any tool. */
 const decodePart = Schema.decodeUnknownResult(Schema.Union([AnyCall, Response.StreamPart(Toolkit.empty)]))
 
+const blankDeltas = {
+  "text-delta": Response.makePart("text-delta", { id: "", delta: "" }),
+  "reasoning-delta": Response.makePart("reasoning-delta", { id: "", delta: "" }),
+  "tool-params-delta": Response.makePart("tool-params-delta", { id: "", delta: "" })
+}
+
+/** A reply is nearly all deltas that hold two strings and nothing else, and those need no decoding. */
+const toPart = (part: Response.StreamPartEncoded): Result.Result<Part, Schema.SchemaError> => {
+  const isDelta = part.type === "text-delta" || part.type === "reasoning-delta" || part.type === "tool-params-delta"
+  return isDelta && typeof part.id === "string" && typeof part.delta === "string" && part.metadata === undefined
+    ? Result.succeed({ ...blankDeltas[part.type], id: part.id, delta: part.delta, metadata: {} })
+    : decodePart(part)
+}
+
 const malformed = (error: Schema.SchemaError) =>
   AiError.make({
     module: "LanguageModel",
@@ -78,7 +92,7 @@ export const make: (provider: Provider) => Effect.Effect<LanguageModel.LanguageM
       let fault: Schema.SchemaError | undefined
       const replied = provider.streamText(options, settings, (encoded) => {
         if (fault) return
-        const part = decodePart(encoded)
+        const part = toPart(encoded)
         if (Result.isSuccess(part)) receive(part.success)
         else fault = part.failure
       })

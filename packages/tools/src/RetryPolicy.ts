@@ -50,20 +50,24 @@ const run = <A, E, R>(
   { times = 3, baseDelay = "1 second", maxDelay = "2 minutes" }: RetryPolicy,
   judge: (cause: Cause.Cause<E>) => boolean | Duration.Duration,
   onWait: (wait: Duration.Duration) => Effect.Effect<void> = () => Effect.void
-): Effect.Effect<A, E, R> => {
-  const schedule = Schedule.exponential(baseDelay).pipe(
-    Schedule.upTo({ times }),
-    Schedule.setInputType<Cause.Cause<E>>(),
-    Schedule.map(({ input }) => leastWait(!Cause.hasInterrupts(input) && judge(input))),
-    Schedule.while(({ output }) => output < Infinity && output <= Duration.toMillis(maxDelay)),
-    Schedule.modifyDelay(({ duration, output }) => {
-      const ceiling = Math.min(Duration.toMillis(duration), Duration.toMillis(maxDelay))
-      return Effect.map(Random.nextBetween(0.5, 1), (share) => Math.max(ceiling * share, output))
-    }),
-    Schedule.tap(({ duration }) => onWait(duration))
-  )
-  return Effect.sandbox(effect).pipe(Effect.retry(schedule), Effect.catch(Effect.failCause))
-}
+): Effect.Effect<A, E, R> =>
+  Effect.catchCause(effect, (first) => {
+    // Most first tries succeed, and need no schedule.
+    const schedule = Schedule.exponential(baseDelay).pipe(
+      Schedule.upTo({ times }),
+      Schedule.setInputType<Cause.Cause<E>>(),
+      Schedule.map(({ input }) => leastWait(!Cause.hasInterrupts(input) && judge(input))),
+      Schedule.while(({ output }) => output < Infinity && output <= Duration.toMillis(maxDelay)),
+      Schedule.modifyDelay(({ duration, output }) => {
+        const ceiling = Math.min(Duration.toMillis(duration), Duration.toMillis(maxDelay))
+        return Effect.map(Random.nextBetween(0.5, 1), (share) => Math.max(ceiling * share, output))
+      }),
+      Schedule.tap(({ duration }) => onWait(duration))
+    )
+    let tries = 0
+    const next = Effect.suspend(() => (tries++ === 0 ? Effect.failCause(first) : effect))
+    return Effect.sandbox(next).pipe(Effect.retry(schedule), Effect.catch(Effect.failCause))
+  })
 
 const outages = ["timeout", "unavailable", "request_failed"]
 

@@ -26,15 +26,21 @@ const partTokens = (part: Prompt.Part): number => {
   return Math.min(perFile.most, Math.max(perFile.least, Math.ceil(size / bytesPerToken)))
 }
 
-export const inputTokens = ({ prompt, tools }: ModelRequest): number => {
-  let total = tools.length > 0 ? framing.tools : 0
-  for (const { name, description, inputSchema } of tools) {
-    total += textTokens(name + description + JSON.stringify(inputSchema))
-  }
-  for (const { content } of prompt.content) {
-    total += framing.message
-    if (typeof content === "string") total += textTokens(content)
-    else for (const part of content) total += partTokens(part)
-  }
-  return total
+/** Each step sends the tools and messages of the step before, so each of them is counted once. */
+const sumOf = <A extends object>(count: (one: A) => number): ((all: ReadonlyArray<A>) => number) => {
+  const known = new WeakMap<A, number>()
+  return (all) => all.reduce((sum, one) => sum + (known.get(one) ?? known.set(one, count(one)).get(one)!), 0)
 }
+
+const toolTokens = sumOf(({ name, description, inputSchema }: ModelRequest["tools"][number]) =>
+  textTokens(name + description + JSON.stringify(inputSchema))
+)
+
+const messageTokens = sumOf(({ content }: Prompt.Message) =>
+  typeof content === "string"
+    ? framing.message + textTokens(content)
+    : content.reduce((sum, part) => sum + partTokens(part), framing.message)
+)
+
+export const inputTokens = ({ prompt, tools }: ModelRequest): number =>
+  (tools.length > 0 ? framing.tools : 0) + toolTokens(tools) + messageTokens(prompt.content)

@@ -126,10 +126,17 @@ export const compact: (session: Session, model: Model) => Effect.Effect<boolean,
     return true
   })
 
+/** The size of a run's turns since the last summary, up to the one before `to`. Each step measures only the new ones. */
+const measured = new WeakMap<Transcript, Readonly<Record<"revisions" | "from" | "to" | "size", number>>>()
+
 /** Whether the turns since the last summary have passed the agent's `compaction.aboveTokens`. */
 export const isOverdue = (session: Session): boolean => {
-  const [{ compaction }, { turns, summarized }] = [session.agent, session.journal.transcript]
+  const [{ compaction }, { transcript }] = [session.agent, session.journal]
   if (!compaction) return false
-  const texts = turns.slice(summarized).map((turn) => render(session, turn))
-  return sizeOf(texts) > compaction.aboveTokens * charactersPerToken
+  const { turns, summarized: from, revisions } = transcript
+  const known = measured.get(transcript)
+  const before = known?.revisions === revisions && known.from === from ? known : { to: from, size: 0 }
+  const size = before.size + sizeOf(turns.slice(before.to).map((turn) => render(session, turn)))
+  measured.set(transcript, { revisions, from, to: turns.length, size })
+  return size > compaction.aboveTokens * charactersPerToken
 }

@@ -27,7 +27,7 @@ const askToFit = (session: Session, model: Model): Effect.Effect<StepReply, AiEr
     const history = session.history(model.provider, restartsReasoning ? Infinity : undefined)
     const prompt = Prompt.fromMessages(session.opening.concat(history))
     return askModel(session, model, { purpose: "step", prompt, tools: session.shown() }).pipe(
-      Effect.map((reply) => ({ ...reply, restartsReasoning })),
+      Effect.map((reply) => ({ restartsReasoning, ...reply })),
       Effect.catch((error) => {
         if (!restartsReasoning && failedAs(error, "reasoning_refused")) return ask(true)
         if (!failedAs(error, "context_full")) return Effect.fail(error)

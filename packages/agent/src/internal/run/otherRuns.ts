@@ -20,9 +20,9 @@ const endOf = (session: Session, call: ToolUse, itsRun: OpenRun | undefined): To
 /** Stores where the unanswered calls of the conversation's other runs stand, so that the model is told. */
 export const noteOtherRuns: (session: Session) => Effect.Effect<void> = Effect.fnUntraced(function* (session) {
   const { journal, store } = session
-  const unanswered = journal.transcript.turns.flatMap(({ stored: { runId }, calls }) =>
-    runId === journal.run.id ? [] : calls.filter(({ result }) => !result).map((call) => ({ runId, call }))
-  )
+  const unanswered = journal.transcript.turns
+    .filter(({ stored, calls }) => stored.runId !== journal.run.id && calls.some(({ result }) => !result))
+    .flatMap(({ stored: { runId }, calls }) => calls.filter(({ result }) => !result).map((call) => ({ runId, call })))
   if (unanswered.length === 0) return
   const open = yield* journal.asOwner(store.runs.open(journal.run.conversationId))
   const defers: Array<string> = []
