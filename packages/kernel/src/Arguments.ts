@@ -5,6 +5,7 @@ import type { JsonSchema } from "effect/JsonSchema"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import * as SchemaJITCompiler from "effect/schema/SchemaJITCompiler"
+import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaParser from "effect/SchemaParser"
 import { ArgumentLimits } from "./ArgumentLimits.ts"
 import { DeclarationError, type Issue, NotPermitted, ServiceValidationError } from "./Errors.ts"
@@ -77,7 +78,7 @@ export const make = <S extends Schema.Constraint>(
   const root = shapeOf(subject, codec, "input")
   if (root.kind !== "object")
     throw new DeclarationError(subject, "the arguments must be an object; use Schema.Struct or z.object.")
-  SchemaJITCompiler.enable(codec.ast)
+  for (const ast of [codec.ast, SchemaAST.flip(codec.ast)]) SchemaJITCompiler.enable(ast)
   const [decodeJson, encodeJson] = [SchemaParser.decodeUnknownEffect(codec), SchemaParser.encodeUnknownEffect(codec)]
   const secrets = secretsOf(root)
   const invalid = (issues: ReadonlyArray<Issue>) =>

@@ -1,5 +1,5 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { type CurrentPrincipal, NotPermitted, Principal } from "effect-spec-agents"
 import type { Owner } from "./Records.ts"
@@ -14,11 +14,11 @@ export class StoreError extends Schema.TaggedError<StoreError>()("StoreError", {
 export const ownerOf = ({ tenantId, id }: Principal): Owner => ({ tenantId: tenantId ?? "", id })
 
 /** The owner that every query is scoped to. */
-export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.serviceOption(Principal).pipe(
-  Effect.map(Option.filter(Principal.isSignedIn)),
-  Effect.flatMap(
-    Option.match({ onNone: NotPermitted.signIn, onSome: (principal) => Effect.succeed(ownerOf(principal)) })
-  )
+export const currentOwner: Effect.Effect<Owner, NotPermitted, CurrentPrincipal> = Effect.contextWith(
+  (context: Context.Context<never>): Effect.Effect<Owner, NotPermitted> => {
+    const principal = Context.getOrUndefined(context, Principal) ?? Principal.anonymous
+    return Principal.isSignedIn(principal) ? Effect.succeed(ownerOf(principal)) : NotPermitted.signIn()
+  }
 )
 
 /** An operation on the principal's own records. Another owner's id looks like a missing one. */

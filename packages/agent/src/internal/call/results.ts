@@ -15,7 +15,11 @@ const encoder = new TextEncoder()
 
 const limitOf = ({ agent }: Session): number => agent.maxResultBytes ?? 100_000
 
-const fits = (value: Schema.Json, limit: number): boolean => encoder.encode(JSON.stringify(value)).length <= limit
+const fits = (value: Schema.Json, limit: number): boolean => {
+  const text = JSON.stringify(value)
+  // No character takes more than three bytes.
+  return text.length * 3 <= limit || encoder.encode(text).length <= limit
+}
 
 /** The result is a copy, since the value may be the app's own, and change. */
 export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {

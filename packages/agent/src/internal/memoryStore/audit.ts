@@ -25,7 +25,7 @@ const keyOf = (approvalId: string | undefined, { owner, runId }: Pick<Approval, 
 
 export interface MemoryAudit {
   readonly repository: AuditRepository
-  /** For a run's commit, which must not yield halfway. */
+  /** For a run's commit, which must not yield halfway. The record is the host's own, and is kept as it is. */
   readonly add: (record: AuditRecord) => void
   readonly openingOf: (approval: Approval) => Opening | undefined
 }
@@ -33,19 +33,19 @@ export interface MemoryAudit {
 export const makeMemoryAudit = (): MemoryAudit => {
   const records = new Map<string, AuditRecord>()
   const openings = new Map<string, Opening>()
-  const add = (given: AuditRecord) => {
-    if (records.has(given.id)) return
-    const record = copy(given)
+  const add = (record: AuditRecord) => {
+    if (records.has(record.id)) return
     records.set(record.id, record)
+    if (record.outcome !== "approval_required") return
     const key = keyOf(record.approvalId, record)
-    if (record.outcome === "approval_required" && !openings.has(key))
+    if (!openings.has(key))
       openings.set(key, Struct.pick(record, ["transport", "ipAddress", "name", "arguments", "truncated", "subjects"]))
   }
   return {
     add,
     openingOf: (approval) => openings.get(keyOf(approval.id, approval)),
     repository: {
-      append: (record) => Effect.sync(() => add(record)),
+      append: (record) => Effect.sync(() => add(copy(record))),
       list: (filter) =>
         Effect.map(currentOwner, ({ tenantId }) =>
           Paging.fromArray(
