@@ -106,6 +106,19 @@ it.effect(
   )
 )
 
+let looked = 0
+it.effect(
+  "aboveTokens counts all of a run's rounds, and begins again after each summary",
+  scenario(
+    (request) => (isSummary(request) ? "They looked." : looked++ < 8 ? calls(call("look")) : "Done."),
+    function* ({ requests }) {
+      const tools = [tool("look", () => Effect.sync(() => String(looked).repeat(1000)))]
+      yield* Agent.make("a", { tools, compaction: { aboveTokens: 1000 } }).handle("Look.")
+      expect(requests.map((request) => (isSummary(request) ? "S" : ".")).join("")).toBe("....S...S..")
+    }
+  )
+)
+
 it.effect(
   "with compaction off, a full context fails the run",
   scenario(["Hi.", tooLong], function* () {

@@ -153,7 +153,7 @@ const open = Effect.fnUntraced(function* (
 
   const call = Effect.fnUntraced(function* (spec: AnySpec, caller: Caller, raw: unknown, sentKey?: string) {
     const { definition } = spec
-    const write = { ...caller, definition, arguments: raw }
+    const write = { definition, arguments: raw, ...caller }
     if (definition.kind !== "service") {
       const read = Effect.flatMap(enter(spec, caller, raw), ({ entrance }) => entrance.dispatch(raw, {}))
       if (!definition.audited) return yield* read

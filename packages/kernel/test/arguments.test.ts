@@ -203,6 +203,22 @@ describe("limits", () => {
       }
     })
   )
+
+  it.effect.each([
+    ["\u0001".repeat(40)],
+    ["€😀é\n"],
+    [-1.2345678901234567e-6],
+    [{ "\u0002\u0003": [null, false] }],
+    [[[1], 2]]
+  ])("the limit on bytes holds to the byte, however a value is written in JSON (%#)", ([v]) =>
+    Effect.gen(function* () {
+      const bytes = Buffer.byteLength(JSON.stringify({ v }))
+      const { args, issues } = taking({ v: Schema.Json })
+      const within = (maxBytes: number) => Effect.provide(ArgumentLimits.layer({ maxBytes }))
+      expect(yield* args({ v }).pipe(within(bytes))).toEqual({ v })
+      expect(yield* issues({ v }).pipe(within(bytes - 1))).toMatchObject([{ code: "too_large" }])
+    })
+  )
 })
 
 it.effect("free text in a union with a Date is never turned into a date", () =>

@@ -51,6 +51,8 @@ it.effect("a model is asked the same and says the same, directly and through Eff
 
 it.effect.each([
   { type: "text-delta", id: "t", delta: 1 },
+  { type: "reasoning-delta", delta: "No id." },
+  { type: "text-delta", id: "t", delta: "Hi.", metadata: "none" },
   { type: "text-start" },
   { type: "finish", reason: "tired", usage: { inputTokens: {}, outputTokens: {} } },
   { type: "finish", reason: "stop" },

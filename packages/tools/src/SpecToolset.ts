@@ -117,7 +117,7 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
         ? Effect.flatMap(render(output, run), (json) => hooks.beforeCommit!((stored = json)))
         : Effect.void
     const aroundRead = kind !== "service" && (yield* CurrentCache) ? cachedRead(entrance, run, hooks) : undefined
-    const output = yield* entrance.dispatch(raw, { ...hooks, beforeCommit, aroundRead })
+    const output = yield* entrance.dispatch(raw, { aroundRead, ...hooks, beforeCommit })
     return stored === undefined ? yield* render(output, run) : stored
   })
 

@@ -19,7 +19,7 @@ export const present: (
   served: Rows
 ) => Effect.Effect<Schema.JsonObject, Failure> = Effect.fnUntraced(function* (call, decoded, served) {
   const { draft, signature, caller, options, hooks } = call
-  const shapes = Struct.pick(decoded.value, signature.shapeNames)
+  const shapes = draft.shapes ? Struct.pick(decoded.value, signature.shapeNames) : {}
   const input = { principal: caller.principal, call: caller.call, shapes }
   const mapped = Effect.suspend(() => signature.presenter.mapRows(served.items, input))
   const encode = (items: ReadonlyArray<unknown>) =>
