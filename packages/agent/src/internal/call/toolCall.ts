@@ -155,7 +155,7 @@ export const advanceCall = (session: Session, call: ToolUse, probing: boolean, d
   if (call.result) return Effect.undefined
   if (call.started && !tool?.idempotent && !tool?.callsOutside) return answer(outcomeUnknown)
   if (approval && !letsPass(approval, journal.now()))
-    return Effect.andThen(recallSubjects(session, approval, trail), answer(denied(session, approval)))
+    return Effect.andThen(recallSubjects(session, approval, trail), () => answer(denied(session, approval)))
   if (!tool) return answer(unknownTool(session, call.name))
   if (probing && !agent.isGated(tool) && !tool.mayApprove) return Effect.undefined
 
