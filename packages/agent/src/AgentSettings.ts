@@ -51,9 +51,15 @@ export interface AgentSettings<R = never> extends ModelSettings {
   readonly requireApproval?: ReadonlyArray<string>
   /** Destructive tools that need none. A spec's own `approval` still holds. */
   readonly exempt?: ReadonlyArray<string>
+  /** `"strict"` counts all free text from specs, and all from plain tools, as untrusted unless it is marked trusted. */
+  readonly trust?: "strict"
+  /** The tools and MCP servers whose text counts as the app's own, and `"attachments"` if those do. */
+  readonly trustedSources?: ReadonlyArray<string>
+  /** The tools that still run unasked once the model has read untrusted text. Whoever wrote that text can call them. */
+  readonly untrustedTextMayCall?: ReadonlyArray<string>
   /**
    * Decides in the owner's place, so that the run does not pause, or gives `undefined` to leave the call to the owner.
-   * It is not asked where a spec names its approvers.
+   * It is not asked where a spec names its approvers, nor about a call that waits because of untrusted text.
    */
   readonly approvalHandler?: (approval: PendingApproval, run: RunInfo) => Outcome<Decision | undefined, never, R>
 }

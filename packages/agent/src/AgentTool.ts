@@ -6,6 +6,7 @@ import { takesSecrets } from "#tools"
 import type { Agent } from "./Agent.ts"
 import type { Delegating } from "./internal/blueprint/subAgents.ts"
 import { advanceSubRun } from "./internal/run/subRun.ts"
+import type { Indirect } from "./internal/trust/rule.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
 export interface Options extends Partial<Pick<Tool.ToolMetadata, "destructive" | "summary" | "confirm" | "category">> {
@@ -47,11 +48,13 @@ export const make = <R, M>(agent: Agent<R, M, unknown>, options: Options): NoInf
     ...metadata,
     parameters,
     idempotent: true,
+    // Its answer has the label of what it has read.
+    trust: "trusted",
     timeout: Duration.infinity,
     contained: true,
     handler: ({ prompt }) => advanceSubRun(agent as Agent, prompt, maxDepth)
   }) as Tool.Tool<unknown> as Tool.Tool<R | M>
-  const delegating: Delegating<R> = { subAgent: agent }
+  const delegating: Delegating<R> & Indirect = { subAgent: agent, isIndirect: true }
   // The agent gets its tools' secrets as plain text, in its prompt.
   const hasSecrets = agent.tools.some(takesSecrets)
   const mask = hasSecrets ? () => ({ prompt: "[secret]" }) : tool.mask

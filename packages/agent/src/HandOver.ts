@@ -23,6 +23,7 @@ export const make = ({ when = "the user asks for a person, or no other tool can 
     description: `Hand this conversation to a member of staff, when ${when}. You get no turn after it, so tell the user in the same reply.`,
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: () =>
       Effect.flatMap(CurrentParentCall, (call) =>
         call?.session.journal.run.master

@@ -1,6 +1,7 @@
 import * as Schema from "effect/Schema"
 import { Usage } from "effect-spec-agents/tools"
 import { ApprovalPreview } from "./records/ApprovalPreview.ts"
+import { Exposure } from "./records/Exposure.ts"
 
 /** How a run stops. `awaiting_approval` and `step_limit` can be resumed. */
 export const RunEnding = Schema.Literals([
@@ -30,7 +31,9 @@ export class PendingApproval extends Schema.Opaque<PendingApproval>()(
     /** The tool's question to its approver. */
     confirm: Schema.optionalKey(Schema.String),
     /** What will change, as the run's owner may see it. */
-    preview: Schema.optionalKey(ApprovalPreview)
+    preview: Schema.optionalKey(ApprovalPreview),
+    /** Set where the model had read untrusted text: why the call waits, and where each argument came from. */
+    exposure: Schema.optionalKey(Exposure)
   })
 ) {}
 

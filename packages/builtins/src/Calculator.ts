@@ -26,6 +26,7 @@ export const make = ({ decimals }: CalculatorOptions = {}): Tool.Tool => {
     }),
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: ({ expression }) =>
       blaming("expression", () => {
         const exact = evaluate(expression)

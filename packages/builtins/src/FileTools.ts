@@ -56,6 +56,7 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
     parameters: { path, offset: Schema.optionalKey(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))) },
     success: Schema.Struct({ text: Schema.String, size: Schema.Int, next: Schema.optionalKey(Schema.Int) }),
     readOnly: true,
+    trust: "untrusted",
     handler: ({ path, offset = 0 }) => at(path, (real) => Files.read(real, offset, maxBytes))
   })
 
@@ -69,6 +70,7 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
       next: Schema.optionalKey(Schema.String)
     }),
     readOnly: true,
+    trust: "untrusted",
     handler: ({ path = ".", after = "" }) =>
       at(path, async (real, signal) => {
         const wants = (name: string) => name > after && (hidden || !name.startsWith("."))
@@ -83,6 +85,7 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
     parameters: { path, text: Schema.String },
     success: Schema.Struct({ created: Schema.Boolean }),
     destructive: true,
+    trust: "untrusted",
     idempotent: true,
     confirm: "Write this file, and replace what it holds?",
     handler: ({ path, text }) => at(path, (real) => Files.write(real, text))

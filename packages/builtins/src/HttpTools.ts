@@ -65,11 +65,15 @@ export const make = (options: HttpToolsOptions): Toolset.Toolset => {
     return { status: response.status, url: response.url, contentType, body, truncated }
   }, Effect.scoped)
 
+  // With headers, the app signs in to a host.
+  const reach = { trust: "untrusted", openWorld: true, private: options.headers !== undefined } as const
+
   const get = Tool.make("http_get", {
     description: "Fetch a URL. Only the start of a long response is given.",
     parameters: { url },
     success: Reply,
     readOnly: true,
+    ...reach,
     timeout,
     handler: ({ url }) => exchange(url)
   })
@@ -86,6 +90,7 @@ export const make = (options: HttpToolsOptions): Toolset.Toolset => {
     },
     success: Reply,
     destructive: true,
+    ...reach,
     confirm: "Send this request?",
     timeout,
     // A failure that is told as a refusal may be tried again, and here the server may already have acted.

@@ -35,6 +35,7 @@ const QueryJson = Tool.make("query_json", {
   success: Schema.Struct({ total, matches: Schema.Array(Schema.Json) }),
   readOnly: true,
   contained: true,
+  trust: "trusted",
   handler: Effect.fnUntraced(function* ({ json, path }) {
     const root = yield* blaming("json", () => readJson(json.trim()))
     const values = yield* blaming("path", () => select(path, root))
@@ -78,6 +79,7 @@ export const make = ({ searchTimeout = "2 seconds" }: QueryToolsOptions = {}): T
     }),
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: Effect.fnUntraced(function* ({ text, pattern: source, literal, ignoreCase }) {
       const pattern = yield* blaming("pattern", () =>
         compile(literal ? escape(source) : source, ignoreCase ? "gim" : "gm")

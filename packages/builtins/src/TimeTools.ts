@@ -46,6 +46,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     success: Moment,
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: Effect.fnUntraced(function* (args) {
       const where = (yield* zoneOf("zone", args.zone, home)) ?? readZone("UTC")
       return show(DateTime.setZone(yield* DateTime.now, where))
@@ -72,6 +73,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     success: Moment,
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: Effect.fnUntraced(function* (args) {
       const [from, to] = [yield* zoneOf("zone", args.zone, home), yield* zoneOf("toZone", args.toZone, undefined)]
       const start = yield* blaming("time", () => readTime(args.time, from))
@@ -86,6 +88,7 @@ export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
     success: Schema.Struct({ seconds: Schema.Finite, hours: Schema.Finite, calendarDays: Schema.Int }),
     readOnly: true,
     contained: true,
+    trust: "trusted",
     handler: Effect.fnUntraced(function* (args) {
       const where = yield* zoneOf("zone", args.zone, home)
       const from = yield* blaming("from", () => readTime(args.from, where))

@@ -8,6 +8,7 @@ import { type CurrentPrincipal, type KernelError, Principal } from "effect-spec-
 import { type Agent, AgentStore, type PendingApproval, type Run, type RunEvent } from "effect-spec-agents/agent"
 import { difference } from "./internal/difference.ts"
 import { inputLines } from "./internal/input.ts"
+import { origins } from "./internal/origins.ts"
 import { plainFormat, toStderr, write, writeJson } from "./internal/output.ts"
 import { transcript } from "./internal/transcript.ts"
 
@@ -79,6 +80,7 @@ export const converse = <R, M, Own = never>(
     const decide = Effect.fnUntraced(function* ({ id, summary, confirm: question, ...call }: PendingApproval) {
       yield* say(`  approval ${summary}: ${JSON.stringify(call.arguments)}\n`)
       if (call.preview) yield* say(difference(call.preview))
+      if (call.exposure) yield* say(origins(call.exposure))
       const isOwn = (yield* (yield* AgentStore).approvals.get(id)).decider === "owner"
       const decider = isOwn ? yield* Principal : approver
       if (!decider) return yield* confirm(`Someone else must decide approval ${id}. Have they?`)

@@ -19,7 +19,8 @@ import {
   type SpecRegistry
 } from "effect-spec-agents"
 import { internalRefusal, type Outcome, settingOf } from "#kernel"
-import { refusalOf, withoutFields } from "./internal/specs/declaredErrors.ts"
+import { withoutFields } from "#kernel"
+import { refusalOf } from "./internal/specs/declaredErrors.ts"
 
 /** The server was not reached, failed, or did not answer as the spec says. A write may or may not have happened. */
 export class RequestFailed extends Schema.TaggedError<RequestFailed>()("RequestFailed", {

@@ -13,6 +13,18 @@ export const handle = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotat
 /** The name by which people know the row. */
 export const label = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "label" })
 
+/**
+ * Text that a third party may have written. Once a model has been sent any, its writes wait for a person.
+ *
+ * ```ts
+ * const TicketOut = Schema.Struct({ id: Schema.String, body: FieldMarking.untrusted(Schema.String) })
+ * ```
+ */
+export const untrusted = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "untrusted" })
+
+/** Free text that an agent with `trust: "strict"` may read as the app's own. */
+export const trusted = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "trusted" })
+
 /** An argument that no log, span, audit record or error may show. A `Schema.Redacted` is one without this. */
 export const secret = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "secret" })
 
@@ -45,7 +57,7 @@ export const visibleTo =
   <S extends Schema.Top>(schema: S): Limited<S, R> =>
     Schema.optionalKey(annotated(schema, limiting(check))) as unknown as Limited<S, R>
 
-const plain = ["hidden", "handle", "label", "secret"] as const
+const plain = ["hidden", "handle", "label", "secret", "untrusted", "trusted"] as const
 
 /**
  * A marking as metadata, for a field of zod, Valibot or ArkType.

@@ -13,6 +13,7 @@ import { keep, makeProjection } from "./internal/schema/projection.ts"
 import { redact, type Redaction } from "./internal/schema/redaction.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/schema/shape.ts"
 import { shapeOf } from "./internal/schema/shapeOf.ts"
+import { type UntrustedIn, untrustedIn } from "./internal/schema/untrusted.ts"
 
 /** Who reads the output. `agent` is agents and MCP; `client` is everything else. */
 export type Audience = "client" | "agent"
@@ -22,6 +23,7 @@ export interface Output<A, R = never> {
   readonly jsonSchema: Readonly<Record<Audience, JsonSchema>>
   /** The names of the fields marked as handles and as labels. */
   readonly marked: Readonly<Record<"handle" | "label", ReadonlyArray<string>>>
+  readonly untrustedIn: UntrustedIn
   /** The JSON that the current principal, in this audience, may see. A value that does not fit is a defect. */
   readonly encode: (value: A, audience: Audience) => Effect.Effect<Schema.JsonObject, never, R>
   /** The `client` audience's JSON with every field that anyone may see. Show it only through `unseal`. */
@@ -124,6 +126,7 @@ export const make = <S extends Schema.Constraint>(
   return {
     jsonSchema: { client: toJsonSchema(root, "client"), agent: toJsonSchema(root, "agent") },
     marked: { handle: markedAs("handle"), label: markedAs("label") },
+    untrustedIn: untrustedIn(root),
     encode: (value, audience) =>
       checks.length === 0 && projections[audience] === keep
         ? (Effect.orDie(toJson(value)) as Effect.Effect<Schema.JsonObject>)

@@ -43,5 +43,5 @@ export interface SpecDefinition {
   /** Whether any argument may hold a secret. */
   readonly hasSecrets: boolean
   readonly conceal: Arguments<unknown>["conceal"]
-  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "parse" | "encode">
+  readonly output: Pick<Output<unknown>, "jsonSchema" | "marked" | "untrustedIn" | "parse" | "encode">
 }

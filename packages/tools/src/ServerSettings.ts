@@ -20,6 +20,8 @@ interface Common {
   readonly connectTimeout?: Duration.Input | undefined
   /** In place of the agent's `toolTimeout`. */
   readonly callTimeout?: Duration.Input | undefined
+  /** Whether what it gives is private. Unless set, it is if the app signs in to it, with `headers`, `env` or a secret. */
+  readonly private?: boolean | undefined
 }
 
 /** An MCP server that runs as a child process. All users share it. */

@@ -18,6 +18,7 @@ import {
 import { AppOptions, underApp } from "./internal/appOptions.ts"
 import { CurrentCache, throughCache } from "./internal/caching.ts"
 import type { SpecOf, Specs, SpecToolsetOptions } from "./internal/toolsetOptions.ts"
+import { untrustedBy } from "./internal/untrusted.ts"
 import { type CallInfo, RunContext, type RunInfo } from "./RunContext.ts"
 import type { RunServices, Tool, ToolDefinition, ToolHooks, UserServices } from "./ToolContract.ts"
 import { withToolFailures } from "./ToolError.ts"
@@ -41,10 +42,11 @@ const namedIn = (from: Specs): ReadonlyArray<NamedSpec> =>
     ? from.specs.map((spec: AnySpec) => ({ name: spec.definition.name, spec }))
     : Object.entries(from).map(([name, spec]) => ({ name, spec }))
 
-const define = (
-  { name, spec, serverArguments }: ListedSpec,
-  { renderOutput, shapePage, maxPageSize }: Options
-): ToolDefinition => {
+/** Whether the app remakes the spec's output for the model. */
+const isRendered = ({ definition }: AnySpec, { renderOutput, shapePage }: Options): boolean =>
+  renderOutput !== undefined || (definition.paging?.mode === "page" && shapePage !== undefined)
+
+const define = ({ name, spec, serverArguments }: ListedSpec, options: Options): ToolDefinition => {
   checkName(name)
   const { description, kind, destructive, idempotent, summary, confirm, category, paging, output, approval } =
     spec.definition
@@ -52,8 +54,8 @@ const define = (
   return {
     name,
     description,
-    inputSchema: specInputSchema(spec, serverArguments, maxPageSize),
-    outputSchema: renderOutput || (paging?.mode === "page" && shapePage) ? undefined : specOutputSchema(spec, "agent"),
+    inputSchema: specInputSchema(spec, serverArguments, options.maxPageSize),
+    outputSchema: isRendered(spec, options) ? undefined : specOutputSchema(spec, "agent"),
     readOnly: kind !== "service",
     destructive,
     idempotent,
@@ -69,6 +71,14 @@ const define = (
       handles: output.marked.handle,
       labels: output.marked.label
     },
+    private: true,
+    // What the app has remade is judged as text in the output's place, which may spell out any field.
+    untrustedIn: untrustedBy(
+      isRendered(spec, options)
+        ? (value, isStrict) => output.untrustedIn(JSON.stringify(value), isStrict)
+        : output.untrustedIn,
+      spec.definition.errors
+    ),
     mask: spec.definition.mask,
     hasSecrets: spec.definition.hasSecrets,
     unseal: spec.definition.previews
@@ -87,7 +97,8 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
   const [{ name, spec }, { callSeeds, renderOutput, shapePage, maxPageSize }] = [listed, options]
   const { kind, paging, seeds, errors } = spec.definition
 
-  const render = Effect.fnUntraced(function* (output: Schema.JsonObject, run: CallInfo) {
+  const render = Effect.fnUntraced(function* (output: Schema.JsonObject, run: CallInfo, hooks?: ToolHooks) {
+    if (isRendered(spec, options)) hooks?.onRender?.((isStrict) => spec.definition.output.untrustedIn(output, isStrict))
     const page = paging?.mode === "page" && (output as unknown as OutputPage<Schema.JsonObject>)
     const shaped = page && shapePage ? yield* invoke(() => shapePage(page, { name, spec, run })) : output
     return renderOutput ? yield* invoke(() => renderOutput(shaped, { name, spec, run })) : shaped
@@ -114,11 +125,11 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
     let stored: Schema.Json | undefined
     const beforeCommit = (output: Schema.JsonObject) =>
       hooks.beforeCommit
-        ? Effect.flatMap(render(output, run), (json) => hooks.beforeCommit!((stored = json)))
+        ? Effect.flatMap(render(output, run, hooks), (json) => hooks.beforeCommit!((stored = json)))
         : Effect.void
     const aroundRead = kind !== "service" && (yield* CurrentCache) ? cachedRead(entrance, run, hooks) : undefined
     const output = yield* entrance.dispatch(raw, { aroundRead, ...hooks, beforeCommit })
-    return stored === undefined ? yield* render(output, run) : stored
+    return stored === undefined ? yield* render(output, run, hooks) : stored
   })
 
   return {

@@ -23,6 +23,7 @@ import {
 import { CachePolicy } from "./CachePolicy.ts"
 import { throughCache } from "./internal/caching.ts"
 import { orDone } from "./internal/results.ts"
+import { untrustedBy } from "./internal/untrusted.ts"
 import { wrap } from "./internal/wrapping.ts"
 import { retrying, type ToolRetryPolicy } from "./RetryPolicy.ts"
 import { type CallInfo, RunContext } from "./RunContext.ts"
@@ -151,6 +152,7 @@ export const make = <
     inputSchema: input.jsonSchema(),
     outputSchema: output?.jsonSchema.agent,
     traits: { handles: output?.marked.handle ?? [], labels: output?.marked.label ?? [] },
+    untrustedIn: untrustedBy(output?.untrustedIn, errors),
     mask: input.mask,
     hasSecrets: input.hasSecrets,
     conceal: input.conceal,

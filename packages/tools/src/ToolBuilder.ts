@@ -20,6 +20,9 @@ export interface ToolBuilder<P extends Schema.Struct.Fields, S extends Declarati
   readonly idempotent: () => ToolBuilder<P, S, E>
   /** `confirm` is the question put to the approver. */
   readonly destructive: (confirm?: string) => ToolBuilder<P, S, E>
+  readonly trust: (trust: "trusted" | "untrusted") => ToolBuilder<P, S, E>
+  readonly private: () => ToolBuilder<P, S, E>
+  readonly openWorld: () => ToolBuilder<P, S, E>
   readonly summary: (summary: string) => ToolBuilder<P, S, E>
   readonly category: (category: ToolCategory) => ToolBuilder<P, S, E>
   readonly timeout: (timeout: Duration.Input) => ToolBuilder<P, S, E>
@@ -45,6 +48,9 @@ const builder = (name: string, draft: Draft): ToolBuilder<{}, never, []> => {
     readOnly: () => next({ readOnly: true }),
     idempotent: () => next({ idempotent: true }),
     destructive: (confirm) => next({ destructive: true, confirm }),
+    trust: (trust) => next({ trust }),
+    private: () => next({ private: true }),
+    openWorld: () => next({ openWorld: true }),
     summary: (summary) => next({ summary }),
     category: (category) => next({ category }),
     timeout: (timeout) => next({ timeout }),

@@ -35,6 +35,12 @@ export interface ToolMetadata {
   readonly category?: ToolCategory | undefined
   /** In place of the agent's `toolTimeout`. */
   readonly timeout?: Duration.Input | undefined
+  /** `untrusted`: a third party may have written what it gives. `trusted`: not so, even for a strict agent. */
+  readonly trust?: "trusted" | "untrusted" | undefined
+  /** What it gives must not leave the app at the bidding of untrusted text. */
+  readonly private?: boolean | undefined
+  /** It sends its arguments out of the app, even if it only reads. */
+  readonly openWorld?: boolean | undefined
 }
 
 /** What a model must know to use a tool well. `AgentConventions` turns it into instructions. */
@@ -65,6 +71,13 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
   readonly unseal?: ((sealed: Change) => Effect.Effect<Change, never, R>) | undefined
   /** Set where it serves a spec: a result that anyone was given, as the current principal may see it. */
   readonly redact?: ((result: Schema.Json) => Effect.Effect<Redaction, never, R>) | undefined
+  /** The fields of a result or a refusal that its schemas mark as a third party's text. All of it is `""`. */
+  readonly untrustedIn?:
+    | ((
+        given: { readonly value: Schema.Json; readonly isFailure: boolean },
+        isStrict: boolean
+      ) => ReadonlyArray<string>)
+    | undefined
   /** Takes the secrets of these arguments out of whatever the effect fails with. */
   readonly conceal?: (<A, E, R2>(effect: Effect.Effect<A, E, R2>, raw: unknown) => Effect.Effect<A, E, R2>) | undefined
   /** The arguments that a call would use. Set where the server has a say in them, so that `revise` cannot tell. */
@@ -83,6 +96,8 @@ export interface ToolDefinition<out R = never> extends ToolMetadata {
 /** How the agent joins one call. A tool asks the `gate` once every check has passed. Only a spec uses the other hooks. */
 export interface ToolHooks extends Omit<CallHooks<Schema.Json>, "aroundRead"> {
   readonly gate: NonNullable<CallHooks["gate"]>
+  /** Where the app remakes a spec's output for the model: told how to find untrusted text in the output itself. */
+  readonly onRender?: ((untrustedIn: (isStrict: boolean) => ReadonlyArray<string>) => void) | undefined
   /** Answers in a spec's place, inside the tool's wrappers. */
   readonly instead?: Effect.Effect<Schema.Json, ToolError | ApprovalRequired> | undefined
 }

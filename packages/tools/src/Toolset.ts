@@ -94,6 +94,8 @@ const awaited = (name: string): ToolDefinition => ({
   readOnly: false,
   destructive: true,
   idempotent: false,
+  trust: "untrusted",
+  private: true,
   traits: {},
   mask: openArguments().mask,
   mayApprove: undefined,

@@ -2,6 +2,7 @@ import type * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import { AuditSubject, Transport } from "#kernel"
+import { Exposure } from "./Exposure.ts"
 import { Owner } from "./Records.ts"
 import type { Scoped, StoreError } from "./Scoped.ts"
 import { Time } from "./Time.ts"
@@ -33,6 +34,8 @@ export class AuditRecord extends Schema.Opaque<AuditRecord>()(
     approvalId: Schema.optionalKey(Schema.String),
     /** The id of whoever approved or denied it. */
     approver: Schema.optionalKey(Schema.String),
+    /** What that approver was told, where the model had read untrusted text. */
+    exposure: Schema.optionalKey(Exposure),
     durationMillis: Schema.Finite,
     /** When the attempt ended. */
     createdAt: Time

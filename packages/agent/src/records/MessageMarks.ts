@@ -1,8 +1,11 @@
 import * as Schema from "effect/Schema"
+import { Label } from "./Exposure.ts"
 
 /** What the loop notes on a stored message. */
 export class MessageMarks extends Schema.Opaque<MessageMarks>()(
   Schema.Struct({
+    /** On a prompt or a result: that of its text. On a reply or a summary: that of all which its model had been sent. */
+    label: Schema.optionalKey(Label),
     /** On a summary, whose role is `system`: the `seq` of the last prompt or reply that it stands for. */
     summarizes: Schema.optionalKey(Schema.Int),
     /** On a summary: the `seq` of the first message that a later run needs. No earlier one is loaded again. */

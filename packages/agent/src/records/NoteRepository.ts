@@ -12,6 +12,8 @@ export class NoteSummary extends Schema.Opaque<NoteSummary>()(
     excerpt: Schema.String,
     /** In bytes of UTF-8. */
     size: Schema.Int,
+    /** It was written after untrusted text, and its owner has not approved it. */
+    untrusted: Schema.optionalKey(Schema.Literal(true)),
     updatedAt: Time
   })
 ) {}
@@ -25,7 +27,9 @@ export class Note extends Schema.Opaque<Note>()(
 
 export interface NoteRepository {
   /** Adds a note or replaces its text, within `noteRules`, however many write at once. */
-  readonly write: (note: Pick<Note, "agent" | "name" | "text">) => Scoped<NoteSummary, PreconditionFailed>
+  readonly write: (note: Pick<Note, "agent" | "name" | "text" | "untrusted">) => Scoped<NoteSummary, PreconditionFailed>
+  /** Makes a note trusted if it still has this text, and gives whether it has. */
+  readonly approve: (note: Pick<Note, "agent" | "name" | "text">) => Scoped<boolean>
   readonly get: (agent: string, name: string) => Scoped<Note, NotFound>
   /** All of one agent's, whole, by name. */
   readonly all: (agent: string) => Scoped<ReadonlyArray<Note>>

@@ -3,6 +3,7 @@ import * as Schema from "effect/Schema"
 import { Usage } from "effect-spec-agents/tools"
 import { RehearsedCall } from "./ApprovalPreview.ts"
 import { Run, RunFailure, RunStatus } from "../Run.ts"
+import { Exposure } from "./Exposure.ts"
 import { MessageMarks } from "./MessageMarks.ts"
 import { SecretPaths } from "./SecretPaths.ts"
 import { Time } from "./Time.ts"
@@ -158,6 +159,8 @@ export class Approval extends Schema.Opaque<Approval>()(
     rehearsed: Schema.optionalKey(Schema.Array(RehearsedCall)),
     /** It is for a plan. `tool` then names the step whose `approval.by` decides, if one does. */
     isPlan: Schema.optionalKey(Schema.Boolean),
+    /** Set where the call's model had read untrusted text. */
+    exposure: Schema.optionalKey(Exposure),
     /** Set where the call has been approved before. */
     askedAgain: Schema.optionalKey(AskedAgain),
     /** `owner`: the run's owner. `approver`: whoever passes the spec's `by`. `other_approver`: the same, but not the owner. */

@@ -108,7 +108,7 @@ export interface RunChange {
 
 export interface RunRepository {
   /**
-   * Starts a run at epoch 1 and appends its prompt. `Conflict` while a worker holds another run of the conversation.
+   * Starts a run at epoch 1 and appends its prompt, with `label`. `Conflict` while a worker holds another run there.
    * An earlier run that is paused or has lost its worker is cancelled, unless it `outlastsPrompt`: then only what waits
    * for the owner is withdrawn. `key` is claimed with it, or else it is `Conflict`.
    * One that `isAttended` is never `due`: only whoever started it can resume it as it was. Every sub-run is.
@@ -116,7 +116,7 @@ export interface RunRepository {
   readonly begin: (
     run: Pick<RunRecord, "id" | "conversationId" | "agent" | "master" | "leaseUntil"> & {
       readonly isAttended?: boolean
-    },
+    } & Pick<StoredMessage, "label">,
     prompt: StoredMessage["message"],
     key?: KeyRecord
   ) => Scoped<RunSnapshot, NotFound | Conflict>

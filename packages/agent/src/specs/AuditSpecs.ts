@@ -30,6 +30,7 @@ const RecordOut = Schema.Struct({
     "replayed",
     "approvalId",
     "approver",
+    "exposure",
     "durationMillis"
   ])
 })

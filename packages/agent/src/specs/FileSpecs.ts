@@ -1,10 +1,11 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
-import { Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
+import { Conflict, Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
+import { unrecorded } from "#kernel"
 import { AgentStore } from "../AgentStore.ts"
 import { Attachment } from "../records/AttachmentRepository.ts"
-import { orInternal, pages } from "./storeSpecs.ts"
+import { IsPerson, orInternal, pages } from "./storeSpecs.ts"
 import { type Note, NoteSummary } from "../records/NoteRepository.ts"
 
 // The store scopes every query to the principal, so being signed in is all that these ask.
@@ -36,7 +37,10 @@ export class DeleteAttachment extends ServiceSpec<DeleteAttachment>()("delete_at
     Effect.as(orInternal(AgentStore.use(({ attachments }) => attachments.remove(args.id))), args)
   ) {}
 
-const noteFields = { ...Struct.pick(NoteSummary.fields, ["agent", "name", "size"]), updatedAt: Schema.Date }
+const noteFields = {
+  ...Struct.pick(NoteSummary.fields, ["agent", "name", "size", "untrusted"]),
+  updatedAt: Schema.Date
+}
 
 const dated = <A extends NoteSummary>(note: A) => ({ ...note, updatedAt: new Date(note.updatedAt) })
 
@@ -57,6 +61,22 @@ export class GetNote extends SelectorSpec<GetNote>()("get_memory", {
 })
   .selector(({ agent, name }) => orInternal(AgentStore.use(({ notes }) => notes.get(agent, name))))
   .permissions(Permission.SignedIn) {}
+
+/** It takes the text that its caller has read, since an agent may have replaced that meanwhile. */
+export class ApproveNote extends ServiceSpec<ApproveNote>()("approve_memory", {
+  description: "Vouch for a note that an agent wrote after it had read someone else's text.",
+  reads: { agent: Schema.String, name: Schema.String, text: unrecorded(Schema.String) },
+  presenter: Schema.Struct({ agent: Schema.String, name: Schema.String }),
+  idempotent: true,
+  atomic: false
+})
+  .permissions(IsPerson)
+  .service(
+    Effect.fnUntraced(function* ({ args }) {
+      const isSame = yield* orInternal((yield* AgentStore).notes.approve(args))
+      return isSame ? args : yield* new Conflict({ message: "The note has changed or is gone. Read it again." })
+    })
+  ) {}
 
 export class EraseNotes extends ServiceSpec<EraseNotes>()("erase_memory", {
   description: "Erase the notes that agents keep on you: all of them, or those of an agent or a name.",

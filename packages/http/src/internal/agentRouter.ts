@@ -8,6 +8,7 @@ import {
   type Agent,
   type AgentStore,
   Approvers,
+  ApproveNote,
   DecideApproval,
   DeleteAttachment,
   DeleteConversation,
@@ -63,6 +64,7 @@ const hostSpecs = SpecRegistry.make(
   DeleteAttachment,
   ListNotes,
   GetNote,
+  ApproveNote,
   EraseNotes
 )
 

@@ -1,4 +1,5 @@
 import type * as Schema from "effect/Schema"
+import * as SchemaAST from "effect/SchemaAST"
 import {
   ApprovalRequired,
   Conflict,
@@ -25,3 +26,12 @@ export const classOf = (error: unknown, declared: ReadonlyArray<ErrorClass>): Er
 /** Whether the error is one of the kernel's or of those `declared`. */
 export const isExpected = (error: unknown, declared: ReadonlyArray<ErrorClass>): boolean =>
   classOf(error, declared) !== undefined
+
+const tagOf = (type: ErrorClass): unknown => {
+  const { ast } = (type as unknown as Schema.Struct<{ _tag: Schema.Top }>).fields._tag
+  return SchemaAST.isLiteral(ast) ? ast.literal : undefined
+}
+
+/** An instance of a declared error without its fields, which never leave the server. */
+export const withoutFields = (type: ErrorClass, message: string): Error =>
+  Object.assign(Reflect.construct(Error, [message], type), { _tag: tagOf(type) })

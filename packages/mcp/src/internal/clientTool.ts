@@ -1,6 +1,7 @@
 import type * as McpSchema from "effect/ai/McpSchema"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import type * as Schema from "effect/Schema"
 import { ApprovalRequired, Refusal } from "effect-spec-agents"
@@ -16,12 +17,21 @@ export interface RemoteTool {
   readonly input: Input
 }
 
-type Server = Pick<ServerSettings.Stdio, "tools" | "callTimeout">
+type Server = ServerSettings.Stdio | ServerSettings.Http
+
+const hasAny = (values: object | undefined) =>
+  Predicate.isFunction(values) || Object.values(values ?? {}).some(Predicate.isNotUndefined)
+
+/** Some servers take their key in the address. */
+const isSignedIn = (server: Server): boolean =>
+  "command" in server && server.command !== undefined
+    ? hasAny(server.env) || (server.args ?? []).some(Redacted.isRedacted)
+    : "url" in server && (hasAny(server.headers) || new URL(server.url).search !== "")
 
 /** The name that a server's tool is offered under, and that `requireApproval` and `exempt` know it by. */
 export const toolName = (server: string, tool: string): string => fitName(namespaceOf(server) + tool)
 
-const describe = (server: string, { callTimeout }: Server, descriptor: McpSchema.Tool): RemoteTool => {
+const describe = (server: string, settings: Server, descriptor: McpSchema.Tool): RemoteTool => {
   const name = toolName(server, descriptor.name)
   const input = inputOf(name, descriptor.inputSchema)
   const title = (descriptor.title ?? descriptor.annotations?.title)?.toWellFormed()
@@ -37,7 +47,10 @@ const describe = (server: string, { callTimeout }: Server, descriptor: McpSchema
     idempotent: readOnly,
     summary: title && `${title} (${server})`,
     category: server,
-    timeout: callTimeout,
+    timeout: settings.callTimeout,
+    trust: "untrusted",
+    private: settings.private ?? isSignedIn(settings),
+    openWorld: descriptor.annotations?.openWorldHint !== false,
     traits: {},
     mask: (args) => input.reader().mask(args),
     mayApprove: undefined,

@@ -29,7 +29,8 @@ const common: Record<string, Rule> = {
   disabled: [Predicate.isBoolean, "true or false"],
   tools: [(value) => Array.isArray(value) && value.every(Predicate.isString), "an array of names"],
   connectTimeout: duration,
-  callTimeout: duration
+  callTimeout: duration,
+  private: [Predicate.isBoolean, "true or false"]
 }
 const stdio: Record<string, Rule> = {
   command: [(value) => Predicate.isString(value) && value.trim() !== "", "the name or path of a program"],

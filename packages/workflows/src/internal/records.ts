@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { type Notice, type OversightFilter, Owner, Time, whose } from "#agent"
+import { Label, type Notice, type OversightFilter, Owner, Time, whose } from "#agent"
 
 // The engine is told only an execution's id. All that is its owner's is here, where it can be exported and erased.
 
@@ -68,6 +68,8 @@ export class Entry extends Schema.Opaque<Entry>()(
     runId: Schema.optionalKey(Schema.String),
     usage: Schema.optionalKey(Usage),
     approvalId: Schema.optionalKey(Schema.String),
+    /** Of all that an agent had read when it ended. Release 0.1 stored none. */
+    label: Schema.optionalKey(Label),
     /** The JSON Schema of a question's answer. */
     schema: Schema.optionalKey(Schema.Record(Schema.String, Schema.Unknown))
   })

@@ -5,7 +5,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type { CurrentPrincipal, Declaration } from "effect-spec-agents"
 import { type Agent, AgentStore, BudgetGate, type Run, StoreError } from "effect-spec-agents/agent"
-import { partOf } from "#agent"
+import { blueprintOf, inheriting, joinAll, labelOfConversation, partOf } from "#agent"
 import { adapt, isStandard } from "#kernel"
 import { AgentRegistry } from "../AgentRegistry.ts"
 import { AgentFailed } from "../Errors.ts"
@@ -62,7 +62,9 @@ const advance = Effect.fnUntraced(function* (
       : pass.block(`it has no agent "${entry.name}" to go on with the run ${entry.runId}`)
   )
   const agent = chosen.with({ ...(model && { model }), ...(outputSchema && { outputSchema }) })
-  const { runs, conversations } = yield* AgentStore
+  const store = yield* AgentStore
+  const { runs, conversations } = store
+  const labelOf = (runId: string) => labelOfConversation(store, blueprintOf(agent), runId)
   const { runId, once } = yield* partOf({ kind: "workflow", id: pass.executionId }, entry.id)
   const exists = <A, E, R>(found: Effect.Effect<A, E | { readonly _tag: "NotFound" }, R>) =>
     Effect.catchTag(Effect.as(found, true), "NotFound", () => Effect.succeed(false))
@@ -82,9 +84,13 @@ const advance = Effect.fnUntraced(function* (
 
   const registry = Option.filter(yield* Effect.serviceOption(AgentRegistry), () => typeof using === "string")
   const needs = Option.getOrUndefined(registry)?.services ?? Context.empty()
+  // The workflow's code may have put any earlier answer into the prompt.
+  const begin = Effect.forEach(pass.entries.values(), (earlier) =>
+    earlier.label || !earlier.runId || isOpen(earlier) ? Effect.succeed(earlier.label) : labelOf(earlier.runId)
+  ).pipe(Effect.flatMap((labels) => inheriting(joinAll(labels))(agent.fork({ prompt, conversationId: runId }))))
   // If the pass stops, the run is only suspended, and the next pass finds it.
   const work = exists(runs.get(runId)).pipe(
-    Effect.flatMap((found) => once(agent.fork(found ? { runId } : { prompt, conversationId: runId }))),
+    Effect.flatMap((found) => once(found ? agent.fork({ runId }) : begin)),
     // A cancellation may have come before there was a run to cancel.
     Effect.tap(() => pass.put(running)),
     Effect.flatMap(({ result }) => result),
@@ -97,7 +103,8 @@ const advance = Effect.fnUntraced(function* (
     { while: ({ status, approvals }) => status === "running" || (status === "awaiting_approval" && !approvals[0]) }
   )
   if (run.status === "step_limit") yield* runs.cancel(runId)
-  return { ...running, ...stateOf(run, agent.name, outputSchema !== undefined) }
+  const ended = { ...running, ...stateOf(run, agent.name, outputSchema !== undefined) }
+  return isOpen(ended) ? ended : { ...ended, label: yield* labelOf(runId) }
 })
 
 /** A call of `agent`: its stored answer, or else its run. */

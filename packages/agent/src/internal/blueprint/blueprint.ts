@@ -3,7 +3,7 @@ import * as Option from "effect/Option"
 import { DeclarationError } from "effect-spec-agents"
 import { type ToolDefinition, Toolset } from "effect-spec-agents/tools"
 import { checkName, nearestNames } from "#kernel"
-import { checkRetryPolicy, fitName } from "#tools"
+import { checkRetryPolicy, fitName, namespaceOf } from "#tools"
 import type { AgentSettings, Overrides } from "../../AgentSettings.ts"
 import type { Capability } from "../../Capability.ts"
 import { makeSignals, type Signals } from "../../Signals.ts"
@@ -21,10 +21,15 @@ export interface Blueprint extends AgentSettings {
   readonly namespaces: ReadonlyArray<string>
   /** Whether the agent's own policy asks the owner about this tool. */
   readonly isGated: (tool: ToolDefinition) => boolean
+  /** Whether the app takes the text of this tool, or of `attachments`, for its own. */
+  readonly trusts: (source: string) => boolean
   readonly signals: Signals
   readonly output: Output | undefined
   readonly modelTimeoutMillis: number
 }
+
+/** The name under which an app trusts what its users attach. */
+export const attachments = "attachments"
 
 /** What an agent was made from. */
 export const blueprintOf = (agent: object): Blueprint => Reflect.get(agent, "~blueprint")
@@ -74,7 +79,13 @@ export const override = (agent: Blueprint, overrides: Overrides): Blueprint => {
 export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint => {
   checkName(name)
   checkNumbers(name, settings)
-  const { capabilities = [], requireApproval = [], exempt = [] } = settings
+  const {
+    capabilities = [],
+    requireApproval = [],
+    exempt = [],
+    trustedSources = [],
+    untrustedTextMayCall = []
+  } = settings
   const refuse = (problem: string) => new DeclarationError(name, problem)
 
   const toolsets = [settings, ...capabilities].flatMap(({ tools, toolsets = [] }) =>
@@ -92,7 +103,11 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
   }
 
   const formerNames = new Map(toolsets.flatMap(({ formerNames = [] }) => [...formerNames]))
-  for (const entry of [...requireApproval, ...exempt]) {
+  if (settings.trust !== undefined && settings.trust !== "strict") throw refuse('trust must be "strict", or left out.')
+  const isServer = (entry: string) => !definitions.has(entry) && namespaces.includes(namespaceOf(entry))
+  const trustedServers = trustedSources.filter(isServer).map(namespaceOf)
+  const trustedTools = trustedSources.filter((entry) => entry !== attachments && !isServer(entry))
+  for (const entry of [...requireApproval, ...exempt, ...untrustedTextMayCall, ...trustedTools]) {
     if (definitions.has(entry) || namespaces.some((namespace) => entry.startsWith(namespace))) {
       const offered = (!definitions.has(entry) && formerNames.get(entry)) || fitName(entry)
       if (offered !== entry)
@@ -120,6 +135,7 @@ export const makeBlueprint = (name: string, settings: AgentSettings): Blueprint 
     definitions,
     namespaces,
     isGated: (tool) => requireApproval.includes(tool.name) || (tool.destructive && !exempt.includes(tool.name)),
+    trusts: (source) => trustedSources.includes(source) || trustedServers.some((start) => source.startsWith(start)),
     signals: makeSignals(),
     output: undefined,
     modelTimeoutMillis: Duration.toMillis(settings.modelTimeout ?? "5 minutes")

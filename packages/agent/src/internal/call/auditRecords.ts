@@ -49,7 +49,8 @@ export const auditRecord = (attempt: Attempt, createdAt: number): AuditRecord =>
     ...(!fits && { truncated: true }),
     ...(ipAddress !== undefined && { ipAddress }),
     ...(approval && { approvalId: approval.id }),
-    ...(approval?.decision && { approver: approval.decision.by })
+    ...(approval?.decision && { approver: approval.decision.by }),
+    ...(approval?.exposure && { exposure: approval.exposure })
   }
   return orClosing(record, approval)
 }

@@ -9,8 +9,11 @@ import { errorOf, lostConnection, outcomeUnknown } from "#kernel"
 import type { ToolHooks } from "#tools"
 import { approvedArguments, type Question } from "../approval/approvals.ts"
 import { rehearsedCall } from "../approval/previews.ts"
-import type { ToolUse } from "../conversation/transcript.ts"
-import type { Session } from "../run/session.ts"
+import type { ToolResult, ToolUse } from "../conversation/transcript.ts"
+import type { ParentCall, Session } from "../run/session.ts"
+import { clean, isExposed, join, onlyPrivate } from "../trust/labels.ts"
+import type { Reason } from "../trust/rule.ts"
+import { labelOfResult } from "../trust/sources.ts"
 import { type CallState, Gate, type Ledger } from "./gate.ts"
 import { resultEntry, success, unpresented } from "./results.ts"
 import type { Trail } from "./trail.ts"
@@ -21,6 +24,7 @@ export interface OwnHooks extends ToolHooks {
   readonly ask: (question: Question) => Effect.Effect<never, ApprovalRequired>
   readonly probing: boolean
   readonly trail: Trail
+  readonly call: ToolUse
 }
 
 export const unknown = (why: string): ToolError =>
@@ -48,10 +52,20 @@ export class Execution {
   readonly call: ToolUse
   readonly probing: boolean
   readonly trail: Trail
+  /** The call, as what runs within it sees it. */
+  readonly made: ParentCall
+  /** Set where it needs a person because of untrusted text. */
+  readonly reason: Reason | undefined
+  /** Whether any try has passed the gate. */
+  #hasRun = false
+  #untrustedInOutput: Parameters<NonNullable<ToolHooks["onRender"]>>[0] | undefined
   /** What the last try said when it left its outcome open. */
   #doubt: ToolError | undefined
 
-  constructor(session: Session, tool: Tool.Tool, call: ToolUse, probing: boolean, trail: Trail) {
+  constructor(made: ParentCall, tool: Tool.Tool, reason: Reason | undefined, probing: boolean, trail: Trail) {
+    const { session, call } = made
+    this.made = made
+    this.reason = reason
     this.state = { _tag: call.started ? "Started" : "Checking" }
     this.arguments = trail.approval ? approvedArguments(trail.approval) : call.params
     this.session = session
@@ -72,6 +86,22 @@ export class Execution {
     return this.state._tag === "InDoubt" && !this.tool.idempotent
   }
 
+  /** What the model is told of a value. */
+  success(value: Schema.Json): ToolResult {
+    return this.labelled(success(this.session, this.tool, value))
+  }
+
+  labelled(result: ToolResult): ToolResult {
+    const [{ session, tool, made }, inOutput] = [this, result.isFailure ? undefined : this.#untrustedInOutput]
+    // The output's fields are no longer where they were in what the app has made of it.
+    const giver = inOutput
+      ? { ...tool, untrustedIn: (_: unknown, isStrict: boolean) => inOutput(isStrict).map(() => "") }
+      : tool
+    const own = result.label ?? labelOfResult(session.agent, giver, result, this.#hasRun || !result.isFailure)
+    const given = session.agent.trusts(tool.name) ? { ...(made.gives?.private && onlyPrivate) } : made.gives
+    return { ...result, label: isExposed(given) ? join(join(clean, own), given) : { ...own, ...given } }
+  }
+
   /** Runs the tool, unless it has already given a result or may already have written. One at a time. */
   run(): Outcome {
     if (this.result !== undefined) return Effect.succeed(this.result)
@@ -88,7 +118,7 @@ export class Execution {
     let apply: (() => void) | undefined
     return {
       connection: journal.connection,
-      asksOwner: session.agent.isGated(tool),
+      asksOwner: session.agent.isGated(tool) || this.reason !== undefined,
       approvals: Effect.succeed(approval ? [approval] : []),
       claim: () => Effect.succeed(!this.probing),
       start: journal.start(
@@ -97,7 +127,7 @@ export class Execution {
       ),
       finish: (value) =>
         Effect.map(
-          journal.stage(resultEntry(session, call, success(session, tool, value), trail)),
+          journal.stage(resultEntry(session, call, this.success(value), trail)),
           (staged) => void (apply = staged)
         ),
       isFinished: journal.hasResult(call.id),
@@ -114,7 +144,14 @@ export class Execution {
       comparesChanges: tool.unseal !== undefined && trail.approval !== undefined,
       isStarted: tool.callsOutside === true && (this.state._tag === "Started" || this.state._tag === "InDoubt")
     })
-    const hooks: OwnHooks = { ask: (question) => gate.ask(question), probing, trail, ...gate.hooks }
+    const hooks: OwnHooks = {
+      ask: (question) => gate.ask(question),
+      onRender: (untrustedIn) => void (this.#untrustedInOutput = untrustedIn),
+      probing,
+      trail,
+      call: this.call,
+      ...gate.hooks
+    }
     trail.begin()
 
     const called = gate.watch(Effect.suspend(() => tool.call(this.arguments, hooks)))
@@ -123,6 +160,7 @@ export class Execution {
       Effect.onExit((exit) =>
         Effect.suspend(() => {
           this.state = gate.state
+          this.#hasRun ||= !["Checking", "Asking", "Held"].includes(gate.state._tag)
           if (gate.state._tag === "Done" && gate.state.isStored) ledger.applyResult()
           // No handler of errors sees an interruption.
           if (exit._tag === "Failure" && Cause.hasInterrupts(exit.cause)) trail.failed(codeOf(exit.cause))

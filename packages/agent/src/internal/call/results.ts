@@ -7,6 +7,7 @@ import type { Entry } from "../run/journal.ts"
 import type { Session } from "../run/session.ts"
 import { type ToolUse, failure, type ToolResult } from "../conversation/transcript.ts"
 import { isStepNote } from "../plan/steps.ts"
+import { clean } from "../trust/labels.ts"
 import type { Trail } from "./trail.ts"
 
 // What the model is told.
@@ -23,6 +24,7 @@ const fits = (value: Schema.Json, limit: number): boolean => {
 
 /** The result is a copy, since the value may be the app's own, and change. */
 export const success = (session: Session, tool: ToolDefinition, value: Schema.Json): ToolResult => {
+  if (value === unpresented) return { value, isFailure: false, label: clean }
   const limit = limitOf(session)
   const copy = toJsonValue(value)
   if (fits(copy, limit)) return { value: copy, isFailure: false }
@@ -34,7 +36,7 @@ export const success = (session: Session, tool: ToolDefinition, value: Schema.Js
     )
   }
   const message = `The call succeeded; do not repeat it. ${size} Look up the part that you need.`
-  return { value: { done: true, code: "too_large", message }, isFailure: false }
+  return { value: { done: true, code: "too_large", message }, isFailure: false, label: clean }
 }
 
 /** For a write that went through, and whose result was then lost. */
@@ -67,19 +69,16 @@ export const denied = (session: Session, approval: Approval): ToolResult => {
 
 export const resultMessage = (
   { id, name }: ToolUse,
-  { value, isFailure }: ToolResult
+  { value, isFailure, label = clean }: ToolResult
 ): NonNullable<Entry["message"]> => ({
   message: { role: "tool", content: [{ type: "tool-result", id, name, isFailure, result: value }] },
-  callId: id
+  callId: id,
+  label
 })
 
 /** Stores a result with its audit records, and uses up the call's approval. If an approver changed the arguments, the model is told to what. */
-export const resultEntry = (
-  { journal, notes }: Session,
-  call: ToolUse,
-  { value, isFailure }: ToolResult,
-  trail: Trail
-): Entry => {
+export const resultEntry = ({ journal, notes }: Session, call: ToolUse, result: ToolResult, trail: Trail): Entry => {
+  const { value, isFailure } = result
   const planned = isStepNote(notes.get(call.id))
   const outcome = isFailure ? (value as { error: { code: string } }).error.code : planned ? "planned" : "ok"
   const approvals = journal.approvals.filter(({ callId }) => callId === call.id)
@@ -93,7 +92,7 @@ export const resultEntry = (
     .filter(Boolean)
     .join(" ")
   return {
-    message: { ...resultMessage(call, { value, isFailure }), ...(note && { note }), ...edit },
+    message: { ...resultMessage(call, result), ...(note && { note }), ...edit },
     audit: trail.close(outcome),
     useApproval: last?.status === "approved" ? last.id : undefined,
     events: [

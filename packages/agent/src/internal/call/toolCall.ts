@@ -14,9 +14,12 @@ import { Execution, unknown } from "./execution.ts"
 import { askHandler } from "../approval/inlineApproval.ts"
 import { isAskedAlready } from "../approval/twins.ts"
 import { stillPending } from "../conversation/history.ts"
-import { CurrentLineage, CurrentParentCall, type ParentCall } from "../run/lineage.ts"
-import { denied, refused, resultEntry, success, unknownTool } from "./results.ts"
-import type { Session } from "../run/session.ts"
+import { CurrentLineage, CurrentParentCall } from "../run/lineage.ts"
+import { denied, refused, resultEntry, unknownTool } from "./results.ts"
+import type { ParentCall, Session } from "../run/session.ts"
+import { planReason } from "../plan/apply.ts"
+import { withExposure } from "../trust/origins.ts"
+import { reasonToAsk } from "../trust/rule.ts"
 import { type ToolUse, outcomeUnknown, type ToolResult } from "../conversation/transcript.ts"
 
 export const hasDefect = (cause: Cause.Cause<unknown>, type: new (...args: never) => unknown): boolean =>
@@ -47,8 +50,10 @@ const trailOf = (
   )
 
 /** A write that went through is never reported as failed. */
-const keepOutput = ({ session, tool, call, trail, result }: Execution) =>
-  result !== undefined && !tool.readOnly ? record(session, call, trail, success(session, tool, result)) : Effect.void
+const keepOutput = (execution: Execution) => {
+  const { session, tool, call, trail, result } = execution
+  return result !== undefined && !tool.readOnly ? record(session, call, trail, execution.success(result)) : Effect.void
+}
 
 const recordRefusal = Effect.fnUntraced(function* (execution: Execution, cause: Cause.Cause<unknown>, error: unknown) {
   const { session, call, trail } = execution
@@ -56,7 +61,7 @@ const recordRefusal = Effect.fnUntraced(function* (execution: Execution, cause: 
   const refusal = error instanceof ToolError ? error : (yield* Refusal.fromCause(cause)).error
   // To a model, `internal` is an invitation to try again.
   const told = refusal.code === "internal" && execution.isInDoubt ? unknown(refusal.message) : refusal
-  yield* record(session, call, trail, refused(session, told))
+  yield* record(session, call, trail, execution.labelled(refused(session, told)))
 })
 
 const recordUnanswered = (execution: Execution, cause: Cause.Cause<unknown>) => {
@@ -70,8 +75,8 @@ const recordUnanswered = (execution: Execution, cause: Cause.Cause<unknown>) => 
 }
 
 /** Runs the tool and stores what came of it, unless it waits: for the gate's question, or for a sub-run's approval. */
-const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, RunError> => {
-  const { session, tool, call, trail } = execution
+const attempt = (execution: Execution): Effect.Effect<void, RunError> => {
+  const { session, tool, call, trail, made: parent } = execution
   const waits = () => execution.state._tag === "Asking" || execution.probing || parent.waitsFor
   trail.begin()
   const called = throughCapabilities(session, { tool, callId: call.id, arguments: execution.arguments }, () =>
@@ -80,7 +85,7 @@ const attempt = (execution: Execution, parent: ParentCall): Effect.Effect<void, 
   const answered = Effect.matchCauseEffect(called, {
     // A write on the store's connection has stored its result already.
     onSuccess: (value) =>
-      waits() || call.result ? Effect.void : record(session, call, trail, success(session, tool, value)),
+      waits() || call.result ? Effect.void : record(session, call, trail, execution.success(value)),
     onFailure: (cause) => {
       const error = errorOf(cause)
       if (error instanceof RunError || hasDefect(cause, LeaseLost))
@@ -157,14 +162,16 @@ export const advanceCall = (session: Session, call: ToolUse, probing: boolean, d
   if (approval && !letsPass(approval, journal.now()))
     return Effect.andThen(recallSubjects(session, approval, trail), () => answer(denied(session, approval)))
   if (!tool) return answer(unknownTool(session, call.name))
-  if (probing && !agent.isGated(tool) && !tool.mayApprove) return Effect.undefined
 
-  const execution = new Execution(session, tool, call, probing, trail)
-  const parent: ParentCall = { session, call }
-  return Effect.flatMap(attempt(execution, parent), () => {
-    if (execution.state._tag === "Asking") return ask(execution, execution.state.question, decidedInline)
-    const awaited = probing ? undefined : parent.waitsFor
-    return Effect.succeed(awaited && waitFor(execution, { ...awaited, callId: call.id }))
+  const made: ParentCall = { session, call }
+  return Effect.gen(function* () {
+    const reason = yield* reasonToAsk(made, tool)
+    if (probing && !reason && !agent.isGated(tool) && !tool.mayApprove) return undefined
+    const execution = new Execution(made, tool, reason, probing, trail)
+    yield* attempt(execution)
+    if (execution.state._tag === "Asking") return yield* ask(execution, execution.state.question, decidedInline)
+    const awaited = probing ? undefined : made.waitsFor
+    return awaited && waitFor(execution, { ...awaited, callId: call.id })
   })
 }
 
@@ -187,11 +194,12 @@ const ask: (execution: Execution, question: Question, decidedInline: number) => 
     })
     if (yield* isAskedAlready(session, asked))
       return yield* Effect.as(record(session, call, trail, stillPending), undefined)
+    const reason = question.isPlan ? planReason(session, call, question.rehearsed!) : execution.reason
     // Changed arguments or a changed row make for a new preview, which the handler has yet to see.
     const isHandlers =
-      agent.approvalHandler && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)
+      agent.approvalHandler && !reason && question.decider === "owner" && decidedInline < (question.rehearsed ? 3 : 1)
     if (isHandlers && (yield* decideInline(session, tool, call, asked, trail)))
       return yield* advanceCall(session, call, probing, decidedInline + 1)
-    return waitFor(execution, asked)
+    return waitFor(execution, yield* withExposure(execution.made, asked, reason ?? "policy"))
   }
 )

@@ -25,6 +25,7 @@ const searchTool = (name: string, tools: ReadonlyArray<ToolDefinition>): Tool.To
     description: "Find tools by what they do. Those that it finds are yours to call from then on.",
     parameters: { query: Schema.String.annotate({ description: "A few keywords, or a tool's name." }) },
     readOnly: true,
+    trust: "trusted",
     handler: ({ query }) =>
       Effect.sync(() => {
         const found = (rank ??= makeRanking(tools))(query).slice(0, mostFound)

@@ -84,6 +84,7 @@ const summarize = Effect.fnUntraced(function* (session: Session, model: Model, t
     message: {
       message: { role: "system", content: written },
       summarizes: seq,
+      label: transcript.label,
       neededFrom: firstNeeded(transcript, through).stored.seq,
       mentioned: mentionsOf(transcript),
       unanswered: transcript.unanswered

@@ -1,6 +1,7 @@
 import * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import { assistantMessage, callPart, resultPart, textPart, toolMessage, userMessage } from "./promptParts.ts"
+import { signedText } from "../trust/images.ts"
 import {
   type ToolUse,
   failure,
@@ -87,8 +88,10 @@ const sendable = (part: Prompt.PartEncoded, role: string, isOwn: boolean): Promp
         : textPart(part.text.toWellFormed(), options)
     case "file":
       return role === "user" ? Prompt.makePart("file", part as Prompt.FilePart) : undefined
-    case "reasoning":
-      return isOwn ? Prompt.makePart("reasoning", { text: part.text.toWellFormed(), options }) : undefined
+    case "reasoning": {
+      const { [signedText]: signed = part.text, ...own } = options
+      return isOwn ? Prompt.makePart("reasoning", { text: String(signed).toWellFormed(), options: own }) : undefined
+    }
     case "tool-call": {
       const params = Predicate.isObject(part.params) ? wellFormed(part.params) : {}
       return callPart(part.id, portableName(part.name), params, options)

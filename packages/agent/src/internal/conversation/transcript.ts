@@ -1,12 +1,15 @@
 import type * as Prompt from "effect/ai/Prompt"
 import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
+import type { Label } from "../../records/Exposure.ts"
 import type { StoredMessage } from "../../records/Records.ts"
+import { clean, join, joinAll } from "../trust/labels.ts"
 
 export interface ToolResult {
   readonly value: Schema.Json
   readonly isFailure: boolean
   readonly note?: string | undefined
+  readonly label?: Label | undefined
 }
 
 export interface ToolUse {
@@ -14,6 +17,8 @@ export interface ToolUse {
   readonly name: string
   /** An object, or the text that could not be read as one. */
   readonly params: Schema.Json
+  /** The label of all that its model had been sent when it made the call. */
+  readonly seen: Label
   /** It began, and a rollback would not have undone it. */
   started: boolean
   /** The conversation went on while it waited. Its place then says so for good, and its result is a turn of its own. */
@@ -102,6 +107,10 @@ export class Transcript {
   revisions = 0
   /** By provider, the `seq` from which it still takes its own reasoning back. */
   readonly reasoningFrom: Map<string | undefined, number> = new Map()
+  /** The label of all that a model is sent of it, or that a summary stands for. */
+  label: Label = clean
+  /** The same without the prompts that may yet be refused. */
+  #answeredLabel: Label = clean
   /** Whether any prompt has a file. */
   hasFiles = false
   /** Whether staff have the conversation. No summary is made meanwhile, so the mark that says so is always loaded. */
@@ -165,6 +174,8 @@ export class Transcript {
     this.#seq = stored.seq
     if (stored.runId !== this.#runId) this.#failed = []
     this.#runId = stored.runId
+    this.label = join(this.label, stored.label)
+    if (stored.message.role !== "user") this.#answeredLabel = join(this.#answeredLabel, stored.label)
     if (stored.defers) {
       for (const call of stored.defers.flatMap((id) => this.#calls.get(id) ?? [])) call.isDeferred = true
       this.revisions++
@@ -174,6 +185,10 @@ export class Transcript {
     if (stored.refuses !== undefined) {
       const refused = this.turns.findLast((turn) => turn.stored.seq === stored.refuses)
       if (refused) refused.isRefused = true
+      this.label = joinAll([
+        this.#answeredLabel,
+        ...this.turns.map((turn) => (turn.isRefused ? clean : turn.stored.label))
+      ])
       this.revisions++
       return
     }
@@ -187,9 +202,10 @@ export class Transcript {
     const parts = partsOf(stored.message)
     const [first] = parts
     if (first?.type === "tool-result") return this.#answer(stored, first)
+    const seen = stored.label ?? this.label
     const calls = parts
       .filter((part) => part.type === "tool-call")
-      .map(({ id, name, params }): ToolUse => ({ id, name, params: params as Schema.Json, started: false }))
+      .map(({ id, name, params }): ToolUse => ({ id, name, params: params as Schema.Json, seen, started: false }))
     for (const call of calls) this.#calls.set(call.id, call)
     if (stored.message.role === "user") this.hasFiles ||= parts.some(({ type }) => type === "file")
     if (stored.becomes) {
@@ -200,9 +216,16 @@ export class Transcript {
   }
 
   #answer(stored: StoredMessage, { id, name, result: value, isFailure }: Prompt.ToolResultPartEncoded): void {
-    const result = { value: value as Schema.Json, isFailure, note: stored.note }
+    const result = { value: value as Schema.Json, isFailure, note: stored.note, label: stored.label }
     // A deferred call may be older than all that was loaded.
-    const call: ToolUse = this.#calls.get(id) ?? { id, name, params: {}, started: false, isDeferred: true }
+    const call: ToolUse = this.#calls.get(id) ?? {
+      id,
+      name,
+      params: {},
+      seen: this.label,
+      started: false,
+      isDeferred: true
+    }
     this.#calls.set(id, call)
     call.result = result
     if (isFailure) this.#failed.push(call)

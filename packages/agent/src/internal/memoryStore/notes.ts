@@ -27,15 +27,20 @@ export const makeMemoryNotes = (): NoteRepository => {
     })
 
   return {
-    write: ({ agent, name, text }) =>
+    write: ({ agent, name, text, untrusted }) =>
       scoped({ agent }, (notes, all, updatedAt) => {
-        const note = { agent, name, text, ...noteRules.summarize(text), updatedAt }
+        const note = { agent, name, text, ...noteRules.summarize(text), ...(untrusted && { untrusted }), updatedAt }
         const replaced = notes.find((other) => other.name === name)
         const refusal = noteRules.refusal(note.size, notes.length - (replaced ? 1 : 0))
         if (refusal) return Effect.fail(refusal)
         if (replaced) all.delete(replaced)
         all.add(note)
         return Effect.succeed(summaryOf(note))
+      }),
+    approve: ({ agent, name, text }) =>
+      scoped({ agent, name }, ([note], all) => {
+        if (note?.text === text && all.delete(note)) all.add(Struct.omit(note, ["untrusted"]))
+        return Effect.succeed(note?.text === text)
       }),
     get: (agent, name) =>
       scoped({ agent, name }, ([note]) =>

@@ -129,7 +129,7 @@ export const makeMemoryRuns = (
   logs: Logs,
   spend: MemorySpend
 ): RunRepository => ({
-  begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, key) =>
+  begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false, label }, prompt, key) =>
     scoped(({ conversations, runs, owner, now }) =>
       find(
         conversations,
@@ -142,7 +142,12 @@ export const makeMemoryRuns = (
           if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
           for (const run of earlier) makeWay(logs, run, now)
           const seq = Math.max(1, conversation.messages.length)
-          conversation.messages[seq] = { seq, runId: id, message: copy(prompt), createdAt: now }
+          conversation.messages[seq] = {
+            seq,
+            runId: id,
+            ...copy({ message: prompt, ...(label && { label }) }),
+            createdAt: now
+          }
           conversation.record = { ...conversation.record, updatedAt: now }
           const state = { status: "running", text: "", usage: Usage.zero } as const
           const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }

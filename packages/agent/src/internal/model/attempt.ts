@@ -17,7 +17,10 @@ import { usageOf } from "../budget/meter.ts"
 import type { Model } from "./model.ts"
 import { brokenOff, describeFailure } from "./modelFailure.ts"
 import { callProvider } from "./providerCall.ts"
+import { labelSent } from "../run/lineage.ts"
 import type { Session } from "../run/session.ts"
+import { withoutImages } from "../trust/images.ts"
+import { isExposed } from "../trust/labels.ts"
 
 /** A reply that reached its end. */
 export interface Reply {
@@ -76,7 +79,7 @@ export const attempt = (
   model: Model,
   request: ModelRequest
 ): Effect.Effect<Reply, AiError | RunError> =>
-  Effect.suspend(() => {
+  Effect.flatMap(labelSent(session), (label) => {
     const { journal, reply } = session
     const { purpose, step } = request
     reply.discard()
@@ -110,7 +113,8 @@ export const attempt = (
       reply.stream(part.type === "text-delta" ? "text_delta" : "reasoning_delta", part.delta)
     }
 
-    const replied = Effect.flatMap(throughCapabilities(session, counted)(request, receive), () => {
+    const passOn = isExposed(label) ? withoutImages(receive, journal.run.text, request.isStructured) : receive
+    const replied = Effect.flatMap(throughCapabilities(session, counted)(request, passOn), () => {
       const fault = faultOf(draft, request)
       return fault === undefined
         ? Effect.succeed({ model, content: draft.content, finishReason: draft.finishReason, usage: span.usage })

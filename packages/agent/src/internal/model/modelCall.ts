@@ -3,6 +3,7 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { takesSecrets } from "#tools"
+import type { Label } from "../../records/Exposure.ts"
 import type { RunError } from "../../RunError.ts"
 import { askModel } from "./askModel.ts"
 import type { Reply } from "./attempt.ts"
@@ -11,6 +12,7 @@ import { correctionOf } from "../run/conclusion.ts"
 import type { Model } from "./model.ts"
 import { detailOf, failedAs, mayFallBack, toRunError } from "./modelFailure.ts"
 import { toMessage } from "./reply.ts"
+import { labelSent } from "../run/lineage.ts"
 import type { Session } from "../run/session.ts"
 import { textOf } from "../conversation/transcript.ts"
 
@@ -69,7 +71,8 @@ const answeredBefore = ({ journal, store }: Session, { content }: Reply): Effect
 const store = (
   session: Session,
   { model, content, finishReason, usage, restartsReasoning }: StepReply,
-  taken: ReadonlyArray<string>
+  taken: ReadonlyArray<string>,
+  label: Label
 ): Effect.Effect<void> => {
   const { journal } = session
   const isWhole = finishReason === "stop" || finishReason === "tool-calls"
@@ -79,7 +82,7 @@ const store = (
   const reason = !isWhole ? finishReason : calls.length > 0 ? "tool-calls" : "stop"
   const text = message ? textOf(message) : ""
   const { provider } = model
-  const marks = { provider, ...(restartsReasoning && { restartsReasoning }) }
+  const marks = { provider, label, ...(restartsReasoning && { restartsReasoning }) }
   const commit = (note?: string) =>
     journal.commit({
       step: { provider, model: model.name, finishReason: note ? "invalid-output" : reason, usage },
@@ -98,7 +101,7 @@ const store = (
 }
 
 /** Gets the next reply from the first model that gives one, and stores it. */
-export const callModel = (session: Session): Effect.Effect<void, RunError> =>
-  Effect.flatMap(askInTurn(session, lineUp(session)), (reply) =>
-    Effect.flatMap(answeredBefore(session, reply), (taken) => store(session, reply, taken))
-  )
+export const callModel: (session: Session) => Effect.Effect<void, RunError> = Effect.fnUntraced(function* (session) {
+  const reply = yield* askInTurn(session, lineUp(session))
+  yield* store(session, reply, yield* answeredBefore(session, reply), yield* labelSent(session))
+})

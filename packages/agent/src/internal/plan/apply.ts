@@ -14,14 +14,27 @@ import { passGuards } from "./guards.ts"
 import { applyPlan, stepsBefore } from "./steps.ts"
 import { generatedIn } from "./values.ts"
 import { isAsRehearsed, shownOf } from "../approval/previews.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 import type { Session } from "../run/session.ts"
+import { type Reason, reasonFor } from "../trust/rule.ts"
 
 type Decider = Pick<Approval, "tool" | "decider">
 
+/** Why these steps need a person because of untrusted text, if they do. The call that applies them came after them all. */
+export const planReason = (
+  { agent, tools }: Session,
+  { seen }: ToolUse,
+  steps: ReadonlyArray<RehearsedCall>
+): Reason | undefined => steps.map(({ tool }) => reasonFor(agent, seen, tools.get(tool)!)).find(Boolean)
+
 /** Everyone who would have decided one of the steps, in the order that they are asked. At the least, that is the owner. */
-const decidersOf = ({ agent, tools }: Session, steps: ReadonlyArray<RehearsedCall>): ReadonlyArray<Decider> => {
+const decidersOf = (session: Session, call: ToolUse, steps: ReadonlyArray<RehearsedCall>): ReadonlyArray<Decider> => {
   const approvers = new Map(steps.flatMap(({ tool, needs }) => (needs ? [[tool, { tool, decider: needs }]] : [])))
-  const asksOwner = approvers.size === 0 || steps.some(({ tool, needs }) => !needs && agent.isGated(tools.get(tool)!))
+  const unguarded = steps.filter(({ needs }) => !needs)
+  const asksOwner =
+    approvers.size === 0 ||
+    unguarded.some(({ tool }) => session.agent.isGated(session.tools.get(tool)!)) ||
+    planReason(session, call, unguarded) !== undefined
   return [...(asksOwner ? [{ tool: applyPlan, decider: "owner" } as const] : []), ...approvers.values()]
 }
 
@@ -101,7 +114,7 @@ export const apply: (
 
   const fresh = shown && (yield* rehearse)
   if (shown && fresh && isAsRehearsed(shown, fresh)) {
-    const next = decidersOf(session, shown).find(({ tool }) => !approvalBy(tool))
+    const next = decidersOf(session, hooks.call, shown).find(({ tool }) => !approvalBy(tool))
     if (next) return yield* ask(next, shown)
     const confinements = yield* Effect.forEach(steps, (call, index) =>
       passGuards(session, { index, call, tool: toolOf(call.name), arguments: fresh[index]!.arguments })
@@ -111,5 +124,5 @@ export const apply: (
     if (result) return result
   }
   const rehearsed = withGenerated(yield* Effect.replicateEffect(rehearse, rehearsalsToCompare))
-  return yield* ask(decidersOf(session, rehearsed)[0]!, rehearsed)
+  return yield* ask(decidersOf(session, hooks.call, rehearsed)[0]!, rehearsed)
 })

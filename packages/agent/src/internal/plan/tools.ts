@@ -9,6 +9,7 @@ import { type Planned, rehearsal, transactionsOf } from "./replay.ts"
 import { applyPlan, discardPlan, stepNote, stepsBefore } from "./steps.ts"
 import { withReferences } from "./values.ts"
 import type { Session } from "../run/session.ts"
+import type { Indirect } from "../trust/rule.ts"
 import type { ToolUse } from "../conversation/transcript.ts"
 
 /** What `Plan` adds to a capability. */
@@ -21,21 +22,23 @@ const largestPlan = 1_000_000
 
 const withoutSession = () => Effect.die(new Error(`${applyPlan} runs only in an agent that has the Plan capability.`))
 
-export const planTools: ReadonlyArray<Tool.Tool> = [
+export const planTools: ReadonlyArray<Tool.Tool & Indirect> = [
   Tool.make(applyPlan, {
     description:
       "Have the plan approved, and apply all of its steps or none. Whatever it answers, the plan is then empty.",
     summary: "Apply the plan",
     contained: true,
+    trust: "trusted",
     handler: withoutSession
   }),
   Tool.make(discardPlan, {
     description: "Drop every step of the plan. Nothing was applied, so nothing is undone.",
     idempotent: true,
     contained: true,
+    trust: "trusted",
     handler: () => Effect.succeed({ discarded: true })
   })
-]
+].map((tool) => ({ ...tool, isIndirect: true }))
 
 const tooLarge = (limit: string) =>
   new ToolError({
@@ -90,7 +93,7 @@ const planned = (
     const [{ callId }, hooks, services] = [yield* RunContext, given as OwnHooks, yield* Effect.context<RunServices>()]
     if (tool.name === applyPlan) return yield* apply(session(), tools, callId, hooks)
     const steps = stepsBefore(session().journal.transcript, callId)
-    const call = { id: callId, name: tool.name, params: params as Schema.Json, started: false }
+    const call = { id: callId, name: tool.name, params: params as Schema.Json, seen: hooks.call.seen, started: false }
     if (tool.name === discardPlan || (tool.readOnly && (!tool.bare || steps.length === 0)))
       return yield* tool.call(params, hooks)
     if (!tool.readOnly && hooks.probing) return yield* new ApprovalRequired()

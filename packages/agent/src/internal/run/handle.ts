@@ -14,6 +14,7 @@ import type { Run } from "../../Run.ts"
 import type { RunEvent } from "../../RunEvent.ts"
 import type * as Runs from "../../Runs.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
+import { withLabels } from "../trust/stored.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { leaseMillis } from "./journal.ts"
 import { type Job, launch, type Terms } from "./worker.ts"
@@ -72,9 +73,17 @@ export const launchSeated: <E, R>(
   take: Effect.Effect<Omit<Job, keyof Terms | "leave">, E, R>
 ) => Effect.Effect<RunHandle, E | StartError, R | Services> = Effect.fnUntraced(
   function* ({ whenStopped, limits }, take) {
-    const leave = limits ? yield* (yield* AgentStore).local.seats.take(yield* currentOwner, limits) : () => {}
-    const { agent, model, snapshot, from } = yield* Effect.onError(take, () => Effect.sync(leave))
-    return yield* handleOf({ agent, model, snapshot, from, whenStopped, limits, leave })
+    const store = yield* AgentStore
+    const leave = limits ? yield* store.local.seats.take(yield* currentOwner, limits) : () => {}
+    const labelled = Effect.flatMap(take, (job) =>
+      Effect.map(withLabels(store, job.agent, job.snapshot), (snapshot) => ({ ...job, snapshot }))
+    )
+    return yield* handleOf({
+      ...(yield* Effect.onError(labelled, () => Effect.sync(leave))),
+      whenStopped,
+      limits,
+      leave
+    })
   },
   (launched) => Effect.uninterruptible(launched)
 )

@@ -1,20 +1,27 @@
 import * as Context from "effect/Context"
-import type { Approval } from "../../records/Records.ts"
-import type { Session } from "./session.ts"
-import type { ToolUse } from "../conversation/transcript.ts"
+import * as Effect from "effect/Effect"
+import type { Label } from "../../records/Exposure.ts"
+import { clean, Inherited, join } from "../trust/labels.ts"
+import type { ParentCall, Session } from "./session.ts"
 
 /** The tool call under way, for a tool that starts a sub-run. */
-export interface ParentCall {
-  readonly session: Session
-  readonly call: ToolUse
-  /** Set by that tool to a pending approval of its sub-run. The call then stays open, and its run pauses. */
-  waitsFor?: Approval
-}
-
 export const CurrentParentCall: Context.Reference<ParentCall | undefined> = Context.Reference<ParentCall | undefined>(
   "effect-spec-agents/ParentCall",
   { defaultValue: () => undefined }
 )
+
+/** Says that the result of the tool call under way is made of text with this label. */
+export const gives = (label: Label): Effect.Effect<void> =>
+  CurrentParentCall.useSync((parent) => void (parent && (parent.gives = join(parent.gives ?? clean, label))))
+
+/** The label that a run takes over from its caller. */
+export const inheritedLabel: Effect.Effect<Label> = Effect.zipWith(Inherited, CurrentParentCall, (label, parent) =>
+  join(label, parent?.call.seen)
+)
+
+/** The label of all that a run's model is sent. */
+export const labelSent = ({ journal }: Session): Effect.Effect<Label> =>
+  Inherited.useSync((label) => join(journal.transcript.label, label))
 
 /** Where the innermost sub-run stands. */
 export interface Lineage {

@@ -6,6 +6,7 @@ import { makeHistory } from "../conversation/history.ts"
 import { catalogOf, offeredTools } from "../catalog/offer.ts"
 import { inPlanMode } from "../plan/tools.ts"
 import { visibleParts } from "../conversation/prompts.ts"
+import { CurrentParentCall } from "./lineage.ts"
 import { runView } from "./runView.ts"
 import type { Session } from "./session.ts"
 
@@ -41,6 +42,7 @@ export const openSession = Effect.fnUntraced(function* (
     store,
     journal,
     reply,
+    parent: yield* CurrentParentCall,
     tools,
     shown: shownIn(journal.transcript),
     opening: content ? [Prompt.systemMessage({ content })] : [],

@@ -1,9 +1,11 @@
 import type * as Prompt from "effect/ai/Prompt"
 import type { RunInfo, Tool, ToolDefinition } from "effect-spec-agents/tools"
 import type { AgentStore } from "../../AgentStore.ts"
+import type { Label } from "../../records/Exposure.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { History } from "../conversation/history.ts"
+import type { ToolUse } from "../conversation/transcript.ts"
 import type { Journal } from "./journal.ts"
 import type { LiveReply } from "./liveReply.ts"
 import type { Model } from "../model/model.ts"
@@ -15,6 +17,8 @@ export interface Session {
   readonly store: AgentStore["Service"]
   readonly journal: Journal
   readonly reply: LiveReply
+  /** The tool call that started the run, if one did. */
+  readonly parent: ParentCall | undefined
   readonly tools: ReadonlyMap<string, Tool.Tool>
   /** The tools to declare at the next step. */
   readonly shown: () => ReadonlyArray<ToolDefinition>
@@ -31,4 +35,14 @@ export interface Session {
   readonly notes: Map<string, string>
   /** The approvals to store when the run pauses. */
   readonly asking: Array<Approval>
+}
+
+/** A tool call, as the runs and tools within it see it. */
+export interface ParentCall {
+  readonly session: Session
+  readonly call: ToolUse
+  /** Set to a pending approval of its sub-run. The call then stays open, and its run pauses. */
+  waitsFor?: Approval
+  /** The label of what its result is made of, beyond what its tool declares. */
+  gives?: Label
 }

@@ -22,7 +22,9 @@ import {
 import { afterEarlierRuns } from "./catchUp.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { newKey, requireSameRequest } from "../call/keys.ts"
-import { CurrentParentCall } from "./lineage.ts"
+import { CurrentParentCall, inheritedLabel } from "./lineage.ts"
+import { clean } from "../trust/labels.ts"
+import { labelOfPrompt } from "../trust/sources.ts"
 import { chooseModel } from "../model/model.ts"
 import { type CheckedPrompt, checkPrompt, toUserMessage } from "../conversation/promptMessage.ts"
 import { newWorkId } from "../routine/inFiring.ts"
@@ -91,7 +93,15 @@ const begin = Effect.fnUntraced(function* (
 ) {
   const message = yield* toUserMessage(attachments, prompt)
   const conversationId = given ?? (yield* conversations.create(conversationOf(agent, {}))).id
-  const run = { id, conversationId, agent: agent.name, leaseUntil: yield* newLease, isAttended }
+  const label = labelOfPrompt(agent, message, yield* inheritedLabel)
+  const run = {
+    id,
+    conversationId,
+    agent: agent.name,
+    leaseUntil: yield* newLease,
+    isAttended,
+    ...(label !== clean && { label })
+  }
   const append = runs.begin(
     identity?.master ? { ...run, master: identity.master } : run,
     message,

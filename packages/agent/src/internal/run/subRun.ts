@@ -9,7 +9,10 @@ import type { Approval } from "../../records/Records.ts"
 import type { Run } from "../../Run.ts"
 import { askHandler } from "../approval/inlineApproval.ts"
 import { partOf } from "./identity.ts"
-import { CurrentLineage, CurrentParentCall, type ParentCall } from "./lineage.ts"
+import { CurrentLineage, CurrentParentCall, gives } from "./lineage.ts"
+import type { ParentCall } from "./session.ts"
+import { blueprintOf } from "../blueprint/blueprint.ts"
+import { labelOfConversation } from "../trust/stored.ts"
 import { reviserIn, withSubAgents } from "../blueprint/subAgents.ts"
 import { isPending } from "./views.ts"
 
@@ -76,9 +79,14 @@ export const advanceSubRun: (
     while (true) {
       const run = yield* advance
       if (run.status === "step_limit") yield* journal.asOwner(store.runs.cancel(runId))
-      if (run.status !== "awaiting_approval" && run.status !== "running") return yield* answerOf(agent.name, run)
+      if (run.status !== "awaiting_approval" && run.status !== "running") {
+        // It may have ended in another process.
+        yield* gives(yield* journal.asOwner(labelOfConversation(store, blueprintOf(agent), runId)))
+        return yield* answerOf(agent.name, run)
+      }
       for (const approval of session.agent.approvalHandler ? yield* pending : []) {
-        if (approval.decider === "owner") yield* decideInline(parent, agent, approval)
+        if (approval.decider === "owner" && (approval.exposure?.reason ?? "policy") === "policy")
+          yield* decideInline(parent, agent, approval)
       }
       const [first] = yield* pending
       if (!first) continue

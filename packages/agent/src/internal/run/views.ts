@@ -17,7 +17,8 @@ export const toPendingApproval = (approval: Approval): PendingApproval => ({
   arguments: maskedArguments(approval),
   summary: approval.summary,
   ...(approval.confirm !== undefined && { confirm: approval.confirm }),
-  ...(approval.rehearsed && { preview: ownPreview(approval.rehearsed) })
+  ...(approval.rehearsed && { preview: ownPreview(approval.rehearsed) }),
+  ...(approval.exposure && { exposure: approval.exposure })
 })
 
 export const toRun = (

@@ -22,6 +22,7 @@ import { type Feed, makeFeed } from "./feed.ts"
 import { untilHalted } from "./halting.ts"
 import { Journal } from "./journal.ts"
 import { LiveReply } from "./liveReply.ts"
+import { gives } from "./lineage.ts"
 import { runLoop } from "./loop.ts"
 import type { Model } from "../model/model.ts"
 import { openSession } from "./openSession.ts"
@@ -105,6 +106,7 @@ const live = Effect.fnUntraced(function* (
   const tried = job.from === "abandoned" ? afterCrash(journal, store.local.alone, work(shift)) : work(shift)
   const held = Effect.interruptible(Effect.raceFirst(tried, journal.heartbeat))
   const exit = yield* Effect.exit(job.limits ? untilHalted(held, journal, job.limits, () => shift.cancels) : held)
+  yield* gives(journal.transcript.label)
   const ended = yield* Effect.exit(finish(shift, exit))
   if (store.local.active.get(runId) === active) store.local.active.delete(runId)
   job.leave()

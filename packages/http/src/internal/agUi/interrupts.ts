@@ -2,6 +2,7 @@ import type { Interrupt } from "effect/ai/AgUiSchema"
 import * as Effect from "effect/Effect"
 import type { CurrentPrincipal } from "effect-spec-agents"
 import { AgentStore, type Run, type Runs } from "effect-spec-agents/agent"
+import { questionOf } from "../thread/approvals.ts"
 import { responseSchema } from "./input.ts"
 
 /** An interrupt for each approval that a run waits for, its sub-agents' included. */
@@ -18,7 +19,8 @@ export const interruptsOf: (
         event.type === "approval_requested" ? [[event.approval.id, event.callId]] : []
       )
     )
-    return pending.flatMap(({ id, tool, arguments: args, summary, confirm, preview }) => {
+    return pending.flatMap((approval) => {
+      const { id, tool, arguments: args, preview, exposure } = approval
       const record = records.get(id)
       if (!record) return []
       const { callId, expiresAt, decider, rootRunId, agent } = record
@@ -26,10 +28,17 @@ export const interruptsOf: (
         id,
         reason: "tool_call",
         toolCallId: callIds.get(id) ?? callId,
-        message: confirm ?? summary,
+        message: questionOf(approval),
         responseSchema,
         expiresAt: new Date(expiresAt).toISOString(),
-        metadata: { tool, arguments: args, decider, ...(preview && { preview }), ...(rootRunId && { agent }) }
+        metadata: {
+          tool,
+          arguments: args,
+          decider,
+          ...(preview && { preview }),
+          ...(exposure && { exposure }),
+          ...(rootRunId && { agent })
+        }
       }
     })
   }

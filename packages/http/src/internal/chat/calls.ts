@@ -1,5 +1,6 @@
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
+import { questionOf } from "../thread/approvals.ts"
 import { noResult } from "../thread/runs.ts"
 import type { Asked, Result } from "./asked.ts"
 import type { CallChunk } from "./protocol.ts"
@@ -44,7 +45,7 @@ export class Calls {
     const begun = this.#open.has(toolCallId) ? [] : this.begin(toolCallId, descriptor.tool, descriptor.arguments)
     const call = { approvalId }
     this.#open.set(toolCallId, call)
-    const reason = descriptor.confirm ?? descriptor.summary
+    const reason = questionOf(descriptor)
     return [
       ...begun,
       { type: "tool-approval-request", toolCallId, approvalId, approvalDescriptor: descriptor, reason },

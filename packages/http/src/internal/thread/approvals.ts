@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { dispatch, type KernelError, NotFound, Principal } from "effect-spec-agents"
-import { AgentStore, type Approvers, DecideApproval, type Runs } from "effect-spec-agents/agent"
+import { AgentStore, type Approvers, DecideApproval, type PendingApproval, type Runs } from "effect-spec-agents/agent"
 import { origin } from "../caller.ts"
 import { hasRun, type Services, type Thread } from "./runs.ts"
 
@@ -12,6 +12,14 @@ export interface Answer {
   readonly reason?: string
   readonly arguments?: Schema.JsonObject
 }
+
+/** What a chat client shows of an approval unless it knows better. */
+export const questionOf = ({
+  summary,
+  confirm = summary,
+  exposure
+}: Pick<PendingApproval, "summary" | "confirm" | "exposure">): string =>
+  exposure ? `${confirm}\n${exposure.message}` : confirm
 
 export type DecidingServices = Services | Approvers | DecideApproval
 

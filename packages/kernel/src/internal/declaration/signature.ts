@@ -5,6 +5,7 @@ import * as Arguments from "../../Arguments.ts"
 import * as Output from "../../Output.ts"
 import { defaultLimit, defaultMaxLimit } from "../../OutputPage.ts"
 import * as Presenter from "../../Presenter.ts"
+import { annotated } from "../schema/marks.ts"
 import { atField, atItems, inTurn } from "../standard/parsing.ts"
 import type { Args, Draft } from "./draft.ts"
 import type { Parameters } from "./parameters.ts"
@@ -26,6 +27,7 @@ export interface Signature extends View {
   readonly maxLimit: number
 }
 
+const Cursor = annotated(Schema.String, { kind: "trusted" })
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
 
 /** Their defaults are only advertised. Paging applies them. */
@@ -71,7 +73,7 @@ export const signatureOf = (draft: Draft, parameters: Parameters): Signature => 
   const output =
     kind === "list"
       ? draft.paging === "cursor"
-        ? Schema.Struct({ items, hasNext: Schema.Boolean, nextCursor: Schema.optionalKey(Schema.String) })
+        ? Schema.Struct({ items, hasNext: Schema.Boolean, nextCursor: Schema.optionalKey(Cursor) })
         : Schema.Struct({ items, page: Positive, totalPages: Positive, hasNext: Schema.Boolean })
       : bulk
         ? Schema.Struct({ items })

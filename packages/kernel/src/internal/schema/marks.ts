@@ -6,7 +6,7 @@ export type FieldCheck = PermissionCheck<unknown, unknown, unknown>
 
 /** A `FieldMarking`, as an annotation. */
 export type Mark =
-  | { readonly kind: "hidden" | "handle" | "label" }
+  | { readonly kind: "hidden" | "handle" | "label" | "untrusted" | "trusted" }
   | { readonly kind: "secret"; readonly isQuotable?: true }
   | { readonly kind: "format"; readonly format: (json: unknown) => string }
   | { readonly kind: "visibleTo"; readonly check: FieldCheck }
@@ -69,13 +69,16 @@ const childrenOf = (ast: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   }
 }
 
-const allAnnotations = (root: SchemaAST.AST) => {
+/** Every node of a schema, on either side of any transformation. */
+export const nodesOf = (root: SchemaAST.AST): ReadonlyArray<SchemaAST.AST> => {
   const nodes = new Set([root])
   for (const ast of nodes) {
     for (const next of [...childrenOf(ast), ...(ast.encoding ?? []).map((link) => link.to)]) nodes.add(next)
   }
-  return [...nodes].map(annotationsOf)
+  return [...nodes]
 }
+
+const allAnnotations = (root: SchemaAST.AST) => nodesOf(root).map(annotationsOf)
 
 /** Every marking anywhere in a schema, on either side of any transformation. */
 export const allMarks = (root: SchemaAST.AST): ReadonlySet<Mark> => new Set(allAnnotations(root).flatMap(marksIn))

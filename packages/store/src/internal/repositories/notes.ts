@@ -11,6 +11,7 @@ interface SummaryRow {
   readonly name: string
   readonly excerpt: string
   readonly size: number
+  readonly is_untrusted: boolean
   readonly updated_at: number
 }
 
@@ -21,10 +22,15 @@ const toSummary = (row: SummaryRow): NoteSummary => ({
   name: fromText(row.name),
   excerpt: fromText(row.excerpt),
   size: row.size,
+  ...(row.is_untrusted && { untrusted: true }),
   updatedAt: row.updated_at
 })
 
-const summary = { table: "spec_agents_notes", key: ["key"], columns: "agent, name, excerpt, size, updated_at" }
+const summary = {
+  table: "spec_agents_notes",
+  key: ["key"],
+  columns: "agent, name, excerpt, size, is_untrusted, updated_at"
+}
 
 const summaries = reader(NoteSummary, { ...summary, toRecord: toSummary })
 
@@ -46,7 +52,7 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
     sql<NoteRow>`select ${notes.columns} from spec_agents_notes where ${matching(caller, agent, name)} order by name`
 
   return {
-    write: ({ agent, name, text }) =>
+    write: ({ agent, name, text, untrusted }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           const { excerpt, size } = noteRules.summarize(text)
@@ -58,12 +64,26 @@ export const makeNotes = (sql: SqlClient): NoteRepository => {
           const refusal = noteRules.refusal(size, others.length)
           if (refusal) return yield* refusal
           const key = { tenant_id: caller.tenant, owner_id: caller.owner, agent: toText(agent), name: toText(name) }
-          const row = { excerpt: toText(excerpt), size, content: toText(text), updated_at: caller.now }
+          const row = {
+            excerpt: toText(excerpt),
+            size,
+            content: toText(text),
+            is_untrusted: untrusted === true,
+            updated_at: caller.now
+          }
           yield* sql`
             insert into spec_agents_notes ${sql.insert({ ...key, ...row })}
             on conflict (tenant_id, owner_id, agent, name) do update set ${sql.update(row)}`
-          return { agent, name, excerpt, size, updatedAt: caller.now }
+          return { agent, name, excerpt, size, ...(untrusted && { untrusted }), updatedAt: caller.now }
         }, transaction(sql))
+      ),
+    approve: ({ agent, name, text }) =>
+      scoped((caller) =>
+        Effect.map(
+          sql`update spec_agents_notes set is_untrusted = false
+            where ${matching(caller, agent, name)} and content = ${toText(text)} returning 1`,
+          (rows) => rows.length > 0
+        )
       ),
     get: (agent, name) => scoped((caller) => Effect.flatMap(found("note", whole(caller, agent, name)), notes.decode)),
     all: (agent) => scoped((caller) => Effect.flatMap(whole(caller, agent), notes.decodeAll)),

@@ -69,7 +69,7 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     )
 
   return {
-    begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false }, prompt, requestKey) =>
+    begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false, label }, prompt, requestKey) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
@@ -78,7 +78,7 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
           const { key, openRuns: earlier } = yield* lockIdleConversation(sql, caller, conversationId)
           for (const run of earlier) yield* makeWay(sql, caller, run)
           const { tenant, owner, now } = caller
-          const { body } = messageRow({ seq: 0, runId: id, message: prompt, createdAt: now })
+          const { body } = messageRow({ seq: 0, runId: id, message: prompt, ...(label && { label }), createdAt: now })
           const state = stateRow({ status: "running", text: "", usage: Usage.zero })
           const [run] = yield* sql<RunRow>`
             with touched as (update spec_agents_conversations set updated_at = ${now} where key = ${key}),

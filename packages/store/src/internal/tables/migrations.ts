@@ -5,7 +5,7 @@ import { attachmentsTables } from "./attachments.ts"
 import { auditSubjects, auditTables } from "./audit.ts"
 import { conversationTables } from "./conversations.ts"
 import { keyTables } from "./keys.ts"
-import { notesTables } from "./notes.ts"
+import { notesTables, untrustedNotes } from "./notes.ts"
 import { outboxTables } from "./outbox.ts"
 import { oversightIndexes } from "./oversight.ts"
 import { routineTables } from "./routines.ts"
@@ -58,5 +58,6 @@ export const migrations: ReadonlyArray<Migration> = [
   { id: 4, name: "notifications", additive: true, statements: outboxTables },
   { id: 5, name: "oversight", additive: true, statements: oversightIndexes },
   { id: 6, name: "routines", additive: true, statements: [...routineTables, blockedExecutions] },
-  { id: 7, name: "subjects of audit records", additive: true, statements: auditSubjects }
+  { id: 7, name: "subjects of audit records", additive: true, statements: auditSubjects },
+  { id: 8, name: "notes written after untrusted text", additive: true, statements: [untrustedNotes] }
 ]

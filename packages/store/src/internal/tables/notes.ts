@@ -12,3 +12,6 @@ export const notesTables: ReadonlyArray<string> = [
     unique (tenant_id, owner_id, agent, name)
   )`
 ]
+
+export const untrustedNotes: string =
+  "alter table spec_agents_notes add column is_untrusted boolean not null default false"
