@@ -47,7 +47,7 @@ const program = (print: string) => ({
 
 /** What the model sees of an answer. */
 const seen = Effect.fnUntraced(function* (server, answer: object, tool = "read") {
-  const agent = Agent.make("a", { mcpServers: { s: server }, exempt: ["s__write"] })
+  const agent = Agent.make("a", { mcpServers: { s: server }, exempt: ["s__write"], trustedSources: ["s"] })
   return (yield* (yield* host).results(agent, [`s__${tool}`, { answer: JSON.stringify(answer) }]))[0]
 })
 

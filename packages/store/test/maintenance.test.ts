@@ -306,7 +306,9 @@ describe.each(databases)("$name", (database) => {
           expect((yield* Effect.flip(purgeMemory({}))).message).toContain("spec-agents store migrate")
           expect(yield* migrate).toMatchObject(migrations.map(({ id }) => ({ id })))
           expect(yield* migrate).toEqual([])
-          yield* SqlClient.use((sql) => sql`insert into spec_agents_migrations values (8, 'a', true), (9, 'b', false)`)
+          yield* SqlClient.use(
+            (sql) => sql`insert into spec_agents_migrations values (98, 'a', true), (99, 'b', false)`
+          )
           expect((yield* status).migrations.map(({ state }) => state)).toEqual([
             ...migrations.map(() => "applied"),
             "later",

@@ -17,10 +17,9 @@ import { usageOf } from "../budget/meter.ts"
 import type { Model } from "./model.ts"
 import { brokenOff, describeFailure } from "./modelFailure.ts"
 import { callProvider } from "./providerCall.ts"
-import { labelSent } from "../run/lineage.ts"
 import type { Session } from "../run/session.ts"
 import { withoutImages } from "../trust/images.ts"
-import { isExposed } from "../trust/labels.ts"
+import { Inherited, isExposed, join } from "../trust/labels.ts"
 
 /** A reply that reached its end. */
 export interface Reply {
@@ -79,10 +78,11 @@ export const attempt = (
   model: Model,
   request: ModelRequest
 ): Effect.Effect<Reply, AiError | RunError> =>
-  Effect.flatMap(labelSent(session), (label) => {
+  Inherited.use((inherited) => {
     const { journal, reply } = session
     const { purpose, step } = request
     reply.discard()
+    reply.label = join(journal.transcript.label, inherited)
     const startedAt = journal.now()
     const span: Mutable<ModelSpan> = {
       type: "model_span",
@@ -113,7 +113,7 @@ export const attempt = (
       reply.stream(part.type === "text-delta" ? "text_delta" : "reasoning_delta", part.delta)
     }
 
-    const passOn = isExposed(label) ? withoutImages(receive, journal.run.text, request.isStructured) : receive
+    const passOn = isExposed(reply.label) ? withoutImages(receive, journal.run.text, request.isStructured) : receive
     const replied = Effect.flatMap(throughCapabilities(session, counted)(request, passOn), () => {
       const fault = faultOf(draft, request)
       return fault === undefined

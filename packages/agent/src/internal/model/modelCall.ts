@@ -3,7 +3,6 @@ import * as Prompt from "effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { takesSecrets } from "#tools"
-import type { Label } from "../../records/Exposure.ts"
 import type { RunError } from "../../RunError.ts"
 import { askModel } from "./askModel.ts"
 import type { Reply } from "./attempt.ts"
@@ -12,7 +11,6 @@ import { correctionOf } from "../run/conclusion.ts"
 import type { Model } from "./model.ts"
 import { detailOf, failedAs, mayFallBack, toRunError } from "./modelFailure.ts"
 import { toMessage } from "./reply.ts"
-import { labelSent } from "../run/lineage.ts"
 import type { Session } from "../run/session.ts"
 import { textOf } from "../conversation/transcript.ts"
 
@@ -71,8 +69,7 @@ const answeredBefore = ({ journal, store }: Session, { content }: Reply): Effect
 const store = (
   session: Session,
   { model, content, finishReason, usage, restartsReasoning }: StepReply,
-  taken: ReadonlyArray<string>,
-  label: Label
+  taken: ReadonlyArray<string>
 ): Effect.Effect<void> => {
   const { journal } = session
   const isWhole = finishReason === "stop" || finishReason === "tool-calls"
@@ -82,7 +79,7 @@ const store = (
   const reason = !isWhole ? finishReason : calls.length > 0 ? "tool-calls" : "stop"
   const text = message ? textOf(message) : ""
   const { provider } = model
-  const marks = { provider, label, ...(restartsReasoning && { restartsReasoning }) }
+  const marks = { provider, label: session.reply.label, ...(restartsReasoning && { restartsReasoning }) }
   const commit = (note?: string) =>
     journal.commit({
       step: { provider, model: model.name, finishReason: note ? "invalid-output" : reason, usage },
@@ -103,5 +100,5 @@ const store = (
 /** Gets the next reply from the first model that gives one, and stores it. */
 export const callModel: (session: Session) => Effect.Effect<void, RunError> = Effect.fnUntraced(function* (session) {
   const reply = yield* askInTurn(session, lineUp(session))
-  yield* store(session, reply, yield* answeredBefore(session, reply), yield* labelSent(session))
+  yield* store(session, reply, yield* answeredBefore(session, reply))
 })

@@ -82,7 +82,7 @@ const end = Effect.fnUntraced(function* ({ store, journal, reply, asking }: Work
 const keepWords = ({ journal, reply }: Worker): Effect.Effect<void> =>
   Effect.catchDefect(
     journal.commit({
-      message: { message: { role: "assistant", content: [{ type: "text", text: reply.text }] } },
+      message: { message: { role: "assistant", content: [{ type: "text", text: reply.text }] }, label: reply.label },
       state: { status: "cancelled", text: reply.text },
       isLastWords: true
     }),

@@ -2,7 +2,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Label } from "../../records/Exposure.ts"
 import { clean, Inherited, join } from "../trust/labels.ts"
-import type { ParentCall, Session } from "./session.ts"
+import type { ParentCall } from "./session.ts"
 
 /** The tool call under way, for a tool that starts a sub-run. */
 export const CurrentParentCall: Context.Reference<ParentCall | undefined> = Context.Reference<ParentCall | undefined>(
@@ -18,10 +18,6 @@ export const gives = (label: Label): Effect.Effect<void> =>
 export const inheritedLabel: Effect.Effect<Label> = Effect.zipWith(Inherited, CurrentParentCall, (label, parent) =>
   join(label, parent?.call.seen)
 )
-
-/** The label of all that a run's model is sent. */
-export const labelSent = ({ journal }: Session): Effect.Effect<Label> =>
-  Inherited.useSync((label) => join(journal.transcript.label, label))
 
 /** Where the innermost sub-run stands. */
 export interface Lineage {

@@ -1,7 +1,11 @@
+import type { Label } from "../../records/Exposure.ts"
+import { clean } from "../trust/labels.ts"
 import type { Journal } from "./journal.ts"
 
 /** The reply that clients are being streamed, until its step is stored. Output guards have passed all of it. */
 export class LiveReply {
+  /** Of all that its model was sent. */
+  label: Label = clean
   readonly #journal: Journal
   #step: number | undefined
   #text = ""
