@@ -1,7 +1,6 @@
-import { Config, Effect, Layer, Option, Schema } from "effect"
+import { Config, Effect, Layer, Option } from "effect"
 import { CursorKey } from "effect-spec-agents"
 import { App } from "effect-spec-agents/app"
-import { Authentication } from "effect-spec-agents/http"
 import { Models } from "effect-spec-agents/models"
 import { Store } from "effect-spec-agents/store"
 import { IsManager } from "./src/Access.ts"
@@ -9,6 +8,7 @@ import * as Billing from "./src/Billing.ts"
 import { Payments } from "./src/Payments.ts"
 import { PendingRefundsJob } from "./src/PendingRefunds.ts"
 import { script } from "./src/Script.ts"
+import { AuthenticationLive } from "./src/SignIn.ts"
 import { StandInProvider } from "./src/StandInProvider.ts"
 
 const PaymentsLive = Layer.unwrap(
@@ -26,8 +26,6 @@ const CursorsLive = Layer.unwrap(
   )
 )
 
-const claims = Schema.Struct({ tenantId: Schema.NonEmptyString, role: Schema.Literals(["clerk", "manager"]) })
-
 export default App.make({
   specs: Billing.specs,
   agents: [Billing.Assistant, Billing.Planner],
@@ -36,9 +34,7 @@ export default App.make({
     Layer.provideMerge([Store.layerConfig(), PaymentsLive, CursorsLive])
   ),
   model: process.env.MODEL ? Models.layerConfig : script().layer,
-  authentication: Layer.unwrap(
-    Effect.map(Config.Redacted("JWT_SECRET"), (secret) => Authentication.layerJwt({ secret, claims }))
-  ),
+  authentication: AuthenticationLive,
   http: { title: "Billing" },
   mcp: { name: "billing" },
   audit: { permission: IsManager },

@@ -39,6 +39,7 @@ export const ResolverLive = PrincipalResolver.layer(
 export const AuthenticationLive = Layer.unwrap(
   Effect.gen(function* () {
     const given = yield* Config.option(Config.Redacted("AIRLINE_JWT_SECRET"))
+    if (Option.isSome(given)) yield* Effect.log("For links to the console, run: npm run -s airline:sign-in")
     const secret = Option.isSome(given) ? given.value : yield* throwawaySecret
     return Authentication.layerJwt({ secret, claims: Claims })
   })
