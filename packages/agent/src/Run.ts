@@ -30,6 +30,8 @@ export class PendingApproval extends Schema.Opaque<PendingApproval>()(
     summary: Schema.String,
     /** The tool's question to its approver. */
     confirm: Schema.optionalKey(Schema.String),
+    /** It is for a plan, whose steps are in `preview` and cannot be changed. */
+    isPlan: Schema.optionalKey(Schema.Boolean),
     /** What will change, as the run's owner may see it. */
     preview: Schema.optionalKey(ApprovalPreview),
     /** Set where the model had read untrusted text: why the call waits, and where each argument came from. */

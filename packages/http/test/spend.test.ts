@@ -57,6 +57,15 @@ it(
     expect(await spent(staff, "?scope=tenant")).toEqual([undefined, 0, 0.8, undefined])
     expect(await spent(as("root", { role: "staff" }), "?scope=tenant")).toEqual([undefined, 0, 0, 0.8])
 
+    const people = async (client, query = "") =>
+      (await items(client, `/budgets${query}`)).flatMap((it) => it.people ?? [])
+    expect(await people(staff, "?scope=tenant")).toEqual([
+      { id: "ann", used: 0.4, atLimit: false },
+      { id: "bob", used: 0.4, atLimit: false }
+    ])
+    expect(await people(as("sue", { tenantId: "nor", role: "staff" }), "?scope=tenant")).toEqual([])
+    expect(await people(ann)).toEqual([])
+
     for (const [client, path, status] of [
       [ann, "/spend?scope=tenant", 403],
       [ann, "/spend?scope=Tenant", 403],

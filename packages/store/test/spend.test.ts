@@ -6,6 +6,7 @@ import { expect, it, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { AgentStore, type Spend, UsageTracker } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
+import { currentOwner } from "#agent"
 import { built } from "../../testing/test/built.ts"
 import { databases, serverUrl, throwawayUrl } from "./databases.ts"
 import { as, asAda, asColleague, outcome, started } from "./fixtures.ts"
@@ -105,6 +106,30 @@ for (const store of [{ name: "memory", layer: AgentStore.layerMemory }, ...datab
         yield* spend.settle({ ...first, status: "reported" }, new Map([wide, narrow].map(({ id }) => [id, -7])))
         expect(yield* spend.balance(narrow.id)).toEqual({ used: 3, reserved: 0 })
         expect(yield* UsageTracker.totals()).toMatchObject([{ calls: 1 }])
+      }).pipe(asAda)
+    )
+
+    it.effect("lists a budget's fullest accounts, the refused first, and never past the tenant or the period", () =>
+      Effect.gen(function* () {
+        const [{ spend }, { tenantId }, idStart] = [yield* AgentStore, yield* currentOwner, `%_"${randomUUID()}`]
+        const hold = (id: string, amount: number, period = "today", tenant = tenantId) => ({
+          account: { id: `${idStart}\0${id}${period}`, owner: { tenantId: tenant, id } },
+          amount,
+          limit: 10
+        })
+        const others = [hold("old", 9, "yesterday"), hold("foreign", 9, "today", "another tenant")]
+        for (const each of [hold("ada", 2), hold("b\0b", 7), hold("cy", 1), ...others])
+          yield* spend.reserve(call({ status: "reserved" }), [each])
+        const notice = { type: "budget.reached", data: { ownerId: "dee", budget: "daily" } }
+        yield* spend.reached(hold("dee", 11), notice)
+
+        expect(yield* spend.fullest({ idStart, idEnd: "today", limit: 10 }, 3)).toEqual([
+          { ownerId: "dee", used: 0, isReached: true },
+          { ownerId: "b\0b", used: 7, isReached: false },
+          { ownerId: "ada", used: 2, isReached: false }
+        ])
+        const raised = yield* spend.fullest({ idStart, idEnd: "today", limit: 20 }, 9)
+        expect(raised.at(-1)).toEqual({ ownerId: "dee", used: 0, isReached: false })
       }).pipe(asAda)
     )
 

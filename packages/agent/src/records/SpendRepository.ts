@@ -46,6 +46,22 @@ export interface Balance {
   readonly reserved: number
 }
 
+/** The accounts that one budget has for the people of a tenant, in one period. Only the middle of their ids differs. */
+export interface PersonalAccounts {
+  readonly idStart: string
+  readonly idEnd: string
+  readonly limit: number
+}
+
+/** How one person's account stands. */
+export interface Standing {
+  readonly ownerId: string
+  /** With what is reserved. */
+  readonly used: number
+  /** Whether this limit has refused a call. */
+  readonly isReached: boolean
+}
+
 export const SpendDimension = Schema.Literals(["day", "model", "agent", "run", "principal"])
 export type SpendDimension = typeof SpendDimension.Type
 
@@ -88,6 +104,8 @@ export interface SpendRepository {
   readonly recover: (runId: string) => Scoped<void>
   /** The caller decides who may see it. */
   readonly balance: (accountId: string) => Scoped<Balance>
+  /** The first `count` in the principal's tenant: those that reached the limit, then by use. The caller decides who may see them. */
+  readonly fullest: (accounts: PersonalAccounts, count: number) => Scoped<ReadonlyArray<Standing>>
   /** The calls of the principal's own run, in the order made. */
   readonly ofRun: (runId: string) => Scoped<ReadonlyArray<Spend>>
   /** Sums the calls that are not `reserved`, ordered by the dimensions. The caller decides who may see the tenant's. */

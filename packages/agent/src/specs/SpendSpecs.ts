@@ -1,3 +1,4 @@
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
@@ -14,6 +15,7 @@ import {
 import { Usage } from "effect-spec-agents/tools"
 import { AgentStore } from "../AgentStore.ts"
 import * as BudgetGate from "../BudgetGate.ts"
+import { personalAccounts, scaleOf } from "../internal/budget/budgets.ts"
 import { type DeclaredBy, orInternal, pages } from "./storeSpecs.ts"
 import { Spend, SpendDimension, SpendTotal } from "../records/SpendRepository.ts"
 import * as UsageTracker from "../UsageTracker.ts"
@@ -42,8 +44,25 @@ const BudgetOut = Schema.Struct({
   limit: Schema.Finite,
   per: Schema.Literals(["run", "conversation", "principal", "tenant", "global", "key"]),
   period: Schema.Literals(["day", "month", "forever"]),
-  use: Schema.NullOr(Schema.Struct({ spent: Schema.Finite, reserved: Schema.Finite, remaining: Schema.Finite }))
+  use: Schema.NullOr(Schema.Struct({ spent: Schema.Finite, reserved: Schema.Finite, remaining: Schema.Finite })),
+  people: Schema.optionalKey(
+    Schema.Array(Schema.Struct({ id: Schema.String, used: Schema.Finite, atLimit: Schema.Boolean })).annotate({
+      description: "For a tenant and a budget per principal: those whom it has refused, then those who used most."
+    })
+  )
 })
+
+const mostPeople = 100
+
+const peopleUnder = Effect.fnUntraced(function* (budget: BudgetGate.Budget, tenantId: string) {
+  const accounts = personalAccounts(budget, tenantId, yield* Clock.currentTimeMillis)
+  const standings = yield* (yield* AgentStore).spend.fullest(accounts, mostPeople)
+  return standings.map(({ ownerId, used, isReached }) => ({
+    id: ownerId,
+    used: used / scaleOf(budget),
+    atLimit: isReached || used >= accounts.limit
+  }))
+}, orInternal)
 
 const scope = Schema.optionalKey(
   Schema.Literals(["own", "tenant"]).annotate({ description: 'Whose to show. "own" unless set.' })
@@ -112,7 +131,9 @@ const budgets = SelectorSpec<ListBudgets>()("list_budgets", {
     const rows: Array<typeof BudgetOut.Type> = []
     for (const budget of yield* BudgetGate.current) {
       const use = isShown(budget) ? yield* orInternal(UsageTracker.ofBudget(budget, runId)) : null
-      rows.push({ ...budget, per: typeof budget.per === "string" ? budget.per : "key", use })
+      const listsPeople = scope === "tenant" && budget.per === "principal"
+      const people = listsPeople && { people: yield* peopleUnder(budget, principal.tenantId ?? "") }
+      rows.push({ ...budget, per: typeof budget.per === "string" ? budget.per : "key", use, ...people })
     }
     return Paging.fromArray(rows)
   })

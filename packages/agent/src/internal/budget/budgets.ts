@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { RunInfo } from "effect-spec-agents/tools"
 import type { Owner } from "../../records/Records.ts"
 import { ownerOf } from "../../records/Scoped.ts"
-import type { Account } from "../../records/SpendRepository.ts"
+import type { Account, PersonalAccounts } from "../../records/SpendRepository.ts"
 
 // Which budgets are in force, and where each is counted.
 
@@ -61,10 +61,19 @@ export const ambientBudgets = (context: Context.Context<never>): ReadonlyArray<B
 /** Accounts count tokens or billionths of a dollar, so that sums are exact. */
 export const scaleOf = ({ unit }: Budget): number => (unit === "usd" ? 1e9 : 1)
 
+const windowOf = (period: Budget["period"], now: number) =>
+  new Date(now).toISOString().slice(0, { day: 10, month: 7, forever: 0 }[period])
+
 export const accountOf = ({ name, unit, per, period }: Budget, spender: Spender, now: number): Account => {
   const isPersonal = per === "run" || per === "conversation" || per === "principal"
   const owner = { tenantId: per === "global" ? "" : spender.owner.tenantId, id: isPersonal ? spender.owner.id : "" }
   const subject = per === "run" ? spender.runId : per === "conversation" ? spender.conversationId : ""
-  const window = new Date(now).toISOString().slice(0, { day: 10, month: 7, forever: 0 }[period])
-  return { id: JSON.stringify([name, unit, per, owner.tenantId, owner.id, subject, window]), owner }
+  return { id: JSON.stringify([name, unit, per, owner.tenantId, owner.id, subject, windowOf(period, now)]), owner }
 }
+
+/** What `accountOf` gives for each person of a tenant, where the budget is per principal. */
+export const personalAccounts = (budget: Budget, tenantId: string, now: number): PersonalAccounts => ({
+  idStart: JSON.stringify([budget.name, budget.unit, "principal", tenantId]).slice(0, -1),
+  idEnd: JSON.stringify([windowOf(budget.period, now)]).slice(1),
+  limit: Math.round(budget.limit * scaleOf(budget))
+})

@@ -46,6 +46,7 @@ export interface MemorySpend {
 export const makeMemorySpend = (outbox: MemoryOutbox): MemorySpend => {
   const runs = new Map<string, Array<Row>>()
   const used = new Map<string, number>()
+  const owners = new Map<string, Owner>()
   const reached = new Map<string, number>()
   /** What each reserved call holds, by account. */
   const held = new Map<Row, ReadonlyMap<string, number>>()
@@ -71,7 +72,10 @@ export const makeMemorySpend = (outbox: MemoryOutbox): MemorySpend => {
       scoped((owner) => {
         const short = holds.filter(({ account, amount, limit }) => (used.get(account.id) ?? 0) + amount > limit)
         if (short.length > 0) return short.map(({ account }) => account.id)
-        for (const { account, amount } of holds) charge(account.id, amount)
+        for (const { account, amount } of holds) {
+          owners.set(account.id, account.owner)
+          charge(account.id, amount)
+        }
         held.set(add(owner, spend), new Map(holds.map(({ account, amount }) => [account.id, amount])))
         return []
       }),
@@ -80,6 +84,7 @@ export const makeMemorySpend = (outbox: MemoryOutbox): MemorySpend => {
       Effect.flatMap(currentOwner, () => {
         if (reached.get(account.id) === limit) return Effect.void
         reached.set(account.id, limit)
+        owners.set(account.id, account.owner)
         return outbox.repository.add(notice)
       }),
 
@@ -102,6 +107,17 @@ export const makeMemorySpend = (outbox: MemoryOutbox): MemorySpend => {
         used: used.get(id) ?? 0,
         reserved: [...held.values()].reduce((total, holds) => total + (holds.get(id) ?? 0), 0)
       })),
+
+    fullest: ({ idStart, idEnd, limit }, count) =>
+      scoped(({ tenantId }) =>
+        [...owners]
+          .filter(([id, owner]) => owner.tenantId === tenantId && id.startsWith(idStart) && id.endsWith(idEnd))
+          .map(([id, owner]) => ({ ownerId: owner.id, used: used.get(id) ?? 0, isReached: reached.get(id) === limit }))
+          .sort(
+            (a, b) => Number(b.isReached) - Number(a.isReached) || b.used - a.used || (a.ownerId < b.ownerId ? -1 : 1)
+          )
+          .slice(0, count)
+      ),
 
     ofRun: (runId) => scoped((owner) => rowsOf(owner, runId).map(({ spend }) => spend)),
 

@@ -17,6 +17,7 @@ export const toPendingApproval = (approval: Approval): PendingApproval => ({
   arguments: maskedArguments(approval),
   summary: approval.summary,
   ...(approval.confirm !== undefined && { confirm: approval.confirm }),
+  ...(approval.isPlan && { isPlan: true }),
   ...(approval.rehearsed && { preview: ownPreview(approval.rehearsed) }),
   ...(approval.exposure && { exposure: approval.exposure })
 })

@@ -169,6 +169,19 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
           from spec_agents_spend where status = 'reserved'`.pipe(Effect.map(([balance]) => ({ ...balance! })))
       ),
 
+    fullest: ({ idStart, idEnd, limit }, count) =>
+      scoped(({ tenant }) =>
+        sql<{ owner_id: string; used: number; is_reached: boolean }>`
+          select owner_id, used, reached is not distinct from ${limit}::float8 as is_reached from spec_agents_budgets
+          where tenant_id = ${tenant} and starts_with(id, ${toText(idStart)})
+            and starts_with(reverse(id), reverse(${toText(idEnd)}::text))
+          order by is_reached desc, used desc, owner_id limit ${count}`.pipe(
+          Effect.map((rows) =>
+            rows.map((row) => ({ ownerId: fromText(row.owner_id), used: row.used, isReached: row.is_reached }))
+          )
+        )
+      ),
+
     ofRun: (runId) =>
       scoped((caller) =>
         sql<Row>`
