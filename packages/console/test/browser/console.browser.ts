@@ -192,10 +192,10 @@ describe("approvals", () => {
       "None",
       "40"
     ])
-    expect(await staff.getByText("Sorry.").count()).toBe(1)
+    expect(await staff.getByText("Sorry.").count()).toBe(3)
     await inspect(staff, "plan")
     await button(staff, "Approve").click()
-    await staff.getByText(`Approved for ${nora}`).waitFor()
+    await staff.getByText(`Approved. It runs when ${nora} sends it again.`).waitFor()
   })
 
   it("tells the caller why a request was denied", async () => {

@@ -19,6 +19,7 @@ import { databases } from "../../../store/test/databases.ts"
 import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
 import { proxy } from "./network.ts"
 import { FiringLive, PagerLive, routineSpecs, RoutinesLive } from "./team.ts"
+import { Planner, treasury, TreasuryLive } from "./treasury.ts"
 import { Upgrade } from "./upgrade.ts"
 import { vendorModel } from "./vendor.ts"
 
@@ -41,7 +42,7 @@ const Services = Layer.succeedContext(
   await airline.runPromise(Effect.context<Layer.Success<ReturnType<typeof Airline.layer>> | Store.Services>())
 )
 
-const specs = SpecRegistry.make(...Airline.specs.specs, Upgrade)
+const specs = SpecRegistry.make(...Airline.specs.specs, ...treasury.specs, Upgrade)
 
 /** It has every spec, and a test gives its replies with `modelReplies`. */
 const Clerk = Agent.make("clerk", {
@@ -55,8 +56,8 @@ const Clerk = Agent.make("clerk", {
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
   specs: SpecRegistry.make(...specs.specs, ...routineSpecs),
-  agents: [Airline.Desk, Concierge, Clerk],
-  layer: Layer.provideMerge(Layer.mergeAll(Upgrade.layer, RoutinesLive, PagerLive), Services),
+  agents: [Airline.Desk, Concierge, Clerk, Planner],
+  layer: Layer.provideMerge(Layer.mergeAll(Upgrade.layer, RoutinesLive, PagerLive, TreasuryLive), Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
   http: { title: "The airline desk" },

@@ -4,6 +4,7 @@ import { useSearchParams, useSegments, withQuery } from "./api/address.ts"
 import { useOverview } from "./api/catalog.ts"
 import { path } from "./api/http.ts"
 import { conversationPath } from "./api/oversight.ts"
+import { ApprovalPage } from "./approvals/ApprovalPage.tsx"
 import { Inbox } from "./approvals/Inbox.tsx"
 import { Audit } from "./audit/Audit.tsx"
 import { Chat } from "./chat/Chat.tsx"
@@ -45,7 +46,7 @@ export const Screen = ({ home }: { home: string }) => {
     case "chat":
       return <Chat id={id} />
     case "approvals":
-      return <Inbox />
+      return id ? <ApprovalPage key={id} id={id} /> : <Inbox />
     case "runs":
       if (executionId) return <ExecutionPage key={executionId} id={executionId} />
       return id ? <RunPage key={id} id={id} /> : <RunList />

@@ -1,6 +1,6 @@
 import { KeyRound } from "lucide-react"
 import { signInWith, token } from "./api/token.ts"
-import { Problem } from "./parts/states.tsx"
+import { Notice } from "./parts/states.tsx"
 
 export const SignIn = () => (
   <main className="centred">
@@ -20,10 +20,10 @@ export const SignIn = () => (
       </span>
       <h1>Sign in</h1>
       <p className="muted">Sign in to the app and reload this page, or open your sign-in link. A token works too.</p>
-      <Problem error={token() ? new Error("That token is wrong or has expired.") : undefined} />
+      {token() && <Notice tone="bad">That token is wrong or has expired. A link may also have been cut short.</Notice>}
       <label className="field">
         Access token
-        <input name="token" type="password" autoComplete="off" required pattern="[ -~]+" />
+        <input name="token" type="password" autoComplete="off" required />
       </label>
       <button className="primary">Sign in</button>
     </form>

@@ -8,6 +8,7 @@ import "./styles/base.css"
 import "./styles/layout.css"
 import "./styles/screens.css"
 import "./styles/team.css"
+import "./styles/approvals.css"
 
 takeTokenFromAddress()
 addEventListener("hashchange", () => takeTokenFromAddress() && location.reload())

@@ -19,6 +19,8 @@ export class ApiError extends Error {
 
 export const statusOf = (error: unknown): number | undefined => (error instanceof ApiError ? error.status : undefined)
 
+export const issuesOf = (error: unknown): ApiError["issues"] => (error instanceof ApiError ? error.issues : [])
+
 export const unreachable = (): ApiError =>
   new ApiError(0, { message: "The server could not be reached. Check your connection and try again." })
 

@@ -1,7 +1,8 @@
 // Kept for this tab alone, so that two windows can be two people.
 const key = "console.token"
 
-export const token = (): string | undefined => sessionStorage.getItem(key) ?? undefined
+/** A link may bring along a "…" or a line break, which no header can hold. The server judges what is left. */
+export const token = (): string | undefined => sessionStorage.getItem(key)?.replace(/[^ -~]/g, "") || undefined
 
 /** Starts afresh as someone else, with nothing left of what the last person saw. */
 export const signInWith = (given: string | undefined): void => {

@@ -1,16 +1,20 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query"
+import { useQuery, useQueryClient } from "@tanstack/react-query"
 import { Check, Clock, Pencil, ShieldQuestion } from "lucide-react"
-import { useState } from "react"
+import { type MouseEvent, useLayoutEffect, useRef, useState } from "react"
+import { Link } from "wouter"
 import { catalog, useOverview } from "../api/catalog.ts"
-import { ApiError, path, post } from "../api/http.ts"
+import { issuesOf, path, post, request, statusOf } from "../api/http.ts"
 import { resumeRun } from "../api/runs.ts"
 import type { Approval, Json } from "../api/wire.ts"
+import { useWrite } from "../api/write.ts"
+import type { Failure } from "../parts/failures.ts"
+import { handsFocusOn } from "../parts/focus.ts"
 import { fromNow, inWords } from "../parts/format.ts"
 import { type FormSchema, schemaLike } from "../parts/formSchema.ts"
 import { issuesUnder, SchemaForm } from "../parts/SchemaForm.tsx"
-import { Problem } from "../parts/states.tsx"
-import { Value } from "../parts/values.tsx"
-import { Changes, titleOf } from "./Changes.tsx"
+import { Notice, Problem } from "../parts/states.tsx"
+import { Request, titleOf } from "./Changes.tsx"
+import { isOpen, mayChange, Verdict, whyAgain } from "./Verdict.tsx"
 
 interface Decision {
   readonly approve: boolean
@@ -18,44 +22,84 @@ interface Decision {
   readonly arguments?: Json | undefined
 }
 
+/** An approval as it stands, kept up until there is no more to learn. */
+export const useApproval = (id: string, enabled = true) =>
+  useQuery({
+    queryKey: ["approval", id],
+    queryFn: () => request<Approval>(path`/approvals/${id}`),
+    enabled,
+    refetchInterval: ({ state }) => statusOf(state.error) !== 404 && (!state.data || mayChange(state.data)) && 1500
+  })
+
 /** The server names a field by its path, and the form by its label. */
-const plainly = (error: Error) => {
-  const issues = error instanceof ApiError ? issuesUnder(error.issues, "arguments") : []
-  const fields = new Set(issues.map(({ path }) => path[0]))
-  return fields.size === 0 || fields.has(undefined)
-    ? error
-    : new Error(`Nothing was approved. Please check: ${[...fields].map((name) => inWords(String(name))).join(", ")}.`)
+const byLabel = (error: Error): Failure => {
+  const issues = issuesUnder(issuesOf(error), "arguments")
+  if (issues.length === 0) return error
+  const labels = new Set(issues.flatMap(({ path }) => path.slice(0, 1).map((name) => inWords(String(name)))))
+  return { message: `Nothing was approved. Please check: ${[...labels].join(", ") || "your changes"}.` }
 }
 
-export const ApprovalCard = ({
-  approval,
-  onDecided
-}: {
-  approval: Approval
-  onDecided?: (approved: boolean) => void
-}) => {
-  const { id, runId, ownerId, agent, createdAt, expiresAt, preview } = approval
+/** A card that shrank would pull the next one's Approve under the pointer. */
+const useHeldHeight = (isHeld: boolean) => {
+  const [box, height] = [useRef<HTMLDivElement>(null), useRef(0)]
+  useLayoutEffect(() => {
+    if (isHeld) return void (box.current!.style.minHeight = `${height.current}px`)
+    const observer = new ResizeObserver(([entry]) => (height.current = entry!.borderBoxSize[0]!.blockSize))
+    observer.observe(box.current!)
+    return () => observer.disconnect()
+  }, [box, height, isHeld])
+  return box
+}
+
+/** The first click may have been on something else, which then moved away. */
+const ignoreSecondClick = (event: MouseEvent) => event.detail > 1 && event.preventDefault()
+
+interface Props {
+  readonly approval: Approval
+  /** A list that is kept fresh has it as pending, so the card need not ask. */
+  readonly isListed?: boolean
+  /** On the approval's own page. */
+  readonly isAlone?: boolean
+}
+
+/** A request, the means to decide it, and then in the same place what became of it. */
+export const ApprovalCard = ({ approval: given, isListed = false, isAlone = false }: Props) => {
   const [{ user }, client] = [useOverview(), useQueryClient()]
+  const latest = useApproval(given.id, !isListed)
+  const approval = latest.data ?? given
+  const { id, runId, ownerId = user.id, agent, createdAt, expiresAt, isPlan, askedAgain, decision } = approval
+  const isGone = statusOf(latest.error) === 404
+  const isDecidable = isOpen(approval) && !isGone
   const [mode, setMode] = useState<"read" | "edit" | "deny">("read")
   const [edited, setEdited] = useState<Json | undefined>()
   const [reason, setReason] = useState("")
+  const [body, footer] = [useHeldHeight(!isDecidable), useRef<HTMLElement>(null)]
   const form = useQuery({
     queryKey: ["form", id],
     queryFn: () => catalog((specs) => specs.get_approval_form({ id })),
     staleTime: Infinity
   })
-  const decide = useMutation({
-    mutationFn: (decision: Decision) => post(path`/approvals/${id}`, decision),
-    onSuccess: (_, { approve }) => {
-      // Only its owner may resume a run. Should this fail, opening its conversation does it.
-      if (runId && ownerId === user.id) resumeRun(runId).catch(() => {})
-      onDecided?.(approve)
-      void client.invalidateQueries({ queryKey: ["approvals"] })
+
+  // A decision that was refused or whose answer was lost is looked up too: there may be one all the same.
+  const catchUp = async () => {
+    const { data } = await latest.refetch()
+    // Only its owner may resume a run. Should this fail, opening its conversation does it.
+    if (data?.decision && runId && ownerId === user.id) resumeRun(runId).catch(() => {})
+    void client.invalidateQueries({ queryKey: ["approvals"] })
+  }
+  const decide = useWrite(
+    `approvals/${id}`,
+    (decision: Decision, delivery) => post<Approval>(path`/approvals/${id}`, decision, delivery),
+    {
+      onSuccess: (decided) => {
+        client.setQueryData(["approval", id], decided)
+        return catchUp()
+      },
+      onError: catchUp
     }
-  })
-  const isPlan = (preview?.changes.length ?? 0) > 1
-  const isSettled = decide.isPending || decide.isSuccess
+  )
   const enter = (next: typeof mode) => () => {
+    if (decide.isPending) return
     decide.reset()
     setEdited(approval.arguments)
     setMode(next)
@@ -65,47 +109,62 @@ export const ApprovalCard = ({
     edit: { approve: true, arguments: edited },
     deny: { approve: false, ...(reason.trim() && { reason }) }
   }
+  const isOwnDecision = decision?.by === user.id && decide.input?.approve === decision.approve
+  const isTooLate = decision?.by !== undefined && !isOwnDecision
+  const isEditedSince = mode === "edit" && decide.input?.arguments !== edited
+  // A plan's description is its instructions to the model.
+  const description = approval.confirm ?? (isPlan ? undefined : form.data?.description)
 
   return (
     <form
+      ref={handsFocusOn}
       className="card approval"
       aria-label={titleOf(approval)}
       onSubmit={(event) => {
         event.preventDefault()
-        if (!isSettled) decide.mutate(decisions[mode])
+        footer.current!.focus({ preventScroll: true })
+        if (isDecidable && !decide.isPending) void decide.send(decisions[mode])
       }}
     >
       <header>
-        <span className="emblem warn">
+        <span className={isDecidable ? "emblem warn" : "emblem settled"}>
           <ShieldQuestion />
         </span>
-        <div>
+        <div className="grow">
           <h2>{titleOf(approval)}</h2>
           <p className="muted">
-            For <strong>{ownerId ?? user.id}</strong>
+            For <strong>{ownerId}</strong>
             {agent && ` · through ${agent}`}
             {createdAt && ` · asked ${fromNow(createdAt)}`}
             {expiresAt && ` · expires ${fromNow(expiresAt)}`}
           </p>
         </div>
+        {!isAlone && (
+          <Link className="details" href={path`/approvals/${id}`}>
+            Details
+          </Link>
+        )}
       </header>
-      <div className="stack padded">
-        {(approval.confirm ?? form.data?.description) && <p>{approval.confirm ?? form.data?.description}</p>}
-        {mode === "edit" ? (
+      <div className="stack padded" ref={body}>
+        {askedAgain && askedAgain.code !== "further_approval" && (
+          <Notice tone="warn">
+            <strong>Asked again.</strong> This was approved before and nothing was done, because{" "}
+            {whyAgain[askedAgain.code]}. Please check it again.
+          </Notice>
+        )}
+        {description && <p>{description}</p>}
+        {isDecidable && mode === "edit" ? (
           <SchemaForm
             schema={(form.data?.inputSchema as FormSchema | undefined) ?? schemaLike(approval.arguments)}
             fixed={form.data?.fixed ?? []}
             value={edited}
             set={setEdited}
-            issues={decide.error instanceof ApiError ? issuesUnder(decide.error.issues, "arguments") : []}
+            issues={issuesUnder(issuesOf(decide.error), "arguments")}
           />
         ) : (
-          <>
-            {!isPlan && <Value value={approval.arguments} />}
-            {preview && <Changes changes={preview.changes} />}
-          </>
+          <Request approval={approval} />
         )}
-        {mode === "deny" && (
+        {isDecidable && mode === "deny" && (
           <label className="field">
             Reason
             <input
@@ -116,21 +175,26 @@ export const ApprovalCard = ({
             />
           </label>
         )}
-        <Problem error={decide.error && plainly(decide.error)} />
-        <Problem error={form.error} retry={form.refetch} />
+        {isDecidable && !isEditedSince && <Problem error={decide.error && byLabel(decide.error)} />}
+        {isDecidable && <Problem error={form.error} retry={form.refetch} />}
       </div>
-      <footer className="row">
-        {form.data?.mayDecide === false && (
+      <footer className="row" ref={footer} tabIndex={-1} aria-live="polite">
+        {isGone ? (
+          <Notice tone="neutral">This request is gone, or no longer yours to decide.</Notice>
+        ) : (
+          !isDecidable && <Verdict approval={approval} isTooLate={isTooLate} />
+        )}
+        {isDecidable && form.data?.mayDecide === false && (
           <p className="row muted" role="status">
             <Clock /> Waiting for someone who may approve this.
           </p>
         )}
-        {form.data?.mayDecide && (
+        {isDecidable && form.data?.mayDecide && (
           // Keyed, or the click that opens a mode could land on the button that confirms it.
-          <fieldset key={mode} className="row" disabled={isSettled}>
+          <fieldset key={mode} ref={handsFocusOn} className="row" aria-busy={decide.isPending}>
             {mode === "read" ? (
               <>
-                <button className="primary">
+                <button className="primary" onClick={ignoreSecondClick}>
                   <Check /> Approve
                 </button>
                 {!isPlan && (
@@ -147,7 +211,7 @@ export const ApprovalCard = ({
                 <button type="button" autoFocus={mode === "edit"} onClick={enter("read")}>
                   Back
                 </button>
-                <button className={mode === "edit" ? "primary" : "danger"}>
+                <button className={mode === "edit" ? "primary" : "danger"} onClick={ignoreSecondClick}>
                   {mode === "edit" ? "Approve with changes" : "Deny request"}
                 </button>
               </>

@@ -1,6 +1,5 @@
-import type { Change } from "../api/wire.ts"
+import type { Approval, Change, JsonObject } from "../api/wire.ts"
 import { inWords } from "../parts/format.ts"
-import { Fold } from "../parts/layout.tsx"
 import { Value } from "../parts/values.tsx"
 import { differences } from "./difference.ts"
 
@@ -37,32 +36,40 @@ const Table = ({ before, after }: Change) => {
   )
 }
 
-/** Without a row the call still acts, so its arguments stand in for the table. */
 const showsRow = ({ before, after }: Change) => before !== null || after !== null
 
-/** What a preview or a plan would do, field by field. */
-export const Changes = ({ changes }: { changes: ReadonlyArray<Change> }) =>
-  changes.length === 1
-    ? showsRow(changes[0]!) && (
+/** Its arguments say which row a step acts on, since the table has only what differs. */
+const Step = ({ change, number }: { change: Change; number: number | undefined }) => (
+  <section className="stack step">
+    <h3>
+      {number && `${number}. `}
+      {titleOf(change)}
+    </h3>
+    <Arguments value={change.arguments} />
+    {showsRow(change) && <Table {...change} />}
+  </section>
+)
+
+const Arguments = ({ value }: { value: JsonObject }) => Object.keys(value).length > 0 && <Value value={value} />
+
+/** What is asked for, with what a preview or a plan would do, field by field. */
+export const Request = ({ approval: { arguments: args, preview, isPlan, decision } }: { approval: Approval }) => {
+  // A preview is of what was asked for, and not of an approver's changes.
+  const changes = (!decision?.askedArguments && preview?.changes) || []
+  if (isPlan || changes.length > 1) {
+    return changes.map((change, at) => (
+      <Step key={at} change={change} number={changes.length > 1 ? at + 1 : undefined} />
+    ))
+  }
+  return (
+    <>
+      <Arguments value={args} />
+      {changes[0] && showsRow(changes[0]) && (
         <section>
           <h3 className="label">What will change</h3>
-          <Table {...changes[0]!} />
+          <Table {...changes[0]} />
         </section>
-      )
-    : changes.map((change, at) => (
-        <section className="stack step" key={at}>
-          <h3>
-            {at + 1}. {titleOf(change)}
-          </h3>
-          {showsRow(change) ? (
-            <>
-              <Table {...change} />
-              <Fold className="muted" summary="Details">
-                <Value value={change.arguments} />
-              </Fold>
-            </>
-          ) : (
-            <Value value={change.arguments} />
-          )}
-        </section>
-      ))
+      )}
+    </>
+  )
+}

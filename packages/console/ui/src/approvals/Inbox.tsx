@@ -2,41 +2,35 @@ import { useQuery } from "@tanstack/react-query"
 import { CheckCheck } from "lucide-react"
 import { useState } from "react"
 import { inboxQuery } from "../api/queries.ts"
+import type { Approval } from "../api/wire.ts"
 import { Page, Pager } from "../parts/layout.tsx"
 import { Empty, Loaded } from "../parts/states.tsx"
 import { ApprovalCard } from "./ApprovalCard.tsx"
-import { titleOf } from "./Changes.tsx"
+
+/** A card keeps its place until the person leaves, and new ones come last, so none slides under the pointer. */
+const Cards = ({ pending }: { pending: ReadonlyArray<Approval> }) => {
+  const [shown, setShown] = useState(pending)
+  const added = pending.filter(({ id }) => !shown.some((other) => other.id === id))
+  if (added.length > 0) setShown([...shown, ...added])
+  return shown.map((approval) => (
+    <ApprovalCard key={approval.id} approval={approval} isListed={pending.some(({ id }) => id === approval.id)} />
+  ))
+}
 
 export const Inbox = () => {
   const [page, setPage] = useState(1)
-  const [done, setDone] = useState("")
   return (
     <Page title="Approvals" lead="Nothing here happens until someone approves it. The oldest request comes first.">
-      <div role="status">
-        {done && (
-          <p className="notice good">
-            <CheckCheck /> {done}
-          </p>
-        )}
-      </div>
       <Loaded query={useQuery(inboxQuery(page))} what="approvals">
         {(inbox) => (
           <>
-            {inbox.items.length === 0 && (
+            <Cards key={page} pending={inbox.items} />
+            {inbox.items.length === 0 && page === 1 && (
               <Empty icon={CheckCheck} title="All caught up">
                 Requests that you may decide appear here as they come in.
               </Empty>
             )}
-            {inbox.items.map((approval) => (
-              <ApprovalCard
-                key={approval.id}
-                approval={approval}
-                onDecided={(approved) =>
-                  setDone(`${approved ? "Approved" : "Denied"} for ${approval.ownerId}: ${titleOf(approval)}`)
-                }
-              />
-            ))}
-            <Pager {...inbox} go={setPage} />
+            <Pager page={page} hasNext={inbox.hasNext} go={setPage} />
           </>
         )}
       </Loaded>

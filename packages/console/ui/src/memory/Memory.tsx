@@ -1,11 +1,14 @@
-import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query"
+import { useQuery, useQueryClient } from "@tanstack/react-query"
 import { Brain, Trash2 } from "lucide-react"
 import { useState } from "react"
+import { Link } from "wouter"
 import { listAll, path, request } from "../api/http.ts"
 import type { Note } from "../api/wire.ts"
+import { useWrite } from "../api/write.ts"
+import { handsFocusOn } from "../parts/focus.ts"
 import { fromNow } from "../parts/format.ts"
 import { Page } from "../parts/layout.tsx"
-import { Empty, Loaded, Problem } from "../parts/states.tsx"
+import { Empty, Loaded, Notice, Problem } from "../parts/states.tsx"
 
 const NoteCard = ({
   note: { agent, name, excerpt, size, updatedAt },
@@ -22,7 +25,7 @@ const NoteCard = ({
     enabled: isOpen
   })
   return (
-    <li className="card padded stack">
+    <li className="card padded stack" ref={handsFocusOn}>
       <div className="row">
         <div className="grow">
           <h2>{name}</h2>
@@ -30,7 +33,7 @@ const NoteCard = ({
             Noted by {agent}, {fromNow(updatedAt)}
           </small>
         </div>
-        <button className="quiet icon" aria-label={`Erase ${name}`} onClick={() => erase(url, "this note")}>
+        <button className="quiet icon" aria-label={`Erase ${name}`} onClick={() => erase(url, `the note "${name}"`)}>
           <Trash2 />
         </button>
       </div>
@@ -41,27 +44,44 @@ const NoteCard = ({
   )
 }
 
+const whatRemains =
+  "Conversations in which a note was written or read still hold its words, until you delete those too."
+
 export const Memory = () => {
   const client = useQueryClient()
   const query = useQuery({ queryKey: ["memory"], queryFn: () => listAll<Note>("/memory") })
-  const { mutate, error } = useMutation({
-    mutationFn: (url: string) => request(url, { method: "DELETE" }),
-    onSuccess: () => client.invalidateQueries({ queryKey: ["memory"] })
-  })
-  const erase = (url: string, what: string) => confirm(`Erase ${what} for good?`) && mutate(url)
+  const refresh = () => client.invalidateQueries({ queryKey: ["memory"] })
+  const erasure = useWrite(
+    "memory",
+    ({ url }: { url: string; what: string }, delivery) => request(url, { method: "DELETE", ...delivery }),
+    { onSuccess: refresh, onError: refresh }
+  )
+  const erase = (url: string, what: string) => confirm(`Erase ${what}? ${whatRemains}`) && erasure.send({ url, what })
   return (
     <Page
       title="Memory"
       lead="The notes that agents keep about you from one conversation to the next."
       actions={
         !!query.data?.length && (
-          <button onClick={() => erase("/memory", "all your notes")}>
+          <button ref={handsFocusOn} onClick={() => erase("/memory", "all your notes")}>
             <Trash2 /> Erase all
           </button>
         )
       }
     >
-      <Problem error={error} />
+      <Problem error={erasure.error} retry={() => erasure.send(erasure.input!)} />
+      {erasure.data !== undefined && (
+        <Notice
+          tone="neutral"
+          action={
+            <Link className="button" href="/chat">
+              Conversations
+            </Link>
+          }
+        >
+          Erased {erasure.input!.what}. {whatRemains}
+        </Notice>
+      )}
       <Loaded query={query} what="memory">
         {(notes) =>
           notes.length === 0 ? (

@@ -2,29 +2,74 @@ import { Plus, X } from "lucide-react"
 import { type ComponentProps, useId, useState } from "react"
 import type { ApiError } from "../api/http.ts"
 import type { Json, JsonObject } from "../api/wire.ts"
+import { handsFocusOn } from "./focus.ts"
 import { inWords, isList, isObject } from "./format.ts"
-import { blankOf, type FormSchema, hasFields, isNullable, withoutNull } from "./formSchema.ts"
+import { blankOf, emptiesOf, type FormSchema, hasFields, isNullable, withoutNull } from "./formSchema.ts"
+
+type Issues = ApiError["issues"]
 
 interface Props {
   readonly schema: FormSchema
   readonly value: Json | undefined
-  readonly set: (value: Json | undefined) => void
+  /** With the objections that still stand after the change. */
+  readonly set: (value: Json | undefined, issues?: Issues) => void
   /** The server's objections, by path from this value. */
-  readonly issues: ApiError["issues"]
+  readonly issues: Issues
 }
 
-type FieldProps = Props & { readonly label: string; readonly isRequired: boolean }
+interface FieldProps extends Props {
+  readonly label: string
+  readonly isRequired: boolean
+  /** What it may send when it is empty, the default first. */
+  readonly empties: ReadonlyArray<Json | undefined>
+}
 
-export const issuesUnder = (issues: Props["issues"], key: string | number): Props["issues"] =>
-  issues.flatMap((issue) => (String(issue.path[0]) === String(key) ? [{ ...issue, path: issue.path.slice(1) }] : []))
+const isAt = (key: string | number) => (issue: Issues[number]) => String(issue.path[0]) === String(key)
 
-/** A field for each property of an object's schema. The server does the checking. */
-export const SchemaForm = ({ schema, value, set, issues, fixed = [] }: Props & { fixed?: ReadonlyArray<string> }) => {
+export const issuesUnder = (issues: Issues, key: string | number): Issues =>
+  issues.filter(isAt(key)).map((issue) => ({ ...issue, path: issue.path.slice(1) }))
+
+const replaceUnder = (issues: Issues, key: string | number, inner: Issues = []): Issues => [
+  ...issues.filter((issue) => !isAt(key)(issue)),
+  ...inner.map((issue) => ({ ...issue, path: [key, ...issue.path] }))
+]
+
+/** The objections once a list's item is gone: its own go with it, and those after it move up with their items. */
+const withoutItem = (issues: Issues, at: number): Issues =>
+  replaceUnder(issues, at).map((issue) =>
+    Number(issue.path[0]) > at ? { ...issue, path: issue.path.with(0, Number(issue.path[0]) - 1) } : issue
+  )
+
+/** A field for each property of an object's schema. The server does the checking, and an objection goes when its field changes. */
+export const SchemaForm = (
+  props: Omit<Props, "set"> & { set: (value: Json) => void; fixed?: ReadonlyArray<string> }
+) => {
+  const { schema, fixed = [] } = props
+  const given = JSON.stringify(props.issues)
+  const [standing, setStanding] = useState({ given, issues: props.issues })
+  if (standing.given !== given) setStanding({ given, issues: props.issues })
+  const names = Object.keys(schema.properties ?? {}).filter((name) => !fixed.includes(name))
+  const unplaced = standing.issues.filter(({ path }) => !names.includes(String(path[0])))
+  const set: Props["set"] = (value, issues = []) => {
+    setStanding({ given, issues: issues.filter((issue) => !unplaced.includes(issue)) })
+    props.set(value ?? {})
+  }
+  return (
+    <>
+      <Fields schema={schema} value={props.value} set={set} issues={standing.issues} fixed={fixed} />
+      {unplaced.length > 0 && <small className="objection">{unplaced.map(({ message }) => message).join(" ")}</small>}
+    </>
+  )
+}
+
+const Fields = ({ schema, value, set, issues, fixed = [] }: Props & { fixed?: ReadonlyArray<string> }) => {
   const object = isObject(value) ? value : {}
-  const change = (name: string, item: Json | undefined) =>
-    set(
-      Object.fromEntries(Object.entries({ ...object, [name]: item }).filter(([, it]) => it !== undefined)) as JsonObject
-    )
+  const change =
+    (name: string): Props["set"] =>
+    (item, inner) => {
+      const entries = Object.entries({ ...object, [name]: item }).filter(([, it]) => it !== undefined)
+      set(Object.fromEntries(entries) as JsonObject, replaceUnder(issues, name, inner))
+    }
   return (
     <div className="fields">
       {Object.entries(schema.properties ?? {})
@@ -36,9 +81,10 @@ export const SchemaForm = ({ schema, value, set, issues, fixed = [] }: Props & {
               key={name}
               label={inWords(name)}
               isRequired={isRequired && !isNullable(field)}
+              empties={emptiesOf(field, isRequired)}
               schema={withoutNull(field)}
               value={object[name]}
-              set={(item) => change(name, item ?? (isRequired ? blankOf(field) : undefined))}
+              set={change(name)}
               issues={issuesUnder(issues, name)}
             />
           )
@@ -47,11 +93,39 @@ export const SchemaForm = ({ schema, value, set, issues, fixed = [] }: Props & {
   )
 }
 
+const nameOfEmpty = (empty: Json | undefined) => {
+  if (empty === undefined) return "Leave out"
+  return empty === null ? "Clear it" : empty === "" ? "Send empty text" : "Send an empty list"
+}
+
+/** An empty field says nothing of whether what is stored should stay or go, so the person does. */
+const WhenEmpty = ({ empties, value, set, labelId }: FieldProps & { labelId: string }) => {
+  const chosen = empties.findIndex((empty) => JSON.stringify(empty) === JSON.stringify(value))
+  if (empties.length < 2 || chosen < 0) return null
+  return (
+    <select
+      className="when-empty"
+      aria-label="When empty"
+      aria-describedby={labelId}
+      value={chosen}
+      onChange={({ target }) => set(empties[Number(target.value)])}
+    >
+      {empties.map((empty, at) => (
+        <option key={at} value={at}>
+          {nameOfEmpty(empty)}
+        </option>
+      ))}
+    </select>
+  )
+}
+
 const Field = (props: FieldProps) => {
-  const { schema, label, isRequired, issues, set } = props
+  const { schema, label, isRequired, issues, empties } = props
   const id = useId()
   const isArray = schema.type === "array" && !schema.prefixItems
   const isGroup = isArray || hasFields(schema)
+  // What is inside says `undefined` once it is empty.
+  const set: Props["set"] = (value, issues) => props.set(value === undefined ? empties[0] : value, issues)
   const objection = issues
     .filter(({ path }) => !isGroup || path.length === 0)
     .map(({ message }) => message)
@@ -62,32 +136,37 @@ const Field = (props: FieldProps) => {
       {objection || schema.description}
     </small>
   )
+  const whenEmpty = <WhenEmpty {...props} labelId={`${id}-label`} />
   if (isGroup) {
+    const setInside: Props["set"] = (value, issues) =>
+      set(
+        Object.keys(value ?? {}).length > 0 ? value : undefined,
+        issues?.filter(({ path }) => path.length > 0)
+      )
     return (
-      <fieldset>
-        <legend>
+      <fieldset tabIndex={-1}>
+        <legend id={`${id}-label`}>
           {label}
           {optional}
         </legend>
         {note}
-        {isArray ? (
-          <Items {...props} />
-        ) : (
-          <SchemaForm {...props} set={(it) => set(Object.keys(it ?? {}).length > 0 ? it : undefined)} />
-        )}
+        {isArray ? <Items {...props} set={setInside} /> : <Fields {...props} set={setInside} />}
+        {whenEmpty}
       </fieldset>
     )
   }
   return (
     <div className="field">
-      <label htmlFor={id}>
+      <label id={`${id}-label`} htmlFor={id}>
         {label}
         {optional}
       </label>
       <Control
         {...props}
+        set={set}
         shared={{ id, "aria-invalid": objection !== "", ...(note && { "aria-describedby": `${id}-note` }) }}
       />
+      {whenEmpty}
       {note}
     </div>
   )
@@ -95,22 +174,24 @@ const Field = (props: FieldProps) => {
 
 const Items = ({ schema, value, set, issues, label }: FieldProps) => {
   const [items, item] = [isList(value) ? value : [], withoutNull(schema.items || {})]
+  const blank = blankOf(item) ?? null
   // Fields keep what is being typed, so they start afresh when the items move up.
   const [removals, setRemovals] = useState(0)
   const remove = (at: number) => {
     setRemovals(removals + 1)
-    set(items.length > 1 ? items.toSpliced(at, 1) : undefined)
+    set(items.toSpliced(at, 1), withoutItem(issues, at))
   }
   return (
     <>
       {items.map((each, at) => (
-        <div className="item" key={`${removals}.${at}`}>
+        <div className="item" key={`${removals}.${at}`} ref={handsFocusOn}>
           <Field
             label={`${label} ${at + 1}`}
             isRequired
+            empties={[blank]}
             schema={item}
             value={each}
-            set={(next) => set(items.with(at, next ?? blankOf(item) ?? null))}
+            set={(next = blank, inner) => set(items.with(at, next), replaceUnder(issues, at, inner))}
             issues={issuesUnder(issues, at)}
           />
           <button
@@ -123,7 +204,7 @@ const Items = ({ schema, value, set, issues, label }: FieldProps) => {
           </button>
         </div>
       ))}
-      <button type="button" aria-label={`Add to ${label}`} onClick={() => set([...items, blankOf(item) ?? null])}>
+      <button type="button" aria-label={`Add to ${label}`} onClick={() => set([...items, blank], issues)}>
         <Plus /> Add
       </button>
     </>
@@ -160,6 +241,8 @@ const Control = ({ schema, value, set, shared }: FieldProps & { shared: Shared }
         step="any"
         placeholder={placeholder}
         defaultValue={text}
+        // The wheel would count the number up or down while it has the focus.
+        onWheel={({ currentTarget }) => currentTarget.blur()}
         onChange={({ target }) => set(target.value === "" ? undefined : target.valueAsNumber)}
       />
     )
@@ -189,7 +272,7 @@ const Control = ({ schema, value, set, shared }: FieldProps & { shared: Shared }
       className="mono"
       rows={2}
       placeholder="JSON"
-      defaultValue={value === undefined ? "" : JSON.stringify(value)}
+      defaultValue={value === undefined || value === null ? "" : JSON.stringify(value)}
       onChange={({ target }) => {
         target.setCustomValidity("")
         try {

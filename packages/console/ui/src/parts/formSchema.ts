@@ -14,6 +14,8 @@ export interface FormSchema {
   readonly items?: FormSchema | false
   readonly prefixItems?: unknown
   readonly default?: Json
+  readonly minLength?: number
+  readonly minItems?: number
   readonly minimum?: number
   readonly maximum?: number
 }
@@ -37,6 +39,18 @@ export const blankOf = (schema: FormSchema): Json | undefined => {
   if (schema.type !== "object") return undefined
   const blanks = (schema.required ?? []).map((name) => [name, blankOf(schema.properties?.[name] ?? {})] as const)
   return Object.fromEntries(blanks.filter(([, value]) => value !== undefined)) as JsonObject
+}
+
+/** What an emptied field may send, the default first. `undefined` leaves it out. */
+export const emptiesOf = (schema: FormSchema, isRequired: boolean): ReadonlyArray<Json | undefined> => {
+  const { type, enum: options, format, minLength, minItems, prefixItems } = withoutNull(schema)
+  const cleared = [
+    ...(isNullable(schema) ? [null] : []),
+    ...(type === "string" && !options && !format && !minLength ? [""] : []),
+    ...(type === "array" && !prefixItems && !minItems ? [[]] : [])
+  ]
+  if (!isRequired) return [undefined, ...cleared]
+  return cleared.length > 0 ? cleared : [blankOf(schema)]
 }
 
 /** For a tool whose schema the catalog does not have. */

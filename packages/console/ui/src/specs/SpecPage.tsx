@@ -1,22 +1,20 @@
-import { useMutation, useQuery } from "@tanstack/react-query"
-import type { Refusal } from "effect-spec-agents"
+import { useQuery } from "@tanstack/react-query"
 import { Bot, Globe, Play } from "lucide-react"
 import { useState } from "react"
+import { Link } from "wouter"
 import { catalog, type Operation } from "../api/catalog.ts"
-import { exchange } from "../api/http.ts"
-import type { JsonObject } from "../api/wire.ts"
+import { ApiError, issuesOf, path as pathTo } from "../api/http.ts"
+import type { Json } from "../api/wire.ts"
+import { isInDoubt, useWrite, type Write } from "../api/write.ts"
+import { plainly } from "../parts/failures.ts"
+import { handsFocusOn } from "../parts/focus.ts"
 import { duration, inWords } from "../parts/format.ts"
 import { blankOf, type FormSchema } from "../parts/formSchema.ts"
 import { Page } from "../parts/layout.tsx"
 import { SchemaForm } from "../parts/SchemaForm.tsx"
-import { Loaded, Problem } from "../parts/states.tsx"
+import { Loaded, Notice, Problem } from "../parts/states.tsx"
 import { Code, Value } from "../parts/values.tsx"
-
-interface Answer {
-  readonly status: number
-  readonly millis: number
-  readonly body: JsonObject
-}
+import { type Answer, callSpec, Refused } from "./callSpec.ts"
 
 export const Kind = ({ kind }: Pick<Operation, "kind">) => (
   <span className={`badge ${kind === "service" ? "warn" : ""}`}>{kind === "service" ? "Writes" : "Reads"}</span>
@@ -24,36 +22,22 @@ export const Kind = ({ kind }: Pick<Operation, "kind">) => (
 
 const reveal = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" })
 
-const Result = ({
-  name,
-  answer: { status, millis, body },
-  error
-}: {
-  name: string
-  answer: Answer
-  error: Refusal.Refusal["error"] | undefined
-}) => {
+const Result = ({ name, answer: { status, millis, body } }: { name: string; answer: Answer }) => {
+  const isRefusal = status !== 200
   const agentView = useQuery({
     queryKey: ["agent view", name, body],
     queryFn: async () =>
-      error ? body : (await catalog((specs) => specs.get_agent_view({ name, output: body }))).output,
+      isRefusal ? body : (await catalog((specs) => specs.get_agent_view({ name, output: body }))).output,
     gcTime: 0
   })
   return (
     <>
-      {error?.code === "approval_required" ? (
-        <p className="notice warn" role="status">
-          This needs approval, and nothing has run. Once it is approved, send it again.
-        </p>
-      ) : (
-        <Problem error={error && new Error(error.message)} />
-      )}
-      <div className="pair" ref={error ? undefined : reveal}>
+      <div className="pair" ref={isRefusal ? undefined : reveal}>
         <section className="card padded stack" aria-label="As an HTTP client sees it">
           <h2 className="row">
             <Globe />
             <span className="grow">As an HTTP client sees it</span>
-            <span className={`badge ${error ? "bad" : "good"}`}>
+            <span className={`badge ${isRefusal ? "bad" : "good"}`}>
               {status} · {duration(millis)}
             </span>
           </h2>
@@ -71,19 +55,65 @@ const Result = ({
   )
 }
 
+/** What became of a write, or why a call failed. A second write of the same arguments takes a button of its own. */
+const Outcome = ({ call, isWrite, isCurrent }: { call: Write<Json, Answer>; isWrite: boolean; isCurrent: boolean }) => {
+  const { data, error } = call
+  const anew = (
+    <button
+      ref={handsFocusOn}
+      onClick={() => {
+        call.forget()
+        call.reset()
+      }}
+    >
+      Start a new call
+    </button>
+  )
+  if (isWrite && data) {
+    return (
+      <Notice tone="good" action={anew}>
+        Done.
+      </Notice>
+    )
+  }
+  if (error instanceof Refused && error.code === "approval_required") {
+    const request = error.approvalId && (
+      <Link className="button" href={pathTo`/approvals/${error.approvalId}`}>
+        View request
+      </Link>
+    )
+    return (
+      <Notice tone="warn" action={request}>
+        This needs approval, and nothing has run. Once it is approved, send it again.
+      </Notice>
+    )
+  }
+  if (!isWrite || !isInDoubt(error)) return <Problem error={error} />
+  if (!isCurrent)
+    return <Notice tone="warn">The last call may have gone through. With other arguments, this is another one.</Notice>
+  return isUnknown(error) ? (
+    <Notice tone="warn" action={anew}>
+      {plainly(error)}
+    </Notice>
+  ) : (
+    <Notice tone="warn">
+      No result came, so this may have gone through. Press Call again to find out: it will not be done twice.
+    </Notice>
+  )
+}
+
+const isUnknown = (error: unknown): error is ApiError => error instanceof ApiError && error.code === "outcome_unknown"
+
 export const SpecPage = ({ operation }: { operation: Operation }) => {
   const { name, path, kind, description, permissions, approval, preconditions } = operation
   const schema = operation.inputSchema as FormSchema
-  const [args, setArgs] = useState(blankOf(schema))
-  const call = useMutation({
-    mutationFn: async (): Promise<Answer> => {
-      const startedAt = performance.now()
-      const response = await exchange(path, { method: "POST", json: args })
-      return { status: response.status, body: await response.json(), millis: performance.now() - startedAt }
-    }
-  })
-  const error =
-    call.data?.status === 200 ? undefined : (call.data?.body["error"] as Refusal.Refusal["error"] | undefined)
+  const isWrite = kind === "service"
+  const [args, setArgs] = useState<Json>(blankOf(schema) ?? {})
+  const call = useWrite(`specs/${name}`, (args: Json, delivery) => callSpec(path, args, delivery))
+  // An outcome is shown only beside the arguments that it is about.
+  const isCurrent = JSON.stringify(call.input) === JSON.stringify(args)
+  const isHeld = call.isPending || (isWrite && isCurrent && (call.data !== undefined || isUnknown(call.error)))
+  const answer = call.error instanceof Refused ? isCurrent && call.error.answer : call.data
   return (
     <Page title={inWords(name)} lead={description} back="/specs" actions={<Kind kind={kind} />}>
       <div className="card padded">
@@ -101,21 +131,19 @@ export const SpecPage = ({ operation }: { operation: Operation }) => {
         aria-label="Arguments"
         onSubmit={(event) => {
           event.preventDefault()
-          if (!call.isPending) call.mutate()
+          if (!isHeld) void call.send(args)
         }}
       >
-        <SchemaForm schema={schema} value={args} set={setArgs} issues={error?.issues ?? []} />
+        <SchemaForm schema={schema} value={args} set={setArgs} issues={issuesOf(call.error)} />
         <div className="row">
-          <button className="primary" aria-disabled={call.isPending}>
+          <button className="primary" aria-disabled={isHeld}>
             <Play /> Call
           </button>
-          <span className="muted">
-            {kind === "service" ? "This changes real data, as you." : "This only reads, as you."}
-          </span>
+          <span className="muted">{isWrite ? "This changes real data, as you." : "This only reads, as you."}</span>
         </div>
       </form>
-      <Problem error={call.error} />
-      {call.data && <Result name={name} answer={call.data} error={error} />}
+      {(isCurrent || isInDoubt(call.error)) && <Outcome call={call} isWrite={isWrite} isCurrent={isCurrent} />}
+      {answer && <Result name={name} answer={answer} />}
     </Page>
   )
 }

@@ -3,10 +3,11 @@ import { ChartColumn } from "lucide-react"
 import { useState } from "react"
 import { listAll } from "../api/http.ts"
 import type { Budget, SpendTotal } from "../api/wire.ts"
-import { count, dollars, plural, tokensOf } from "../parts/format.ts"
+import { count, plural, tokensOf } from "../parts/format.ts"
 import { Choice, Figures, Page } from "../parts/layout.tsx"
 import { Empty, Loaded } from "../parts/states.tsx"
-import { Bars, Budgets, Columns, type Unit } from "./charts.tsx"
+import { Budgets } from "./Budgets.tsx"
+import { Bars, Columns, sumOf, type Unit } from "./charts.tsx"
 
 const lastDays = (length: number) =>
   Array.from({ length }, (_, at) => new Date(Date.now() - (length - 1 - at) * 86_400_000).toISOString().slice(0, 10))
@@ -30,7 +31,13 @@ export const Spend = () => {
   const sumsBy = (key: "day" | "model" | "agent", names = [...new Set(totals.map((row) => row[key]!))]) =>
     names.map(
       (name) =>
-        [name, total((row) => (row[key] !== name ? 0 : unit === "usd" ? row.usd : tokensOf(row.usage)))] as const
+        [
+          name,
+          sumOf(
+            totals.filter((row) => row[key] === name),
+            unit
+          )
+        ] as const
     )
   const daily = budgets.find(
     (it) => it.period === "day" && it.unit === unit && it.per === (scope === "own" ? "principal" : "tenant")
@@ -54,7 +61,7 @@ export const Spend = () => {
               <>
                 <Figures
                   figures={{
-                    Cost: dollars(total(({ usd }) => usd)),
+                    Cost: sumOf(totals, "usd").text,
                     Tokens: count(total(({ usage }) => tokensOf(usage))),
                     "Model calls": count(total(({ calls }) => calls))
                   }}
@@ -64,8 +71,8 @@ export const Spend = () => {
                 )}
                 <Columns days={sumsBy("day", days)} unit={unit} budget={daily} />
                 <div className="pair">
-                  <Bars title="By model" sums={sumsBy("model")} unit={unit} />
-                  <Bars title="By agent" sums={sumsBy("agent")} unit={unit} />
+                  <Bars title="By model" sums={sumsBy("model")} />
+                  <Bars title="By agent" sums={sumsBy("agent")} />
                 </div>
               </>
             )}

@@ -1,22 +1,40 @@
-import type { Budget } from "../api/wire.ts"
-import { dollars, inWords, plural } from "../parts/format.ts"
+import type { ReactNode } from "react"
+import type { Budget, SpendTotal } from "../api/wire.ts"
+import { count, dollars, plural, tokensOf } from "../parts/format.ts"
+import { Fold } from "../parts/layout.tsx"
 
 export type Unit = Budget["unit"]
-type Sums = ReadonlyArray<readonly [name: string, sum: number]>
 
 export const amount = (unit: Unit, value: number): string => (unit === "usd" ? dollars(value) : plural(value, "token"))
 
-const share = (value: number, whole: number) => `${Math.min(100, (value / (whole || 1)) * 100)}%`
+export interface Sum {
+  readonly value: number
+  readonly calls: number
+  readonly text: string
+}
+
+type Sums = ReadonlyArray<readonly [name: string, sum: Sum]>
+
+/** A call of a model that has no price is not free, so it never reads as $0.00. */
+export const sumOf = (rows: ReadonlyArray<SpendTotal>, unit: Unit): Sum => {
+  const total = (of: (row: SpendTotal) => number) => rows.reduce((sum, row) => sum + of(row), 0)
+  const [value, calls] = [total((row) => (unit === "usd" ? row.usd : tokensOf(row.usage))), total((row) => row.calls)]
+  const unpriced = unit === "usd" ? total((row) => row.unpricedCalls) : 0
+  if (unpriced === 0) return { value, calls, text: amount(unit, value) }
+  return { value, calls, text: value === 0 ? "Not priced" : `At least ${dollars(value)}` }
+}
+
+export const share = (value: number, whole: number) => `${Math.min(100, (value / (whole || 1)) * 100)}%`
 const dayName = (day: string) =>
   new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" })
 
 export const Columns = ({ days, unit, budget }: { days: Sums; unit: Unit; budget: Budget | undefined }) => {
-  const top = Math.max(budget?.limit ?? 0, ...days.map(([, sum]) => sum))
+  const top = Math.max(budget?.limit ?? 0, ...days.map(([, { value }]) => value))
   return (
     <section className="card padded stack">
       <h2 className="row">
         <span className="grow">By day (UTC)</span>
-        <small className="muted">Top of the scale: {amount(unit, top)}</small>
+        {top > 0 && <small className="muted">Top of the scale: {amount(unit, top)}</small>}
       </h2>
       <div className="columns">
         {budget && (
@@ -25,10 +43,10 @@ export const Columns = ({ days, unit, budget }: { days: Sums; unit: Unit; budget
           </span>
         )}
         {days.map(([day, sum]) => {
-          const label = `${dayName(day)}: ${amount(unit, sum)}`
+          const label = `${dayName(day)}: ${sum.text}`
           return (
             <span key={day} role="img" aria-label={label} title={label}>
-              <i style={{ height: share(sum, top) }} />
+              <i style={{ height: share(sum.value, top) }} />
             </span>
           )
         })}
@@ -38,11 +56,44 @@ export const Columns = ({ days, unit, budget }: { days: Sums; unit: Unit; budget
           <span key={at}>{dayName(days.at(at)![0])}</span>
         ))}
       </small>
+      <Fold summary="Show as a table">
+        <table>
+          <thead>
+            <tr>
+              <th>Day</th>
+              <th className="number">Model calls</th>
+              <th className="number">{unit === "usd" ? "Cost" : "Tokens"}</th>
+            </tr>
+          </thead>
+          <tbody>
+            {days
+              .filter(([, { calls }]) => calls > 0)
+              .toReversed()
+              .map(([day, { calls, text }]) => (
+                <tr key={day}>
+                  <td>{dayName(day)}</td>
+                  <td className="number">{count(calls)}</td>
+                  <td className="number">{text}</td>
+                </tr>
+              ))}
+          </tbody>
+        </table>
+      </Fold>
     </section>
   )
 }
 
-const Bar = ({ name, text, width, tone = "" }: { name: string; text: string; width: string; tone?: string }) => (
+export const Bar = ({
+  name,
+  text,
+  width,
+  tone = ""
+}: {
+  name: ReactNode
+  text: string
+  width: string
+  tone?: string
+}) => (
   <div>
     <p className="row">
       <span className="grow">{name}</span>
@@ -54,41 +105,14 @@ const Bar = ({ name, text, width, tone = "" }: { name: string; text: string; wid
   </div>
 )
 
-export const Bars = ({ title, sums, unit }: { title: string; sums: Sums; unit: Unit }) => {
-  const sorted = sums.toSorted(([, a], [, b]) => b - a)
+export const Bars = ({ title, sums }: { title: string; sums: Sums }) => {
+  const sorted = sums.toSorted(([, a], [, b]) => b.value - a.value)
   return (
     <section className="card padded stack">
       <h2>{title}</h2>
       {sorted.map(([name, sum]) => (
-        <Bar key={name} name={name} text={amount(unit, sum)} width={share(sum, sorted[0]![1])} />
+        <Bar key={name} name={name} text={sum.text} width={share(sum.value, sorted[0]![1].value)} />
       ))}
     </section>
   )
 }
-
-export const Budgets = ({ budgets }: { budgets: ReadonlyArray<Budget> }) => (
-  <section className="card padded stack">
-    <h2>Budgets</h2>
-    {budgets.length === 0 && <p className="muted">This app lists no budgets.</p>}
-    {budgets.map(({ name, unit, limit, per, period, use }, at) => {
-      const title = `${inWords(name)} · ${per === "global" ? "shared" : `per ${per === "principal" ? "person" : per}`}${period === "forever" ? "" : `, each ${period}`}`
-      if (!use)
-        return (
-          <p key={at} className="row">
-            <span className="grow">{title}</span>
-            <span className="muted">Up to {amount(unit, limit)}</span>
-          </p>
-        )
-      const used = use.spent + use.reserved
-      return (
-        <Bar
-          key={at}
-          name={title}
-          text={`${amount(unit, used)} of ${amount(unit, limit)}`}
-          width={share(used, limit)}
-          tone={used >= limit * 0.9 ? "failed" : ""}
-        />
-      )
-    })}
-  </section>
-)
