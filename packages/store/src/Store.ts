@@ -41,7 +41,10 @@ export interface Options {
 export interface PoolOptions extends Options {
   /** The size of the PostgreSQL pool, which the app's own queries share. 10 by default. Leases have one more. */
   readonly maxConnections?: number | undefined
-  /** Keeps statements prepared on each connection. It is off by default, since a transaction pooler loses them. */
+  /**
+   * `true` keeps every statement prepared, the app's own too, and `false` none. By default those that store a run
+   * are, unless the store finds that it is behind a pooler.
+   */
   readonly prepare?: boolean | undefined
 }
 

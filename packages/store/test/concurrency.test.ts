@@ -99,6 +99,18 @@ describe.skipIf(!serverUrl)("PostgreSQL", () => {
       }).pipe(asAda)
     )
 
+    it.effect("a result that waited for the conversation is stored only if the run is still its worker's", () =>
+      Effect.gen(function* () {
+        const sql = yield* SqlClient
+        const { commit, conversations, run, runs } = yield* started()
+        yield* commit({ leaseUntil: 0 })
+        const result = (seq: number) => outcome(sql.withTransaction(runs.commit(run, { message: message(seq) })))
+        expect(yield* blocked(sql`update spec_agents_conversations set metadata = metadata`, result(2))).toBe("ok")
+        expect(yield* blocked(runs.claim({ ...run, leaseUntil: forever }), result(3))).toBe("LeaseLost")
+        expect(yield* all(conversations.messages("chat"))).toHaveLength(2)
+      }).pipe(asAda)
+    )
+
     it.effect("a cancel that waited for a commit withdraws the approval that it added", () =>
       Effect.gen(function* () {
         const { approvals, commit, runs } = yield* started()

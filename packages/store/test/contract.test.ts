@@ -81,6 +81,24 @@ describe.each(stores)("$name", (store) => {
     const rule = (name: string, body: () => Effect.gen.Return<void, unknown, AgentStore | CurrentPrincipal>) =>
       it.effect(name, () => asAda(Effect.gen(body)))
 
+    rule("a run can open its conversation, and leaves none if it cannot begin", function* () {
+      const { conversations, runs } = yield* AgentStore
+      const opening = {
+        id: "run",
+        conversationId: "chat\0",
+        agent: "desk",
+        leaseUntil: forever,
+        opensConversation: true
+      }
+      const opened = yield* runs.begin(opening, says("Hello\0"))
+      expect(opened.run).toEqual(yield* runs.get("run"))
+      expect(opened.messages).toMatchObject([{ seq: 1, runId: "run", message: says("Hello\0") }])
+      expect(yield* all(conversations.messages("chat\0"))).toEqual(opened.messages)
+      expect(yield* outcome(runs.begin({ ...opening, conversationId: "other" }, says("Hi")))).toBe("StoreError")
+      expect(yield* outcome(runs.begin({ ...opening, id: "other" }, says("Hi")))).toBe("StoreError")
+      expect(yield* all(conversations.list)).toMatchObject([{ id: "chat\0", agent: "desk", metadata: {} }])
+    })
+
     rule("a lease only rises, until it is given up", function* () {
       const { commit, run, runs } = yield* started()
       const lease = Effect.map(runs.get("run"), ({ leaseUntil }) => leaseUntil - run.leaseUntil)

@@ -116,6 +116,8 @@ export interface RunRepository {
   readonly begin: (
     run: Pick<RunRecord, "id" | "conversationId" | "agent" | "master" | "leaseUntil"> & {
       readonly isAttended?: boolean
+      /** Whether its conversation is new, and is added with it: listed, for the run's agent, without metadata. */
+      readonly opensConversation?: boolean
     } & Pick<StoredMessage, "label">,
     prompt: StoredMessage["message"],
     key?: KeyRecord

@@ -129,45 +129,48 @@ export const makeMemoryRuns = (
   logs: Logs,
   spend: MemorySpend
 ): RunRepository => ({
-  begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false, label }, prompt, key) =>
-    scoped(({ conversations, runs, owner, now }) =>
-      find(
-        conversations,
-        conversationId,
-        "conversation",
-        (conversation): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
-          const earlier = openRuns(conversation)
-          if (earlier.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
-          if (runs.has(id)) return Effect.fail(duplicate("run"))
-          if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
-          for (const run of earlier) makeWay(logs, run, now)
-          const seq = Math.max(1, conversation.messages.length)
-          conversation.messages[seq] = {
-            seq,
-            runId: id,
-            ...copy({ message: prompt, ...(label && { label }) }),
-            createdAt: now
-          }
-          conversation.record = { ...conversation.record, updatedAt: now }
-          const state = { status: "running", text: "", usage: Usage.zero } as const
-          const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
-          const run: RunEntry = {
-            record: master ? { ...record, master: copy(master) } : record,
-            owner,
-            conversation,
-            firstSeq: seq,
-            steps: new Map(),
-            approvals: [],
-            events: [],
-            branches: [],
-            isAttended
-          }
-          conversation.runs.push(run)
-          runs.set(id, run)
-          return Effect.succeed(snapshot(run))
+  begin: (
+    { id, conversationId, agent, master, leaseUntil, isAttended = false, opensConversation, label },
+    prompt,
+    key
+  ) =>
+    scoped(({ conversations, runs, owner, now }) => {
+      const beginIn = (conversation: ConversationEntry): Effect.Effect<RunSnapshot, Conflict | StoreError> => {
+        const earlier = openRuns(conversation)
+        if (earlier.some(({ record }) => isHeld(record, now))) return Effect.fail(busy())
+        if (runs.has(id)) return Effect.fail(duplicate("run"))
+        if (key && !keys.claim(owner, now, key)) return Effect.fail(new Conflict({ message: "The key is taken." }))
+        for (const run of earlier) makeWay(logs, run, now)
+        const seq = Math.max(1, conversation.messages.length)
+        conversation.messages[seq] = {
+          seq,
+          runId: id,
+          ...copy({ message: prompt, ...(label && { label }) }),
+          createdAt: now
         }
-      )
-    ),
+        conversation.record = { ...conversation.record, updatedAt: now }
+        const state = { status: "running", text: "", usage: Usage.zero } as const
+        const record = { id, conversationId, agent, epoch: 1, leaseUntil, lastEventId: 0, createdAt: now, ...state }
+        const run: RunEntry = {
+          record: master ? { ...record, master: copy(master) } : record,
+          owner,
+          conversation,
+          firstSeq: seq,
+          steps: new Map(),
+          approvals: [],
+          events: [],
+          branches: [],
+          isAttended
+        }
+        conversation.runs.push(run)
+        conversations.set(conversationId, conversation)
+        runs.set(id, run)
+        return Effect.succeed(snapshot(run))
+      }
+      if (!opensConversation) return find(conversations, conversationId, "conversation", beginIn)
+      if (conversations.has(conversationId)) return Effect.fail(duplicate("conversation"))
+      return beginIn(newConversation({ id: conversationId, agent, metadata: {} }, now))
+    }),
   claim: ({ id, epoch, leaseUntil }) =>
     scoped(({ runs, now }): Effect.Effect<RunSnapshot, LeaseLost | Conflict> => {
       const run = runs.get(id)

@@ -33,18 +33,14 @@ import type { Job, Terms } from "./worker.ts"
 
 const isJsonObject = Schema.is(Schema.JsonObject)
 
-const conversationOf = ({ name }: Blueprint, metadata: Schema.JsonObject) => ({
-  id: crypto.randomUUID(),
-  agent: name,
-  metadata
-})
-
 export const createConversation = (
   agent: Blueprint,
   metadata: Schema.JsonObject = {}
 ): Effect.Effect<Conversation, StartError, AgentStore | CurrentPrincipal> =>
   isJsonObject(metadata)
-    ? AgentStore.use(({ conversations }) => conversations.create(conversationOf(agent, metadata)))
+    ? AgentStore.use(({ conversations }) =>
+        conversations.create({ id: crypto.randomUUID(), agent: agent.name, metadata })
+      )
     : ServiceValidationError.at(["metadata"], "Expected an object that holds only JSON.", "invalid_type")
 
 const isFinish = (event: RunEvent) => event.type === "run_finished"
@@ -92,7 +88,11 @@ const begin = Effect.fnUntraced(function* (
   model: Job["model"]
 ) {
   const message = yield* toUserMessage(attachments, prompt)
-  const conversationId = given ?? (yield* conversations.create(conversationOf(agent, {}))).id
+  const conversationId = given ?? crypto.randomUUID()
+  // Files are attached to a conversation that is there already.
+  const opensConversation = given === undefined && prompt.ids.length === 0
+  const addsFirst = given === undefined && !opensConversation
+  if (addsFirst) yield* conversations.create({ id: conversationId, agent: agent.name, metadata: {} })
   const label = labelOfPrompt(agent, message, yield* inheritedLabel)
   const run = {
     id,
@@ -100,6 +100,7 @@ const begin = Effect.fnUntraced(function* (
     agent: agent.name,
     leaseUntil: yield* newLease,
     isAttended,
+    opensConversation,
     ...(label !== clean && { label })
   }
   const append = runs.begin(
@@ -109,7 +110,7 @@ const begin = Effect.fnUntraced(function* (
   )
   const snapshot = yield* Effect.tapError(
     prompt.ids.length > 0 ? attachments.attach(conversationId, prompt.ids, append) : append,
-    () => (given ? Effect.void : Effect.ignore(conversations.remove(conversationId)))
+    () => (addsFirst ? Effect.ignore(conversations.remove(conversationId)) : Effect.void)
   )
   return { agent, model, snapshot, from: "prompt" as const }
 })

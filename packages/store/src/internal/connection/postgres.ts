@@ -1,3 +1,4 @@
+import { unescape } from "node:querystring"
 import * as PgClient from "@effect/sql-pg/PgClient"
 import * as PgConnection from "@effect/sql-pg/PgConnection"
 import * as Effect from "effect/Effect"
@@ -5,10 +6,11 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Reactivity from "effect/reactivity/Reactivity"
 import * as Redacted from "effect/Redacted"
-import type { SqlClient } from "effect/sql/SqlClient"
+import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { StoreError } from "effect-spec-agents/agent"
 import { explain } from "../query/failure.ts"
+import { makeClient } from "./client.ts"
 import { Lifeline } from "./lifeline.ts"
 import { addressOf } from "./line.ts"
 import { watchForSilence } from "./silence.ts"
@@ -40,20 +42,30 @@ const cannotConnect = (why: string) =>
     }`
   })
 
+const spanAttributesOf = ({ pathname, username, searchParams }: URL, address: ReturnType<typeof addressOf>) =>
+  Object.entries({
+    "db.system.name": "postgresql",
+    "db.namespace": searchParams.get("dbname") ?? unescape(pathname.slice(1) || username),
+    ...("path" in address
+      ? { "server.address": address.path }
+      : { "server.address": address.host, "server.port": address.port })
+  })
+
 /** A pool that has connected once, so that a wrong URL stops the start. */
 export const layerPool = (
   url: Redacted.Redacted,
-  { maxConnections, prepare = false }: Pick<PgClient.PgPoolConfig, "maxConnections" | "prepare">
+  { maxConnections, prepare }: Pick<PgClient.PgPoolConfig, "maxConnections" | "prepare">
 ): Layer.Layer<SqlClient | Lifeline, StoreError> =>
   Effect.gen(function* () {
     const text = Redacted.value(url)
     const address = yield* Effect.try({ try: () => addressOf(text), catch: () => cannotConnect("Invalid URL") })
     // As in libpq, a Unix socket is never encrypted.
     const ssl = "path" in address ? false : yield* choose(url, yield* readTransports(new URL(text).searchParams))
-    const { config, hangUp } = yield* watchForSilence({ url, ssl, prepare, maxMessageSize })
-    const [sql, leases] = [yield* PgClient.make(config(maxConnections)), yield* PgClient.make(config(1))]
-    yield* sql`select 1`
-    return Layer.merge(PgClient.layerFrom(Effect.succeed(sql)), Layer.succeed(Lifeline, { leases, hangUp }))
+    const { config, hangUp } = yield* watchForSilence({ url, ssl, prepare: false, maxMessageSize })
+    const spanAttributes = spanAttributesOf(new URL(text), address)
+    const sql = yield* makeClient(config({ maxConnections, prepare: true }), { prepare, spanAttributes })
+    const leases = yield* PgClient.make(config({ maxConnections: 1 }))
+    return Layer.merge(Layer.succeed(SqlClient, sql), Layer.succeed(Lifeline, { leases, hangUp }))
   }).pipe(
     Effect.catchTag("SqlError", (error) => cannotConnect(explain(error))),
     Layer.unwrap,

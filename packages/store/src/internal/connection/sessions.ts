@@ -3,6 +3,7 @@ import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type { SqlError } from "effect/sql/SqlError"
+import { meetsPooler } from "./client.ts"
 import { patienceMillis } from "./line.ts"
 
 /** How the `application_name` of each of the store's connections begins. */
@@ -47,8 +48,7 @@ export const takeCensus: (
 ) => Effect.Effect<Census, SqlError | Cause.TimeoutError> = Effect.fnUntraced(function* (config, lost) {
   const connection = yield* PgConnection.make(config)
   const ask = Effect.gen(function* () {
-    const [own] = yield* connection.queryValues("select pg_backend_pid()")
-    const isPooled = own?.[0] !== connection.processId
+    const isPooled = yield* meetsPooler(connection)
     if (lost.length > 0) yield* Effect.ignore(connection.query(end, [lost, isPooled]), { log: "Warn" })
     const rows = yield* connection.queryValues(list)
     const sessions = rows.map(([name, isInTransaction, isWorking, age]) => ({

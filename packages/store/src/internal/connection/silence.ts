@@ -19,7 +19,7 @@ const slackMillis = 1000
 
 export interface Watch {
   /** The settings of a pool whose connections are watched. Do not spread them: two are getters. */
-  readonly config: (maxConnections?: number) => PgPoolConfig
+  readonly config: (own?: Pick<PgPoolConfig, "maxConnections" | "prepare">) => PgPoolConfig
   /** Fails every statement that is waiting for the server. */
   readonly hangUp: Effect.Effect<void>
 }
@@ -77,9 +77,9 @@ export const watchForSilence: (
   }
 
   // The driver reads both for each new connection, in this order. By the part before `#`, a cluster knows a node.
-  const config = (maxConnections?: number): PgPoolConfig => ({
+  const config: Watch["config"] = (own) => ({
     ...settings,
-    maxConnections,
+    ...own,
     get applicationName() {
       return `${node}#${++opened}`
     },

@@ -61,6 +61,16 @@ const conversationOf = (sql: SqlClient, run: Fragment) =>
 export const lockConversation = (sql: SqlClient, run: Fragment): Statement<object> =>
   sql`select 1 from spec_agents_conversations where ${conversationOf(sql, run)} for no key update`
 
+/**
+ * The same lock, as a condition of the statement that needs it. That statement still reads from before any wait for
+ * the lock. So the condition fails if the row has been rewritten meanwhile, which gives it a new `xmin`.
+ */
+export const locksUnchanged = (sql: SqlClient, run: Fragment): Fragment => sql`
+  exists (
+    select from spec_agents_conversations
+    where ${conversationOf(sql, run)} and xmin = (select xmin from spec_agents_conversations where ${conversationOf(sql, run)})
+    for no key update)`
+
 /** Comes before taking that run from its worker. */
 export const fence = (sql: SqlClient, run: Fragment): Effect.Effect<unknown, SqlError> =>
   sql`update spec_agents_conversations set updated_at = updated_at where ${conversationOf(sql, run)}`

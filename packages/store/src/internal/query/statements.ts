@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { BeginTransaction, type SqlClient } from "effect/sql/SqlClient"
 import { isSqlError, type SqlError } from "effect/sql/SqlError"
-import type { Fragment } from "effect/sql/Statement"
+import { type Fragment, fragment, parameter } from "effect/sql/Statement"
 import { NotFound, type PageSource, RowSecurity } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { currentOwner, type Scoped } from "#agent"
@@ -64,13 +64,24 @@ export const isInTransaction = (sql: SqlClient): Effect.Effect<boolean> =>
 export const count = (sql: SqlClient, from: Fragment): Effect.Effect<number, SqlError> =>
   Effect.map(sql<{ total: number }>`select count(*)::float8 as total from ${from}`, ([row]) => row!.total)
 
-/** Inserts rows, which all have the same columns, if `condition` holds. */
-export const insertIf = (sql: SqlClient, table: string, rows: ReadonlyArray<object>, condition: Fragment): Fragment => {
-  const columns = sql.csv(Object.keys(rows[0]!))
-  return sql`
-    insert into ${sql(table)} (${columns})
-    select ${columns} from json_populate_recordset(null::${sql(table)}, ${JSON.stringify(rows)}::text::json)
-    where ${condition}`
+/**
+ * Inserts rows, which all have the same columns, if `condition` holds. `parent` is a column that they all take from
+ * the one row of a table. A lone row is sent as parameters, which is less work, and several as one JSON text.
+ */
+export const insertIf = (
+  sql: SqlClient,
+  table: string,
+  rows: ReadonlyArray<object>,
+  condition: Fragment,
+  parent?: { readonly column: string; readonly from: string }
+): Fragment => {
+  const columns = Object.keys(rows[0]!).join(", ")
+  const values =
+    rows.length === 1
+      ? sql.csv(Object.values(rows[0]!).map((value) => fragment([parameter(value)])))
+      : sql`${sql.literal(columns)} from json_populate_recordset(null::${sql(table)}, ${JSON.stringify(rows)}::text::json)`
+  const [column, value] = parent ? [`${parent.column}, `, `(select ${parent.column} from ${parent.from}), `] : ["", ""]
+  return sql`insert into ${sql(table)} (${sql.literal(column + columns)}) select ${sql.literal(value)}${values} where ${condition}`
 }
 
 /** The row that a lookup found. */

@@ -5,6 +5,7 @@ import { auditRows, insertAudit, subjectKey } from "./auditRows.ts"
 import { closeLapsed } from "./closing.ts"
 import { fromText } from "../query/columns.ts"
 import { matching } from "../query/filters.ts"
+import { frequent } from "../query/prepared.ts"
 import { page, scoped, standalone } from "../query/statements.ts"
 
 /**
@@ -26,7 +27,7 @@ const passing = (sql: SqlClient, tenant: string, column: "name" | "outcome", pas
 }
 
 export const makeAudit = (sql: SqlClient): AuditRepository => ({
-  append: (record) => Effect.asVoid(standalone(sql`${insertAudit(sql, [record], sql`true`)}`)),
+  append: (record) => Effect.asVoid(standalone(frequent(sql`${insertAudit(sql, [record], sql`true`)}`))),
 
   list: ({ ownerId, name, nameContains, outcome, outcomeLike, transport, runId, approvalId, subject, ...period }) =>
     scoped(

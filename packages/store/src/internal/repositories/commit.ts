@@ -6,7 +6,7 @@ import { fromText, toText } from "../query/columns.ts"
 import { insertNotices } from "./outbox.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
 import { insertSpend } from "./spend.ts"
-import { type Caller, own } from "../query/statements.ts"
+import { type Caller, insertIf, own } from "../query/statements.ts"
 
 type Worker = Pick<RunRecord, "id" | "epoch">
 
@@ -29,14 +29,8 @@ const append = (
   parent: "run_key" | "conversation_key",
   rows: ReadonlyArray<object>,
   onConflict = ""
-): Fragment => {
-  const table = sql(`spec_agents_${name}`)
-  const columns = sql.csv(Object.keys(rows[0]!))
-  return sql`${sql(name)} as (
-    insert into ${table} (${sql(parent)}, ${columns})
-    select run.${sql(parent)}, ${columns}
-    from run, json_populate_recordset(null::${table}, ${JSON.stringify(rows)}::text::json) ${sql.literal(onConflict)})`
-}
+): Fragment => sql`${sql.literal(name)} as (
+  ${insertIf(sql, `spec_agents_${name}`, rows, sql`exists (select from run)`, { column: parent, from: "run" })} ${sql.literal(onConflict)})`
 
 /**
  * A whole change as one statement, which is atomic alone and joins a transaction without a savepoint. It returns a row

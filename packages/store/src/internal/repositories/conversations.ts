@@ -6,6 +6,7 @@ import { type HasBlob, releaseBlobs } from "./attachmentsBlobs.ts"
 import { cancelLocked } from "./cancellation.ts"
 import { fromText, toText } from "../query/columns.ts"
 import { lockIdleConversation } from "../query/locks.ts"
+import { frequent } from "../query/prepared.ts"
 import { reader } from "../query/reader.ts"
 import { type Keyed, messageRows } from "./rows.ts"
 import { found, own, page, scoped, transaction } from "../query/statements.ts"
@@ -39,7 +40,10 @@ export const makeConversations = (sql: SqlClient, blobs: Blobs): ConversationRep
           (tenant_id, owner_id, id, agent, metadata, is_listed, created_at, updated_at)
         values (${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${JSON.stringify(metadata)}, ${isListed},
           ${now}, ${now})
-        returning ${conversationRows.columns}`.pipe(Effect.flatMap(([row]) => conversationRows.decode(row!)))
+        returning ${conversationRows.columns}`.pipe(
+        frequent,
+        Effect.flatMap(([row]) => conversationRows.decode(row!))
+      )
     ),
 
   get: (id) =>

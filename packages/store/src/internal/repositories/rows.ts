@@ -66,10 +66,13 @@ export interface RunRow extends Keyed, StateRow {
   readonly created_at: number
 }
 
+export const ownRunColumns =
+  "conversation_key, id, agent, master, first_seq, status, epoch, lease_until, body, created_at"
+
 export const runRows = reader(RunRecord, {
   table: "spec_agents_runs",
   key: ["key"],
-  columns: `conversation_key, id, agent, master, first_seq, status, epoch, lease_until, body, created_at,
+  columns: `${ownRunColumns},
     coalesce((select max(e.last_id) from spec_agents_events e where e.run_key = key), 0) as last_event_id,
     (select c.id from spec_agents_conversations c where c.key = conversation_key) as conversation_id`,
   toRecord: (row: RunRow) => ({

@@ -2,35 +2,18 @@ import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { Fragment } from "effect/sql/Statement"
 import { Conflict } from "effect-spec-agents"
-import { Usage } from "effect-spec-agents/tools"
 import { LeaseLost, type RunChange, type RunRecord, type RunRepository } from "#agent"
+import { beginFirst, beginNext } from "./beginning.ts"
 import { cancel, leavesNothing, wrapUp } from "./cancellation.ts"
 import { fromText, toText } from "../query/columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
 import { claimKey } from "./keys.ts"
-import {
-  fence,
-  isHeld,
-  isOpen,
-  lockConversation,
-  lockIdleConversation,
-  lockIdleRuns,
-  openStatuses
-} from "../query/locks.ts"
-import { makeWay, openRuns, shutOut } from "./openRuns.ts"
+import { fence, isHeld, isOpen, lockConversation, lockIdleRuns, locksUnchanged, openStatuses } from "../query/locks.ts"
+import { openRuns, shutOut } from "./openRuns.ts"
+import { frequent } from "../query/prepared.ts"
 import { renewals } from "./renewals.ts"
-import {
-  eventRows,
-  type EventsRow,
-  type Keyed,
-  type MessageRow,
-  messageRow,
-  messageRows,
-  type RunRow,
-  runRows,
-  stateRow
-} from "./rows.ts"
+import { eventRows, type EventsRow, type Keyed, type MessageRow, messageRows, type RunRow, runRows } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
 import { type Caller, found, isInTransaction, own, scoped, transaction } from "../query/statements.ts"
 
@@ -46,22 +29,29 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
       (yield* sql`select 1 where current_setting('default_transaction_isolation') not like 'read %'`).length > 0)
   })
 
+  /** For work that is one statement. */
+  const alone = Effect.fnUntraced(function* <A, E>(statement: Effect.Effect<A, E>) {
+    return yield* !(yield* isInTransaction(sql)) && (yield* isStrict) ? transaction(sql)(statement) : statement
+  })
+
   const write = Effect.fnUntraced(function* (
     caller: Caller,
     run: Pick<RunRecord, "id" | "epoch">,
     change: RunChange,
-    condition?: Fragment
+    condition: Fragment = sql`true`
   ) {
+    const onlyIf = (condition: Fragment) => commitStatement(sql, caller, run, change, condition)
     // A hand-over changes the conversation too, and last words race its next prompt. It is locked before its run.
     const locksRun =
       (change.leaseUntil !== undefined || change.state !== undefined) && !change.message?.becomes && !change.isLastWords
-    const statement = commitStatement(sql, caller, run, change, condition)
-    const locked = locksRun
-      ? statement
-      : Effect.map(sql.batch([lockConversation(sql, own(sql, caller, run.id)), statement]), ([, rows]) => rows)
-    const needsOwn = !(yield* isInTransaction(sql)) && (!locksRun || (yield* isStrict))
-    return yield* needsOwn ? transaction(sql)(locked) : locked
-  })
+    if (locksRun) return yield* alone(onlyIf(condition))
+    const ownRun = own(sql, caller, run.id)
+    const written = yield* alone(onlyIf(sql`${locksUnchanged(sql, ownRun)} and ${condition}`))
+    if (written.length > 0) return written
+    // Someone may have changed the conversation without taking the run. A statement after the lock can tell.
+    const locked = Effect.andThen(lockConversation(sql, ownRun), onlyIf(condition))
+    return yield* (yield* isInTransaction(sql)) ? locked : transaction(sql)(locked)
+  }, frequent)
 
   const get = (caller: Caller, id: string) =>
     found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
@@ -69,32 +59,17 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     )
 
   return {
-    begin: ({ id, conversationId, agent, master, leaseUntil, isAttended = false, label }, prompt, requestKey) =>
-      scoped(
-        Effect.fnUntraced(function* (caller) {
+    begin: (run, prompt, requestKey) =>
+      scoped((caller) => {
+        const begun = (run.opensConversation ? beginFirst : beginNext)(sql, caller, run, prompt)
+        if (run.opensConversation && !requestKey) return alone(begun)
+        return Effect.gen(function* () {
           if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
             return yield* new Conflict({ message: "The key is taken." })
           }
-          const { key, openRuns: earlier } = yield* lockIdleConversation(sql, caller, conversationId)
-          for (const run of earlier) yield* makeWay(sql, caller, run)
-          const { tenant, owner, now } = caller
-          const { body } = messageRow({ seq: 0, runId: id, message: prompt, ...(label && { label }), createdAt: now })
-          const state = stateRow({ status: "running", text: "", usage: Usage.zero })
-          const [run] = yield* sql<RunRow>`
-            with touched as (update spec_agents_conversations set updated_at = ${now} where key = ${key}),
-            prompt as (
-              insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
-              select ${key}, coalesce(max(seq), 0) + 1, ${toText(id)}, ${body}, ${now}
-              from spec_agents_messages where conversation_key = ${key} returning seq)
-            insert into spec_agents_runs (conversation_key, tenant_id, owner_id, id, agent, master, first_seq,
-              status, epoch, lease_until, is_attended, body, created_at)
-            values (${key}, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)},
-              ${master ? JSON.stringify(master) : null}, (select seq from prompt),
-              ${state.status}, 1, ${leaseUntil}, ${isAttended}, ${state.body}, ${now})
-            returning ${runRows.columns}`
-          return yield* snapshot(sql, run!)
-        }, transaction(sql))
-      ),
+          return yield* begun
+        }).pipe(transaction(sql))
+      }),
 
     claim: ({ id, epoch, leaseUntil }) =>
       scoped(

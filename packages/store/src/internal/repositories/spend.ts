@@ -6,6 +6,7 @@ import type { SpendDimension } from "effect-spec-agents/agent"
 import type { Usage } from "effect-spec-agents/tools"
 import { type Balance, Spend, type SpendRepository, SpendTotal } from "#agent"
 import { fromText, toText } from "../query/columns.ts"
+import { frequent } from "../query/prepared.ts"
 import { reader } from "../query/reader.ts"
 import { insertNotices } from "./outbox.ts"
 import { type Caller, insertIf, page, scoped, transaction } from "../query/statements.ts"
@@ -124,6 +125,7 @@ export const makeSpend = (sql: SqlClient): SpendRepository => {
               : Effect.succeed([])
           }),
           transaction(sql),
+          frequent,
           Effect.catchTag("Short", ({ accounts }) => Effect.succeed(accounts))
         )
       }),
