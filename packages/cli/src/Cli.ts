@@ -17,8 +17,10 @@ import { Refusal } from "effect-spec-agents"
 import type { App } from "effect-spec-agents/app"
 import { layerLogger } from "./Chat.ts"
 import { call } from "./commands/call.ts"
+import { capture } from "./commands/capture.ts"
 import { chat } from "./commands/chat.ts"
 import { doctor } from "./commands/doctor.ts"
+import { evalCommand } from "./commands/eval.ts"
 import { mcp } from "./commands/mcp.ts"
 import { openapi } from "./commands/openapi.ts"
 import { serve } from "./commands/serve.ts"
@@ -56,6 +58,8 @@ const commandFor = (loaded: Loaded, json: boolean) => {
       specs(session),
       call(session, known),
       chat(session),
+      evalCommand(session),
+      capture(session),
       workflow(session),
       serve(session),
       mcp(session),
@@ -69,7 +73,8 @@ const commandFor = (loaded: Loaded, json: boolean) => {
 
 // A spec's flags are unknown without the app, or under a mistaken name. Then that is the fault to report.
 const misuse = (loaded: Loaded, args: ReadonlyArray<string>, { commandPath, errors }: CliError.ShowHelp): Failure => {
-  if (commandPath.length > 1 && Result.isFailure(loaded)) return loaded.failure
+  // A suite brings its own app.
+  if (commandPath.length > 1 && commandPath[1] !== "eval" && Result.isFailure(loaded)) return loaded.failure
   const [, name] = earlyFlags(args).words
   if (commandPath.join(" ") === "spec-agents call" && name !== undefined && Result.isSuccess(loaded)) {
     const { specs } = loaded.success

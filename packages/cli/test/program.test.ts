@@ -1,7 +1,7 @@
 // The program as a process, in a CommonJS project that has a build of this checkout installed.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
@@ -102,4 +102,37 @@ it("doctor checks the environment where there is no app module", async () => {
   const child = spawn(process.execPath, [program, "doctor"], { cwd: join(cwd, "empty"), env: {} })
   const [out, [code]] = await Promise.all([text(child.stdout), once(child, "close")])
   expect([code, out]).toEqual([12, expect.stringMatching(/failed +model\n +.*MODEL/)])
+})
+
+it("eval runs a suite's module, keeps what is done when it is stopped, and continues from there", async () => {
+  const suite = (second: string) => `
+    import { Effect } from "effect"
+    import { Suite } from "effect-spec-agents/evals"
+    import { scriptedModel } from "effect-spec-agents/testing"
+    import app from "./spec-agents.config.ts"
+    const model = scriptedModel(({ prompt }) => (prompt === "first" ? "first" : ${second})).layer
+    const cases = ["first", "second"].map((id: string) => ({ id, principal: "me", user: id, expect: { says: [id] } }))
+    export default Suite.make({ name: "notes", app, model, cases })`
+  const saved = () => JSON.parse(readFileSync(join(cwd, "eval-results/report.json"), "utf8"))
+
+  writeFileSync(join(cwd, "notes.eval.ts"), suite("Effect.never"))
+  const child = start("eval", "notes.eval.ts", "--concurrency", "1")
+  onTestFinished(() => void child.kill())
+  const out = text(child.stdout)
+  // It is saved while the run goes on, which is all that a kill -9 would leave.
+  await expect.poll(saved, { timeout: 200_000 }).toMatchObject({ passed: 1, notRun: 1 })
+  child.kill("SIGINT")
+  expect(await once(child, "close")).toEqual([130, null])
+  expect(await out).toContain("1 passed, 0 failed, 0 errors, 1 not run")
+
+  writeFileSync(join(cwd, "notes.eval.ts"), suite('"second"'))
+  expect(await finish(["eval", "notes.eval.ts", "--continue"])).toMatchObject({
+    code: 0,
+    errors: expect.stringMatching(/^2\/2 .*\n$/)
+  })
+  expect(saved()).toMatchObject({ passed: 2, notRun: 0 })
+}, 300_000)
+
+it("eval refuses a module that exports no suite", async () => {
+  expect(await finish(["eval", "notes.ts"])).toMatchObject({ code: 10, errors: expect.stringContaining("not a suite") })
 })

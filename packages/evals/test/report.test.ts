@@ -149,18 +149,17 @@ describe("a comparison", () => {
     })
   }
 
+  // The manual quotes these figures.
   it.each([
-    [10, 1],
-    [50, 1],
-    [50, 4],
-    [10, 20]
-  ])("flags an equal agent less than 5 times in 100, on %i cases of %i trials", (cases, trials) => {
-    expect(flagged(cases, trials, 1)).toBeLessThan(0.05)
-  })
-
-  it("catches an agent that loses a fifth of its passes at least 9 times in 10, on 50 cases of 4 trials", () => {
-    expect(flagged(50, 4, 0.8)).toBeGreaterThan(0.9)
-  })
+    [50, 1, [1, 12, 39]],
+    [50, 4, [2, 49, 97]],
+    [10, 20, [2, 48, 90]]
+  ])(
+    "seldom flags an equal agent, and flags a worse one the more the worse it is: %i cases of %i trials",
+    (cases, trials, percents) => {
+      expect([1, 0.9, 0.8].map((factor) => Math.round(100 * flagged(cases, trials, factor)))).toEqual(percents)
+    }
+  )
 })
 
 describe("thresholds", () => {

@@ -4,9 +4,11 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
+import type { Scope } from "effect/Scope"
 import type * as Stream from "effect/Stream"
 import type { Conflict, ServiceValidationError } from "effect-spec-agents"
 import { StoreError } from "effect-spec-agents/agent"
+import type { Repositories } from "#agent"
 import type { Outcome } from "#kernel"
 import { noSqlStore } from "./internal/query/failure.ts"
 
@@ -91,27 +93,36 @@ export class Maintenance extends Context.Service<
   static layerOf<A, E, R>(app: Layer.Layer<A, E, R>): Layer.Layer<Maintenance, E | StoreError, R> {
     return Layer.effect(
       Maintenance,
-      Effect.gen(function* () {
-        const found = yield* Deferred.make<Maintenance["Service"], E | StoreError>()
-        const hold = (maintenance: Maintenance["Service"]) =>
-          Effect.andThen(Deferred.succeed(found, maintenance), Effect.never)
-        yield* Layer.build(Layer.fresh(app)).pipe(
-          Effect.andThen(Effect.fail(new StoreError({ message: noSqlStore }))),
-          Effect.scoped,
-          Effect.provideService(BeforeStart, hold),
-          Deferred.into(found),
-          Effect.forkScoped
-        )
-        return yield* Deferred.await(found)
-      })
+      Effect.map(beforeStart(app), ({ maintenance }) => maintenance)
     )
   }
 }
 
-type Wait = (maintenance: Maintenance["Service"]) => Effect.Effect<void>
+/** A store that has its database, and has not migrated it. */
+export interface Unstarted {
+  readonly maintenance: Maintenance["Service"]
+  /** It fails unless the tables are up to date. */
+  readonly repositories: Effect.Effect<Repositories, StoreError>
+}
+
+type Wait = (store: Unstarted) => Effect.Effect<void>
 
 /** A store waits for this once it has its database, and before it migrates. */
 export const BeforeStart: Context.Reference<Wait> = Context.Reference<Wait>(
   "effect-spec-agents/Maintenance/BeforeStart",
   { defaultValue: () => () => Effect.void }
 )
+
+/** Builds an app's Layer as far as its first SQL store, and holds it there. */
+export const beforeStart: <A, E, R>(app: Layer.Layer<A, E, R>) => Effect.Effect<Unstarted, E | StoreError, R | Scope> =
+  Effect.fnUntraced(function* <A, E, R>(app: Layer.Layer<A, E, R>) {
+    const found = yield* Deferred.make<Unstarted, E | StoreError>()
+    yield* Layer.build(Layer.fresh(app)).pipe(
+      Effect.andThen(Effect.fail(new StoreError({ message: noSqlStore }))),
+      Effect.scoped,
+      Effect.provideService(BeforeStart, (store) => Effect.andThen(Deferred.succeed(found, store), Effect.never)),
+      Deferred.into(found),
+      Effect.forkScoped
+    )
+    return yield* Deferred.await(found)
+  })

@@ -72,8 +72,6 @@ const layerRepositories = (
       // A throwaway database begins empty, and takes its files with it.
       const { migrate = true, blobs = databaseBlobs(sql) }: Options = (yield* Throwaway) ? {} : options
       const maintenance = makeMaintenance(sql, blobs, schema)
-      yield* (yield* BeforeStart)(maintenance)
-      yield* runMigrations(sql, migrations, { migrate, schema })
       const repositories = {
         conversations: makeConversations(sql, blobs),
         runs: makeRuns(sql, leases),
@@ -93,6 +91,9 @@ const layerRepositories = (
         migrate,
         schema
       }
+      const upToDate = runMigrations(sql, migrations, { migrate: false, schema })
+      yield* (yield* BeforeStart)({ maintenance, repositories: Effect.as(upToDate, repositories) })
+      yield* runMigrations(sql, migrations, { migrate, schema })
       return Layer.merge(AgentStore.layer(Effect.succeed(repositories)), Layer.succeed(Maintenance, maintenance))
     })
   )

@@ -14,10 +14,9 @@ import { Usage } from "effect-spec-agents/tools"
 import type * as Agent from "../Agent.ts"
 import { AgentStore } from "../AgentStore.ts"
 import { type ApprovableAgent, withSubAgents } from "../internal/blueprint/subAgents.ts"
-import { readingOf } from "../internal/oversight/reading.ts"
+import { readingOf, sourcesOf } from "../internal/oversight/reading.ts"
 import { type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
 import { Approval, ConversationStatus, type StoredMessage } from "../records/Records.ts"
-import type { Repositories } from "../records/Repositories.ts"
 import { asOwner } from "../records/Scoped.ts"
 import { RunStatus } from "../Run.ts"
 import { type HandOverSpecs, handOverSpecs } from "./handOverSpecs.ts"
@@ -133,16 +132,6 @@ const run = (causes: boolean) =>
     presenter: runDetailOut(causes),
     audited: true
   }).selector(({ id }) => orInternal(AgentStore.use(({ oversight }) => oversight.run(id))))
-
-const sourcesOf = Effect.fnUntraced(function* (
-  { oversight, approvals }: Repositories,
-  conversation: OverseenConversation
-) {
-  const family = yield* oversight.family(conversation.id)
-  // The result of a call that an approver changed has a note on that.
-  const edited = new Set(family.flatMap(({ callId, note, runId }) => (callId && note ? [runId] : [])))
-  return { conversation, family, approvals: (yield* Effect.forEach(edited, approvals.ofRun)).flat() }
-})
 
 const messages = (agents: ReadonlyArray<ApprovableAgent<never>>, results: ReadonlyArray<string>) =>
   SelectorSpec<Oversight<"messages">>()("oversee_messages", {

@@ -7,25 +7,16 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import { Principal, Refusal } from "effect-spec-agents"
 import { AgentDeps } from "effect-spec-agents/tools"
-import type { App } from "effect-spec-agents/app"
 import * as Chat from "../Chat.ts"
 import { identityFlags, principalFlag, startAs } from "../internal/caller.ts"
-import { appFailure, refused, runFailure, usageFailure } from "../internal/failure.ts"
-import type { Session, Subcommand } from "../internal/session.ts"
+import { appFailure, refused, runFailure } from "../internal/failure.ts"
+import { agentOf, type Session, type Subcommand } from "../internal/session.ts"
 
 const flags = {
   name: Argument.String("agent").pipe(Argument.withDescription("Needed if the app has several"), Argument.optional),
   conversation: Flag.String("conversation").pipe(Flag.withDescription("Go on with this conversation"), Flag.optional),
   approver: principalFlag("approver", "Decide as this principal what the caller may not"),
   ...identityFlags
-}
-
-const choose = ({ agents }: App.Any, name: string | undefined) => {
-  if (agents.length === 0) return appFailure("The app has no agent to chat with. Give App.make its `agents`.")
-  const [agent, another] = agents.filter((agent) => name === undefined || agent.name === name)
-  return agent && !another
-    ? Effect.succeed(agent)
-    : usageFailure(`Name one of the app's agents: ${agents.map(({ name }) => name).join(", ")}.`)
 }
 
 /** A conversation with one agent, a prompt to a line. */
@@ -35,7 +26,7 @@ export const chat = (session: Session): Subcommand<"chat"> =>
     flags,
     Effect.fnUntraced(function* ({ name, conversation, approver, ...identity }) {
       const app = yield* session.app
-      const agent = yield* choose(app, Option.getOrUndefined(name))
+      const agent = yield* agentOf(app, Option.getOrUndefined(name))
       const services = yield* startAs(app, Layer.provideMerge(app.layer, app.model), identity, "refused")
       const last = yield* Chat.converse(agent, {
         conversationId: Option.getOrUndefined(conversation),

@@ -20,6 +20,7 @@ import {
 } from "effect-spec-agents/store"
 import { printable } from "#kernel"
 import { appFailure, Failure, kernelFailure, usageFailure } from "../internal/failure.ts"
+import { optional, toggle } from "../internal/flags.ts"
 import { write, writeJson } from "../internal/output.ts"
 import { type Session, start, type Subcommand } from "../internal/session.ts"
 
@@ -51,12 +52,6 @@ const olderThan = (description: string) =>
     Flag.withMetavar("AGE"),
     Flag.withDescription(description)
   )
-
-const toggle = (name: string, description: string) =>
-  Flag.Boolean(name).pipe(Flag.withoutNegation, Flag.withDescription(description), Flag.withDefault(false))
-
-const optional = (name: string, description: string) =>
-  Flag.String(name).pipe(Flag.withDescription(description), Flag.optional, Flag.map(Option.getOrUndefined))
 
 const dryRun = toggle("dry-run", "Count what would be deleted, and delete nothing")
 const tenantId = optional("tenant", "The owner's tenant, where the app has tenants")

@@ -35,13 +35,20 @@ const tsconfigOf = (folder: string): string | false => {
   return existsSync(path) ? path : dirname(folder) !== folder && tsconfigOf(dirname(folder))
 }
 
-const importWithTsx = async (path: string): Promise<unknown> => {
+const registerTsx = async (path: string): Promise<void> => {
   // tsx picks its kind of hook in the same way, and must come after this one to be told the format.
   if (Module.registerHooks) {
     Module.registerHooks({ resolve: (specifier, context, next) => withFormat(next(specifier, context)) })
   } else Module.register(`./moduleFormat${extname(import.meta.url)}`, import.meta.url)
   const { register } = await import("tsx/esm/api")
   register({ tsconfig: process.env.TSX_TSCONFIG_PATH || tsconfigOf(dirname(realpathSync(path))) })
+}
+
+// Hooks belong to the process, and a second set would compile each file twice.
+let registered: Promise<void> | undefined
+
+const importWithTsx = async (path: string): Promise<unknown> => {
+  await (registered ??= registerTsx(path))
   return (await import(pathToFileURL(path).href)).default
 }
 
@@ -55,16 +62,21 @@ const describe = (error: unknown): string => {
   return error instanceof SyntaxError ? `${error.message}\nRun the file with node to see where.` : error.message
 }
 
+/** The default export of a module of the user's, which may be TypeScript. */
+export const loadModule = (path: string): Effect.Effect<unknown, Failure> =>
+  Effect.tryPromise({
+    try: () => importWithTsx(path),
+    catch: (error) => appFailure(`${path} could not be loaded: ${describe(error)}`)
+  }).pipe(
+    // A compiler that writes CommonJS puts the default export one level down.
+    Effect.map((exported) => (Predicate.hasProperty(exported, "default") ? exported.default : exported))
+  )
+
 /** Imports the module at `given`, or else the one with the conventional name in the working directory. */
 export const loadApp: (given: string | undefined) => Effect.Effect<App.Any, Failure> = Effect.fnUntraced(
   function* (given) {
     const path = yield* find(given)
-    const exported = yield* Effect.tryPromise({
-      try: () => importWithTsx(path),
-      catch: (error) => appFailure(`${path} could not be loaded: ${describe(error)}`)
-    })
-    // A compiler that writes CommonJS puts the default export one level down.
-    const app = Predicate.hasProperty(exported, "default") ? exported.default : exported
+    const app = yield* loadModule(path)
     return isApp(app) ? app : yield* appFailure(`The default export of ${path} is not an app. ${shape}`)
   }
 )

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import type { Scope } from "effect/Scope"
 import { DeclarationError } from "effect-spec-agents"
 import type { App } from "effect-spec-agents/app"
-import { appFailure, type Failure } from "./failure.ts"
+import { appFailure, type Failure, usageFailure } from "./failure.ts"
 
 /** What every command is built from. Help needs no app, so one that failed to load fails only where it is used. */
 export interface Session {
@@ -22,15 +22,22 @@ const describeCause = (cause: Cause.Cause<unknown>): string =>
         .map(({ name, message }) => message || name)
         .join("\n")
 
-/** Builds Layers of the app's, for as long as the command runs, or says why not. */
-export const build = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, string, R | Scope> =>
-  Effect.catchCause(Layer.build(layer), (cause) =>
+const explained = <A, R>(starting: Effect.Effect<A, unknown, R>) =>
+  Effect.catchCause(starting, (cause) =>
     Cause.hasInterruptsOnly(cause) ? Effect.interrupt : Effect.fail(describeCause(cause))
   )
 
+/** Starts a part of the app that the command cannot do without. */
+export const started = <A, R>(starting: Effect.Effect<A, unknown, R>): Effect.Effect<A, Failure, R> =>
+  Effect.mapError(explained(starting), (why) => appFailure(`The app could not start. ${why}`))
+
+/** Builds Layers of the app's, for as long as the command runs, or says why not. */
+export const build = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, string, R | Scope> =>
+  explained(Layer.build(layer))
+
 /** The same, for a command that cannot do without them. */
 export const start = <A, R>(layer: Layer.Layer<A, unknown, R>): Effect.Effect<Context.Context<A>, Failure, R | Scope> =>
-  Effect.mapError(build(layer), (why) => appFailure(`The app could not start. ${why}`))
+  started(Layer.build(layer))
 
 export const authenticationOf = (
   app: App.Any,
@@ -41,6 +48,18 @@ export const authenticationOf = (
     : appFailure(
         `${user} needs to know who is calling. Give App.make an \`authentication\`, such as Authentication.layerJwt({ secret }).`
       )
+
+/** The agent with this name, or else the app's only one. */
+export const agentOf = (
+  { agents }: App.Any,
+  name: string | undefined
+): Effect.Effect<App.Any["agents"][number], Failure> => {
+  if (agents.length === 0) return appFailure("The app has no agent. Give App.make its `agents`.")
+  const [agent, another] = agents.filter((agent) => name === undefined || agent.name === name)
+  return agent && !another
+    ? Effect.succeed(agent)
+    : usageFailure(`Name one of the app's agents: ${agents.map(({ name }) => name).join(", ")}.`)
+}
 
 /** One of the commands of `spec-agents`. */
 export type Subcommand<Name extends string> = Command.Command<Name, never, {}, Failure, Command.Environment>

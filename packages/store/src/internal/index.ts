@@ -1,4 +1,5 @@
 // What the other folders import as `#store`. Users cannot import it.
+export { beforeStart } from "../Maintenance.ts"
 export { loadEmbedded } from "./connection/embeddedLoader.ts"
 export { layerBeside } from "./connection/lifeline.ts"
 export * from "./connection/throwaway.ts"

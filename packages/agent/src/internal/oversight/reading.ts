@@ -5,12 +5,14 @@ import type { ToolDefinition } from "effect-spec-agents/tools"
 import { masked, type Redaction, unwrapped } from "#kernel"
 import type { OverseenConversation } from "../../records/OversightRepository.ts"
 import type { Approval, StoredMessage } from "../../records/Records.ts"
+import type { Repositories } from "../../records/Repositories.ts"
+import type { Scoped } from "../../records/Scoped.ts"
 import { isContainer } from "../../records/SecretPaths.ts"
 import { valueAt } from "../approval/secrets.ts"
 import { type ApprovableAgent, withSubAgents } from "../blueprint/subAgents.ts"
 import { searchName } from "../catalog/toolSearch.ts"
 import { partsOf } from "../conversation/transcript.ts"
-import { unquoting } from "./quotes.ts"
+import { type Unquote, unquoting } from "./quotes.ts"
 
 // A conversation holds what its owner may see. This makes of it what an overseer may. It goes by the tools as they are
 // declared now, so it holds for whatever any release has stored.
@@ -23,7 +25,9 @@ type Known<R> = Pick<ToolDefinition<R>, "mask" | "redact">
 const isRefusal = Schema.is(Schema.Struct({ error: Schema.Struct({ code: Schema.String }) }))
 
 /** The tools of a name. A call names no agent, so each of them has a say. */
-const toolsIn = <R>(agents: ReadonlyArray<ApprovableAgent<R>>) => {
+const toolsIn = <R>(given: ReadonlyArray<ApprovableAgent<R>>, conversation: OverseenConversation) => {
+  const all = withSubAgents(given)
+  const agents = all.some(({ name }) => name === conversation.agent) ? all : []
   const tools = agents.flatMap(({ tools }) => tools)
   const unmarked = [searchName, ...agents.flatMap(({ namespaces = [] }) => namespaces)]
   const open: Known<R> = { mask: (args) => args as Schema.Json }
@@ -76,6 +80,14 @@ export interface Sources {
   readonly approvals: ReadonlyArray<Approval>
 }
 
+export const sourcesOf: (store: Repositories, conversation: OverseenConversation) => Scoped<Sources> =
+  Effect.fnUntraced(function* ({ oversight, approvals }, conversation) {
+    const family = yield* oversight.family(conversation.id)
+    // The result of a call that an approver changed has a note on that.
+    const edited = new Set(family.flatMap(({ callId, note, runId }) => (callId && note ? [runId] : [])))
+    return { conversation, family, approvals: (yield* Effect.forEach(edited, approvals.ofRun)).flat() }
+  })
+
 /** What the current principal may see of a message. */
 export type Reading = (
   message: StoredMessage
@@ -84,17 +96,30 @@ export type Reading = (
 const editedSecrets = ({ decision }: Approval): ReadonlyArray<Schema.Json> =>
   decision?.secrets?.map((path) => valueAt(decision.arguments ?? {}, path)) ?? []
 
+/** Masks the secret arguments of a conversation's calls, wherever they are repeated. */
+export const secretsOf = <R>(
+  agents: ReadonlyArray<ApprovableAgent<R>>,
+  { conversation, family, approvals }: Sources
+): Unquote => {
+  const toolsOf = toolsIn(agents, conversation)
+  const sent = family
+    .flatMap(({ message }) => partsOf(message))
+    .flatMap((part) =>
+      part.type === "tool-call" ? ofArguments(toolsOf(part.name), part.params as Schema.Json).withheld : []
+    )
+  return unquoting([...sent, ...approvals.flatMap(editedSecrets)])
+}
+
 export const readingOf: <R>(
   agents: ReadonlyArray<ApprovableAgent<R>>,
   results: ReadonlyArray<string>,
   sources: Sources
 ) => Effect.Effect<Reading, never, R> = Effect.fnUntraced(function* (
-  given,
+  agents,
   results,
   { conversation, family, approvals }
 ) {
-  const agents = withSubAgents(given)
-  const toolsOf = toolsIn(agents.some(({ name }) => name === conversation.agent) ? agents : [])
+  const toolsOf = toolsIn(agents, conversation)
   const keyOf = ({ runId, seq }: StoredMessage, at: number) => JSON.stringify([runId, seq, at])
   const redactions = new Map<string, Redaction>()
   for (const stored of family) {

@@ -2,6 +2,7 @@ import type { Change, Comparison } from "../../Comparison.ts"
 import type { CaseResult, Report } from "../../Report.ts"
 import type { Outcome } from "../../Thresholds.ts"
 import type { Trial } from "../../Trial.ts"
+import { tokensOf } from "../trial/cost.ts"
 import { barChart, passKChart, timeChart } from "./charts.ts"
 import { type Content, markup } from "./markup.ts"
 import { styles } from "./styles.ts"
@@ -18,11 +19,11 @@ const figure = (name: string, value: string, note: string) =>
 
 const figures = ({ passRate, passK, cost, overhead, millis }: Report) => {
   const last = passK.length > 1 && passK.at(-1)
-  const beside = Say.tokensOf(overhead) > 0 ? `; ${Say.priceOf(overhead)} for the simulated user and the judges` : ""
+  const beside = tokensOf(overhead) > 0 ? `; ${Say.priceOf(overhead)} for the simulated user and the judges` : ""
   return markup`<dl class="figures">${[
     passRate ? figure("Pass rate", Say.percent(passRate.rate), `95% interval ${Say.range(passRate)}`) : undefined,
     last && figure(`pass^${passK.length}`, Say.percent(last.rate), `95% interval ${Say.range(last)}`),
-    figure("Tokens", Say.whole(Say.tokensOf(cost)), `${Say.whole(cost.usage.outputTokens)} of them output`),
+    figure("Tokens", Say.whole(tokensOf(cost)), `${Say.whole(cost.usage.outputTokens)} of them output`),
     figure("Cost", Say.priceOf(cost), `${cost.usd === null ? "A model has no price" : "For the agent"}${beside}`),
     passRate
       ? figure("Time a trial", Say.duration(millis.median), `Median; p95 is ${Say.duration(millis.p95)}`)

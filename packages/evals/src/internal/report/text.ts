@@ -2,6 +2,7 @@ import { printable } from "#kernel"
 import type { Comparison } from "../../Comparison.ts"
 import type { Report } from "../../Report.ts"
 import type { Trial } from "../../Trial.ts"
+import { tokensOf } from "../trial/cost.ts"
 import * as Say from "./wording.ts"
 
 const shown = { failures: 5, reasons: 12, transcript: 16, list: 20, characters: 240 }
@@ -65,10 +66,13 @@ function* figures(report: Report): Generator<Say.Line> {
   for (const [at, rate] of [...passK.entries()].filter(([at]) => at > 0 && (at < 4 || at === passK.length - 1))) {
     yield [`pass^${at + 1}`, `${Say.percent(rate.rate)} (${Say.range(rate)})`]
   }
-  yield ["Tokens", `${Say.whole(Say.tokensIn(cost))} in, ${Say.whole(cost.usage.outputTokens)} out`]
+  yield [
+    "Tokens",
+    `${Say.whole(tokensOf(cost) - cost.usage.outputTokens)} in, ${Say.whole(cost.usage.outputTokens)} out`
+  ]
   yield ["Cost", cost.usd === null ? "unknown, since a model has no price" : Say.priceOf(cost)]
-  if (Say.tokensOf(overhead) > 0) {
-    const used = `${Say.counted(Say.tokensOf(overhead), "token")}, cost ${Say.priceOf(overhead)}`
+  if (tokensOf(overhead) > 0) {
+    const used = `${Say.counted(tokensOf(overhead), "token")}, cost ${Say.priceOf(overhead)}`
     yield ["Overhead", `${used}, for the simulated user and the judges`]
   }
   if (passRate) yield ["Time", `${Say.duration(millis.median)} a trial (median), ${Say.duration(millis.p95)} (p95)`]

@@ -1,4 +1,5 @@
 import type { RowDifference, Trial, Verdict } from "../../Trial.ts"
+import { tokensOf } from "../trial/cost.ts"
 import { type Markup, markup } from "./markup.ts"
 import * as Say from "./wording.ts"
 
@@ -24,7 +25,7 @@ const transcriptView = ({ transcript }: Trial) =>
 /** One trial on the page: its verdicts, the rows that differ and its transcript. */
 export const trialView = (trial: Trial, isOpen: boolean): Markup => {
   const { status, steps, cost, durationMillis } = trial
-  const used = [Say.counted(steps, "step"), Say.counted(Say.tokensOf(cost), "token"), Say.duration(durationMillis)]
+  const used = [Say.counted(steps, "step"), Say.counted(tokensOf(cost), "token"), Say.duration(durationMillis)]
   return markup`
 <details${isOpen && " open"}><summary>Trial ${trial.trial + 1} ${tag(status)} <small>${used.join(", ")}, cost ${Say.priceOf(cost)}</small></summary>
 <div class="inside">

@@ -26,10 +26,6 @@ export const duration = (millis: number): string => {
   return millis < 120_000 ? `${(millis / 1000).toFixed(1)} s` : `${(millis / 60_000).toFixed(1)} min`
 }
 
-export const tokensIn = ({ usage }: Cost): number => usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
-
-export const tokensOf = (cost: Cost): number => tokensIn(cost) + cost.usage.outputTokens
-
 export const outcomes = ({ passed, failed, errors, notRun }: Omit<CaseResult, "id">): string =>
   [`${whole(passed)} passed`, `${whole(failed)} failed`, counted(errors, "error")]
     .concat(notRun > 0 ? [`${whole(notRun)} not run`] : [])
