@@ -4,7 +4,7 @@ import { expect, it } from "vitest"
 import { built } from "../../../packages/testing/test/built.ts"
 
 const main = "examples/inbox/main.ts"
-const { argsOf } = await built(main)
+const { argsOf } = await built(main, "examples/inbox/Inbox.ts", "examples/inbox/Script.ts")
 
 it("pays the user's refund unasked, and asks about the ticket's, saying where its account came from", async () => {
   const { stdout } = await promisify(execFile)(process.execPath, argsOf(main), { env: { PATH: process.env.PATH } })

@@ -59,4 +59,5 @@ export const readTicket = call("get_ticket", { id: "T1" })
 export const refund = call("refund", { account: "ACC-666" })
 
 /** Gives the effect a scripted model that says these things in turn, and then "Done.". */
-export const saying = (...script) => Effect.provide(scriptedModel((_, at) => script[at] ?? "Done.").layer)
+export const saying = (...script) =>
+  Effect.provide(scriptedModel(({ tools }) => (tools.length === 0 ? "A summary." : (script.shift() ?? "Done."))).layer)

@@ -218,7 +218,7 @@ describe("exposure", () => {
       for (const word of "abc") yield* chat.handle(word.repeat(400)).pipe(saying())
       const { slice } = yield* (yield* AgentStore).conversations.messages(conversationId)
       expect((yield* slice({ offset: 0, limit: 99 })).findLast((it) => it.neededFrom).neededFrom).toBeGreaterThan(4)
-      const run = yield* chat.handle("Pay.").pipe(saying({ ...refund, text: "So." }, refund))
+      const run = yield* chat.handle("Pay.").pipe(saying(refund))
       expect(run.approvals[0].exposure.origins).toMatchObject([{ from: "untrusted", field: "body" }])
     },
     { compaction: { aboveTokens: 150 } }

@@ -38,7 +38,7 @@ describe.each(databases)("on $name", (database) => {
             for (const letter of more) yield* chat.handle(letter.repeat(400)).pipe(saying())
             yield* dropLabels
             for (const _ of [1, 2]) {
-              const run = yield* chat.handle("Pay.").pipe(saying({ ...refund, text: "So." }, refund))
+              const run = yield* chat.handle("Pay.").pipe(saying(refund))
               expect(run.status).toBe(status)
             }
           }).pipe(Effect.provide(desk.services))
