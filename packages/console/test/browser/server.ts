@@ -22,6 +22,7 @@ import { FiringLive, PagerLive, routineSpecs, RoutinesLive } from "./team.ts"
 import { Planner, treasury, TreasuryLive } from "./treasury.ts"
 import { Upgrade } from "./upgrade.ts"
 import { vendorModel } from "./vendor.ts"
+import { Porter, ReturnBag } from "./waiting.ts"
 
 export { customerId as nora, otherCustomerId as theo, staffId } from "../../../../examples/airline/src/Sample.ts"
 
@@ -56,7 +57,7 @@ const Clerk = Agent.make("clerk", {
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
   specs: SpecRegistry.make(...specs.specs, ...routineSpecs),
-  agents: [Airline.Desk, Concierge, Clerk, Planner],
+  agents: [Airline.Desk, Concierge, Clerk, Planner, Porter],
   layer: Layer.provideMerge(Layer.mergeAll(Upgrade.layer, RoutinesLive, PagerLive, TreasuryLive), Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),
@@ -68,8 +69,8 @@ const app = App.make({
 })
 
 const Workflows = Layer.mergeAll(
-  WorkflowsApi.layer([PlanTrip]),
-  OversightApi.layer({ agents: app.agents, workflows: [PlanTrip], permission: IsStaff }),
+  WorkflowsApi.layer([PlanTrip, ReturnBag]),
+  OversightApi.layer({ agents: app.agents, workflows: [PlanTrip], permission: IsStaff, causes: true }),
   FiringLive
 ).pipe(
   Layer.provide([WorkflowStore.layerMemory, ResolverLive, app.authentication!, app.model]),

@@ -9,6 +9,7 @@ import "./styles/layout.css"
 import "./styles/screens.css"
 import "./styles/team.css"
 import "./styles/approvals.css"
+import "./styles/chat.css"
 
 takeTokenFromAddress()
 addEventListener("hashchange", () => takeTokenFromAddress() && location.reload())

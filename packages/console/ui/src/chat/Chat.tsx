@@ -1,50 +1,88 @@
-import { useInfiniteQuery, useMutation, useQuery, useQueryClient } from "@tanstack/react-query"
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query"
 import { Bot, History, Sparkles, SquarePen } from "lucide-react"
-import { useEffect, useRef, useState } from "react"
-import { Link, useLocation } from "wouter"
+import { useEffect, useMemo, useRef, useState } from "react"
+import { Link } from "wouter"
 import { useOverview } from "../api/catalog.ts"
+import { conversationsQuery, keepFresh, threadQuery } from "../api/conversations.ts"
 import { path, post } from "../api/http.ts"
-import { conversationsQuery, turnsQuery } from "../api/queries.ts"
-import { startRun, useRun } from "../api/runs.ts"
+import { isUnderWay, mayGoOn, useRuns } from "../api/runs.ts"
+import { useWrite } from "../api/write.ts"
+import { useApproval } from "../approvals/ApprovalCard.tsx"
 import { inWords } from "../parts/format.ts"
 import { Page } from "../parts/layout.tsx"
-import { Empty, Loaded, Problem } from "../parts/states.tsx"
+import { Empty, Loaded, Notice, Problem } from "../parts/states.tsx"
 import { Composer } from "./Composer.tsx"
 import { Conversations } from "./Conversations.tsx"
-import { isUnderWay, Transcript } from "./Transcript.tsx"
+import { type Change, type Outgoing, useDraft } from "./drafts.ts"
+import { OwnTranscript } from "./OwnTranscript.tsx"
+import { useSending } from "./sending.ts"
+import { partsOf, type Turn } from "./turns.ts"
+
+const none: ReadonlyArray<Turn> = []
+
+/** The newest turn, and any that may go on, is drawn from its run's events, so it looks the same live and after a reload. */
+const useTurns = (id: string | undefined) => {
+  const query = useQuery({ ...threadQuery(id ?? ""), enabled: id !== undefined, refetchInterval: keepFresh })
+  const stored = query.data?.turns ?? none
+  const followed = useRuns(
+    stored.filter((turn) => turn === stored.at(-1) || mayGoOn(turn.run?.status)).map(({ runId }) => runId),
+    true
+  )
+  const turns = useMemo(
+    () =>
+      stored.map((turn) => {
+        const { events = [], run = turn.run } = followed.get(turn.runId) ?? {}
+        return { ...turn, run, ...(events.length > 0 && { parts: partsOf(events) }) }
+      }),
+    [stored, followed]
+  )
+  return { query, turns, followed }
+}
+
+/** A new prompt withdraws what waits for the conversation's owner, and leaves what waits for staff. */
+const Withdraws = ({ id }: { id: string }) => {
+  const { data } = useApproval(id)
+  return (
+    data?.decider === "owner" &&
+    data.status === "pending" && (
+      <Notice tone="warn">
+        Sending a message withdraws what waits for your approval: {data.summary}. To go ahead with it, approve it first.
+      </Notice>
+    )
+  )
+}
 
 const Thread = ({ id }: { id: string | undefined }) => {
-  const [{ agents }, client, [, navigate]] = [useOverview(), useQueryClient(), useLocation()]
-  const [chosen, choose] = useState(agents[0]!.name)
+  const { agents } = useOverview()
+  const [draft, changeOf] = useDraft(id)
+  const chosen = (agents.find(({ name }) => name === draft.agent) ?? agents[0]!).name
   const [showsHistory, setShowsHistory] = useState(false)
   const scroller = useRef<HTMLDivElement>(null)
 
+  const { query, turns, followed } = useTurns(id)
   // Only the list says whose a conversation is, so an old one is looked for further down it.
   const { data, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery(conversationsQuery)
   const conversation = data?.pages.flatMap(({ items }) => items).find((each) => each.id === id)
-  const isSought = id !== undefined && !conversation && hasNextPage
+  const isSought = id !== undefined && !conversation && (hasNextPage || !data)
   useEffect(() => {
-    if (isSought && !isFetching) void fetchNextPage()
-  }, [isSought, isFetching, fetchNextPage])
+    if (isSought && hasNextPage && !isFetching) void fetchNextPage()
+  }, [isSought, hasNextPage, isFetching, fetchNextPage])
   const agent = conversation?.agent ?? chosen
 
-  const turns = useQuery({ ...turnsQuery(id ?? ""), enabled: id !== undefined })
-  const runId = turns.data?.at(-1)?.runId
-  const live = useRun(runId, true)
-  const stop = useMutation({ mutationFn: () => post(path`/runs/${runId!}/cancel`) })
-  const send = useMutation({
-    mutationFn: ([prompt, attachments]: [string, ReadonlyArray<string>]) =>
-      startRun(agent, { prompt, attachments, conversationId: id }),
-    onSuccess: async ({ conversationId }) => {
-      await Promise.all([
-        client.invalidateQueries(conversationsQuery),
-        client.invalidateQueries(turnsQuery(conversationId)),
-        client.prefetchQuery(turnsQuery(conversationId))
-      ])
-      if (id === undefined) navigate(path`/chat/${conversationId}`)
-      scroller.current?.scrollTo({ top: 0 })
-    }
-  })
+  const newest = turns.at(-1)
+  const isStoppable = isUnderWay(newest?.run?.status)
+  const isBusy = isSought || (id !== undefined && !query.data) || newest?.run?.status === "running"
+  const stop = useWrite("runs/cancel", (runId: string, delivery) => post(path`/runs/${runId}/cancel`, {}, delivery))
+  const sending = useSending(id, agent, turns)
+  const send = async (message: Outgoing, isDraft = false) => {
+    if (await sending.send(message, isDraft)) scroller.current?.scrollTo({ top: 0 })
+  }
+  const change: Change = (change) => {
+    if (sending.error) sending.reset()
+    changeOf(id)(change)
+  }
+  const waiting = [...followed.values()].flatMap(({ run }) => run?.approvals ?? [])
+  const hasDraft = draft.text.trim() !== "" || draft.files.length > 0
 
   return (
     <div className="split" data-shows={showsHistory ? "list" : "detail"}>
@@ -63,7 +101,11 @@ const Thread = ({ id }: { id: string | undefined }) => {
         <header className="bar">
           <h1 className="grow">{inWords(agent)}</h1>
           {id === undefined && agents.length > 1 && (
-            <select aria-label="Agent" value={chosen} onChange={({ target }) => choose(target.value)}>
+            <select
+              aria-label="Agent"
+              value={chosen}
+              onChange={({ target }) => change(() => ({ agent: target.value }))}
+            >
               {agents.map(({ name }) => (
                 <option key={name} value={name}>
                   {inWords(name)}
@@ -88,24 +130,36 @@ const Thread = ({ id }: { id: string | undefined }) => {
                     <button
                       key={prompt}
                       className="suggestion"
-                      disabled={send.isPending}
-                      onClick={() => send.mutate([prompt, []])}
+                      disabled={sending.isPending}
+                      onClick={() => send({ prompt, attachments: [] })}
                     >
                       {prompt}
                     </button>
                   ))}
               </div>
             ) : (
-              <Loaded query={turns}>{(turns) => <Transcript turns={turns} live={live} />}</Loaded>
+              <Loaded query={query}>
+                {() => (
+                  <OwnTranscript
+                    turns={turns}
+                    followed={followed}
+                    retry={isBusy || sending.isPending ? undefined : send}
+                  />
+                )}
+              </Loaded>
             )}
           </div>
         </div>
         <footer className="column stack">
-          <Problem error={send.error ?? stop.error} />
+          <Problem error={sending.error ?? (isStoppable && stop.input === newest?.runId ? stop.error : null)} />
+          {hasDraft && waiting.map(({ id }) => <Withdraws key={id} id={id} />)}
           <Composer
-            isBusy={send.isPending || isSought || live.run?.status === "running"}
-            send={(...message) => send.mutateAsync(message)}
-            stop={isUnderWay(live.run) ? () => stop.mutate() : undefined}
+            draft={draft}
+            change={change}
+            isBusy={isBusy}
+            isSending={sending.isPending}
+            send={(message) => send(message, true)}
+            stop={isStoppable ? () => stop.send(newest!.runId) : undefined}
           />
         </footer>
       </section>

@@ -1,63 +1,93 @@
-import { useMutation } from "@tanstack/react-query"
 import { ArrowUp, Paperclip, Square, X } from "lucide-react"
-import { useRef, useState } from "react"
+import { useEffect, useRef, useState } from "react"
 import { path, request } from "../api/http.ts"
 import type { Attachment } from "../api/wire.ts"
-import { Problem } from "../parts/states.tsx"
+import { plainly } from "../parts/failures.ts"
+import { Notice } from "../parts/states.tsx"
+import { type Change, type Draft, type DraftFile, isUploading, type Outgoing } from "./drafts.ts"
 
 interface Props {
+  readonly draft: Draft
+  readonly change: Change
   readonly isBusy: boolean
-  readonly send: (prompt: string, attachments: ReadonlyArray<string>) => Promise<unknown>
+  readonly isSending: boolean
+  readonly send: (message: Outgoing) => unknown
   /** Given while there is a run to stop. */
-  readonly stop: (() => void) | undefined
+  readonly stop: (() => unknown) | undefined
 }
 
-export const Composer = ({ isBusy, send, stop }: Props) => {
-  const [text, setText] = useState("")
-  const [files, setFiles] = useState<ReadonlyArray<Attachment>>([])
-  const picker = useRef<HTMLInputElement>(null)
-  const upload = useMutation({
-    mutationFn: async (chosen: ReadonlyArray<File>) => {
-      for (const file of chosen) {
-        const added = await request<Attachment>(path`/attachments?name=${file.name}`, { method: "POST", file })
-        setFiles((files) => [...files, added])
-      }
-    }
-  })
-  const canSend = !isBusy && !upload.isPending && (text.trim() !== "" || files.length > 0)
-  const submit = () => {
-    if (!canSend) return
-    setText("")
-    setFiles([])
-    send(
-      text,
-      files.map(({ id }) => id)
-    ).catch(() => {
-      setText((typed) => text + typed)
-      setFiles((added) => [...files, ...added])
-    })
+const uploads = new Map<number, AbortController>()
+
+/** Each file goes by itself, so one that is slow or refused holds no other back. */
+const upload = (file: File, change: Change) => {
+  const [key, controller] = [Math.random(), new AbortController()]
+  const settle = (outcome: Partial<DraftFile>) => {
+    uploads.delete(key)
+    change(({ files }) => ({ files: files.map((each) => (each.key === key ? { ...each, ...outcome } : each)) }))
   }
+  uploads.set(key, controller)
+  change(({ files }) => ({ files: [...files, { key, name: file.name }] }))
+  request<Attachment>(path`/attachments?name=${file.name}`, { method: "POST", file, signal: controller.signal }).then(
+    ({ id }) => settle({ id }),
+    (error: Error) => settle({ error: { message: plainly(error) } })
+  )
+}
+
+export const Composer = ({ draft: { text, files }, change, isBusy, isSending, send, stop }: Props) => {
+  const [picker, field] = [useRef<HTMLInputElement>(null), useRef<HTMLTextAreaElement>(null)]
+  const [refused, kept] = [files.filter(({ error }) => error), files.filter(({ error }) => !error)]
+  const isLoading = kept.some(isUploading)
+  const canSend = !isBusy && !isSending && (text.trim() !== "" || kept.length > 0)
+  const go = () => send({ prompt: text, attachments: [...new Set(kept.flatMap(({ id }) => id ?? []))] })
+
+  // Send waits for these files. Should one be refused or removed, the person decides again.
+  const [awaited, setAwaited] = useState<ReadonlyArray<number>>()
+  useEffect(() => {
+    const isIntact = awaited?.every((key) => kept.some((file) => file.key === key))
+    if (!awaited || (isIntact && isLoading)) return
+    setAwaited(undefined)
+    if (isIntact && canSend) go()
+  })
+  const submit = () => {
+    field.current!.focus()
+    if (canSend && isLoading) setAwaited(kept.map(({ key }) => key))
+    else if (canSend) go()
+  }
+
+  const attach = (chosen: Iterable<File>) => {
+    change(({ files }) => ({ files: files.filter(({ error }) => !error) }))
+    for (const file of chosen) upload(file, change)
+  }
+  const remove = (key: number) => () => {
+    uploads.get(key)?.abort()
+    change(({ files }) => ({ files: files.filter((file) => file.key !== key) }))
+    field.current!.focus()
+  }
+  const progress = isSending ? "Sending…" : awaited ? "Sending once the files are in…" : isLoading && "Uploading…"
+
   return (
     <>
-      <Problem error={upload.error} />
+      {refused.map(({ key, name, error }) => (
+        <Notice key={key} tone="bad" action={<button onClick={remove(key)}>Dismiss</button>}>
+          <bdi className="text">{name}</bdi> was not attached. {error!.message}
+        </Notice>
+      ))}
       <div className="composer">
-        {(files.length > 0 || upload.isPending) && (
+        {(kept.length > 0 || progress) && (
           <div className="row files">
-            {files.map((file) => (
+            {kept.map((file) => (
               <button
-                key={file.id}
-                className="chip"
+                key={file.key}
+                className={isUploading(file) ? "chip uploading" : "chip"}
                 aria-label={`Remove ${file.name}`}
-                onClick={() => setFiles(files.filter((other) => other !== file))}
+                onClick={remove(file.key)}
               >
-                {file.name} <X />
+                <span className="clip">{file.name}</span> <X />
               </button>
             ))}
-            {upload.isPending && (
-              <span className="muted" role="status">
-                Uploading…
-              </span>
-            )}
+            <small className="muted" role="status">
+              {progress}
+            </small>
           </div>
         )}
         <input
@@ -66,7 +96,7 @@ export const Composer = ({ isBusy, send, stop }: Props) => {
           multiple
           hidden
           onChange={({ target }) => {
-            upload.mutate([...(target.files ?? [])])
+            attach(target.files ?? [])
             target.value = ""
           }}
         />
@@ -74,14 +104,15 @@ export const Composer = ({ isBusy, send, stop }: Props) => {
           <Paperclip />
         </button>
         <textarea
+          ref={field}
           aria-label="Message"
           placeholder="Write a message…"
           rows={1}
           autoFocus
           value={text}
-          onChange={({ target }) => setText(target.value)}
+          onChange={({ target }) => change(() => ({ text: target.value }))}
           onPaste={({ clipboardData }) => {
-            if (!clipboardData.types.includes("text/plain")) upload.mutate([...clipboardData.files])
+            if (!clipboardData.types.includes("text/plain")) attach(clipboardData.files)
           }}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return
@@ -90,7 +121,14 @@ export const Composer = ({ isBusy, send, stop }: Props) => {
           }}
         />
         {stop && (
-          <button className="icon" aria-label="Stop" onClick={stop}>
+          <button
+            className="icon"
+            aria-label="Stop"
+            onClick={() => {
+              field.current!.focus()
+              stop()
+            }}
+          >
             <Square fill="currentColor" />
           </button>
         )}

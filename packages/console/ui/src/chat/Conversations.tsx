@@ -1,16 +1,18 @@
-import { useInfiniteQuery, useMutation, useQuery, useQueryClient } from "@tanstack/react-query"
+import { useInfiniteQuery, useQuery, useQueryClient } from "@tanstack/react-query"
 import type { OutputPage } from "effect-spec-agents"
 import { Trash2 } from "lucide-react"
 import { Link, useLocation } from "wouter"
-import { path, request } from "../api/http.ts"
-import { conversationsQuery } from "../api/queries.ts"
+import { conversationsQuery } from "../api/conversations.ts"
+import { path, request, statusOf } from "../api/http.ts"
 import type { Conversation, Message } from "../api/wire.ts"
+import { useWrite } from "../api/write.ts"
 import { fromNow } from "../parts/format.ts"
 import { Loaded, Problem } from "../parts/states.tsx"
+import { useDraft } from "./drafts.ts"
 import { turnsOf } from "./turns.ts"
 
 const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversation: Conversation; isOpen: boolean }) => {
-  const [client, [, navigate]] = [useQueryClient(), useLocation()]
+  const [client, [, navigate], [, changeOf]] = [useQueryClient(), useLocation(), useDraft(id)]
   const { data: title = "…" } = useQuery({
     queryKey: ["title", id],
     staleTime: Infinity,
@@ -19,13 +21,21 @@ const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversatio
       return first?.prompt.slice(0, 100) || first?.files[0]?.name || "Empty conversation"
     }
   })
-  const remove = useMutation({
-    mutationFn: () => request(path`/conversations/${id}`, { method: "DELETE" }),
-    onSuccess: () => {
-      if (isOpen) navigate("/chat")
-      return client.invalidateQueries(conversationsQuery)
+  const remove = useWrite(
+    `conversations/${id}`,
+    (_: void, delivery) =>
+      // It is gone already where an earlier answer was lost.
+      request(path`/conversations/${id}`, { method: "DELETE", ...delivery }).catch(
+        (error) => statusOf(error) === 404 || Promise.reject(error)
+      ),
+    {
+      onSuccess: () => {
+        changeOf(id)(() => ({ text: "", files: [], unconfirmed: undefined }))
+        if (isOpen) navigate("/chat")
+        return client.invalidateQueries(conversationsQuery)
+      }
     }
-  })
+  )
   return (
     <li>
       <div className="entry">
@@ -38,7 +48,7 @@ const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversatio
         <button
           className="quiet icon"
           aria-label={`Delete "${title}"`}
-          onClick={() => confirm("Delete this conversation for good?") && remove.mutate()}
+          onClick={() => confirm("Delete this conversation for good?") && remove.send()}
         >
           <Trash2 />
         </button>

@@ -1,97 +1,134 @@
-import { useMutation } from "@tanstack/react-query"
+import type { PendingApproval, Run } from "effect-spec-agents/agent"
 import { Activity, Brain, Paperclip, Wrench } from "lucide-react"
-import { memo, type ReactNode } from "react"
-import { useIsOverseeing } from "../api/address.ts"
-import { path, send } from "../api/http.ts"
+import { type ComponentType, Fragment, type ReactNode } from "react"
+import { mayGoOn } from "../api/runs.ts"
+import { plainly } from "../parts/failures.ts"
 import { inWords, isObject } from "../parts/format.ts"
 import { Fold, Status } from "../parts/layout.tsx"
-import { Problem } from "../parts/states.tsx"
+import { Notice } from "../parts/states.tsx"
 import { Code, Value } from "../parts/values.tsx"
 import { RunLink } from "../runs/RunLink.tsx"
 import { Interjections } from "./Interjections.tsx"
 import { Markdown } from "./Markdown.tsx"
-import type { Call, Turn } from "./turns.ts"
+import type { Call, Ending, Part, Turn } from "./turns.ts"
 
-const statusOf = ({ outcome, approvalId }: Call, isLive: boolean) => {
-  if (!outcome) return isLive ? (approvalId ? "awaiting_approval" : "running") : "cancelled"
-  if (!outcome.isFailure) return "completed"
-  const error = isObject(outcome.result) && outcome.result["error"]
-  return isObject(error) && typeof error["code"] === "string" ? error["code"] : "failed"
+/** What only some readers of a turn have. */
+export interface Slots {
+  readonly File?: ComponentType<Turn["files"][number]>
+  /** Drawn under the call that asked for it. */
+  readonly Approval?: ComponentType<{ approval: PendingApproval }>
+  readonly below?: (turn: Turn) => ReactNode
+  /** A button for the notice of how the turn ended. */
+  readonly actionOf?: (turn: Turn) => ReactNode
 }
 
-const CallCard = ({ call, isLive }: { call: Call; isLive: boolean }) => (
-  <Fold
-    className="card call"
-    summary={
-      <>
-        <Wrench />
-        <span className="grow clip">{inWords(call.tool)}</span>
-        <Status code={statusOf(call, isLive)} />
-      </>
-    }
-  >
-    <h2 className="label">Arguments</h2>
-    <Value value={call.arguments} />
-    {call.outcome && (
-      <>
-        <h2 className="label">Result</h2>
-        <Code value={call.outcome.result} />
-      </>
-    )}
-  </Fold>
+const failureOf = ({ outcome }: Call) => {
+  if (!outcome?.isFailure) return undefined
+  const { code, message } = isObject(outcome.result) && isObject(outcome.result["error"]) ? outcome.result["error"] : {}
+  return { code: typeof code === "string" ? code : "failed", message: typeof message === "string" ? message : "" }
+}
+
+const statusOf = (call: Call, status: Run["status"] | undefined) => {
+  if (!call.outcome) return status === "step_limit" ? "waiting" : mayGoOn(status) ? status! : "cancelled"
+  const code = failureOf(call)?.code ?? "completed"
+  return code === "internal" ? "failed" : code
+}
+
+const CallCard = ({ call, status }: { call: Call; status: string }) => {
+  const failure = failureOf(call)
+  return (
+    <Fold
+      className="card call"
+      summary={
+        <>
+          <Wrench />
+          <span className="grow clip">{inWords(call.tool)}</span>
+          <Status code={status} />
+        </>
+      }
+    >
+      <h2 className="label">Arguments</h2>
+      <Value value={call.arguments} />
+      {call.outcome && (
+        <>
+          <h2 className="label">{call.outcome.isPlanned ? "Expected result" : "Result"}</h2>
+          {failure ? (
+            <p className="text">{plainly(failure) || inWords(status)}</p>
+          ) : (
+            <Code value={call.outcome.result} />
+          )}
+        </>
+      )}
+    </Fold>
+  )
+}
+
+const Said = ({ part: { type, text } }: { part: Exclude<Part, Call> }) =>
+  type === "text" ? (
+    <Markdown text={text} />
+  ) : (
+    <Fold
+      className="muted"
+      summary={
+        <>
+          <Brain /> Reasoning
+        </>
+      }
+    >
+      <p className="text">{text}</p>
+    </Fold>
+  )
+
+const FileName = ({ name }: Turn["files"][number]) => (
+  <span className="row muted">
+    <Paperclip /> {name}
+  </span>
 )
 
-const File = ({ id, name }: Turn["files"][number]) => {
-  const download = useMutation({
-    mutationFn: async () => {
-      const href = URL.createObjectURL(await (await send(path`/attachments/${id}`)).blob())
-      Object.assign(document.createElement("a"), { href, download: name }).click()
-      URL.revokeObjectURL(href)
-    }
-  })
-  return (
-    <>
-      <button className="chip" disabled={useIsOverseeing()} onClick={() => download.mutate()}>
-        <Paperclip /> {name}
-      </button>
-      <Problem error={download.error} />
-    </>
-  )
+const endings: Partial<Record<Run["status"], string>> = {
+  cancelled: "Stopped.",
+  truncated: "The reply was cut off at the model's length limit.",
+  step_limit: "The agent has taken as many steps as it may at once.",
+  failed: "The agent could not answer."
 }
 
-export const TurnView = memo(
-  ({ turn, isLive = false, children }: { turn: Turn; isLive?: boolean; children?: ReactNode }) => (
-    <article className="turn">
-      <div className="said">
-        {turn.prompt && <p className="bubble text">{turn.prompt}</p>}
-        {turn.files.map((file) => (
-          <File key={file.id} {...file} />
-        ))}
-      </div>
-      {turn.parts.map((part, at) => {
-        if (part.type === "call") return <CallCard key={at} call={part} isLive={isLive} />
-        if (part.type === "text") return <Markdown key={at} text={part.text} />
-        return (
-          <Fold
-            key={at}
-            className="muted"
-            summary={
-              <>
-                <Brain /> Reasoning
-              </>
-            }
-          >
-            <p className="text">{part.text}</p>
-          </Fold>
-        )
-      })}
-      {children}
-      {!isLive && (
-        <RunLink className="back" runId={turn.runId}>
-          <Activity /> View run
-        </RunLink>
-      )}
-      <Interjections all={turn.interjections} />
-    </article>
+const EndNotice = ({ run: { status, error }, action }: { run: Ending; action: ReactNode }) =>
+  endings[status] && (
+    <Notice tone={status === "failed" ? "bad" : "neutral"} action={action}>
+      {error ? plainly(error) : endings[status]}
+    </Notice>
   )
+
+interface Props {
+  readonly turn: Turn
+  /** What became of the calls that were steps of a plan. */
+  readonly fates: ReadonlyMap<string, string>
+  readonly slots?: Slots | undefined
+}
+
+export const TurnView = ({ turn, fates, slots: { File = FileName, Approval, below, actionOf } = {} }: Props) => (
+  <article className="turn">
+    <div className="said">
+      {turn.prompt && <p className="bubble text">{turn.prompt}</p>}
+      {turn.files.map((file) => (
+        <File key={file.id} {...file} />
+      ))}
+    </div>
+    {turn.parts.map((part, at) =>
+      part.type === "call" ? (
+        <Fragment key={`call ${part.id}`}>
+          <CallCard call={part} status={fates.get(part.id) ?? statusOf(part, turn.run?.status)} />
+          {Approval && part.approvals?.map((approval) => <Approval key={approval.id} approval={approval} />)}
+        </Fragment>
+      ) : (
+        <Said key={at} part={part} />
+      )
+    )}
+    {below?.(turn)}
+    {turn.run && <EndNotice run={turn.run} action={actionOf?.(turn)} />}
+    <RunLink className="back" runId={turn.runId}>
+      <Activity /> View run
+    </RunLink>
+    <Interjections all={turn.interjections} />
+  </article>
 )

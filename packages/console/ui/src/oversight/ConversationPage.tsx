@@ -14,12 +14,10 @@ import {
   useWatch
 } from "../api/oversight.ts"
 import { useWrite } from "../api/write.ts"
+import { Transcript } from "../chat/Transcript.tsx"
 import { inWords } from "../parts/format.ts"
 import { Page, Status } from "../parts/layout.tsx"
 import { Loaded, Loading, Notice, Problem } from "../parts/states.tsx"
-import { OverseenTurn } from "./OverseenTurn.tsx"
-
-const turnsAtOnce = 30
 
 const Turns = ({ named }: { named: Named }) => {
   const turns = useQuery(overseenTurnsQuery(named))
@@ -30,23 +28,10 @@ const Turns = ({ named }: { named: Named }) => {
         withQuery("/oversight/runs", { ownerId: named.ownerId, conversationId: named.id, limit: "200" })
       )
   })
-  const [shown, setShown] = useState(turnsAtOnce)
+  const runOf = (runId: string) => runs.data?.items.find(({ id }) => id === runId)
   return (
     <Loaded query={turns}>
-      {(all) => (
-        <>
-          {all.length > shown && <button onClick={() => setShown(shown + turnsAtOnce)}>Show earlier messages</button>}
-          <div role="log" aria-label="Conversation">
-            {all.slice(-shown).map((turn) => (
-              <OverseenTurn
-                key={turn.runId}
-                turn={turn}
-                status={runs.data?.items.find(({ id }) => id === turn.runId)?.status}
-              />
-            ))}
-          </div>
-        </>
-      )}
+      {(all) => <Transcript turns={all.map((turn) => ({ ...turn, run: runOf(turn.runId) }))} />}
     </Loaded>
   )
 }

@@ -6,7 +6,7 @@ import { Figures, Page, Status } from "../parts/layout.tsx"
 import { Loaded } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
 import { executionSpans } from "../runs/executionSpans.ts"
-import { scaleOf } from "../runs/spans.ts"
+import { scaleOf } from "../runs/scale.ts"
 import { Waterfall } from "../runs/Waterfall.tsx"
 import { OverseenFailure } from "./OverseenFailure.tsx"
 

@@ -4,11 +4,12 @@ import { withQuery } from "../api/address.ts"
 import { useOverview } from "../api/catalog.ts"
 import { path, request } from "../api/http.ts"
 import { conversationPath, type OverseenRun, overseenTurnsQuery, useWatch } from "../api/oversight.ts"
+import { fatesOf } from "../chat/plans.ts"
+import { TurnView } from "../chat/TurnView.tsx"
 import { count, inWords, moment, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
 import { Loaded } from "../parts/states.tsx"
 import { OverseenFailure } from "./OverseenFailure.tsx"
-import { OverseenTurn } from "./OverseenTurn.tsx"
 
 const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
   const { id, ownerId, agent, status, usage, error, approvals, partOf, createdAt } = run
@@ -75,7 +76,9 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
       <h2>What was said and done</h2>
       <Loaded query={turns}>
         {(all) =>
-          all.filter(({ runId }) => runId === id).map((turn) => <OverseenTurn key={id} turn={turn} status={status} />)
+          all
+            .filter(({ runId }) => runId === id)
+            .map((turn) => <TurnView key={id} turn={{ ...turn, run: { status } }} fates={fatesOf(all)} />)
         }
       </Loaded>
     </>

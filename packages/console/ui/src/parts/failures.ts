@@ -24,6 +24,7 @@ const forPeople: Readonly<Record<string, string>> = {
   repeated_call: "The agent kept repeating itself, so it was stopped. Try asking in other words.",
   context_full: "This conversation has grown too long for the agent. Start a new one.",
   content_filtered: "The agent's model declined to answer this.",
+  max_tokens_refused: "The model provider refused a reply of the length that the app asks for.",
   unpriced_model: "The agent is not set up to answer yet. Please tell whoever runs this app.",
   budget_exceeded: "The spending limit for this agent has been reached. Try again later.",
   too_many_runs: "Too much is under way at once. Try again when some of it has finished.",

@@ -3,6 +3,7 @@ import type { OutputPage } from "effect-spec-agents"
 import type { ExecutionSummary } from "effect-spec-agents/workflows"
 import { useState } from "react"
 import { Link } from "wouter"
+import { keepFresh } from "../api/conversations.ts"
 import { path, request, statusOf } from "../api/http.ts"
 import { fromNow, inWords } from "../parts/format.ts"
 import { Pager, Status } from "../parts/layout.tsx"
@@ -14,7 +15,8 @@ export const Executions = () => {
   const { data, error, refetch } = useQuery({
     queryKey: ["executions", page],
     queryFn: () => request<OutputPage<ExecutionSummary>>(`/executions?limit=5&page=${page}`),
-    placeholderData: keepPreviousData
+    placeholderData: keepPreviousData,
+    refetchInterval: keepFresh
   })
   if (!data?.items.length) return statusOf(error) !== 404 && <Problem error={error} retry={refetch} />
   return (

@@ -1,10 +1,11 @@
-import { useInfiniteQuery, useQueries, useQuery } from "@tanstack/react-query"
+import { keepPreviousData, queryOptions, useInfiniteQuery, useQueries, useQuery } from "@tanstack/react-query"
 import type { Run } from "effect-spec-agents/agent"
 import { Activity } from "lucide-react"
 import { useState } from "react"
 import { Link } from "wouter"
+import { conversationsQuery, keepFresh, threadQuery } from "../api/conversations.ts"
 import { path, request } from "../api/http.ts"
-import { conversationsQuery, turnsQuery } from "../api/queries.ts"
+import { mayGoOn } from "../api/runs.ts"
 import type { Turn } from "../chat/turns.ts"
 import { fromNow, plural, tokensOf } from "../parts/format.ts"
 import { Page, Status } from "../parts/layout.tsx"
@@ -13,8 +14,12 @@ import { Executions } from "./Executions.tsx"
 
 const runsAtOnce = 20
 
-const Row = ({ turn: { runId, prompt, createdAt, parts }, agent }: { turn: Turn; agent: string }) => {
-  const { data: run } = useQuery({ queryKey: ["run", runId], queryFn: () => request<Run>(path`/runs/${runId}`) })
+const Row = ({ turn: { runId, prompt, createdAt, parts, run: ending }, agent }: { turn: Turn; agent: string }) => {
+  const { data: run } = useQuery({
+    queryKey: ["run", runId, ending?.status],
+    queryFn: () => request<Run>(path`/runs/${runId}`),
+    placeholderData: keepPreviousData
+  })
   return (
     <li>
       <Link href={path`/runs/${runId}`}>
@@ -25,7 +30,7 @@ const Row = ({ turn: { runId, prompt, createdAt, parts }, agent }: { turn: Turn;
             {run && ` · ${plural(tokensOf(run.usage), "token")}`}
           </small>
         </span>
-        {run && <Status code={run.status} />}
+        {ending && <Status code={ending.status} />}
       </Link>
     </li>
   )
@@ -35,9 +40,21 @@ export const RunList = () => {
   const [shown, setShown] = useState(runsAtOnce)
   const query = useInfiniteQuery(conversationsQuery)
   const conversations = query.data?.pages.flatMap(({ items }) => items) ?? []
-  const turns = useQueries({ queries: conversations.map(({ id }) => turnsQuery(id)) })
+  const turns = useQueries({
+    queries: conversations.map(({ id, updatedAt }) =>
+      queryOptions({
+        ...threadQuery(id),
+        // Only a conversation that has a run to go on, or has been used since it was read, is read again.
+        refetchInterval: (query) => {
+          const { messages = [], turns = [] } = query.state.data ?? {}
+          const isBehind = (messages.at(-1)?.createdAt ?? "") < updatedAt
+          return (isBehind || turns.some(({ run }) => mayGoOn(run?.status))) && keepFresh(query)
+        }
+      })
+    )
+  })
   const runs = conversations
-    .flatMap(({ agent }, at) => (turns[at]?.data ?? []).map((turn) => ({ turn, agent })))
+    .flatMap(({ agent }, at) => (turns[at]?.data?.turns ?? []).map((turn) => ({ turn, agent })))
     .sort((a, b) => b.turn.createdAt.localeCompare(a.turn.createdAt))
   const showMore = () => {
     setShown(shown + runsAtOnce)

@@ -1,40 +1,22 @@
-import { useQuery } from "@tanstack/react-query"
 import { Bot, Flag, Hourglass, Sparkles, Wrench } from "lucide-react"
-import type { ReactNode } from "react"
-import { path, request } from "../api/http.ts"
-import { useRun } from "../api/runs.ts"
-import type { RunCost } from "../api/wire.ts"
+import type { ComponentType, ReactNode } from "react"
 import { count, dollars, duration } from "../parts/format.ts"
 import { Fold } from "../parts/layout.tsx"
-import { Problem } from "../parts/states.tsx"
 import { Code, Value } from "../parts/values.tsx"
 import { RunLink } from "./RunLink.tsx"
-import { type Scale, type Span, spansOf } from "./spans.ts"
+import { isWait, type Scale } from "./scale.ts"
+import type { Span } from "./spans.ts"
 
-const icons = { model: Sparkles, tool: Wrench, agent: Bot, wait: Hourglass, phase: Flag }
+const icons = { model: Sparkles, tool: Wrench, agent: Bot, wait: Hourglass, retry: Hourglass, phase: Flag }
 
-/** A run with its spans, which have their costs where the app serves those. */
-export const useTrace = (runId: string) => {
-  const { events, run, error } = useRun(runId)
-  const { data: cost } = useQuery({
-    queryKey: ["cost", runId, events.filter(({ type }) => type === "model_span").length, run?.status],
-    queryFn: () => request<RunCost>(path`/runs/${runId}/cost`),
-    enabled: run !== undefined
-  })
-  return { run, error, cost, spans: spansOf(events, cost) }
+interface Props {
+  readonly spans: ReadonlyArray<Span>
+  readonly scale: Scale
+  /** Draws the rows of a sub-run, for a reader who may follow one. */
+  readonly SubRun?: ComponentType<{ runId: string; scale: Scale }> | undefined
 }
 
-const SubRun = ({ runId, scale }: { runId: string; scale: Scale }) => {
-  const { spans, error } = useTrace(runId)
-  return (
-    <div className="nested">
-      <Problem error={error} />
-      <Rows spans={spans} scale={scale} />
-    </div>
-  )
-}
-
-const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }): ReactNode =>
+export const Rows = ({ spans, scale, SubRun }: Props): ReactNode =>
   spans.map((span, at) => {
     const [Icon, from, to] = [icons[span.kind], scale.at(span.startedAt), scale.at(span.endedAt)]
     const summary = (
@@ -51,7 +33,9 @@ const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }): R
             style={{ left: `${from * 100}%`, width: `${(to - from) * 100}%` }}
           />
         </span>
-        <span className="number">{duration(span.endedAt - span.startedAt)}</span>
+        <span className="number">
+          {isWait(span) && span.note === "Stopped" ? "–" : duration(span.endedAt - span.startedAt)}
+        </span>
         <span className="number">{span.tokens !== undefined && count(span.tokens)}</span>
         <span className="number">{typeof span.usd === "number" && dollars(span.usd)}</span>
       </>
@@ -67,12 +51,16 @@ const Rows = ({ spans, scale }: { spans: ReadonlyArray<Span>; scale: Scale }): R
             <Rows spans={span.children} scale={scale} />
           </div>
         )}
-        {span.subRunId && <SubRun runId={span.subRunId} scale={scale} />}
+        {SubRun && span.subRunId && (
+          <div className="nested">
+            <SubRun runId={span.subRunId} scale={scale} />
+          </div>
+        )}
       </div>
     )
   })
 
-export const Waterfall = (props: { spans: ReadonlyArray<Span>; scale: Scale }) => (
+export const Waterfall = (props: Props) => (
   <section className="card waterfall" aria-label="Waterfall">
     <header className="label">
       <span />

@@ -8,13 +8,13 @@ const kinds = { phase: "phase", subworkflow: "phase", agent: "agent", human: "wa
 export const executionSpans = (
   { steps, endedAt: end }: Pick<Execution, "steps" | "endedAt">,
   now: number,
-  costs: ReadonlyMap<string, number | null>
+  runs: ReadonlyMap<string, { readonly usd: number | null | undefined; readonly spans: ReadonlyArray<Span> }>
 ): ReadonlyArray<Span> => {
   const under = (parent: string | undefined): ReadonlyArray<Span> =>
     steps
       .filter(({ parentId }) => parentId === parent)
       .map(({ id, kind, name, status, startedAt, endedAt = end, runId, usage, error }) => ({
-        kind: kinds[kind],
+        kind: kind === "agent" && status === "waiting" ? "wait" : kinds[kind],
         name,
         startedAt: Date.parse(startedAt),
         endedAt: endedAt ? Date.parse(endedAt) : now,
@@ -22,7 +22,8 @@ export const executionSpans = (
         isFailure: status === "failed",
         ...(usage && { tokens: tokensOf(usage) }),
         runId,
-        usd: costs.get(runId ?? ""),
+        usd: runs.get(runId ?? "")?.usd,
+        parts: runs.get(runId ?? "")?.spans,
         children: kinds[kind] === "phase" ? under(id) : [],
         details: { status, ...usage, ...(error && { error: error.message }) }
       }))
