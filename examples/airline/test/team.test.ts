@@ -104,7 +104,7 @@ it.effect(
         return yield* arrived("approval.requested")
       })
       expect(new Webhook(hookSecret).verify(body, headers)).toMatchObject({
-        link: "http://localhost:3000/console/approvals",
+        link: `http://localhost:3000/console/approvals/${data.approvalId}`,
         data: { ownerId: customerId, conversationId, runId, tool: "send_certificate", decider: "approver" }
       })
 

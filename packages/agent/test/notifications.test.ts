@@ -82,7 +82,11 @@ it.effect(
     yield* Effect.exit(mount.call("refund", { id: "o2", amount: 98765 }))
     const all = yield* delivered
     expect(all).toMatchObject([
-      { type: "approval.requested", link: `${link}/approvals`, data: { runId, tool: "refund", decider: "approver" } },
+      {
+        type: "approval.requested",
+        link: `${link}/approvals/${approvals[0].id}`,
+        data: { runId, tool: "refund", decider: "approver" }
+      },
       { type: "approval.decided", data: { approvalId: approvals[0].id, approved: true, by: "mia" } },
       { type: "run.ended", data: { runId, tenantId: "north", ownerId: "ada", status: "completed" } },
       { type: "approval.requested", data: { tool: "refund", decider: "approver" } }

@@ -21,7 +21,8 @@ import { Specs } from "./specs/Specs.tsx"
 import { Spend } from "./spend/Spend.tsx"
 
 /** Where an overseer finds what its owner has at this address. */
-const overseersAddress = ([screen, id, executionId]: ReadonlyArray<string>, ownerId: string) => {
+const overseersAddress = ([screen, id, executionId]: ReadonlyArray<string>, ownerId: string, runId: string | null) => {
+  if (runId) return path`/oversight/runs/${runId}`
   if (screen === "chat" && id) return conversationPath({ ownerId, id })
   if (screen !== "runs" || !id) return withQuery("/oversight/runs", { ownerId })
   return executionId ? path`/oversight/workflows/${executionId}` : path`/oversight/runs/${id}`
@@ -29,10 +30,11 @@ const overseersAddress = ([screen, id, executionId]: ReadonlyArray<string>, owne
 
 /** The screen that the address names. With `?owner=`, one link serves both that person and an overseer. */
 export const Screen = ({ home }: { home: string }) => {
-  const [segments, owner, { user, features }] = [useSegments(), useSearchParams().get("owner"), useOverview()]
+  const [segments, params, { user, features }] = [useSegments(), useSearchParams(), useOverview()]
+  const owner = params.get("owner")
   if (owner && owner !== user.id) {
     return features.includes("oversight") ? (
-      <Redirect to={overseersAddress(segments, owner)} replace />
+      <Redirect to={overseersAddress(segments, owner, params.get("run"))} replace />
     ) : (
       <Page title="Someone else's">
         <Empty icon={Lock} title="Not open to you">

@@ -6,7 +6,7 @@ const pathOf = ({ type, data }: Notice): ReadonlyArray<string> => {
     case "approval.decided":
     case "approval.withdrawn":
     case "approval.expired":
-      return ["approvals"]
+      return ["approvals", data.approvalId]
     case "run.ended":
       return ["runs", data.runId]
     case "conversation.handed_over":
@@ -21,14 +21,17 @@ const pathOf = ({ type, data }: Notice): ReadonlyArray<string> => {
   }
 }
 
-/** These screens show a person their own. Told whose it is, the console takes anyone else to the overseer's screen. */
-const personal = new Set(["runs", "chat", "routines"])
+/** Where a screen opens only for the notice's owner, the query lets the console take staff to the overseer's. */
+const queryOf = ({ type, data }: Notice): Record<string, string> => {
+  if (type === "budget.reached") return {}
+  if (!("decider" in data)) return { owner: data.ownerId }
+  return data.decider === "owner" && data.runId ? { owner: data.ownerId, run: data.runId } : {}
+}
 
 /** The page of the console at `address` that shows what a notice tells of. */
 export const consoleLink =
   (address: string) =>
   (notice: Notice): string => {
-    const path = pathOf(notice)
-    const owner = personal.has(path[0]!) ? `?${new URLSearchParams({ owner: notice.data.ownerId })}` : ""
-    return [address.replace(/\/$/, ""), ...path.map(encodeURIComponent)].join("/") + owner
+    const query = String(new URLSearchParams(queryOf(notice)))
+    return [address.replace(/\/$/, ""), ...pathOf(notice).map(encodeURIComponent)].join("/") + (query && `?${query}`)
   }

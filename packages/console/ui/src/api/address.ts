@@ -1,4 +1,3 @@
-import { useLocation } from "wouter"
 import { usePathname, useSearch } from "wouter/use-browser-location"
 import { basePath } from "./http.ts"
 
@@ -17,6 +16,3 @@ export const withQuery = (path: string, values: Readonly<Record<string, string |
   const query = String(new URLSearchParams(Object.entries(values).flatMap(([name, it]) => (it ? [[name, it]] : []))))
   return query ? `${path}?${query}` : path
 }
-
-/** Whether the screen shows someone else's, whose runs and files the person's own routes do not serve. */
-export const useIsOverseeing = (): boolean => useLocation()[0].startsWith("/oversight/")

@@ -3,6 +3,7 @@ import type { OversightSpecs } from "effect-spec-agents/agent"
 import type { overseeExecutions } from "effect-spec-agents/workflows"
 import { useEffect, useRef } from "react"
 import { turnsOf } from "../chat/turns.ts"
+import { withQuery } from "./address.ts"
 import { catalog } from "./catalog.ts"
 import { listAll, path } from "./http.ts"
 import type { ItemOf, Message, OutputOf } from "./wire.ts"
@@ -24,10 +25,16 @@ export interface Named {
 /** A conversation's route. It is also its screen's address, and the first part of its queries' keys. */
 export const conversationPath = ({ ownerId, id }: Named): string => path`/oversight/conversations/${ownerId}/${id}`
 
+/** Someone's turns, each with how its run stands. */
 export const overseenTurnsQuery = (named: Named) =>
   queryOptions({
     queryKey: [conversationPath(named), "turns"],
-    queryFn: async () => turnsOf(await listAll<Message>(`${conversationPath(named)}/messages`))
+    queryFn: async () => {
+      const messages = await listAll<Message>(`${conversationPath(named)}/messages`)
+      const ofIt = withQuery("/oversight/runs", { ownerId: named.ownerId, conversationId: named.id })
+      const runs = new Map((await listAll<RunSummary>(ofIt)).map((run) => [run.id, run]))
+      return turnsOf(messages).map((turn) => ({ ...turn, run: runs.get(turn.runId) }))
+    }
   })
 
 /**

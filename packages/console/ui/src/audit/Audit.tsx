@@ -25,9 +25,10 @@ const filters: Readonly<Record<string, Filter>> = {
 }
 
 /** Where a record leads: to its rows' histories, its run and its approval. */
-const Leads = ({ record: { subjects = [], ownerId, runId, approvalId } }: { record: AuditRecord }) => {
+const Leads = ({ record: { subjects = [], ownerId, runId, approvalId, approver } }: { record: AuditRecord }) => {
   const { user, features } = useOverview()
   const maySeeRun = features.includes(ownerId === user.id ? "runs" : "oversight")
+  const maySeeApproval = features.includes("approvals") && (ownerId === user.id || approver !== ownerId)
   return (
     <div className="row wrap leads">
       {subjects.map(({ type, id }) => (
@@ -40,7 +41,7 @@ const Leads = ({ record: { subjects = [], ownerId, runId, approvalId } }: { reco
           <Activity /> View run
         </Link>
       )}
-      {approvalId && features.includes("approvals") && (
+      {approvalId && maySeeApproval && (
         <Link className="button chip" href={path`/approvals/${approvalId}`}>
           <Inbox /> View approval
         </Link>

@@ -14,6 +14,8 @@ interface Props {
   readonly send: (message: Outgoing) => unknown
   /** Given while there is a run to stop. */
   readonly stop: (() => unknown) | undefined
+  /** For a reply by staff, which takes no files. */
+  readonly isTextOnly?: boolean
 }
 
 const uploads = new Map<number, AbortController>()
@@ -33,7 +35,7 @@ const upload = (file: File, change: Change) => {
   )
 }
 
-export const Composer = ({ draft: { text, files }, change, isBusy, isSending, send, stop }: Props) => {
+export const Composer = ({ draft: { text, files }, change, isBusy, isSending, send, stop, isTextOnly }: Props) => {
   const [picker, field] = [useRef<HTMLInputElement>(null), useRef<HTMLTextAreaElement>(null)]
   const [refused, kept] = [files.filter(({ error }) => error), files.filter(({ error }) => !error)]
   const isLoading = kept.some(isUploading)
@@ -100,9 +102,11 @@ export const Composer = ({ draft: { text, files }, change, isBusy, isSending, se
             target.value = ""
           }}
         />
-        <button className="quiet icon" aria-label="Attach files" onClick={() => picker.current?.click()}>
-          <Paperclip />
-        </button>
+        {!isTextOnly && (
+          <button className="quiet icon" aria-label="Attach files" onClick={() => picker.current?.click()}>
+            <Paperclip />
+          </button>
+        )}
         <textarea
           ref={field}
           aria-label="Message"
@@ -112,7 +116,7 @@ export const Composer = ({ draft: { text, files }, change, isBusy, isSending, se
           value={text}
           onChange={({ target }) => change(() => ({ text: target.value }))}
           onPaste={({ clipboardData }) => {
-            if (!clipboardData.types.includes("text/plain")) attach(clipboardData.files)
+            if (!isTextOnly && !clipboardData.types.includes("text/plain")) attach(clipboardData.files)
           }}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return

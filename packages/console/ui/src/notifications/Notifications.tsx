@@ -2,7 +2,7 @@ import { useInfiniteQuery } from "@tanstack/react-query"
 import type { OutputPage } from "effect-spec-agents"
 import type { listNotifications } from "effect-spec-agents/agent"
 import { BellRing } from "lucide-react"
-import { useState } from "react"
+import { useEffect, useState } from "react"
 import { path, post, request, statusOf } from "../api/http.ts"
 import type { ItemOf } from "../api/wire.ts"
 import { useWrite } from "../api/write.ts"
@@ -39,6 +39,8 @@ const Card = (props: { seen: Notification; now: Notification | undefined; refres
   const standing = standingOf(props.now)
   const title = inWords(type.replace(".", " "))
   const [[tone, words], isOver] = [standings[standing], standing === "gone" || standing === "sending"]
+  // The list has told of a try whose answer was lost, so the next is a new one.
+  useEffect(() => void (isOver && retry.forget()))
   return (
     <section className="card padded stack" aria-label={`${title}, to ${destination}`}>
       <header className="row">

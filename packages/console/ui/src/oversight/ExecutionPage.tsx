@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query"
 import { path, request } from "../api/http.ts"
 import type { OverseenExecution } from "../api/oversight.ts"
-import { count, inWords, tokensOf } from "../parts/format.ts"
+import { count, inWords, moment, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
 import { Loaded } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
@@ -24,7 +24,7 @@ export const ExecutionPage = ({ id }: { id: string }) => {
       lead={<span className="mono">{id}</span>}
     >
       <Loaded query={query}>
-        {({ ownerId, status, usage, error, args, steps, endedAt }) => {
+        {({ ownerId, status, usage, error, args, steps, createdAt, endedAt }) => {
           const shown = steps.map(({ error, ...step }) => ({
             ...step,
             ...(step.kind === "human" && { name: `A question for ${ownerId}` }),
@@ -37,10 +37,12 @@ export const ExecutionPage = ({ id }: { id: string }) => {
               <Figures
                 figures={{
                   Status: <Status code={status} />,
-                  Person: <span className="clip">{ownerId}</span>,
                   Tokens: count(tokensOf(usage))
                 }}
               />
+              <p className="muted">
+                Started by <bdi>{ownerId}</bdi> on {moment(createdAt)}
+              </p>
               <Waterfall spans={spans} scale={scaleOf(spans)} />
               <div className="card padded">
                 <Value value={{ arguments: args }} />

@@ -23,13 +23,14 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
       <Figures
         figures={{
           Status: <Status code={status} />,
-          Person: <span className="clip">{ownerId}</span>,
           Agent: inWords(agent),
           Tokens: count(tokensOf(usage))
         }}
       />
       <div className="row wrap">
-        <span className="grow muted started">Started {moment(createdAt)}</span>
+        <span className="grow muted started">
+          Started by <bdi>{ownerId}</bdi> on {moment(createdAt)}
+        </span>
         {partOf ? (
           <Link
             className="button"
@@ -56,7 +57,10 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
               const row = (
                 <>
                   <span className="grow clip">{inWords(tool)}</span>
-                  <Status code={status === "used" ? "approved" : status} />
+                  {/* Not in green: whether its call went through is on the call's own card. */}
+                  <span className={status === "pending" ? "badge warn" : "badge"}>
+                    {inWords(status === "used" ? "approved" : status)}
+                  </span>
                 </>
               )
               // One that is its owner's to decide opens for nobody else.
@@ -76,9 +80,7 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
       <h2>What was said and done</h2>
       <Loaded query={turns}>
         {(all) =>
-          all
-            .filter(({ runId }) => runId === id)
-            .map((turn) => <TurnView key={id} turn={{ ...turn, run: { status } }} fates={fatesOf(all)} />)
+          all.filter(({ runId }) => runId === id).map((turn) => <TurnView key={id} turn={turn} fates={fatesOf(all)} />)
         }
       </Loaded>
     </>

@@ -1,10 +1,10 @@
 import { useQuery } from "@tanstack/react-query"
 import type { OutputPage } from "effect-spec-agents"
-import type { LucideIcon } from "lucide-react"
+import { ListFilter, type LucideIcon } from "lucide-react"
 import { type ReactNode, useId, useState } from "react"
 import { useLocation } from "wouter"
 import { useSearchParams, withQuery } from "../api/address.ts"
-import { ApiError, request, statusOf } from "../api/http.ts"
+import { type ApiError, issuesOf, request, statusOf } from "../api/http.ts"
 import { Field, Options } from "./Field.tsx"
 import { Pager } from "./layout.tsx"
 import { Empty, Loaded } from "./states.tsx"
@@ -78,15 +78,22 @@ const Filters = (props: {
   const address = JSON.stringify(props.applied)
   const [typed, setTyped] = useState({ address, values: props.applied })
   if (typed.address !== address) setTyped({ address, values: props.applied })
+  const [isOpen, setOpen] = useState(false)
+  const inUse = Object.entries(props.filters).filter(([name]) => props.applied[name])
   return (
     <form
       className="filters"
+      data-open={isOpen || props.issues.length > 0}
       aria-label="Filters"
       onSubmit={(event) => {
         event.preventDefault()
         props.apply(Object.fromEntries(Object.entries(typed.values).map(([name, value]) => [name, value.trim()])))
       }}
     >
+      <button type="button" className="unfold" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+        <ListFilter />{" "}
+        {inUse.length > 0 ? `By ${inUse.map(([, { label }]) => label.toLowerCase()).join(", ")}` : "Filters"}
+      </button>
       {Object.entries(props.filters).map(([name, filter]) => (
         <FilterField
           key={name}
@@ -137,14 +144,7 @@ export const Listing = <A,>({ route, what, filters, empty, isChanging, children 
   const isShut = statusOf(query.error) === 404 || (statusOf(query.error) === 403 && !isFiltered)
   return (
     <>
-      {!isShut && (
-        <Filters
-          filters={filters}
-          applied={applied}
-          apply={apply}
-          issues={query.error instanceof ApiError ? query.error.issues : []}
-        />
-      )}
+      {!isShut && <Filters filters={filters} applied={applied} apply={apply} issues={issuesOf(query.error)} />}
       <Loaded query={query} what={what}>
         {(rows) => (
           <>

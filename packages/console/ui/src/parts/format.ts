@@ -11,7 +11,7 @@ export const inWords = (name: string): string =>
     .replace(/([a-z\d])([A-Z])/g, "$1 $2")
     .replace(/[_-]+/g, " ")
     .toLowerCase()
-    .replace(/\b(id|url|dob|usd)\b/g, (word) => word.toUpperCase())
+    .replace(/\b(id|ip|url|dob|usd)\b/g, (word) => word.toUpperCase())
     .replace(/^./, (first) => first.toUpperCase())
 
 export const count = (value: number): string => value.toLocaleString()

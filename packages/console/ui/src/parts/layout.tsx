@@ -32,7 +32,6 @@ export const Page = (props: {
 const tones: Readonly<Record<string, string>> = {
   ok: "good",
   completed: "good",
-  approved: "good",
   active: "good",
   running: "info",
   with_agent: "",
@@ -40,7 +39,6 @@ const tones: Readonly<Record<string, string>> = {
   withdrawn: "",
   expired: "",
   handed_over: "warn",
-  pending: "warn",
   planned: "info",
   applied: "good",
   not_applied: "",

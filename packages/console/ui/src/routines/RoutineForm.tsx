@@ -1,11 +1,11 @@
 import { useState } from "react"
 import { useOverview } from "../api/catalog.ts"
-import { ApiError } from "../api/http.ts"
+import { issuesOf } from "../api/http.ts"
 import type { Json, JsonObject } from "../api/wire.ts"
 import { Field, Options } from "../parts/Field.tsx"
 import { inWords } from "../parts/format.ts"
 import { blankOf, type FormSchema } from "../parts/formSchema.ts"
-import { SchemaForm } from "../parts/SchemaForm.tsx"
+import { issuesUnder, SchemaForm } from "../parts/SchemaForm.tsx"
 import { Notice, Problem } from "../parts/states.tsx"
 import { type Routine, useRoutineWrite } from "./api.ts"
 import { days, fromCron, toCron } from "./schedule.ts"
@@ -45,7 +45,7 @@ export const RoutineForm = ({ routine, taken, close }: Props) => {
   // After a lost answer the name may be taken by this very routine.
   const replaces = taken.includes(name) && save.input?.["name"] !== name
 
-  const issues = save.error instanceof ApiError ? save.error.issues : []
+  const issues = issuesOf(save.error)
   const issueOf = (...fields: ReadonlyArray<string>) =>
     issues.find(({ path }) => fields.includes(`${path[0]}`))?.message
   const bound = (field: keyof typeof texts) => ({
@@ -109,13 +109,7 @@ export const RoutineForm = ({ routine, taken, close }: Props) => {
         </Field>
       </div>
       {schema ? (
-        <SchemaForm
-          key={texts.task}
-          schema={schema}
-          value={given}
-          set={setArgs}
-          issues={issues.flatMap((it) => (it.path[0] === "args" ? [{ ...it, path: it.path.slice(1) }] : []))}
-        />
+        <SchemaForm key={texts.task} schema={schema} value={given} set={setArgs} issues={issuesUnder(issues, "args")} />
       ) : (
         <Field label="Prompt" issue={issueOf("prompt")}>
           {(control) => (

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query"
-import { CalendarClock, Plus, Unplug } from "lucide-react"
+import { CalendarClock, Plus, Trash2, Unplug } from "lucide-react"
 import { useRef, useState } from "react"
 import { Link } from "wouter"
 import { operationsQuery } from "../api/catalog.ts"
@@ -69,7 +69,7 @@ const Card = ({ routine, onDeleted }: { routine: Routine; onDeleted: () => void 
           <Value value={prompt ?? args} />
         </dd>
         <dt>Next</dt>
-        <dd>{nextAt ? moment(nextAt) : <span className="muted">Not until it is resumed</span>}</dd>
+        <dd>{nextAt ? `${moment(nextAt)}, your time` : <span className="muted">Not until it is resumed</span>}</dd>
         <dt>Last</dt>
         <dd>
           <LastFiring routine={routine} />
@@ -91,10 +91,11 @@ const Card = ({ routine, onDeleted }: { routine: Routine; onDeleted: () => void 
         )}
         {remove && (
           <button
-            className="quiet"
+            className="quiet icon"
+            aria-label="Delete"
             onClick={() => confirm(`Delete "${name}"? What it has started goes on.`) && act(remove).then(onDeleted)}
           >
-            Delete
+            <Trash2 />
           </button>
         )}
       </div>
