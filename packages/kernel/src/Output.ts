@@ -9,7 +9,7 @@ import { currentCaller, passes } from "./internal/dispatch/caller.ts"
 import { toJsonSchema } from "./internal/schema/jsonSchema.ts"
 import { allMarks, type FieldCheck, type Mark } from "./internal/schema/marks.ts"
 import { isPlain } from "./internal/schema/plain.ts"
-import { keep, makeProjection } from "./internal/schema/projection.ts"
+import { makeProjection } from "./internal/schema/projection.ts"
 import { redact, type Redaction } from "./internal/schema/redaction.ts"
 import { alternatives, fieldMarks, marksWithin, type Shape, within } from "./internal/schema/shape.ts"
 import { shapeOf } from "./internal/schema/shapeOf.ts"
@@ -127,10 +127,7 @@ export const make = <S extends Schema.Constraint>(
     jsonSchema: { client: toJsonSchema(root, "client"), agent: toJsonSchema(root, "agent") },
     marked: { handle: markedAs("handle"), label: markedAs("label") },
     untrustedIn: untrustedIn(root),
-    encode: (value, audience) =>
-      checks.length === 0 && projections[audience] === keep
-        ? (Effect.orDie(toJson(value)) as Effect.Effect<Schema.JsonObject>)
-        : project(toJson(value), audience, passedChecks),
+    encode: (value, audience) => project(toJson(value), audience, passedChecks),
     seal: (value) => project(toJson(value), "client", Effect.succeed(checks)),
     unseal: (sealed) => project(Effect.succeed(sealed), "client", passedChecks),
     redact: (output) => Effect.map(Effect.orDie(passedChecks), (passed) => redact(root, output, passed)),

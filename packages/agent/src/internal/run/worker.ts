@@ -1,5 +1,4 @@
 import * as Clock from "effect/Clock"
-import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -118,12 +117,6 @@ const live = Effect.fnUntraced(function* (
   )
 })
 
-/** A tool call adds nine services. Past a context's `maxDepth`, 8 by default, Effect copies all that the app has. */
-const withRoomForCalls = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
-  Effect.updateContext(effect, (context: Context.Context<R>) =>
-    Context.makeUnsafe<R>(context.mapUnsafe, { maxDepth: 24 })
-  )
-
 /** Works on the run in the Scope, until it ends or pauses. */
 export const launch: (
   job: Job
@@ -152,7 +145,6 @@ export const launch: (
   if (from === "abandoned" || from === "suspended") journal.emit({ type: "step_discarded", step: journal.nextStep })
   yield* Effect.withFiber((fiber) => live(shift, fiber, done)).pipe(
     markIfFiring(runId),
-    withRoomForCalls,
     Effect.annotateLogs({ agent: job.agent.name, runId }),
     Effect.forkScoped({ uninterruptible: true, startImmediately: true })
   )

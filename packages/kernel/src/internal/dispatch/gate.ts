@@ -32,17 +32,15 @@ export const approverNeeded: (
   return undefined
 })
 
-const askGate = Effect.fnUntraced(function* (call: Dispatch, admitted: Admitted) {
-  const { draft, hooks, transactions } = call
-  const { json, fixed } = admitted.decoded
-  const needs = draft.approval && (yield* querying(call, approverNeeded(call, admitted.subjects)))
-  const isOpen = hooks.gate ? yield* hooks.gate({ arguments: json, fixed, needs }, transactions.connection) : !needs
-  return isOpen === true ? { admitted, isApproved: needs !== undefined } : yield* new ApprovalRequired()
-})
-
 /** The host's gate has the say. Without one, a call passes unless it needs an approver. */
-export const passGate = (call: Dispatch, admitted: Admitted): Effect.Effect<Passed, ApprovalRequired | AppFailure> =>
-  call.hooks.gate || call.draft.approval ? askGate(call, admitted) : Effect.succeed({ admitted, isApproved: false })
+export const passGate: (call: Dispatch, admitted: Admitted) => Effect.Effect<Passed, ApprovalRequired | AppFailure> =
+  Effect.fnUntraced(function* (call, admitted) {
+    const { draft, hooks, transactions } = call
+    const { json, fixed } = admitted.decoded
+    const needs = draft.approval && (yield* querying(call, approverNeeded(call, admitted.subjects)))
+    const isOpen = hooks.gate ? yield* hooks.gate({ arguments: json, fixed, needs }, transactions.connection) : !needs
+    return isOpen === true ? { admitted, isApproved: needs !== undefined } : yield* new ApprovalRequired()
+  })
 
 /** A host's cache may stand in for a read only where the permissions were granted without a row. */
 export const unlessCached = (

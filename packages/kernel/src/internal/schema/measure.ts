@@ -10,31 +10,8 @@ const tooLarge = ({ maxBytes }: ArgumentLimits): Issue => ({
   message: `The arguments are larger than ${maxBytes} bytes.`
 })
 
-/** The most that JSON spends on one character of a string, and on a number. */
-const most = { character: 6, number: 25 }
-
-/** What is left of `room` bytes if a value is as large as it could be. It is negative if the value may pass a limit. */
-const roomAfter = (value: unknown, room: number, depth: number, limits: ArgumentLimits): number => {
-  if (typeof value === "string") return room - value.length * most.character - 2
-  if (typeof value !== "object" || value === null)
-    return room - (typeof value === "number" ? most.number : String(value).length)
-  if (depth >= limits.maxDepth) return -1
-  if (Array.isArray(value)) {
-    if (value.length > limits.maxItems) return -1
-    for (const item of value) if ((room = roomAfter(item, room - 1, depth + 1, limits)) < 0) break
-  } else {
-    for (const key of Object.keys(value)) {
-      const item = (value as Record<string, unknown>)[key]
-      if ((room = roomAfter(item, room - key.length * most.character - 4, depth + 1, limits)) < 0) break
-    }
-  }
-  return room - 1
-}
-
 /** The first limit that a value passes. It stops there, so a cycle or a huge value costs no more than the limit. */
 export const exceededLimit = (root: unknown, limits: ArgumentLimits, at: Issue["path"]): Issue | undefined => {
-  // Nearly all arguments are far inside the limits, and need no exact count.
-  if (roomAfter(root, limits.maxBytes, at.length, limits) >= 0) return undefined
   const path = [...at]
   let bytes = 0
   const sizeOf = (text: string) =>
