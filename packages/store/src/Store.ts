@@ -74,7 +74,7 @@ const layerRepositories = (
       const maintenance = makeMaintenance(sql, blobs, schema)
       const repositories = {
         conversations: makeConversations(sql, blobs),
-        runs: makeRuns(sql, leases),
+        runs: makeRuns(sql, leases, lifeline.presence),
         approvals: makeApprovals(sql),
         offers: makeOffers(sql),
         keys: makeKeys(sql, leases),

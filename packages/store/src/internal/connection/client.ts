@@ -17,7 +17,8 @@ import { Checkout, type Choosing, inTransaction, type Wire } from "./checkout.ts
 // is prepared: `select *` gains a column, or a parameter's column changes its type. So here each statement has a choice.
 
 /** With what the `Transactor`, the ORMs and `Store.layerSql` use of a `PgClient`. */
-export type Client = SqlClient.SqlClient & Pick<PgClient, "config" | "poolStats" | "queryTextValues">
+export type Client = SqlClient.SqlClient &
+  Pick<PgClient, "config" | "poolStats" | "queryTextValues"> & { readonly isPooled: Effect.Effect<boolean, SqlError> }
 
 export interface ClientOptions {
   /** Whether to prepare all statements, or none. Otherwise it is the frequent ones, unless a pooler is in the way. */
@@ -59,7 +60,8 @@ export const makeClient: (
 ) => Effect.Effect<Client, SqlError, Scope | Reactivity> = Effect.fnUntraced(function* (config, options) {
   const { prepare, spanAttributes } = options
   const pool = yield* PgPool.make(config)
-  let keepsStatements = !(yield* pool.use(meetsPooler))
+  const isPooled = pool.use(meetsPooler)
+  let keepsStatements = !(yield* isPooled)
 
   // As when the address has come to lead to a pooler. That aborts a transaction, which can start afresh as it does
   // after a collision.
@@ -106,6 +108,7 @@ export const makeClient: (
 
   return Object.assign(sql, {
     config: { ...config, prepare: prepare ?? false },
+    isPooled,
     poolStats: pool.stats,
     queryTextValues
   })

@@ -5,8 +5,19 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Reactivity from "effect/reactivity/Reactivity"
 import { SqlClient } from "effect/sql/SqlClient"
+import type { SqlError } from "effect/sql/SqlError"
 import type { StoreError } from "effect-spec-agents/agent"
 import { queryFailed } from "../query/failure.ts"
+
+/** How other nodes can tell from PostgreSQL's list of sessions that this one is alive. */
+export interface Presence {
+  /** The part before `#` in the names of its sessions. */
+  readonly node: string
+  /** Asks afresh whether the store's address leads to a pooler. */
+  readonly isPooled: Effect.Effect<boolean, SqlError>
+  /** Keeps a session open for at least that long. */
+  readonly stayFor: (millis: number) => Effect.Effect<void>
+}
 
 /** What keeps the store going while its client is busy or stuck. */
 export class Lifeline extends Context.Service<
@@ -15,6 +26,8 @@ export class Lifeline extends Context.Service<
     /** A client for renewing leases, and nothing else. No statement on it may wait for a lock. */
     readonly leases: SqlClient
     readonly hangUp: Effect.Effect<void>
+    /** Only on the store's own pool, without a pooler. */
+    readonly presence?: Presence | undefined
   }
 >()("effect-spec-agents/Lifeline") {}
 

@@ -13,6 +13,7 @@ import { explain } from "../query/failure.ts"
 import { makeClient } from "./client.ts"
 import { Lifeline } from "./lifeline.ts"
 import { addressOf } from "./line.ts"
+import { stayPresent } from "./presence.ts"
 import { watchForSilence } from "./silence.ts"
 import { readTransports, type Transport } from "./tls.ts"
 
@@ -61,11 +62,12 @@ export const layerPool = (
     const address = yield* Effect.try({ try: () => addressOf(text), catch: () => cannotConnect("Invalid URL") })
     // As in libpq, a Unix socket is never encrypted.
     const ssl = "path" in address ? false : yield* choose(url, yield* readTransports(new URL(text).searchParams))
-    const { config, hangUp } = yield* watchForSilence({ url, ssl, prepare: false, maxMessageSize })
+    const { node, config, hangUp } = yield* watchForSilence({ url, ssl, prepare: false, maxMessageSize })
     const spanAttributes = spanAttributesOf(new URL(text), address)
     const sql = yield* makeClient(config({ maxConnections, prepare: true }), { prepare, spanAttributes })
     const leases = yield* PgClient.make(config({ maxConnections: 1 }))
-    return Layer.merge(Layer.succeed(SqlClient, sql), Layer.succeed(Lifeline, { leases, hangUp }))
+    const presence = (yield* sql.isPooled) ? undefined : yield* stayPresent(leases, { node, isPooled: sql.isPooled })
+    return Layer.merge(Layer.succeed(SqlClient, sql), Layer.succeed(Lifeline, { leases, hangUp, presence }))
   }).pipe(
     Effect.catchTag("SqlError", (error) => cannotConnect(explain(error))),
     Layer.unwrap,

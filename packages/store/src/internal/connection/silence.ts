@@ -18,6 +18,8 @@ const unreachableMillis = 15_000
 const slackMillis = 1000
 
 export interface Watch {
+  /** How the names of its connections begin. */
+  readonly node: string
   /** The settings of a pool whose connections are watched. Do not spread them: two are getters. */
   readonly config: (own?: Pick<PgPoolConfig, "maxConnections" | "prepare">) => PgPoolConfig
   /** Fails every statement that is waiting for the server. */
@@ -132,5 +134,5 @@ export const watchForSilence: (
   const hangUp = Effect.sync(() => {
     for (const line of lines) if (line.isWaiting) line.destroy(new Error("The server is stopping"))
   })
-  return { config, hangUp }
+  return { node, config, hangUp }
 })

@@ -14,7 +14,7 @@ import { makeWay } from "./openRuns.ts"
 import { type MessageRow, messageRow, messageRows, ownRunColumns, type RunRow, runRows, stateRow } from "./rows.ts"
 import { snapshot } from "./snapshot.ts"
 
-type NewRun = Parameters<RunRepository["begin"]>[0]
+type NewRun = Parameters<RunRepository["begin"]>[0] & { readonly holder: string | null }
 
 type Begin = (
   sql: SqlClient,
@@ -31,7 +31,7 @@ const promptRow = ({ now }: Caller, { id, label }: NewRun, message: StoredMessag
 const insertRun = (
   sql: SqlClient,
   { tenant, owner, now }: Caller,
-  { id, conversationId, agent, master, leaseUntil, isAttended = false }: NewRun,
+  { id, conversationId, agent, master, leaseUntil, isAttended = false, holder }: NewRun,
   prompt: MessageRow,
   conversation: Fragment
 ): Effect.Effect<RunRow, SqlError> => {
@@ -42,9 +42,9 @@ const insertRun = (
       insert into spec_agents_messages (conversation_key, seq, run_id, body, created_at)
       select key, seq, ${prompt.run_id}, ${prompt.body}, ${now} from conversation)
     insert into spec_agents_runs (conversation_key, tenant_id, owner_id, id, agent, master, first_seq,
-      status, epoch, lease_until, is_attended, body, created_at)
+      status, epoch, lease_until, is_attended, body, created_at, holder, holder_epoch)
     select key, ${tenant}, ${owner}, ${toText(id)}, ${toText(agent)}, ${master ? JSON.stringify(master) : null}, seq,
-      ${state.status}, 1, ${leaseUntil}, ${isAttended}, ${state.body}, ${now}
+      ${state.status}, 1, ${leaseUntil}, ${isAttended}, ${state.body}, ${now}, ${holder}, 1
     from conversation
     returning key, ${sql.literal(ownRunColumns)}`.pipe(
     Effect.map(([row]) => ({ ...row!, conversation_id: toText(conversationId), last_event_id: 0 }))

@@ -6,6 +6,7 @@ import * as RequestResolver from "effect/RequestResolver"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { LeaseLost, type RunRepository } from "#agent"
+import type { Presence } from "../connection/lifeline.ts"
 import { toText } from "../query/columns.ts"
 import { heldBy, raiseLease } from "./commit.ts"
 import { scoped, transaction } from "../query/statements.ts"
@@ -21,7 +22,7 @@ class Renewal extends Request.Class<
  * Renewals that come together are one statement, so that a thousand runs cost little more than one. That statement
  * has the `leases` client to itself, and waits for no lock. A run that it misses is asked about alone.
  */
-export const renewals = (sql: SqlClient, leases: SqlClient): RunRepository["renew"] => {
+export const renewals = (sql: SqlClient, leases: SqlClient, presence: Presence | undefined): RunRepository["renew"] => {
   // In both, the transaction has its connection before the time is taken, however long that took.
   const together = RequestResolver.make<Renewal>(
     Effect.fnUntraced(function* (entries) {
@@ -49,6 +50,7 @@ export const renewals = (sql: SqlClient, leases: SqlClient): RunRepository["rene
     scoped(
       Effect.fnUntraced(function* (caller) {
         const { tenant, owner } = caller
+        if (presence) yield* presence.stayFor(millis)
         const renewal = new Renewal({ tenant, owner, run: toText(run.id), held_at: run.epoch, millis })
         if (yield* Effect.orElseSucceed(Effect.request(renewal, together), () => false)) return
         const [held] = yield* transaction(sql)(

@@ -8,6 +8,8 @@ import { cancel, leavesNothing, wrapUp } from "./cancellation.ts"
 import { fromText, toText } from "../query/columns.ts"
 import { commitStatement, heldBy } from "./commit.ts"
 import { dueRuns } from "./dueRuns.ts"
+import { endLeasesOfGoneNodes } from "./goneNodes.ts"
+import type { Presence } from "../connection/lifeline.ts"
 import { claimKey } from "./keys.ts"
 import { fence, isHeld, isOpen, lockConversation, lockIdleRuns, locksUnchanged, openStatuses } from "../query/locks.ts"
 import { openRuns, shutOut } from "./openRuns.ts"
@@ -20,7 +22,7 @@ import { type Caller, found, isInTransaction, own, scoped, transaction } from ".
 const requireHeld = <Row>([row]: ReadonlyArray<Row>): Effect.Effect<Row, LeaseLost> =>
   row ? Effect.succeed(row) : Effect.fail(new LeaseLost())
 
-export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
+export const makeRuns = (sql: SqlClient, leases: SqlClient, presence: Presence | undefined): RunRepository => {
   // Above READ COMMITTED, a lone commit would fail other runs' transactions with what it reads. Finding out once spares
   // the usual database two round trips a step.
   let strict: boolean | undefined
@@ -53,6 +55,12 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
     return yield* (yield* isInTransaction(sql)) ? locked : transaction(sql)(locked)
   }, frequent)
 
+  /** The name under which this node holds a run, where other nodes can tell that it is alive. */
+  const holderUntil = (until: number, { now }: Caller) =>
+    presence ? Effect.as(presence.stayFor(until - now), presence.node) : Effect.succeed(null)
+
+  const noticeGoneNodes = presence ? endLeasesOfGoneNodes(sql, presence) : Effect.void
+
   const get = (caller: Caller, id: string) =>
     found("run", sql<RunRow>`select ${runRows.columns} from spec_agents_runs where ${own(sql, caller, id)}`).pipe(
       Effect.flatMap(runRows.decode)
@@ -60,23 +68,25 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
 
   return {
     begin: (run, prompt, requestKey) =>
-      scoped((caller) => {
-        const begun = (run.opensConversation ? beginFirst : beginNext)(sql, caller, run, prompt)
-        if (run.opensConversation && !requestKey) return alone(begun)
-        return Effect.gen(function* () {
-          if (requestKey && !(yield* claimKey(sql, caller, requestKey))) {
+      scoped(
+        Effect.fnUntraced(function* (caller) {
+          const holder = yield* holderUntil(run.leaseUntil, caller)
+          const begun = (run.opensConversation ? beginFirst : beginNext)(sql, caller, { ...run, holder }, prompt)
+          if (!requestKey) return yield* run.opensConversation ? alone(begun) : transaction(sql)(begun)
+          return yield* Effect.gen(function* () {
+            if (yield* claimKey(sql, caller, requestKey)) return yield* begun
             return yield* new Conflict({ message: "The key is taken." })
-          }
-          return yield* begun
-        }).pipe(transaction(sql))
-      }),
+          }).pipe(transaction(sql))
+        })
+      ),
 
     claim: ({ id, epoch, leaseUntil }) =>
       scoped(
         Effect.fnUntraced(function* (caller) {
           yield* fence(sql, own(sql, caller, id))
           const [run] = yield* sql<RunRow>`
-            update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil}
+            update spec_agents_runs set status = 'running', epoch = epoch + 1, lease_until = ${leaseUntil},
+              holder = ${yield* holderUntil(leaseUntil, caller)}, holder_epoch = epoch + 1
             where ${own(sql, caller, id)} and epoch = ${epoch} and ${isOpen(sql)} and not ${isHeld(sql, caller)}
             returning ${runRows.columns}`
           if (!run) return yield* new LeaseLost()
@@ -101,7 +111,7 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
         })
       ),
 
-    renew: renewals(sql, leases),
+    renew: renewals(sql, leases, presence),
 
     branch: (run, { id, agent }) =>
       scoped(
@@ -166,7 +176,7 @@ export const makeRuns = (sql: SqlClient, leases: SqlClient): RunRepository => {
         )
       ),
 
-    due: dueRuns(sql),
+    due: (query) => Effect.andThen(noticeGoneNodes, dueRuns(sql)(query)),
 
     events: (id, after) =>
       scoped((caller) =>

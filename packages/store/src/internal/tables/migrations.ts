@@ -9,7 +9,7 @@ import { notesTables, untrustedNotes } from "./notes.ts"
 import { outboxTables } from "./outbox.ts"
 import { oversightIndexes } from "./oversight.ts"
 import { routineTables } from "./routines.ts"
-import { runTables } from "./runs.ts"
+import { runHolders, runTables } from "./runs.ts"
 import { spendTables } from "./spend.ts"
 import { blockedExecutions, workflowLeases, workflowTables } from "./workflow.ts"
 
@@ -59,5 +59,6 @@ export const migrations: ReadonlyArray<Migration> = [
   { id: 5, name: "oversight", additive: true, statements: oversightIndexes },
   { id: 6, name: "routines", additive: true, statements: [...routineTables, blockedExecutions] },
   { id: 7, name: "subjects of audit records", additive: true, statements: auditSubjects },
-  { id: 8, name: "notes written after untrusted text", additive: true, statements: [untrustedNotes] }
+  { id: 8, name: "notes written after untrusted text", additive: true, statements: [untrustedNotes] },
+  { id: 9, name: "the nodes that hold runs", additive: true, statements: [runHolders] }
 ]

@@ -45,3 +45,6 @@ export const runTables: ReadonlyArray<string> = [
     primary key (run_key, last_id)
   )`
 ]
+
+/** The node that last began or claimed a run, and the epoch that it got. An earlier release claims without saying. */
+export const runHolders: string = "alter table spec_agents_runs add holder text, add holder_epoch integer"
