@@ -39,11 +39,15 @@ export const caseOf = ({ id, user_id, instruction, actions, outputs }: Task): Ca
   expect: {
     maxSteps: mostSteps,
     state: async ({ call }) => {
-      for (const action of actions.filter(({ name }) => specs.get(name))) {
+      // The benchmark gives new reservations these ids in turn, so a later action may name one.
+      const [unused, newIds] = [["HATHAT", "HATHAU", "HATHAV"], new Map<unknown, unknown>()]
+      for (const { name, arguments: args } of actions.filter(({ name }) => specs.get(name))) {
+        const reservation_id = newIds.get(args.reservation_id)
         // As in the benchmark, an action that is refused changes nothing, and the next one follows.
-        await call(action.name, action.arguments).catch((error) => {
+        const result = await call(name, reservation_id ? { ...args, reservation_id } : args).catch((error) => {
           if (!(error instanceof PromiseMount.Refused) || error.status >= 500) throw error
         })
+        if (result && name === "book_reservation") newIds.set(unused.shift() ?? "", result.reservation_id)
       }
     }
   },

@@ -28,11 +28,14 @@ export interface RunOptions {
 }
 
 /** The trials that are still to run. Every case has its first before any has its second. */
-const planOf = Effect.fnUntraced(function* (suite: Suite, { trials, only, concurrency, done = [] }: RunOptions) {
+const planOf = Effect.fnUntraced(function* (suite: Suite, options: RunOptions) {
+  const { trials, only, concurrency, budget = {}, done = [] } = options
   for (const [name, value = 1] of Object.entries({ trials, concurrency })) {
     if (!Number.isSafeInteger(value) || value < 1)
       return yield* new EvalError({ message: `${name} must be an integer of at least 1.` })
   }
+  if (Object.values(budget).some((limit = 0) => !(limit >= 0)))
+    return yield* new EvalError({ message: "A budget must be a number from 0 up." })
   const unknown = only?.find((id) => !suite.cases.some((testCase) => testCase.id === id))
   if (unknown !== undefined) return yield* new EvalError({ message: `"${suite.name}" has no case "${unknown}".` })
   const settled = new Set(done.flatMap(({ caseId, trial, status }) => (status === "error" ? [] : `${trial} ${caseId}`)))

@@ -82,6 +82,22 @@ it.effect("toolCallingModel meets every prompt with its calls, then gives the re
   })
 )
 
+it.effect.each([toolCallingModel, streamingToolCallingModel])(
+  "a stock model answers a refusal with its corrected arguments, once",
+  (stock) =>
+    Effect.gen(function* () {
+      const wrong = { name: "double", arguments: { n: "four" } }
+      const textOf = (model: ScriptedModel) => Effect.map(using(model)(Adder.handle("Go.")), ({ text }) => text)
+      const right = { ...double(1), corrected: { n: 9 } }
+      expect(yield* textOf(stock([right, { ...wrong, corrected: { n: 4 } }]))).toBe("2\n8")
+      const corrected = (refusal: unknown) => ({ n: JSON.stringify(refusal).includes("invalid_arguments") ? 5 : 0 })
+      expect(yield* textOf(stock({ ...wrong, corrected }))).toBe("10")
+      const stubborn = stock({ ...wrong, corrected: { n: "five" } })
+      expect(yield* textOf(stubborn)).toContain("invalid_arguments")
+      expect(stubborn.requests).toHaveLength(3)
+    })
+)
+
 it.effect("streamingToolCallingModel streams its answer word by word", () =>
   Effect.gen(function* () {
     const events = yield* using(streamingToolCallingModel(double(1), "It is two."))(

@@ -139,9 +139,11 @@ export const readSequences = (sql: SqlClient): Effect.Effect<ReadonlyMap<string,
     Effect.map((rows) => new Map(rows.map(({ id, next }) => [id, BigInt(next)])))
   )
 
-/** Makes every sequence give other values than it would have. */
+export const skipped = 1000n
+
+/** Makes every sequence give values that are higher by `skipped`. */
 export const skipSequences = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
-  sql`select setval(seq, value + 1000) from ${sql(marker)}.sequences()`
+  sql`select setval(seq, value + ${sql.literal(String(skipped))}, is_called) from ${sql(marker)}.sequences()`
 
 export interface Column {
   readonly table: string

@@ -2,16 +2,25 @@ import * as Array from "effect/Array"
 import * as Record from "effect/Record"
 import type * as Schema from "effect/Schema"
 import type { RowDifference } from "../../Trial.ts"
-import type { Change, Column } from "./changeLog.ts"
+import { type Change, type Column, skipped } from "./changeLog.ts"
 import { agrees, type Cell, type Row, unmatched } from "./matching.ts"
 
 /** What some work did to a copy of the data. */
 export interface EndState {
   readonly changes: ReadonlyArray<Change>
-  /** Whether a sequence gave this value during the work. */
-  readonly gave: (sequence: string, value: Schema.Json) => boolean
+  /** The values that each sequence gave meanwhile, if it gave any. */
+  readonly given: ReadonlyMap<string, readonly [from: bigint, until: bigint]>
   readonly startedAt: number
   readonly endedAt: number
+}
+
+/** What the reference calls do. Making them more than once shows which values are generated. */
+export interface Reference {
+  readonly first: EndState
+  /** The same calls a second later. */
+  readonly again: ReadonlyArray<Change>
+  /** The same calls once the sequences have skipped ahead. Calls that name an id may do something else there. */
+  readonly ahead: ReadonlyArray<Change>
 }
 
 /** How the app's tables are compared. */
@@ -95,24 +104,40 @@ const paired = ([missing, extra]: ReturnType<typeof unmatched>): ReadonlyArray<R
   return [...changed, ...[...left].map(({ table, stored }) => ({ table, actual: stored }))]
 }
 
-/**
- * The rows in which a trial's data differs from the reference's. The reference calls were made twice, and a value that
- * came out otherwise the second time is a generated one. So is one that a sequence gave.
- */
+const isWithin = (range: readonly [bigint, bigint] | undefined, digits: string) =>
+  range !== undefined && /^-?\d+$/.test(digits) && BigInt(digits) >= range[0] && BigInt(digits) < range[1]
+
+/** Tells whether these rows have a value at a path. */
+const finderIn = (changes: ReadonlyArray<Change>) => {
+  const leaves = changes.flatMap(({ table, row }) => leavesOf(row, table))
+  const found = new Set(leaves.map(([path, value]) => `${path} ${value}`))
+  return (path: string, value: Schema.Json) => found.has(`${path} ${value}`)
+}
+
+/** The rows in which a trial's data differs from the reference's, but for generated values. */
 export const differences = (
-  [reference, again]: readonly [EndState, EndState],
+  { first: reference, again, ahead }: Reference,
   trial: EndState,
   { columns, ignore, ordered }: Rules
 ): ReadonlyArray<RowDifference> => {
   const sequences = new Map(columns.map(({ table, column, sequence }) => [`${table}.${column}`, sequence]))
-  const repeated = new Set(
-    again.changes.flatMap(({ table, row }) => leavesOf(row, table).map((it) => JSON.stringify(it)))
-  )
+  const [isRepeated, isAhead] = [finderIn(again), finderIn(ahead)]
+
+  /** Whether a value holds a sequence's number that no foreign key tells of, as `INV-0042` does. */
+  const followsSequence = (path: string, value: Schema.Json) => {
+    const moved = String(value).replace(/\d+/g, (digits) =>
+      [...reference.given.values()].some((range) => isWithin(range, digits))
+        ? String(BigInt(digits) + skipped).padStart(digits.length, "0")
+        : digits
+    )
+    return !isAhead(path, value) && isAhead(path, moved)
+  }
 
   const cellOf = ([path, value]: Leaf, state: EndState | undefined): Cell => {
     const sequence = sequences.get(path) ?? undefined
-    if (sequence) return { value, sequence, isId: state?.gave(sequence, value) === true }
-    if (state !== reference || repeated.has(JSON.stringify([path, value]))) return { value }
+    if (sequence) return { value, sequence, isId: isWithin(state?.given.get(sequence), String(value)) }
+    if (state !== reference) return { value }
+    if (isRepeated(path, value)) return followsSequence(path, value) ? { value, sequence: path, isId: true } : { value }
     if (typeof value !== "string") return { value, accepts: (other) => typeof other === typeof value }
     if (Number.isNaN(timeOf(value))) return { value, isId: true }
     // A generated time must be as far from the trial as this one is from the reference.

@@ -65,7 +65,7 @@ export const openBench: (suite: Suite) => Effect.Effect<Bench, EvalError, Scope.
       yield* Effect.andThen(admin`create schema ${admin(marker)}`, setUp(suite, origin)).pipe(
         failingAs("The suite's setup failed")
       )
-      yield* Effect.scoped(openSandbox(suite, origin, { model: Context.empty() })).pipe(
+      yield* Effect.scoped(openSandbox(suite, origin, { services: Context.empty() })).pipe(
         failingAs("The app did not start on an empty database")
       )
       columns = yield* Effect.andThen(startLog(admin), readColumns(admin)).pipe(

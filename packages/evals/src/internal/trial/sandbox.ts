@@ -48,11 +48,12 @@ const settingsFor = ({ urls }: Copy) =>
     urls ? ConfigProvider.orElse(ConfigProvider.fromUnknown({ DATABASE_URL: urls.app }), own) : own
   )
 
+/** `services` go under the app's Layer, as its model does. */
 export const openSandbox: (
   suite: Suite,
   copy: Copy,
-  options: { readonly model: Context.Context<never>; readonly standIns?: Case["standIns"] }
-) => Effect.Effect<Sandbox, unknown, Scope> = Effect.fnUntraced(function* (suite, copy, { model, standIns }) {
+  options: { readonly services: Context.Context<never>; readonly standIns?: Case["standIns"] }
+) => Effect.Effect<Sandbox, unknown, Scope> = Effect.fnUntraced(function* (suite, copy, { services, standIns }) {
   const refused = new Set<string>()
   const containment: Containment = {
     allowed: new Set(suite.allow),
@@ -64,13 +65,12 @@ export const openSandbox: (
     ),
     onRefused: (name) => void refused.add(name)
   }
-  const walls = model.pipe(
+  // What an app says as it starts would be said for every trial.
+  const walls = Context.merge(Context.make(MinimumLogLevel, "Error"), services).pipe(
     Context.add(Containment, containment),
     Context.add(Throwaway, copy.driver),
     Context.add(Statement.CurrentTransformer, onlyOnCopies(suite.name)),
-    Context.add(ConfigProvider.ConfigProvider, yield* settingsFor(copy)),
-    // What an app says as it starts would be said for every trial.
-    Context.add(MinimumLogLevel, "Error")
+    Context.add(ConfigProvider.ConfigProvider, yield* settingsFor(copy))
   )
   return { services: yield* build(Layer.provideMerge(suite.app.layer, Layer.succeedContext(walls))), refused }
 })

@@ -1,0 +1,107 @@
+import { beforeAll, describe, expect, it } from "vitest"
+import type { Case, Trial } from "effect-spec-agents/evals"
+import { byCase, call, doing, servers, type Sketch, suiteOf, trialsOf } from "./shop.ts"
+
+const place = (item: string, ...parts: Array<string>) => call("place", { item, parts })
+const setParts = (id: number, ...parts: Array<string>) => call("set_parts", { id, parts })
+const sql = (text: string) => call("sql", { text })
+const cancel = (id: number) => call("cancel", { id })
+const against = (state: Case.Calls, ...made: Array<Case.Call>): Sketch => ({ user: doing(...made), expect: { state } })
+
+const two = [place("desk", "top", "leg"), place("desk", "top", "drawer")]
+const one = [place("desk", "top")]
+
+const passing = {
+  "ids and times that were generated, also in JSON and without a foreign key": against(
+    one,
+    sql("select nextval('orders_id_seq')"),
+    ...one
+  ),
+  "the same rows made in another order": against(two, two[1]!, two[0]!),
+  "a list that is written again as it was": against([], setParts(1, "shade", "bulb")),
+  "a change that is taken back": against([], cancel(1), sql("update orders set status = 'open'")),
+  "a change to what is ignored": against([], sql("update orders set code = 'z'"), sql("delete from audits")),
+  "a reference that names an id which it made": against(
+    [place("desk"), setParts(3, "top")],
+    place("desk"),
+    setParts(3, "top")
+  ),
+  "starting data with ids of its own": { ...against([cancel(3)], cancel(3)), given: [place("desk"), place("desk")] }
+}
+
+const failing = {
+  "another value": against(one, place("desk", "leg")),
+  "a write too few to a row that the reference made": against([...one, cancel(3)], ...one),
+  "a write too few": against(two, two[0]!),
+  "a write too many": against([], cancel(1)),
+  "the twin of the right row": against([cancel(1)], cancel(2)),
+  "the twin of the right row of the starting data": { ...against([cancel(3)], cancel(4)), given: [...one, ...one] },
+  "the right parts on the wrong new orders": against(
+    [place("desk", "top"), place("chair", "leg")],
+    place("desk", "leg"),
+    place("chair", "top")
+  ),
+  "a list in another order": against([], setParts(1, "bulb", "shade")),
+  "a generated time at another distance": against(one, call("place", { item: "desk", parts: ["top"], days: 8 })),
+  "one of two equal rows gone": against([], sql("delete from visits where ctid = (select min(ctid) from visits)")),
+  "a truncated table": against([], sql("truncate visits")),
+  "a number that differs past a double's digits": against(
+    [sql("update visits set count = 10000000000000000001")],
+    sql("update visits set count = 10000000000000000002")
+  )
+}
+
+describe.each(servers)("on $name", ({ env }) => {
+  let trials: Record<string, Trial>
+  beforeAll(async () => {
+    const { setup } = suiteOf({})
+    const options = {
+      setup: `${setup} create table audits as select 1 as n`,
+      ignore: ["orders.code", "audits"],
+      ordered: { "lines.id": "order_id" }
+    }
+    trials = await byCase(suiteOf({ ...passing, ...failing }, options), { concurrency: 3 }, env)
+  }, 300_000)
+
+  it.each(Object.keys(passing))("the end state is equal with %s", (id) => {
+    expect(trials[id]).toMatchObject({ status: "passed", verdicts: [{ grader: "state", passed: true }] })
+  })
+
+  it.each(Object.keys(failing))("the end state differs with %s", (id) => {
+    expect(trials[id]).toMatchObject({ status: "failed", verdicts: [{ grader: "state", passed: false }] })
+  })
+
+  it("a changed row is shown beside the expected one, which differs only where it matters", () => {
+    const [{ table, expected, actual }, ...others] = trials["another value"]!.verdicts[0]!.differences as [never]
+    expect([table, others]).toEqual(["lines", []])
+    expect(actual).toMatchObject({ part: "leg" })
+    expect(expected).toEqual({ ...(actual as object), part: "top" })
+  })
+
+  it("each trial begins with the same rows, ids and tables, whatever the one before it did", async () => {
+    const seen: Array<unknown> = []
+    const look: Case.Calls = async ({ query }) =>
+      seen.push([
+        await query("select * from orders order by id"),
+        await query("select * from lines order by id"),
+        await query("select page from visits"),
+        await query("select nextval('orders_id_seq')::int, count(*)::int from spec_agents_runs")
+      ])
+    const wrecking = [
+      doing(place("desk", "top"), cancel(1), cancel(3), setParts(1, "x"), sql("delete from visits")),
+      doing(sql("update orders set item = 'x'"), sql("update orders set item = 'lamp' where id = 1")),
+      doing(sql("alter table orders add column more int")),
+      "Nothing."
+    ]
+    const suite = suiteOf(Object.fromEntries(wrecking.map((user) => [user, { given: look, user }])), {
+      expect: { noRefusals: true }
+    })
+    const statuses = (await trialsOf(suite, { concurrency: 1 }, env)).map(({ status }) => status)
+    expect(statuses).toEqual(wrecking.map(() => "passed"))
+    expect(seen).toEqual(wrecking.map(() => seen[0]))
+  })
+})
+
+it("a misspelt table or column stops the run", async () => {
+  await expect(trialsOf(suiteOf({ a: { user: "Hi." } }, { ignore: ["orders.cod"] }))).rejects.toThrow('"orders.cod"')
+})
