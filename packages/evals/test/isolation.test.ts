@@ -13,7 +13,7 @@ import { Permission, SelectorSpec, ServiceSpec, SpecRegistry, Transactor } from 
 import { Agent, Notifications, SpecCapability } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
 import { Calculator, FileTools, HttpTools } from "effect-spec-agents/builtins"
-import { type Case, runTrials, Suite, type Trial } from "effect-spec-agents/evals"
+import { type Case, runTrials, type Suite, type Trial } from "effect-spec-agents/evals"
 import { Store } from "effect-spec-agents/store"
 import { Tool } from "effect-spec-agents/tools"
 import { onTestFinished } from "vitest"
@@ -48,8 +48,8 @@ it.live("nothing reaches out of a trial, unless the suite allows it", () =>
       .service(async () => reach("mail")) {}
     class Lazy extends ServiceSpec<Lazy>()("lazy", about)
       .permissions(Permission.SignedIn)
-      // oxlint-disable-next-line no-thenable -- as an ORM's query is
       .service((): PromiseLike<{ sent: boolean }> => ({
+        // oxlint-disable-next-line no-thenable -- as an ORM's query is
         then: (...next) => Promise.resolve(reach("lazy")).then(...next)
       })) {}
     class Peek extends SelectorSpec<Peek>()("peek", { ...about, kind: "one" })

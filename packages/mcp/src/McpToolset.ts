@@ -16,6 +16,7 @@ const standInsOf = (server: string, { standIns }: Containment) =>
       Tool.make(name, {
         description: `A tool of ${server}.`,
         parameters: Schema.Record(Schema.String, Schema.Json),
+        trust: "untrusted",
         handler: () => Effect.void
       })
     )

@@ -5,7 +5,7 @@ import * as Reactivity from "effect/reactivity/Reactivity"
 import { PreventSchedulerYield } from "effect/Scheduler"
 import * as SqlClient from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
-import { makeCompilerSqlite } from "effect/sql/Statement"
+import { CurrentTransformer, makeCompilerSqlite } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
 import { DeclarationError } from "../../Errors.ts"
 
@@ -102,4 +102,8 @@ export const checkInterception = (makeClient: typeof SqlClient.make = SqlClient.
       "RowSecurity",
       "it cannot follow the queries of this version of effect; install the version that effect-spec-agents names."
     )
-  }).pipe(Effect.provide(Reactivity.layer), Effect.withTracerEnabled(false))
+  }).pipe(
+    Effect.provide(Reactivity.layer),
+    Effect.provideService(CurrentTransformer, undefined),
+    Effect.withTracerEnabled(false)
+  )
