@@ -5,7 +5,7 @@ import { secondHalf } from "./concierge.ts"
 import { cutStream, holdAnswer, loseAnswer, requests, stallStream } from "./network.ts"
 import { api, sql, staffId, tokenOf } from "./server.ts"
 import { modelReplies, modelRequests } from "./vendor.ts"
-import { button, inspect, open, say } from "./windows.ts"
+import { button, inspect, open } from "./windows.ts"
 
 const start = /^POST \/agents\/\w+\/runs/
 
@@ -19,6 +19,11 @@ const chatWith = async (agent: string) => {
 const texts = (page: Page, selector: string) => expect.poll(() => page.locator(selector).allInnerTexts())
 const replies = (page: Page) => texts(page, ".prose")
 const message = (page: Page) => page.getByLabel("Message")
+/** Unlike Enter, a click waits until the last reply has ended. */
+const say = async (page: Page, text: string) => {
+  await message(page).fill(text)
+  await button(page, "Send").click()
+}
 const draft = (page: Page) => expect.poll(() => message(page).inputValue())
 const runsOf = async (who: string) =>
   (await Effect.runPromise(sql`select id from spec_agents_runs where owner_id = ${who}`)).length
@@ -178,6 +183,17 @@ describe("a reply", () => {
     await say(page, "Look me up.")
     await button(page, "Try again").click()
     await replies(page).toEqual(["Echo: Please finish this, without repeating what is already done: Look me up."])
+  })
+
+  it("goes on past its step limit only when the person says so", async () => {
+    modelReplies(calling("knock"), calling("ring"), { text: "Nobody is in." })
+    const { page } = await chatWith("porter")
+    await say(page, "Fetch it.")
+    await button(page, "Continue").waitFor()
+    await page.reload()
+    await button(page, "Continue").click()
+    await replies(page).toEqual(["Nobody is in."])
+    await texts(page, ".turn .notice").toEqual([])
   })
 
   it("appears by itself when another tab asked for it, and so does one by staff", async () => {

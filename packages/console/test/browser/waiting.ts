@@ -7,6 +7,7 @@ import { vendorModel } from "./vendor.ts"
 
 export const Porter = Agent.make("porter", {
   model: vendorModel,
+  maxToolIterations: 1,
   tools: [
     Tool.make("find_bag", { description: "Look for a lost bag.", readOnly: true, handler: () => Effect.never }),
     Tool.make("ship_bag", { description: "Ship a bag.", destructive: true, handler: () => Effect.succeed("Shipped.") })

@@ -51,8 +51,9 @@ const save = (next: Shelf): Shelf => {
   return (shelf = next)
 }
 
-const cutShort = (file: DraftFile): DraftFile =>
-  isUploading(file) ? { ...file, error: { message: "The page was reloaded first. Attach it again." } } : file
+/** For a file whose upload no longer leads to its draft. */
+export const cutShort = (file: DraftFile): DraftFile =>
+  isUploading(file) ? { ...file, error: { message: "Its upload was interrupted. Attach it again." } } : file
 
 const shelfOf = (owner: string): Shelf => {
   if (shelf?.owner === owner) return shelf

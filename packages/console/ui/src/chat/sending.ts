@@ -6,7 +6,7 @@ import { issuesOf, path } from "../api/http.ts"
 import { startRun } from "../api/runs.ts"
 import { isInDoubt, useWrite } from "../api/write.ts"
 import type { Failure } from "../parts/failures.ts"
-import { type Draft, type Outgoing, useDraft } from "./drafts.ts"
+import { cutShort, type Draft, type Outgoing, useDraft } from "./drafts.ts"
 import type { Turn } from "./turns.ts"
 
 /** What is left of a draft once its message has arrived: whatever was added meanwhile. */
@@ -50,7 +50,7 @@ export const useSending = (id: string | undefined, agent: string, turns: Readonl
         change(restOf)
         if (id !== undefined || !isShown.current) return
         change(({ text, files }) => {
-          changeOf(conversationId)(() => ({ text, files: files.filter((file) => file.id) }))
+          changeOf(conversationId)(() => ({ text, files: files.map(cutShort) }))
           return { text: "", files: [] }
         })
         navigate(path`/chat/${conversationId}`)
