@@ -104,7 +104,15 @@ export const cases = {
   },
   step: { ...history, work: "A prompt and its answer in a conversation, in memory" },
   "step-stored": { ...history, ...onPostgres, work: "A prompt and its answer in a conversation, on PostgreSQL" },
-  listing: { ...onPostgres, work: "The first page of conversations", module: "listing", contenders: tableSizes },
+  listing: {
+    ...onPostgres,
+    work: "The first page of conversations, without a count, as the console asks for it",
+    module: "listing",
+    contenders: [
+      ...tableSizes,
+      { name: "1,000,000, counted", rows: 1_000_000, own: 1_000_000, count: true, aside: true }
+    ]
+  },
   table: { ...onPostgres, work: "The first page of an indexed table", module: "table", contenders: tableSizes },
   import: {
     work: "Importing the kernel in a new process",

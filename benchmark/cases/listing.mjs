@@ -10,9 +10,9 @@ import { owner } from "../work/orders.mjs"
 import { ownerOfRow } from "../work/ordersTable.mjs"
 import { repeat } from "../work/repeat.mjs"
 
-export const start = async ({ url, rows, own }) => {
+export const start = async ({ url, rows, own, count = false }) => {
   const as = await runnerOf(Layer.provideMerge(ListConversations.layer, Store.layerPostgres({ url })), layerPrincipal)
-  const list = (user) => as(user)(dispatch(ListConversations, {}))
+  const list = (user) => as(user)(dispatch(ListConversations, { count }))
 
   // The library writes one conversation, and SQL copies it.
   await as(owner)(Agent.make("support", {}).startConversation())

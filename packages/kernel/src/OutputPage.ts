@@ -7,6 +7,7 @@ export interface OutputPage<Item> {
   readonly items: ReadonlyArray<Item>
   /** The page served, from 1. It is the last one when a later one was asked for. */
   readonly page: number
+  /** With `count: false`, only the pages that are known of: this one, and the next if there is one. */
   readonly totalPages: number
   readonly hasNext: boolean
 }
@@ -39,6 +40,8 @@ export interface ListSource<out Row, out E = never, out R = never> {
 export interface PageRequest {
   readonly page?: number | undefined
   readonly limit?: number | undefined
+  /** `false` reads one row past the page, rather than counting them all. */
+  readonly count?: boolean | undefined
   /** Sort names, with `-` before those that descend. */
   readonly ordering?: ReadonlyArray<string> | undefined
 }
@@ -70,11 +73,21 @@ export const paginateOutput: <Row, E, R>(
 ) {
   const wrong = (["page", "limit"] as const).find((name) => !isPositive(request[name]))
   if (wrong) return yield* ServiceValidationError.at([wrong], "Expected an integer of at least 1.")
+  const [asked, limit] = [request.page ?? 1, Math.min(request.limit ?? defaultLimit, maxLimit)]
+  const read = (page: number, rows: number) =>
+    attempt(() => source.slice({ offset: (page - 1) * limit, limit: rows, ordering: sortsOf(request.ordering) }))
+
+  if (request.count === false && Number.isSafeInteger(asked * limit)) {
+    const found = yield* read(asked, limit + 1)
+    const hasNext = found.length > limit
+    // Past the end, only a count can tell which page is the last.
+    if (found.length > 0 || asked === 1)
+      return { items: found.slice(0, limit), page: asked, totalPages: hasNext ? asked + 1 : asked, hasNext }
+  }
+
   const count = yield* attempt(() => (Effect.isEffect(source.count) ? source.count : source.count()))
-  const limit = Math.min(request.limit ?? defaultLimit, maxLimit)
   const totalPages = Math.max(1, Math.ceil(count / limit))
-  const page = Math.min(request.page ?? 1, totalPages)
-  const slice = { offset: (page - 1) * limit, limit, ordering: sortsOf(request.ordering) }
-  const items = count === 0 ? [] : yield* attempt(() => source.slice(slice))
+  const page = Math.min(asked, totalPages)
+  const items = count === 0 ? [] : yield* read(page, limit)
   return { items, page, totalPages, hasNext: page < totalPages }
 })

@@ -11,7 +11,10 @@ import type { CurrentPrincipal } from "./Principal.ts"
 import type { Unrestricted } from "./Unrestricted.ts"
 
 export interface ListOptions<Filters, Sort extends string, Mode = "page"> {
-  /** `cursor` never counts, and is stable while rows are added. It needs a `CursorKey`. `page` unless set. */
+  /**
+   * `page` unless set. `optional-count` also takes `count: false`, from a caller who needs no total. `cursor` never
+   * counts, and is stable while rows are added. It needs a `CursorKey`.
+   */
   readonly paging?: Mode
   /** Reads that are all optional. */
   readonly filters?: Filters
@@ -52,7 +55,9 @@ export interface CursorListStage<T extends D.Declared, R> {
   ): SelectorPermissionsStage<T, Row, R | R2 | R3 | CursorKey>
 }
 
-type Place<Mode> = Mode extends "cursor" ? { readonly cursor?: string } : { readonly page?: number }
+type Place<Mode> = Mode extends "cursor"
+  ? { readonly cursor?: string }
+  : { readonly page?: number } & (Mode extends "optional-count" ? { readonly count?: boolean } : unknown)
 type Page<Mode, Item> = Mode extends "cursor" ? CursorPage<Item> : OutputPage<Item>
 
 export interface PageInput<Sort extends string> {
@@ -91,7 +96,7 @@ export const SelectorSpec: <Self>() => <
   const Seeds extends D.Seeds = [],
   Bound extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes> | D.NameIn<Filters>> = never,
   Withheld extends NoInfer<D.NameIn<Reads> | D.NameIn<Shapes> | D.NameIn<Filters>> = never,
-  Mode extends "page" | "cursor" = "page"
+  Mode extends "page" | "optional-count" | "cursor" = "page"
 >(
   name: Name,
   options: D.SpecOptions<Reads, Shapes, Errors, Seeds, Bound, Withheld> &

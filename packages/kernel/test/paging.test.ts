@@ -93,3 +93,41 @@ it.effect("an array sorts absent values last, keeps ties in order and is left as
     expect(items).toEqual(["c", "bb", "aa", null])
   })
 )
+
+const longList = (paging: "page" | "optional-count", filters = {}) => {
+  const [source, seen] = [Paging.fromArray(rows), { counts: 0 }]
+  const count = Effect.tap(source.count, () => Effect.sync(() => seen.counts++))
+  const spec = SelectorSpec<unknown>()("a", { kind: "list", paging, description, presenter: Id, filters })
+    .selector(() => ({ ...source, count }))
+    .permissions(Unrestricted)
+  return (raw: object) => Effect.map(summary(raw, undefined, spec as never), (page) => ({ ...page, ...seen }))
+}
+
+it.effect.each<[string, object, object]>([
+  ["counts unless told not to", {}, { first: 1, size: 50, page: 1, totalPages: 9, hasNext: true, counts: 1 }],
+  [
+    "knows of the next page without counting",
+    { count: "false", page: 2 },
+    { first: 51, size: 50, page: 2, totalPages: 3, hasNext: true, counts: 0 }
+  ],
+  [
+    "knows a full last page without counting",
+    { count: false, page: 9 },
+    { first: 401, size: 50, page: 9, totalPages: 9, hasNext: false, counts: 0 }
+  ],
+  [
+    "still gives the last page for one past the end",
+    { count: false, page: 10 },
+    { first: 401, size: 50, page: 9, totalPages: 9, hasNext: false, counts: 1 }
+  ]
+])("a list with an optional count %s", ([, raw, expected]) =>
+  Effect.map(longList("optional-count")(raw), (page) => expect(page).toEqual(expected))
+)
+
+it.effect('"count" is reserved only on a list with an optional count', () =>
+  Effect.gen(function* () {
+    const filters = { count: Schema.Boolean }
+    expect(() => longList("optional-count", filters)).toThrow('"count" is reserved')
+    expect(yield* longList("page", filters)({ count: false })).toMatchObject({ totalPages: 9 })
+  })
+)

@@ -25,6 +25,7 @@ import {
   state,
   step
 } from "./fixtures.ts"
+import { rowsReadBy } from "./rowsRead.ts"
 
 const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
   const texts: Array<string> = []
@@ -38,18 +39,6 @@ const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
     Effect.as(texts)
   )
 }
-
-const rowsRead = SqlClient.use(
-  (sql) => sql<{ total: number }>`
-  select sum(pg_stat_get_xact_tuples_returned(oid))::float8 as total
-  from pg_class where relname like 'spec_agents_%'`
-).pipe(Effect.map(([row]) => row!.total))
-
-/** How many rows and index entries of the store's the database reads for an effect. */
-const rowsReadBy = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
-  SqlClient.use((sql) =>
-    sql.withTransaction(Effect.zipWith(rowsRead, Effect.andThen(effect, rowsRead), (before, after) => after - before))
-  )
 
 const everything = (n: number) => ({
   state: state("running"),

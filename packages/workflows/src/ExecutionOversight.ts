@@ -36,6 +36,7 @@ const StepOut = Schema.Struct({
 
 const executions = SelectorSpec<Oversight<"executions">>()("oversee_executions", {
   kind: "list",
+  paging: "optional-count",
   description: "Everyone's workflow executions in your tenant, newest first.",
   filters: { ownerId: Schema.String, workflow: Schema.String, status: Status, ...period },
   presenter: Presenter.make(Schema.Struct(summary), (record: ExecutionRecord) => ({

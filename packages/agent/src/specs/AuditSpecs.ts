@@ -69,6 +69,7 @@ const toSubject = (text: string) => ({ type: text.slice(0, text.indexOf(":")), i
 
 const declared = SelectorSpec<ListAudit>()("list_audit", {
   kind: "list",
+  paging: "optional-count",
   description: "Your tenant's audit records, newest first.",
   filters,
   presenter

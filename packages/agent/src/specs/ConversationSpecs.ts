@@ -26,6 +26,7 @@ const ConversationOut = Presenter.make(
 
 export class ListConversations extends SelectorSpec<ListConversations>()("list_conversations", {
   kind: "list",
+  paging: "optional-count",
   description: "Your conversations, most recently used first.",
   presenter: ConversationOut
 })

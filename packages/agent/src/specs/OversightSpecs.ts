@@ -100,6 +100,7 @@ const filters = { ownerId: Schema.String, agent: Schema.String, ...period }
 
 const conversations = SelectorSpec<Oversight<"conversations">>()("oversee_conversations", {
   kind: "list",
+  paging: "optional-count",
   description: "Everyone's conversations in your tenant, most recently used first.",
   filters: { ...filters, status: ConversationStatus },
   presenter: ConversationOut,
@@ -118,6 +119,7 @@ const conversation = SelectorSpec<Oversight<"conversation">>()("oversee_conversa
 
 const runs = SelectorSpec<Oversight<"runs">>()("oversee_runs", {
   kind: "list",
+  paging: "optional-count",
   description: "Everyone's runs in your tenant, newest first.",
   filters: { ...filters, status: RunStatus, conversationId: Schema.String },
   presenter: Presenter.make(Schema.Struct(runFields), runOut),

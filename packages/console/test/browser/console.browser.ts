@@ -324,6 +324,10 @@ describe("looking back", () => {
     await page.getByLabel("Person").fill("user7")
     await page.keyboard.press("Enter")
     await expect.poll(() => page.locator(".log summary", { hasText: "user7" }).count()).toBe(50)
+    // A record that arrives meanwhile would push one on to a third page.
+    await Effect.runPromise(sql`
+        insert into spec_agents_audit (id, tenant_id, owner_id, transport, name, outcome, body, created_at)
+        values ('late', '', 'user7', 'http', 'old_call', 'ok', '{"arguments":{},"durationMillis":1}', 1.1e12)`)
     await button(page, "Next page").click()
     await page.getByText("Page 2").waitFor()
     expect(await button(page, "Next page").isDisabled()).toBe(true)

@@ -70,7 +70,12 @@ export const makeMemoryOversight = ({ scoped, tenants }: MemoryState, { outbox }
   )
 
   return {
-    conversations: (filter) => Effect.map(listed, (all) => matching(all, ({ updatedAt }) => updatedAt, filter)),
+    conversations: (filter) =>
+      Effect.map(listed, (all) => {
+        // One owner's ties go by id, as in their own list.
+        const ordered = filter.ownerId === undefined ? all : all.toSorted((a, b) => (a.id < b.id ? 1 : -1))
+        return matching(ordered, ({ updatedAt }) => updatedAt, filter)
+      }),
     conversation: (id) =>
       scoped(({ conversations, owner }) =>
         find(conversations, id, "conversation", (entry) => Effect.succeed(overseen(owner.id, entry)))

@@ -11,9 +11,16 @@ export const keepFresh = ({ state }: { readonly state: { readonly error: Error |
 
 export const conversationsQuery = infiniteQueryOptions({
   queryKey: ["conversations"],
-  queryFn: ({ pageParam }) => request<OutputPage<Conversation>>(`/conversations?limit=20&page=${pageParam}`),
+  queryFn: ({ pageParam }) =>
+    request<OutputPage<Conversation>>(`/conversations?limit=20&count=false&page=${pageParam}`),
   initialPageParam: 1,
   getNextPageParam: ({ hasNext, page }) => (hasNext ? page + 1 : undefined),
+  // A new conversation pushes the last of one page on to the next, where it would show again.
+  select: (data) => {
+    const seen = new Set<string>()
+    const isNew = ({ id }: Conversation) => !seen.has(id) && seen.add(id)
+    return { ...data, pages: data.pages.map((page) => ({ ...page, items: page.items.filter(isNew) })) }
+  },
   refetchInterval: keepFresh
 })
 

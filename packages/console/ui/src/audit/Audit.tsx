@@ -95,6 +95,7 @@ export const Audit = () => {
         route="/audit"
         what="the audit log"
         filters={filters}
+        timeOf={({ createdAt }) => createdAt}
         empty={{ icon: ScrollText, title: "No records", text: "Nothing has been tried yet." }}
       >
         {(records) => (

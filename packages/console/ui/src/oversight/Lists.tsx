@@ -103,6 +103,7 @@ export const RunList = () => (
         ...period
       }}
       empty={{ icon: Activity, title: "No runs", text: "No agent has run yet." }}
+      timeOf={({ createdAt }) => createdAt}
       isChanging={({ status }) => status === "running"}
     >
       {(runs) => (
@@ -136,6 +137,7 @@ export const ExecutionList = () => (
         ...period
       }}
       empty={{ icon: Workflow, title: "No workflows", text: "Nobody has started one yet." }}
+      timeOf={({ createdAt }) => createdAt}
       isChanging={({ status }) => status === "running"}
     >
       {(executions) => (

@@ -117,18 +117,20 @@ interface Props<A> {
   readonly empty: { readonly icon: LucideIcon; readonly title: string; readonly text: string }
   /** Whether a row may change by itself, so that the page is read again while one is on it. */
   readonly isChanging?: (row: A) => boolean
+  /** Where the rows are newest first by a time that never changes. Later pages then leave out what has come since. */
+  readonly timeOf?: (row: A) => string
   readonly children: (rows: ReadonlyArray<A>) => ReactNode
 }
 
 /** A long list, a page at a time. Its filters and page are in the address, and its rows are read afresh on each visit. */
-export const Listing = <A,>({ route, what, filters, empty, isChanging, children }: Props<A>) => {
+export const Listing = <A,>({ route, what, filters, empty, isChanging, timeOf, children }: Props<A>) => {
   const [params, [location, navigate]] = [useSearchParams(), useLocation()]
   const applied = Object.fromEntries(Object.keys(filters).map((name) => [name, params.get(name) ?? ""]))
   const sent = Object.fromEntries(Object.entries(filters).map(([name, it]) => [name, toSent(it, applied[name]!)]))
-  const [url, page] = [withQuery(route, sent), params.get("page") ?? ""]
+  const [url, page, before] = [withQuery(route, sent), params.get("page") ?? "", params.get("before") ?? ""]
   const query = useQuery<OutputPage<A>>({
-    queryKey: [route, url, page],
-    queryFn: () => request(withQuery(route, { ...sent, page })),
+    queryKey: [route, url, page, before],
+    queryFn: () => request(withQuery(route, { ...sent, ...(before && { until: before }), page, count: "false" })),
     gcTime: 0,
     // The last page's rows keep the pager in place. Those of other filters would not agree with the fields.
     placeholderData: (rows, last) => (last?.queryKey[1] === url ? rows : undefined),
@@ -138,6 +140,11 @@ export const Listing = <A,>({ route, what, filters, empty, isChanging, children 
     const address = withQuery(location, values)
     if (address === withQuery(location, { ...applied, page })) void query.refetch()
     else navigate(address)
+  }
+  const go = (to: number, [newest]: ReadonlyArray<A>) => {
+    const start = newest && timeOf ? new Date(Date.parse(timeOf(newest)) + 1).toISOString() : ""
+    const isFirst = query.data?.page === 1 && !before
+    navigate(withQuery(location, { ...applied, ...(to > 1 && { page: String(to), before: isFirst ? start : before }) }))
   }
   const isFiltered = url !== route
   // A permission may depend on the filters, so they stay after a refusal that they may have caused.
@@ -155,7 +162,7 @@ export const Listing = <A,>({ route, what, filters, empty, isChanging, children 
             ) : (
               <div aria-busy={query.isPlaceholderData}>{children(rows.items)}</div>
             )}
-            <Pager {...rows} go={(to) => navigate(withQuery(location, { ...applied, page: String(to) }))} />
+            <Pager {...rows} go={(to) => go(to, rows.items)} />
           </>
         )}
       </Loaded>

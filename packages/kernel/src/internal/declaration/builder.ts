@@ -34,7 +34,10 @@ const definitionOf = (draft: Draft, { input, output, maxLimit }: Signature): Spe
   approval: draft.approval?.by.description,
   previews: draft.preview !== undefined,
   callsOutside: draft.outside !== undefined,
-  paging: draft.kind === "list" ? { mode: draft.paging ?? "page", sorts: draft.sorts ?? [], maxLimit } : undefined,
+  paging:
+    draft.kind === "list"
+      ? { mode: draft.paging === "cursor" ? "cursor" : "page", sorts: draft.sorts ?? [], maxLimit }
+      : undefined,
   inputSchema: (mount) => input.jsonSchema(serverArgumentsOf(draft, mount)),
   inputToJson: input.toJson,
   mask: input.mask,

@@ -25,7 +25,7 @@ export interface Draft extends SpecOptions<Fields, Fields, ReadonlyArray<ErrorCl
   readonly atomic?: boolean
   readonly inTransaction?: boolean
   readonly bulk?: boolean
-  readonly paging?: "page" | "cursor"
+  readonly paging?: "page" | "optional-count" | "cursor"
   readonly filters?: Fields
   readonly sorts?: ReadonlyArray<string>
   readonly defaultOrdering?: ReadonlyArray<string>

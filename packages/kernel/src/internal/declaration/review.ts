@@ -62,8 +62,10 @@ function* problems(draft: Draft, parameters: Parameters): Generator<string> {
     yield `"${repeated([...reads, ...shapes])}" is both a read and a shape; rename one.`
   if (draft.bulk && [...reads, ...shapes].includes("items")) yield '"items" is reserved on a bulk service; rename it.'
   if (kind === "list") {
-    if (!["page", "cursor"].includes(draft.paging ?? "page")) yield 'paging must be "page" or "cursor".'
-    for (const name of [draft.paging ?? "page", "limit", "ordering"]) {
+    const paging = draft.paging ?? "page"
+    if (!["page", "optional-count", "cursor"].includes(paging))
+      yield 'paging must be "page", "optional-count" or "cursor".'
+    for (const name of [...(paging === "optional-count" ? ["page", "count"] : [paging]), "limit", "ordering"]) {
       if (reads.includes(name)) yield `"${name}" is reserved on a list; rename the read.`
       if (shapes.includes(name)) yield `"${name}" is reserved on a list; rename the shape.`
     }

@@ -29,6 +29,10 @@ export interface Signature extends View {
 
 const Cursor = annotated(Schema.String, { kind: "trusted" })
 const Positive = Schema.Int.check(Schema.isGreaterThanOrEqualTo(1))
+const Count = Schema.Boolean.annotate({
+  description: 'False is quicker on a long list, but "totalPages" then counts no further than the next page.',
+  default: true
+})
 
 /** Their defaults are only advertised. Paging applies them. */
 const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: number): Schema.Struct.Fields => {
@@ -43,6 +47,7 @@ const pageFields = ({ sorts = [], defaultOrdering, paging }: Draft, maximum: num
       ? { cursor: Schema.String.annotate({ description: 'The "nextCursor" of the page before.' }) }
       : { page: Positive.annotate({ description: "Which page, from 1.", default: 1 }) }),
     limit: Limit.annotate({ description: "Items per page.", default: Math.min(defaultLimit, maximum) }),
+    ...(paging === "optional-count" && { count: Count }),
     ...(sorts.length > 0 && { ordering: Ordering })
   }
   return Record.map<string, Schema.Constraint, Schema.Constraint>(fields, Schema.optionalKey)

@@ -50,7 +50,9 @@ export const takePage = (
 ): Effect.Effect<Page, ServiceValidationError | AppFailure> => {
   const { draft, signature, options, caller } = call
   const { page, cursor, limit, ordering }: Request = decoded.value
-  const request = { page, cursor, limit, ordering: ordering?.length ? ordering : draft.defaultOrdering }
+  // On any other list, "count" may be the name of a read.
+  const count = draft.paging !== "optional-count" || decoded.value.count !== false
+  const request = { page, cursor, limit, count, ordering: ordering?.length ? ordering : draft.defaultOrdering }
   const maxLimit = Math.min(signature.maxLimit, options.maxLimit ?? Infinity)
   return Effect.flatMap(
     attempt(() => draft.lookup!(args, caller)),

@@ -67,7 +67,9 @@ export const makeOversight = (sql: SqlClient): OversightRepository => {
       scoped(({ tenant }) => {
         const where = matching(sql, { owner_id: ownerId, agent, answered: status }, "updated_at", period)
         const from = sql`spec_agents_conversations where tenant_id = ${tenant} and is_listed and ${where}`
-        return Effect.succeed(page(sql, conversationRows, from, sql`updated_at desc, key desc`))
+        // Ties go as in the index that serves the filter, or the planner would walk everyone's to find one owner's.
+        const tie = ownerId === undefined ? sql`key desc` : sql`id`
+        return Effect.succeed(page(sql, conversationRows, from, sql`updated_at desc, ${tie}`))
       }),
 
     conversation: (id) =>

@@ -1,0 +1,14 @@
+import { Effect } from "effect"
+import { SqlClient } from "effect/sql/SqlClient"
+
+const rowsRead = SqlClient.use(
+  (sql) => sql<{ total: number }>`
+  select sum(pg_stat_get_xact_tuples_returned(oid))::float8 as total
+  from pg_class where relname like 'spec_agents_%'`
+).pipe(Effect.map(([row]) => row!.total))
+
+/** How many rows and index entries of the store's the database reads for an effect. */
+export const rowsReadBy = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
+  SqlClient.use((sql) =>
+    sql.withTransaction(Effect.zipWith(rowsRead, Effect.andThen(effect, rowsRead), (before, after) => after - before))
+  )
