@@ -22,10 +22,10 @@ const flags = {
   concurrency: positive("concurrency", "How many trials run at once (default: 4)"),
   out: Flag.String("out").pipe(
     Flag.withMetavar("FOLDER"),
-    Flag.withDescription("Where report.json, junit.xml and report.html go (default: eval-results)"),
+    Flag.withDescription("Where report.json, junit.xml and report.html go"),
     Flag.withDefault("eval-results")
   ),
-  baseline: optional("baseline", "A saved report.json to compare with; fail if this run is worse by more than noise"),
+  baseline: optional("baseline", "A saved report.json: fail if this run is worse than it by more than noise"),
   budget: {
     usd: dollars("budget", "Start no more trials once this much is spent"),
     tokens: positive("budget-tokens", "Start no more trials once this many tokens are used")

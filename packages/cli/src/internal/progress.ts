@@ -19,7 +19,7 @@ const clearLine = "\r\x1b[2K"
 const bar = ({ done, total, note }: Progress, seconds: number) => {
   const filled = "█".repeat(Math.floor((width * done) / total)).padEnd(width, "░")
   const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`
-  return `${clearLine}\x1b[?7l${filled} ${done}/${total}  ${time}  ${note}\x1b[?7h`
+  return `${clearLine}\x1b[?7l${filled} ${done}/${total}  ${time}  ${note}  \x1b[?7h`
 }
 
 type Work<A, E, R> = (advanced: Effect.Effect<void, never, Stdio>) => Effect.Effect<A, E, R>
