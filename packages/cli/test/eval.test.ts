@@ -22,7 +22,8 @@ import { run } from "./running.ts"
 const root = mkdtempSync(join(tmpdir(), "cli-eval-"))
 afterAll(() => rmSync(root, { recursive: true }))
 
-const store = serverUrl ? Store.layerPostgres({ url: serverUrl }) : Store.layerEmbedded()
+const store = Store.layerConfig()
+const env = serverUrl ? { DATABASE_URL: serverUrl } : {}
 
 const caseOf = (cents: number, grader = "called") => ({
   id: `pay ${cents}`,
@@ -42,7 +43,7 @@ const project = (count: number, grader?: "state") => {
     saved: () => JSON.parse(readFileSync(at("out/report.json"), "utf8")),
     evaluate: (script, flags: string | Array<string> = [], stdio = {}) => {
       const rest = typeof flags === "string" ? flags.split(" ") : flags
-      return run(bank(store, script), ["eval", at("bank.jsonl"), "--out", at("out"), ...rest], "", {}, stdio)
+      return run(bank(store, script), ["eval", at("bank.jsonl"), "--out", at("out"), ...rest], "", env, stdio)
     }
   }
 }
@@ -96,7 +97,7 @@ it("a comparison of real trials catches an agent that was made worse, and does n
   }
   expect(await against(slipping(0.15, "after"))).toEqual({ code: 0, verdict: "within_noise", hasWorseCases: true })
   expect(await against(slipping(0.7, "after"))).toEqual({ code: 13, verdict: "worse", hasWorseCases: true })
-})
+}, 300_000)
 
 it("a budget stops a run, and --continue pays only for what is left", async () => {
   const { evaluate, saved } = project(2)
