@@ -161,6 +161,19 @@ describe.skipIf(!serverUrl)("the store's own pool", () => {
     }
   })
 
+  rule(
+    "fails with the statement's own error where the session ends inside a savepoint, and then goes on",
+    function* () {
+      const sql = yield* SqlClient
+      const text = "select pg_terminate_backend(pg_backend_pid())"
+      for (const ending of [send(text), query(text, [])]) {
+        const cause = yield* Effect.flip(Effect.sandbox(sql.withTransaction(sql.withTransaction(ending))))
+        expect(cause.reasons).toMatchObject([{ _tag: "Fail", error: { reason: { cause: { code: "57P01" } } } }])
+        expect(yield* counted).toBe(0)
+      }
+    }
+  )
+
   rule("commits nothing after a first statement that failed, even if the app goes on", function* () {
     const sql = yield* SqlClient
     for (const first of ["select 1 / 0", "nonsense"]) {

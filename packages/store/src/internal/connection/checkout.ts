@@ -1,12 +1,13 @@
-import type { PgConnection, Result } from "@effect/sql-pg/PgConnection"
+import type { PgConnection, Result, TextResult } from "@effect/sql-pg/PgConnection"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Semaphore from "effect/Semaphore"
 import type { Connection } from "effect/sql/SqlConnection"
 import type { SqlError } from "effect/sql/SqlError"
 import * as Stream from "effect/Stream"
 
 /** The ways to send a statement on one of the driver's connections. */
-export type Wire = Pick<PgConnection, "query" | "queryValues" | "queryTextValues" | "batch" | "stream">
+type Wire = Pick<PgConnection, "query" | "queryValues" | "queryTextValues" | "batch" | "stream">
 
 /** Runs `send`, and tells it whether to prepare its statement. */
 export type Choosing = <A>(send: (isPrepared: boolean) => Effect.Effect<A, SqlError>) => Effect.Effect<A, SqlError>
@@ -38,6 +39,11 @@ export const inTransaction = (connection: PgConnection): Wire => {
   }
 }
 
+/** PostgreSQL says why it ends a session, and the driver then reports that reason in place of the lost connection. */
+const endsSession = ({ reason: { _tag, cause } }: SqlError) =>
+  _tag === "ConnectionError" ||
+  (Predicate.hasProperty(cause, "severityUnlocalized") && cause.severityUnlocalized !== "ERROR")
+
 const rowsOf = ({ rows }: Result) => rows
 
 /** A connection while a `SqlClient` has it from the pool. That client transforms no names, so neither does this. */
@@ -45,12 +51,18 @@ export class Checkout implements Connection {
   readonly connection: PgConnection
   /** Where its statements go. */
   wire: Wire
+  /** The failure with which its session ended, after which there is nothing to roll back. */
+  endedWith: SqlError | undefined
   readonly #choosing: Choosing
 
   constructor(connection: PgConnection, choosing: Choosing) {
     this.connection = connection
     this.wire = connection
-    this.#choosing = choosing
+    this.#choosing = (send) => this.#watched(choosing(send))
+  }
+
+  #watched<A>(sent: Effect.Effect<A, SqlError>): Effect.Effect<A, SqlError> {
+    return Effect.tapError(sent, (error) => Effect.sync(() => endsSession(error) && (this.endedWith = error)))
   }
 
   execute(sql: string, params: ReadonlyArray<unknown>): Effect.Effect<Result["rows"], SqlError> {
@@ -58,7 +70,7 @@ export class Checkout implements Connection {
   }
 
   executeUnprepared(sql: string, params: ReadonlyArray<unknown>): Effect.Effect<Result["rows"], SqlError> {
-    return Effect.map(this.wire.query(sql, params, false), rowsOf)
+    return Effect.map(this.#watched(this.wire.query(sql, params, false)), rowsOf)
   }
 
   executeRaw(sql: string, params: ReadonlyArray<unknown>): Effect.Effect<Result, SqlError> {
@@ -70,7 +82,11 @@ export class Checkout implements Connection {
   }
 
   executeValuesUnprepared(sql: string, params: ReadonlyArray<unknown>): ReturnType<Connection["executeValues"]> {
-    return this.wire.queryValues(sql, params, false)
+    return this.#watched(this.wire.queryValues(sql, params, false))
+  }
+
+  executeTextValues(sql: string, params: ReadonlyArray<unknown> | undefined): Effect.Effect<TextResult, SqlError> {
+    return this.#choosing((isPrepared) => this.wire.queryTextValues(sql, params, isPrepared))
   }
 
   executeStream(sql: string, params: ReadonlyArray<unknown>): ReturnType<Connection["executeStream"]> {
@@ -81,6 +97,6 @@ export class Checkout implements Connection {
     statements: ReadonlyArray<readonly [sql: string, params: ReadonlyArray<unknown>]>
   ): Effect.Effect<ReadonlyArray<Result["rows"]>, SqlError> {
     const sent = this.wire.batch(statements.map(([sql, params]) => ({ sql, params })))
-    return Effect.map(sent, (results) => results.map(rowsOf))
+    return Effect.map(this.#watched(sent), (results) => results.map(rowsOf))
   }
 }

@@ -11,7 +11,7 @@ import type { Connection } from "effect/sql/SqlConnection"
 import { SerializationError, SqlError, UnknownError } from "effect/sql/SqlError"
 import { SpanNameGenerator } from "effect/sql/Statement"
 import { IsFrequent } from "../query/prepared.ts"
-import { Checkout, type Choosing, inTransaction, type Wire } from "./checkout.ts"
+import { Checkout, type Choosing, inTransaction } from "./checkout.ts"
 
 // A `PgClient` prepares every statement or none. The app's queries share this pool, and a migration can break one that
 // is prepared: `select *` gains a column, or a parameter's column changes its type. So here each statement has a choice.
@@ -93,15 +93,16 @@ export const makeClient: (
     commit,
     onCommitFailure: rollback,
     rollback,
+    isTransaction: (connection) => own(connection).endedWith ?? true,
     releaseSavepoint: (name) => `RELEASE SAVEPOINT ${name}`
   })
 
   const queryTextValues: Client["queryTextValues"] = Effect.fnUntraced(function* (text, params) {
-    const send = (wire: Wire) => choosing((is) => wire.queryTextValues(text, params, is))
+    const send = (connection: Connection) => own(connection).executeTextValues(text, params)
     const open = yield* Effect.serviceOption(sql.transactionService)
     const sent = Option.isSome(open)
-      ? Effect.flatMap(SqlClient.activeTransactionConnection(open.value), (connection) => send(own(connection).wire))
-      : pool.use(send)
+      ? Effect.flatMap(SqlClient.activeTransactionConnection(open.value), send)
+      : pool.use((connection) => send(checkOut(connection)))
     const attributes = { ...Object.fromEntries(spanAttributes), "db.query.text": text }
     return yield* Effect.withSpan(sent, (yield* SpanNameGenerator)(spanAttributes), { kind: "client", attributes })
   })
