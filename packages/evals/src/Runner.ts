@@ -108,7 +108,7 @@ export interface OpenSuite {
 class Trials extends Context.Service<Trials, RunTrial>()("effect-spec-agents/Trials") {}
 
 const faultsOf = ({ caseId, trial, status, error, verdicts }: Trial): ReadonlyArray<string> => [
-  `Trial ${trial} of "${caseId}" ${status === "error" ? `could not be graded. ${error}` : "failed."}`,
+  `Trial ${trial + 1} of "${caseId}" ${status === "error" ? `could not be graded. ${error}` : "failed."}`,
   ...verdicts
     .filter(({ passed }) => !passed)
     .flatMap(({ grader, message = "It did not pass.", differences = [] }) => [
