@@ -19,7 +19,7 @@ import { databases } from "../../../store/test/databases.ts"
 import { Concierge, ModelLive, PlanTrip } from "./concierge.ts"
 import { proxy } from "./network.ts"
 import { FiringLive, PagerLive, routineSpecs, RoutinesLive } from "./team.ts"
-import { Planner, treasury, TreasuryLive } from "./treasury.ts"
+import { Planner, Treasurer, treasury, TreasuryLive } from "./treasury.ts"
 import { Upgrade } from "./upgrade.ts"
 import { vendorModel } from "./vendor.ts"
 import { Porter, ReturnBag } from "./waiting.ts"
@@ -57,7 +57,7 @@ const Clerk = Agent.make("clerk", {
 // It has no resolver, so a run goes on only if the console resumes it.
 const app = App.make({
   specs: SpecRegistry.make(...specs.specs, ...routineSpecs),
-  agents: [Airline.Desk, Concierge, Clerk, Planner, Porter],
+  agents: [Airline.Desk, Concierge, Clerk, Planner, Porter, Treasurer],
   layer: Layer.provideMerge(Layer.mergeAll(Upgrade.layer, RoutinesLive, PagerLive, TreasuryLive), Services),
   model: Layer.provideMerge(ModelLive, Script.layer),
   authentication: Authentication.layerJwt({ secret, claims: Claims }),

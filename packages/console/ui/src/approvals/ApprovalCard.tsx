@@ -14,7 +14,8 @@ import { type FormSchema, schemaLike } from "../parts/formSchema.ts"
 import { issuesUnder, SchemaForm } from "../parts/SchemaForm.tsx"
 import { Notice, Problem } from "../parts/states.tsx"
 import { Request, titleOf } from "./Changes.tsx"
-import { isOpen, mayChange, Verdict, whyAgain } from "./Verdict.tsx"
+import { WhyAsked } from "./Origins.tsx"
+import { mayChange, Verdict, whyAgain } from "./Verdict.tsx"
 
 interface Decision {
   readonly approve: boolean
@@ -55,6 +56,7 @@ const useHeldHeight = (isHeld: boolean) => {
 const ignoreSecondClick = (event: MouseEvent) => event.detail > 1 && event.preventDefault()
 
 interface Props {
+  /** As a run tells of it, it has no `status`, and may have been decided since. */
   readonly approval: Approval
   /** A list that is kept fresh has it as pending, so the card need not ask. */
   readonly isListed?: boolean
@@ -69,15 +71,18 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
   const approval = latest.data ?? given
   const { id, runId, ownerId = user.id, agent, createdAt, expiresAt, isPlan, askedAgain, decision } = approval
   const isGone = statusOf(latest.error) === 404
-  const isDecidable = isOpen(approval) && !isGone
+  const isDecidable = approval.status === "pending" && !isGone
+  const [wasDecidable, setWasDecidable] = useState(isDecidable)
+  if (isDecidable && !wasDecidable) setWasDecidable(true)
   const [mode, setMode] = useState<"read" | "edit" | "deny">("read")
   const [edited, setEdited] = useState<Json | undefined>()
   const [reason, setReason] = useState("")
-  const [body, footer] = [useHeldHeight(!isDecidable), useRef<HTMLElement>(null)]
+  const [body, footer] = [useHeldHeight(wasDecidable && !isDecidable), useRef<HTMLElement>(null)]
   const form = useQuery({
     queryKey: ["form", id],
     queryFn: () => catalog((specs) => specs.get_approval_form({ id })),
-    staleTime: Infinity
+    staleTime: Infinity,
+    enabled: wasDecidable
   })
 
   // A decision that was refused or whose answer was lost is looked up too: there may be one all the same.
@@ -110,7 +115,7 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
     deny: { approve: false, ...(reason.trim() && { reason }) }
   }
   const isOwnDecision = decision?.by === user.id && decide.input?.approve === decision.approve
-  const isTooLate = decision?.by !== undefined && !isOwnDecision
+  const isTooLate = wasDecidable && decision?.by !== undefined && !isOwnDecision
   const isEditedSince = mode === "edit" && decide.input?.arguments !== edited
   // A plan's description is its instructions to the model.
   const description = approval.confirm ?? (isPlan ? undefined : form.data?.description)
@@ -152,6 +157,7 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
             {whyAgain[askedAgain.code]}. Please check it again.
           </Notice>
         )}
+        {approval.exposure && <WhyAsked exposure={approval.exposure} />}
         {description && <p>{description}</p>}
         {isDecidable && mode === "edit" ? (
           <SchemaForm
@@ -176,13 +182,14 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
           </label>
         )}
         {isDecidable && !isEditedSince && <Problem error={decide.error && byLabel(decide.error)} />}
+        {!approval.status && !isGone && <Problem error={latest.error} />}
         {isDecidable && <Problem error={form.error} retry={form.refetch} />}
       </div>
       <footer className="row" ref={footer} tabIndex={-1} aria-live="polite">
         {isGone ? (
           <Notice tone="neutral">This request is gone, or no longer yours to decide.</Notice>
         ) : (
-          !isDecidable && <Verdict approval={approval} isTooLate={isTooLate} />
+          approval.status && !isDecidable && <Verdict approval={approval} isTooLate={isTooLate} />
         )}
         {isDecidable && form.data?.mayDecide === false && (
           <p className="row muted" role="status">

@@ -6,6 +6,7 @@ import { Page } from "../parts/layout.tsx"
 import { Empty, Loaded } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
 import { ApprovalCard, useApproval } from "./ApprovalCard.tsx"
+import { AskedIn } from "./AskedIn.tsx"
 
 const Decision = ({
   decision: { by, at, reason, askedArguments }
@@ -37,8 +38,9 @@ export const ApprovalPage = ({ id }: { id: string }) => {
         <Loaded query={query}>
           {(approval) => (
             <div className="stack approval-page">
-              <ApprovalCard key={id} approval={approval} isAlone />
+              <ApprovalCard approval={approval} isAlone />
               {approval.decision && <Decision decision={approval.decision} />}
+              <AskedIn approval={approval} />
             </div>
           )}
         </Loaded>

@@ -2,6 +2,7 @@ import type { Approval, Change, JsonObject } from "../api/wire.ts"
 import { inWords } from "../parts/format.ts"
 import { Value } from "../parts/values.tsx"
 import { differences } from "./difference.ts"
+import { byChange, marksOf, type Origin } from "./Origins.tsx"
 
 /** A tool without a summary has its name for one. */
 export const titleOf = ({ summary, tool }: Pick<Change, "summary" | "tool">): string =>
@@ -38,32 +39,31 @@ const Table = ({ before, after }: Change) => {
 
 const showsRow = ({ before, after }: Change) => before !== null || after !== null
 
-/** Its arguments say which row a step acts on, since the table has only what differs. */
-const Step = ({ change, number }: { change: Change; number: number | undefined }) => (
-  <section className="stack step">
-    <h3>
-      {number && `${number}. `}
-      {titleOf(change)}
-    </h3>
-    <Arguments value={change.arguments} />
-    {showsRow(change) && <Table {...change} />}
-  </section>
-)
+const Arguments = ({ value, origins = [] }: { value: JsonObject; origins: ReadonlyArray<Origin> | undefined }) =>
+  Object.keys(value).length > 0 && <Value value={value} note={marksOf(origins)} />
 
-const Arguments = ({ value }: { value: JsonObject }) => Object.keys(value).length > 0 && <Value value={value} />
-
-/** What is asked for, with what a preview or a plan would do, field by field. */
-export const Request = ({ approval: { arguments: args, preview, isPlan, decision } }: { approval: Approval }) => {
-  // A preview is of what was asked for, and not of an approver's changes.
-  const changes = (!decision?.askedArguments && preview?.changes) || []
-  if (isPlan || changes.length > 1) {
+/** What is asked for and where each value came from, with what a preview or a plan would do, field by field. */
+export const Request = ({ approval }: { approval: Approval }) => {
+  // These are of what was asked for, and not of an approver's changes.
+  const { preview, exposure }: Partial<Approval> = approval.decision?.askedArguments ? {} : approval
+  const [changes, origins] = [preview?.changes ?? [], exposure?.origins ?? []]
+  if (approval.isPlan || changes.length > 1) {
+    const ofChange = byChange(changes, origins)
+    // A step's arguments say which row it acts on, since its table has only what differs.
     return changes.map((change, at) => (
-      <Step key={at} change={change} number={changes.length > 1 ? at + 1 : undefined} />
+      <section key={at} className="stack step">
+        <h3>
+          {changes.length > 1 && `${at + 1}. `}
+          {titleOf(change)}
+        </h3>
+        <Arguments value={change.arguments} origins={ofChange[at]} />
+        {showsRow(change) && <Table {...change} />}
+      </section>
     ))
   }
   return (
     <>
-      <Arguments value={args} />
+      <Arguments value={approval.arguments} origins={origins} />
       {changes[0] && showsRow(changes[0]) && (
         <section>
           <h3 className="label">What will change</h3>

@@ -23,7 +23,7 @@ export const Inbox = () => {
     <Page title="Approvals" lead="Nothing here happens until someone approves it. The oldest request comes first.">
       <Loaded query={useQuery(inboxQuery(page))} what="approvals">
         {(inbox) => (
-          <>
+          <div className="stack inbox">
             <Cards key={page} pending={inbox.items} />
             {inbox.items.length === 0 && page === 1 && (
               <Empty icon={CheckCheck} title="All caught up">
@@ -31,7 +31,7 @@ export const Inbox = () => {
               </Empty>
             )}
             <Pager page={page} hasNext={inbox.hasNext} go={setPage} />
-          </>
+          </div>
         )}
       </Loaded>
     </Page>

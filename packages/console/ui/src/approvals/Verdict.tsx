@@ -5,11 +5,9 @@ import { plainly } from "../parts/failures.ts"
 import { inWords } from "../parts/format.ts"
 import { Notice, type Tone } from "../parts/states.tsx"
 
-export const isOpen = ({ status = "pending" }: Approval): boolean => status === "pending"
-
 /** Whether there is more to learn: its decision, or what became of its call. */
-export const mayChange = (approval: Approval): boolean =>
-  isOpen(approval) || ((approval.status === "approved" || approval.status === "used") && !approval.outcome)
+export const mayChange = ({ status, outcome }: Approval): boolean =>
+  status === "pending" || ((status === "approved" || status === "used") && !outcome)
 
 /** Why a call that was approved is asked about again. */
 export const whyAgain: Readonly<Record<string, string>> = {

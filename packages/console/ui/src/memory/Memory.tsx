@@ -2,7 +2,7 @@ import { useQuery, useQueryClient } from "@tanstack/react-query"
 import { Brain, Trash2 } from "lucide-react"
 import { useState } from "react"
 import { Link } from "wouter"
-import { listAll, path, request } from "../api/http.ts"
+import { listAll, path, post, request } from "../api/http.ts"
 import type { Note } from "../api/wire.ts"
 import { useWrite } from "../api/write.ts"
 import { handsFocusOn } from "../parts/focus.ts"
@@ -11,21 +11,28 @@ import { Page } from "../parts/layout.tsx"
 import { Empty, Loaded, Notice, Problem } from "../parts/states.tsx"
 
 const NoteCard = ({
-  note: { agent, name, excerpt, size, updatedAt },
-  erase
+  note: { agent, name, excerpt, size, updatedAt, untrusted },
+  erase,
+  refresh
 }: {
   note: Note
   erase: (url: string, what: string) => void
+  refresh: () => unknown
 }) => {
   const url = path`/memory/${agent}/${name}`
   const [isOpen, setOpen] = useState(false)
   const whole = useQuery({
     queryKey: ["note", url, updatedAt],
     queryFn: () => request<{ text: string }>(url),
-    enabled: isOpen
+    // Nobody should vouch for a note of which they have seen only the start.
+    enabled: isOpen || untrusted === true
+  })
+  const approval = useWrite(url, (text: string, delivery) => post(`${url}/approve`, { text }, delivery), {
+    onSuccess: refresh,
+    onError: refresh
   })
   return (
-    <li className="card padded stack" ref={handsFocusOn}>
+    <li className="card padded stack" ref={handsFocusOn} tabIndex={-1}>
       <div className="row">
         <div className="grow">
           <h2>{name}</h2>
@@ -38,8 +45,30 @@ const NoteCard = ({
         </button>
       </div>
       <p className="text">{whole.data?.text ?? excerpt}</p>
-      {!isOpen && size > new Blob([excerpt]).size && <button onClick={() => setOpen(true)}>Read all</button>}
+      {!isOpen && !untrusted && size > new Blob([excerpt]).size && (
+        <button onClick={() => setOpen(true)}>Read all</button>
+      )}
       <Problem error={whole.error} retry={whole.refetch} />
+      {untrusted && (
+        <Notice
+          tone="warn"
+          action={
+            whole.data && (
+              <button ref={handsFocusOn} onClick={() => approval.send(whole.data.text)}>
+                Approve note
+              </button>
+            )
+          }
+        >
+          The agent wrote this after reading text that someone else wrote. Until you approve or erase it, the agent asks
+          before each change that it makes. Approve it only if it says what you want.
+        </Notice>
+      )}
+      {untrusted ? (
+        <Problem error={approval.error} />
+      ) : (
+        approval.input !== undefined && <Notice tone="good">Approved.</Notice>
+      )}
     </li>
   )
 }
@@ -91,7 +120,7 @@ export const Memory = () => {
           ) : (
             <ul className="stack">
               {notes.map((note) => (
-                <NoteCard key={`${note.agent}/${note.name}`} note={note} erase={erase} />
+                <NoteCard key={`${note.agent}/${note.name}`} note={note} erase={erase} refresh={refresh} />
               ))}
             </ul>
           )

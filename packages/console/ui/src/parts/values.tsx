@@ -1,8 +1,18 @@
+import type { ReactNode } from "react"
 import type { Json } from "../api/wire.ts"
 import { inWords, isList, isObject } from "./format.ts"
 
+interface ValueProps {
+  readonly value: Json | undefined
+  /** What to say under the single value at a path. */
+  readonly note?: ((path: ReadonlyArray<string>) => ReactNode) | undefined
+}
+
 /** JSON for people who do not read JSON. */
-export const Value = ({ value }: { value: Json | undefined }) => {
+export const Value = ({ value, note }: ValueProps) => {
+  const inner = (key: string | number, item: Json) => (
+    <Value value={item} note={note && ((path) => note([String(key), ...path]))} />
+  )
   if (value === undefined || value === null || (typeof value === "object" && Object.keys(value).length === 0)) {
     return <span className="muted">None</span>
   }
@@ -10,22 +20,25 @@ export const Value = ({ value }: { value: Json | undefined }) => {
     return (
       <ul className="values">
         {value.map((item, at) => (
-          <li key={at}>
-            <Value value={item} />
-          </li>
+          <li key={at}>{inner(at, item)}</li>
         ))}
       </ul>
     )
   }
-  if (!isObject(value)) return <bdi className="text">{typeof value === "boolean" ? (value ? "Yes" : "No") : value}</bdi>
+  if (!isObject(value)) {
+    return (
+      <>
+        <bdi className="text">{typeof value === "boolean" ? (value ? "Yes" : "No") : value}</bdi>
+        {note?.([])}
+      </>
+    )
+  }
   return (
     <dl className="facts">
       {Object.entries(value).map(([name, item]) => (
         <div key={name}>
           <dt>{inWords(name)}</dt>
-          <dd>
-            <Value value={item} />
-          </dd>
+          <dd>{inner(name, item)}</dd>
         </div>
       ))}
     </dl>
