@@ -21,7 +21,7 @@ import { quiet } from "./fixtures.ts"
 const dataDir = mkdtempSync(join(tmpdir(), "airline-start-"))
 afterAll(() => rmSync(dataDir, { recursive: true }))
 
-const { argsOf } = await built("examples/airline/chat.ts", "examples/airline/src/*.ts")
+const { argsOf } = await built("examples/airline/chat.ts", "examples/airline/sign-in.ts", "examples/airline/src/*.ts")
 const npmStart = ["npm", "start", "--silent"]
 /** The same program, without the seconds that npm and tsx take. */
 const compiled = [process.execPath, ...argsOf("examples/airline/chat.ts")]
@@ -100,7 +100,9 @@ it("the app serves every surface, with a customer's user_id bound over MCP and o
     const signed = Authentication.signJwt(Redacted.make(secret), { sub: customerId, role: "customer", ...claims })
     return { authorization: `Bearer ${await runtime.runPromise(signed)}` }
   }
-  const headers = await headersWith({})
+  const signIn = [process.execPath, ...argsOf("examples/airline/sign-in.ts")]
+  const { out: links } = await start({ AIRLINE_JWT_SECRET: secret }, "", signIn)
+  const headers = { authorization: `Bearer ${/\/console#token=(\S+)/.exec(links)![1]}` }
   const post = (path: string, body: object) =>
     fetch(url + path, { method: "POST", headers, body: JSON.stringify(body) })
 
