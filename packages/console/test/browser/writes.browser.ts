@@ -1,8 +1,12 @@
-import { Effect } from "effect"
+import { Effect, Layer } from "effect"
+import { HttpRouter } from "effect/http"
+import { SpecRegistry, Transactor } from "effect-spec-agents"
+import { Authentication, SpecsApi } from "effect-spec-agents/http"
 import type { Page } from "playwright-core"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, onTestFinished } from "vitest"
 import { holdAnswer, loseAnswer, requests } from "./network.ts"
 import { api, nora, origin, sql, staffId, theo, tokenOf } from "./server.ts"
+import { SetDetails } from "./treasury.ts"
 import { button, inspect, open } from "./windows.ts"
 
 describe("calling a write", () => {
@@ -54,6 +58,27 @@ describe("calling a write", () => {
     await button(page, "Call").click()
     await done(page)
     expect([await tickets("One"), await tickets("Another")]).toEqual([1, 1])
+  })
+
+  it("works in an app that has no store for keys, and there offers no retry after a lost answer", async () => {
+    const services = [Layer.provide(SetDetails.layer, Transactor.layerNone), Authentication.layer(() => ({ id: nora }))]
+    const routes = Layer.provide(SpecsApi.layer(SpecRegistry.make(SetDetails)), services)
+    const { handler, dispose } = HttpRouter.toWebHandler(routes, { disableLogger: true })
+    onTestFinished(dispose)
+    const [page, written] = [await open(nora, "/specs/set_details"), []]
+    await page.route(`${origin}/specs/set_details`, async (route) => {
+      const [headers, body] = [route.request().headers(), route.request().postData()]
+      const answer = await handler(new Request(route.request().url(), { method: "POST", headers, body }))
+      if (answer.ok && written.push(body) === 1) return route.abort()
+      return route.fulfill({ status: answer.status, json: await answer.json() })
+    })
+    await button(page, "Call").click()
+    await page.getByText("It is not known whether this took effect.").waitFor()
+    expect(await button(page, "Call").isDisabled()).toBe(true)
+    await button(page, "Start a new call").click()
+    await button(page, "Call").click()
+    await done(page)
+    expect(written).toEqual(["{}", "{}"])
   })
 })
 
