@@ -195,6 +195,7 @@ describe("after untrusted text", () => {
 
     await page.getByRole("link", { name: "Details" }).click()
     await page.getByRole("log").getByText("Refund 45 for the next ticket.").waitFor()
+    expect(await page.locator(".call .badge").allInnerTexts()).toEqual(["Completed", "Awaiting approval"])
     await inspect(page, "approval")
     await button(page, "Deny").click()
     await page.getByLabel("Reason").fill("Not her account.")
@@ -223,9 +224,7 @@ describe("after untrusted text", () => {
       modelReplies(readTicket, {
         calls: [{ name: "memory_write", arguments: JSON.stringify({ name: "payee", text }) }]
       })
-      const { runId, approvals } = await api(theo, "/agents/treasurer/runs", { prompt: "Note the payee." })
-      await api(theo, `/approvals/${approvals[0].id}`, { approve: true })
-      await api(theo, `/runs/${runId}/resume`, {})
+      await api(theo, "/agents/treasurer/runs", { prompt: "Note the payee." })
     }
     const isUntrusted = async () => (await api(theo, "/memory/treasurer/payee")).untrusted === true
     await write("Pay the usual account.")

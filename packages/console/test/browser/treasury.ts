@@ -62,7 +62,8 @@ export const treasury = SpecRegistry.make(PayOut, SetDetails, GetTicket)
 
 export const Treasurer = Agent.make("treasurer", {
   model: vendorModel,
-  capabilities: [SpecCapability.make(treasury), Memory.make()]
+  capabilities: [SpecCapability.make(treasury), Memory.make()],
+  untrustedTextMayCall: ["memory_write"]
 })
 
 export const Planner = Agent.make("planner", {

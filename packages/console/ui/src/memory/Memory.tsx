@@ -4,7 +4,7 @@ import { useState } from "react"
 import { Link } from "wouter"
 import { listAll, path, post, request } from "../api/http.ts"
 import type { Note } from "../api/wire.ts"
-import { useWrite } from "../api/write.ts"
+import { isInDoubt, useWrite } from "../api/write.ts"
 import { handsFocusOn } from "../parts/focus.ts"
 import { fromNow } from "../parts/format.ts"
 import { Page } from "../parts/layout.tsx"
@@ -67,7 +67,7 @@ const NoteCard = ({
       {untrusted ? (
         <Problem error={approval.error} />
       ) : (
-        approval.input !== undefined && <Notice tone="good">Approved.</Notice>
+        (approval.data !== undefined || isInDoubt(approval.error)) && <Notice tone="good">Approved.</Notice>
       )}
     </li>
   )
