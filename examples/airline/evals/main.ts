@@ -65,11 +65,12 @@ const jobOf = (options: ReturnType<typeof readOptions>, hasModel: boolean): Job 
   const cases = Object.entries(byTask).flatMap(([id, recordings]) => {
     const task = tasks.find((task) => task.id === id)
     if (!task) throw new Error(`${options.tasks} has no task "${id}", which ${recordings[0].id} is a recording of.`)
-    return recordings.map((recording) => replaying(task, recording))
+    return recordings.map((recording, trial) => ({ ...replaying(task, recording), trial }))
   })
   const trials = Math.max(1, ...Object.values(byTask).map(({ length }) => length))
   return {
-    suite: Suite.make({ ...shared, cases }),
+    // Trials of one task would all wait for its reference, so the tasks take turns.
+    suite: Suite.make({ ...shared, cases: cases.toSorted((a, b) => a.trial - b.trial) }),
     plan: { name: `${shared.name}, recorded`, cases: tasks.filter(({ id }) => id in byTask), trials },
     place: (trial) => {
       const [id, caseId] = [trial.caseId, taskOf({ id: trial.caseId })]
