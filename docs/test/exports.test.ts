@@ -1,9 +1,12 @@
 import { execFile } from "node:child_process"
-import { copyFileSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { copyFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import * as effect from "effect"
 import { API, SymbolFlags, type Symbol } from "typescript/sync"
 import { expect, it, onTestFinished } from "vitest"
+import * as given from "./commentNames.ts"
+import { mainExports } from "./mainExports.ts"
 import { programs, root } from "./pages.ts"
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
@@ -14,6 +17,8 @@ interface Export {
   readonly name: string
   /** Absent for a type. */
   readonly value: unknown
+  /** What an editor shows of it. */
+  readonly comment: string
 }
 
 const readExports = async (): Promise<Array<Export>> => {
@@ -26,7 +31,7 @@ const readExports = async (): Promise<Array<Export>> => {
         const [name, value] = [prefix + symbol.name, Reflect.get(values, symbol.name)]
         return target.flags === SymbolFlags.ValueModule
           ? membersOf(from, target, value, `${name}.`)
-          : [{ from, name, value }]
+          : [{ from, name, value, comment: checker.getDocumentationCommentOfSymbol(target) }]
       })
 
     const all: Array<Export> = []
@@ -54,6 +59,51 @@ const tsc = (cwd: string, ...args: Array<string>): Promise<string> =>
     () => "",
     (failure) => failure.stdout || failure.message
   )
+
+it("an editor shows an example with each main export", () => {
+  const shown = exported.filter(({ comment }) => comment.includes("```ts")).map(({ from, name }) => `${from} ${name}`)
+  expect(mainExports.filter((line) => !shown.includes(line))).toEqual([])
+})
+
+/** An example as a module. It imports each known name that it uses, and may start in a spec's chain. */
+const asModule = (code: string): string => {
+  const sources = new Map([
+    ...Object.keys(effect)
+      .filter((name) => !(name in globalThis))
+      .map((name) => [name, "effect"] as const),
+    ...exported.filter(({ value }) => value !== undefined).map(({ name, from }) => [name.split(".")[0], from] as const),
+    ...Object.keys(given).map((name) => [name, "../../docs/test/commentNames.ts"] as const)
+  ])
+  const imports = [...new Set(code.match(/\w+/g))]
+    .filter((name) => sources.has(name))
+    .map((name) => `import { ${name} } from "${sources.get(name)}"`)
+  const start = code.includes("yield*") ? "function* example()" : "async function example()"
+  const body = /^(export|declare) /.test(code) ? code : `${start} {\n${code.replace(/^\./, "spec.")}}`
+  return [...imports, body, "export {}"].join("\n")
+}
+
+it("the examples in doc comments compile, but for the names that they leave to the reader", async () => {
+  const folder = mkdtempSync(join(root, "scratchpad/comments-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const files = readdirSync(join(root, "packages"), { recursive: true, encoding: "utf8" })
+  for (const file of files.filter((path) => /^[^/]+\/src\/.*\.ts$/.test(path))) {
+    const blocks = readFileSync(join(root, "packages", file), "utf8").matchAll(/^ +\* ```ts\n(.*?)^ +\* ```$/gms)
+    for (const [at, [, block]] of [...blocks].entries()) {
+      const name = file.replaceAll("/", "-").replace(/ts$/, `${at}.ts`)
+      writeFileSync(join(folder, name), asModule(block.replaceAll(/^ +\* ?/gm, "")))
+    }
+  }
+  writeFileSync(join(folder, "wrong.ts"), asModule("Paging.fromNowhere(rows)\n"))
+  const config = { extends: "../../tsconfig.json", compilerOptions: { noImplicitAny: false }, include: ["*.ts"] }
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
+  // The library's sources have a check of their own, with other settings.
+  const errors = (await tsc(folder))
+    .split("\n")
+    .filter(
+      (line) => /^(?!\.\.\/\.\.\/packages)\S/.test(line) && !/Cannot find name|No value exists in scope/.test(line)
+    )
+  expect(errors).toEqual([expect.stringMatching(/^wrong.*fromNowhere/)])
+})
 
 it("an app can emit declarations for all that the manual and the examples build, and for what any function gives", async () => {
   const app = mkdtempSync(join(root, "scratchpad/app-"))

@@ -17,9 +17,12 @@ interface Local {
 }
 
 /**
- * Where conversations, runs, approvals, idempotency keys and audit records are kept.
- * Each of its Layers also gives mounts their
- * `Gatekeeper`. `effect-spec-agents/store` has the SQL ones.
+ * Where conversations, runs, approvals, idempotency keys and audit records are kept. Each of its Layers also gives
+ * mounts their `Gatekeeper`. `effect-spec-agents/store` has the SQL ones.
+ *
+ * ```ts
+ * Support.handle("Where is my order?").pipe(Effect.provide(AgentStore.layerMemory))
+ * ```
  */
 export class AgentStore extends Context.Service<AgentStore, Repositories & Local>()("effect-spec-agents/AgentStore") {
   /** A store over repositories of your own. */

@@ -17,7 +17,13 @@ export type { ApprovableAgent }
 
 type Approvable<R> = Pick<ToolDefinition<R>, "name" | "mayApprove" | "unseal"> & Reviser<R>
 
-/** What the approval specs know of the app: who may decide a tool's calls, and how to read changed arguments. */
+/**
+ * What the approval specs know of the app: who may decide a tool's calls, and how to read changed arguments.
+ *
+ * ```ts
+ * const InboxLive = SpecRegistry.make(ListApprovals, DecideApproval).layer.pipe(Layer.provide(Approvers.layer([Support])))
+ * ```
+ */
 export class Approvers extends Context.Service<
   Approvers,
   {

@@ -74,7 +74,15 @@ export interface Capability<out R = never> {
   readonly wrapToolCall?: (next: ToolOutcome, call: ToolCall) => ToolOutcome<R | RunContext>
 }
 
-/** Infers what a capability needs. */
+/**
+ * Makes a capability, which adds tools, instructions or hooks to an agent. The services that it needs are inferred.
+ *
+ * ```ts
+ * const Logged = Capability.make({
+ *   wrapToolCall: (next, call) => Effect.tap(next, () => Effect.log(`${call.toolName} answered`))
+ * })
+ * ```
+ */
 export const make = <C extends Capability<unknown>>(
   capability: C & { readonly [Key in Exclude<keyof C, keyof Capability>]: never }
 ): NoInfer<Capability<Needs<C>>> => capability as Capability<Needs<C>>

@@ -23,7 +23,13 @@ export class ResolveError extends Schema.TaggedError<ResolveError>()("ResolveErr
   cause: Schema.optionalKey(Schema.Defect())
 }) {}
 
-/** Looks up the owner of a run or workflow that goes on by itself. Roles are never stored, so this is their only source. */
+/**
+ * Looks up the owner of a run or workflow that goes on by itself. Roles are never stored, so this is their only source.
+ *
+ * ```ts
+ * const Resolver = PrincipalResolver.layer(({ id }) => Effect.succeed({ principal: { id, role: roles[id] } }))
+ * ```
+ */
 export class PrincipalResolver extends Context.Service<
   PrincipalResolver,
   {

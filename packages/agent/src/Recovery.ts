@@ -133,8 +133,13 @@ const recover = Effect.fnUntraced(function* (agents: ReadonlyArray<Agent>) {
 })
 
 /**
- * Makes runs of these agents go on by themselves, once they have lost their worker or their approvals are decided.
- * It also fires their routines. The principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes share the work.
+ * Makes runs of these agents go on by themselves, once they have lost their worker or their approvals are decided. It
+ * also fires their routines. The principal comes afresh from the `PrincipalResolver`. Under `Cluster.layer`, the nodes
+ * share the work.
+ *
+ * ```ts
+ * const Routes = Layer.merge(RunsApi.layer([Support]), Recovery.layer([Support]))
+ * ```
  */
 export const layer = <const Agents extends ReadonlyArray<Any>>(
   agents: Agents

@@ -23,7 +23,13 @@ type Services = AgentStore | CurrentPrincipal
 /** How often the store is asked about a run that works in another process. */
 const pollInterval = "250 millis"
 
-/** Where a run stands. */
+/**
+ * Where a run stands.
+ *
+ * ```ts
+ * const { status, text, approvals } = yield* Runs.get(runId)
+ * ```
+ */
 export const get = (runId: string): Effect.Effect<Run, LookupError, Services> =>
   AgentStore.use((store) => Effect.flatMap(store.runs.get(runId), (record) => viewRun(store, record)))
 
@@ -38,7 +44,13 @@ export const cancel: (runId: string) => Effect.Effect<Run, LookupError, Services
   }
 )
 
-/** A run's events after the id `after`: those stored, then the live ones, until it ends, pauses or loses its worker. */
+/**
+ * A run's events after the id `after`: those stored, then the live ones, until it ends, pauses or loses its worker.
+ *
+ * ```ts
+ * yield* Stream.runForEach(Runs.events(runId), (event) => Console.log(event))
+ * ```
+ */
 export const events = (runId: string, after: number = 0): Stream.Stream<RunEvent, LookupError, Services> =>
   Stream.unwrap(
     Effect.gen(function* () {

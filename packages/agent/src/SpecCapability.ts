@@ -2,7 +2,13 @@ import * as Effect from "effect/Effect"
 import { AgentConventions, SpecToolset } from "effect-spec-agents/tools"
 import type { Capability } from "./Capability.ts"
 
-/** A `SpecToolset`, with the `AgentConventions` that the offered tools need added to the instructions. */
+/**
+ * Gives an agent specs as tools. It also adds the `AgentConventions` that those tools need to the instructions.
+ *
+ * ```ts
+ * Agent.make("support", { capabilities: [SpecCapability.make(specs)] })
+ * ```
+ */
 export const make = <
   From extends SpecToolset.Specs,
   Pool = never,

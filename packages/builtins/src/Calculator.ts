@@ -11,7 +11,13 @@ export interface CalculatorOptions {
   readonly decimals?: number | undefined
 }
 
-/** The tool `calculate`. It works in exact fractions, so `0.1 + 0.2` is `0.3`, and it runs no code. */
+/**
+ * The tool `calculate`. It works in exact fractions, so `0.1 + 0.2` is `0.3`, and it runs no code.
+ *
+ * ```ts
+ * Agent.make("analyst", { tools: [Calculator.make()] })
+ * ```
+ */
 export const make = ({ decimals }: CalculatorOptions = {}): Tool.Tool => {
   if (decimals !== undefined && !(Number.isInteger(decimals) && decimals >= 0 && decimals <= 15))
     throw new DeclarationError("calculate", "decimals must be an integer from 0 to 15.")

@@ -38,7 +38,13 @@ const explain = (error: unknown): Effect.Effect<never, ToolError> => {
 
 const path = Schema.String.annotate({ description: "Relative to the root folder, such as notes/today.md." })
 
-/** The tools `read_file` and `list_files`, and `write_file` if asked for, on the files under one folder. */
+/**
+ * The tools `read_file` and `list_files`, and `write_file` if asked for, on the files under one folder.
+ *
+ * ```ts
+ * Agent.make("analyst", { toolsets: [FileTools.make({ root: "./reports" })] })
+ * ```
+ */
 export const make = (options: FileToolsOptions): Toolset.Toolset => {
   const { root, write = false, hidden = false, maxBytes = defaultMaxBytes } = options
   checkMaxBytes("file-tools", maxBytes)

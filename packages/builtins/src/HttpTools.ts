@@ -45,7 +45,13 @@ const textOf = (bytes: Uint8Array, contentType: string, truncated: boolean): str
 
 const brokenOff = () => new ToolError({ code: "request_failed", message: "The response broke off." })
 
-/** The tool `http_get`, and `http_send` if asked for, on the listed hosts alone. */
+/**
+ * The tool `http_get`, and `http_send` if asked for, on the listed hosts alone.
+ *
+ * ```ts
+ * Agent.make("analyst", { toolsets: [HttpTools.make({ hosts: ["api.example.com"] })] })
+ * ```
+ */
 export const make = (options: HttpToolsOptions): Toolset.Toolset => {
   const { write = false, maxBytes = defaultMaxBytes, timeout = "30 seconds" } = options
   checkMaxBytes("http-tools", maxBytes)

@@ -30,7 +30,14 @@ const show = (moment: DateTime.Zoned) => ({
 
 const dayOf = (moment: DateTime.Zoned) => Math.floor(DateTime.toDate(moment).getTime() / 86_400_000)
 
-/** The tools `current_time`, `convert_time` and `time_between`. They read Effect's `Clock`, and never the machine's zone. */
+/**
+ * The tools `current_time`, `convert_time` and `time_between`. They read Effect's `Clock`, and never the machine's
+ * zone.
+ *
+ * ```ts
+ * Agent.make("planner", { toolsets: [TimeTools.make({ zone: "Europe/London" })] })
+ * ```
+ */
 export const make = (options: TimeToolsOptions = {}): Toolset.Toolset => {
   const home = Result.getOrThrowWith(
     Result.try(() => (options.zone === undefined ? undefined : readZone(options.zone))),

@@ -31,6 +31,10 @@ export interface Options<S extends AnySpec, A, R>
 /**
  * The console's page at `/console`, and the catalog that it reads at `/console/catalog`. It calls the app's other
  * routes as whoever is signed in, so mount those beside it.
+ *
+ * ```ts
+ * const Routes = Layer.merge(ConsoleApp.layer({ agents: [Support], title: "Shop" }), RunsApi.layer([Support]))
+ * ```
  */
 export const layer = <S extends AnySpec = never, A extends Agent.Any = never, R = never>(
   options: Options<S, A, R> = {}

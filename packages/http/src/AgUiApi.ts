@@ -24,6 +24,10 @@ const respond = Effect.fnUntraced(function* ({ named, fork }: AgentRouter, maxBo
 /**
  * `POST /agents/:agent/ag-ui`, for chat front ends. A thread is one of the caller's conversations, and approvals are
  * interrupts. It throws if two agents share a name.
+ *
+ * ```ts
+ * const Routes = AgUiApi.layer([Support]) // POST /agents/support/ag-ui
+ * ```
  */
 export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,

@@ -6,6 +6,12 @@ export interface Options<R> {
   readonly permission: AuditPermission<R>
 }
 
-/** `GET /audit`: a page of the caller's tenant's audit records, newest first. The query string holds the filters. */
+/**
+ * `GET /audit`: a page of the caller's tenant's audit records, newest first. The query string holds the filters.
+ *
+ * ```ts
+ * const Routes = AuditApi.layer({ permission: IsStaff })
+ * ```
+ */
 export const layer = <R = never>({ permission }: Options<R>): NoInfer<StoreRoutes<R>> =>
   specRoutes({ "/audit": listAudit(permission) })

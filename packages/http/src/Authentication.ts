@@ -19,7 +19,13 @@ type Found = Principal | null | undefined
 const opensBoth =
   'This token opens the other routes too, so no model may hold it. Accept an MCP client\'s token only where the surface is "mcp".'
 
-/** Says who sent a request. Every route asks it, and there is no default. */
+/**
+ * Says who sent a request. Every route asks it, and there is no default.
+ *
+ * ```ts
+ * const Routes = SpecsApi.layer(specs).pipe(Layer.provide(Authentication.layerJwt({ secret })))
+ * ```
+ */
 export class Authentication extends Context.Service<
   Authentication,
   {

@@ -87,6 +87,10 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter, m
 /**
  * The routes under `/agents/:agent/chat`, for the AI SDK's `useChat`. A chat is one of the caller's conversations, and
  * each run is one reply. It throws if two agents share a name.
+ *
+ * ```ts
+ * const Routes = ChatApi.layer([Support]) // POST /agents/support/chat
+ * ```
  */
 export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(
   agents: Agents,

@@ -98,7 +98,13 @@ const addRoutes = Effect.fnUntraced(function* (mount: Mount.Mount, options: Opti
   )
 })
 
-/** Serves a registry as MCP tools over Streamable HTTP. Each request is answered as the principal of its own token. */
+/**
+ * Serves a registry as MCP tools over Streamable HTTP. Each request is answered as the principal of its own token.
+ *
+ * ```ts
+ * const Routes = McpApi.layer(specs, { name: "shop" }).pipe(Layer.provide(specs.layer))
+ * ```
+ */
 export const layer = <
   S extends AnySpec,
   Pool = never,

@@ -9,7 +9,14 @@ export interface Options<A, W, R> extends OversightOptions<R> {
   readonly workflows?: ReadonlyArray<W>
 }
 
-/** The routes under `/oversight`, by which overseers read their tenant's conversations, runs and executions, and step in. */
+/**
+ * The routes under `/oversight`, by which overseers read their tenant's conversations, runs and executions, and step
+ * in.
+ *
+ * ```ts
+ * const Routes = OversightApi.layer({ agents: [Support], permission: IsStaff })
+ * ```
+ */
 export const layer = <A extends Agent.Any, W extends Workflow.Any = never, R = never>({
   agents,
   workflows = [],

@@ -123,6 +123,10 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
 /**
  * The routes that start, follow and resume runs of these agents, and list conversations. They decide the approvals of
  * those runs, and of every spec that is mounted on the same store. It throws if two agents share a name.
+ *
+ * ```ts
+ * const Routes = Layer.merge(RunsApi.layer([Support]), SpecsApi.layer(specs))
+ * ```
  */
 export const layer = <const Agents extends ReadonlyArray<Agent.Any>>(agents: Agents): AgentRoutes<Agents> =>
   agentRoutes(agents, routes)

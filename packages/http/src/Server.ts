@@ -56,6 +56,10 @@ const listen = Effect.fnUntraced(function* <R>(
 /**
  * Serves routes on Node. It listens once they are built, and logs its address. When it stops, the runs and writes under
  * way get their `shutdownGrace`, and their clients an answer.
+ *
+ * ```ts
+ * await Effect.runPromise(Layer.launch(Server.layer(Routes, { port: 3000 })))
+ * ```
  */
 export const layer = <A, E, R>(
   routes: Layer.Layer<A, E, R>,

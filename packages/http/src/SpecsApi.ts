@@ -145,6 +145,10 @@ const routes = Effect.fnUntraced(function* (
 /**
  * The routes of a registry: `/specs/:name`, each spec's own `route`, `/openapi.json` and `/docs`. With `isListed` or
  * `serverArguments`, the last two show each caller what that caller is served.
+ *
+ * ```ts
+ * const Routes = SpecsApi.layer(specs, { prefix: "/api" }).pipe(Layer.provide(specs.layer))
+ * ```
  */
 export const layer = <
   S extends AnySpec,

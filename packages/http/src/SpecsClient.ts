@@ -100,7 +100,14 @@ const read = Effect.fnUntraced(function* (definition: SpecDefinition, response: 
   return yield* Effect.mapError(definition.output.parse(body), unexpected)
 })
 
-/** A client of `SpecsApi`. Its arguments, outputs and failures are those of each spec's `dispatch`. */
+/**
+ * A client of `SpecsApi`. Its arguments, outputs and failures are those of each spec's `dispatch`.
+ *
+ * ```ts
+ * const client = yield* SpecsClient.make(specs, { baseUrl: "https://shop.example.com", token })
+ * const order = yield* client.cancel_order({ id: "o1" })
+ * ```
+ */
 export const make = <S extends AnySpec>(
   registry: SpecRegistry<S>,
   { baseUrl, token }: Options

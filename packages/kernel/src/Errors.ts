@@ -59,14 +59,26 @@ export class ApprovalRequired extends Schema.TaggedError<ApprovalRequired>()(
   { code: "approval_required", httpApiStatus: 403 }
 ) {}
 
-/** The lookup found nothing. */
+/**
+ * The lookup found nothing.
+ *
+ * ```ts
+ * if (!order) return yield* new NotFound({ message: "There is no such order." })
+ * ```
+ */
 export class NotFound extends Schema.TaggedError<NotFound>()(
   "NotFound",
   { message: withDefault("Not found.") },
   { code: "not_found", httpApiStatus: 404 }
 ) {}
 
-/** The call collides with the present state of things. */
+/**
+ * The call collides with the present state of things.
+ *
+ * ```ts
+ * if (order.status === "shipped") return yield* new Conflict({ message: "It has already shipped." })
+ * ```
+ */
 export class Conflict extends Schema.TaggedError<Conflict>()(
   "Conflict",
   { message: withDefault("This conflicts with the current state.") },

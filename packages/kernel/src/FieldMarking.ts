@@ -4,13 +4,31 @@ import { annotated, type FieldCheck, formatting, type Mark } from "./internal/sc
 import { metadataOf } from "./internal/standard/metadata.ts"
 import type { PermissionCheck } from "./Permission.ts"
 
-/** Agents and MCP clients never see the field. */
+/**
+ * Agents and MCP clients never see the field.
+ *
+ * ```ts
+ * const CustomerOut = Schema.Struct({ name: Schema.String, email: FieldMarking.hidden(Schema.String) })
+ * ```
+ */
 export const hidden = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "hidden" })
 
-/** An id that an agent should pass back unchanged. */
+/**
+ * An id that an agent should pass back unchanged.
+ *
+ * ```ts
+ * const OrderOut = Schema.Struct({ id: FieldMarking.handle(Schema.String), status: Schema.String })
+ * ```
+ */
 export const handle = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "handle" })
 
-/** The name by which people know the row. */
+/**
+ * The name by which people know the row.
+ *
+ * ```ts
+ * const ProjectOut = Schema.Struct({ id: Schema.String, title: FieldMarking.label(Schema.String) })
+ * ```
+ */
 export const label = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "label" })
 
 /**
@@ -25,10 +43,22 @@ export const untrusted = <S extends Schema.Top>(schema: S): S["Rebuild"] => anno
 /** Free text that an agent with `trust: "strict"` may read as the app's own. */
 export const trusted = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "trusted" })
 
-/** An argument that no log, span, audit record or error may show. A `Schema.Redacted` is one without this. */
+/**
+ * An argument that no log, span, audit record or error may show. A `Schema.Redacted` is one without this.
+ *
+ * ```ts
+ * const reads = { card: Schema.String, pin: FieldMarking.secret(Schema.String) }
+ * ```
+ */
 export const secret = <S extends Schema.Top>(schema: S): S["Rebuild"] => annotated(schema, { kind: "secret" })
 
-/** Agents and MCP clients see this text in place of the value: `Cents.pipe(FieldMarking.format(toDollars))`. */
+/**
+ * Agents and MCP clients see this text in place of the value.
+ *
+ * ```ts
+ * const Cents = Schema.Int.pipe(FieldMarking.format((cents) => `$${(cents / 100).toFixed(2)}`))
+ * ```
+ */
 export const format =
   <S extends Schema.Top & { readonly DecodingServices: never }>(formatter: (value: S["Type"]) => string) =>
   (schema: S): S["Rebuild"] =>
@@ -51,7 +81,13 @@ const limiting = (
   return { kind: "visibleTo", check: check as FieldCheck }
 }
 
-/** On every surface, only principals who pass the check see the field. */
+/**
+ * On every surface, only principals who pass the check see the field.
+ *
+ * ```ts
+ * const OrderOut = Schema.Struct({ fraudScore: Schema.Number.pipe(FieldMarking.visibleTo(IsStaff)) })
+ * ```
+ */
 export const visibleTo =
   <E, R>(check: PermissionCheck<unknown, unknown, E, R>) =>
   <S extends Schema.Top>(schema: S): Limited<S, R> =>

@@ -78,7 +78,15 @@ export interface Mount {
   readonly check: (...call: Parameters<Mount["call"]>) => Effect.Effect<void, Refusal.Refusal, CurrentPrincipal>
 }
 
-/** Serves a registry on a transport. `agent` and `mcp` get the `agent` audience, and the others the `client`'s. */
+/**
+ * Serves a registry on a transport, for an adapter of your own. `agent` and `mcp` get the `agent` audience, and the
+ * others the `client`'s.
+ *
+ * ```ts
+ * const mount = yield* Mount.make(specs, "http")
+ * const json = yield* mount.call("cancel_order", { id: "o1" })
+ * ```
+ */
 export const make = <
   S extends AnySpec,
   Pool = never,

@@ -25,7 +25,13 @@ const compareAll = (ordering: ReadonlyArray<Sort>, a: ReadonlyArray<Sortable>, b
   return 0
 }
 
-/** Pages an array. A sort name means the field of that name, unless `sorts` says how to read it. Ties keep their order. */
+/**
+ * Pages an array. A sort name means the field of that name, unless `sorts` says how to read it. Ties keep their order.
+ *
+ * ```ts
+ * .selector((_, { principal }) => Paging.fromArray(orders.filter((order) => order.ownerId === principal.id)))
+ * ```
+ */
 export const fromArray = <Row>(rows: ReadonlyArray<Row>, sorts: Readers<Row> = {}): PageSource<Row> => {
   const sorted = (ordering: ReadonlyArray<Sort>) =>
     rows

@@ -39,7 +39,13 @@ const answer = <E, R>(outcome: Outcome<boolean, E, R>, negated: boolean): Outcom
     ? outcome
     : Effect.map(settle(outcome), (value) => (negated ? value !== false : value === true))
 
-/** A check on the principal, the arguments and the call. It is asked before any lookup. Only `true` grants. */
+/**
+ * A check on the principal, the arguments and the call. It is asked before any lookup. Only `true` grants.
+ *
+ * ```ts
+ * const IsStaff = Permission.make(({ principal }) => principal.role === "staff", "is staff")
+ * ```
+ */
 export const make = <Args = unknown, E = never, R = never>(
   test: (input: CheckInput<Args>) => Outcome<boolean, E, R>,
   description = "passes a check"
@@ -49,7 +55,13 @@ export const make = <Args = unknown, E = never, R = never>(
   ask: (input, negated) => answer(test(input), negated)
 })
 
-/** A check that also sees the row. On a list it is asked of every row of the page. */
+/**
+ * A check that also sees the row. On a list it is asked of every row of the page.
+ *
+ * ```ts
+ * const IsOwner = Permission.row<{ ownerId: string }>(({ principal, instance }) => instance.ownerId === principal.id)
+ * ```
+ */
 export const row = <Row, Args = unknown, E = never, R = never>(
   test: (input: RowInput<Row, Args>) => Outcome<boolean, E, R>,
   description = "passes a check on the row"
@@ -62,7 +74,13 @@ export const row = <Row, Args = unknown, E = never, R = never>(
       answer(test({ principal, call, args, instance }), negated)
 })
 
-/** Anyone who has signed in. Dispatch refuses everybody else before it asks a check. */
+/**
+ * Anyone who has signed in. Dispatch refuses everybody else before it asks a check.
+ *
+ * ```ts
+ * .permissions(Permission.SignedIn)
+ * ```
+ */
 export const SignedIn: PermissionCheck = make(() => true, "is signed in")
 
 // Asks the members in turn until one gives the `decisive` answer, at either level.
@@ -97,14 +115,26 @@ const compose =
     return composed as Composed<Members>
   }
 
-/** Every member passes. */
+/**
+ * Passes if all of the checks do.
+ *
+ * ```ts
+ * const MayRefund = Permission.allOf(IsStaff, IsOwner)
+ * ```
+ */
 export const allOf: <const Members extends Checks>(...members: Members) => Composed<Members> = compose(
   "allOf",
   false,
   false
 )
 
-/** One member passes, both before the lookup and on the row. */
+/**
+ * Passes if one of the checks does. That one check must pass both before the lookup and on the row.
+ *
+ * ```ts
+ * const MayRead = Permission.anyOf(IsStaff, IsOwner)
+ * ```
+ */
 export const anyOf: <const Members extends Checks>(...members: Members) => Composed<Members> = compose(
   "anyOf",
   true,

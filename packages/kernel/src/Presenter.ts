@@ -34,7 +34,16 @@ export type ServicesOf<P> =
   | SchemaServices<SchemaOf<P>>
   | (P extends Presenter<never, AnySchema, never, infer R> ? R : never)
 
-/** Maps all the rows of a page at once, so that lookups can be batched. It must give one value per row, in order. */
+/**
+ * Maps all the rows of a page at once, so that lookups can be batched. It must give one value per row, in order.
+ *
+ * ```ts
+ * const OrderOut = Presenter.batch(Schema.Struct({ buyer: Schema.String }), async (orders: ReadonlyArray<Order>) => {
+ *   const names = await namesById(orders.map(({ buyerId }) => buyerId))
+ *   return orders.map(({ buyerId }) => ({ buyer: names[buyerId] }))
+ * })
+ * ```
+ */
 export const batch = <S extends AnySchema, Row, Shapes = unknown, R = never>(
   output: S,
   map: (
@@ -53,7 +62,16 @@ export const batch = <S extends AnySchema, Row, Shapes = unknown, R = never>(
     )
 })
 
-/** Maps each row before the schema picks its fields. */
+/**
+ * Says what a caller sees of a row. `map` runs on each row, and then only the fields that the schema names leave.
+ *
+ * ```ts
+ * const OrderOut = Presenter.make(
+ *   Schema.Struct({ id: Schema.String, dollars: Schema.Number }),
+ *   (order: { id: string; cents: number }) => ({ id: order.id, dollars: order.cents / 100 })
+ * )
+ * ```
+ */
 export const make = <S extends AnySchema, Row, Shapes = unknown, R = never>(
   output: S,
   map: (row: Row, input: PresenterInput<Shapes>) => Outcome<SourceOf<NoInfer<S>>, KernelError | SqlError, R>

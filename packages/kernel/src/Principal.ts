@@ -23,7 +23,13 @@ export interface CurrentPrincipal {
 
 const key = Context.Service<CurrentPrincipal, Principal>("effect-spec-agents/Principal")
 
-/** The caller, as a per-call service. */
+/**
+ * The caller, as a per-call service.
+ *
+ * ```ts
+ * CancelOrder.dispatch({ id: "o1" }).pipe(Effect.provide(Principal.layer({ id: "ada" })))
+ * ```
+ */
 export const Principal: Context.Service<CurrentPrincipal, Principal> & {
   readonly layer: (principal: Principal) => Layer.Layer<CurrentPrincipal>
   /** A caller who has not signed in. Only `Unrestricted` specs answer it. */

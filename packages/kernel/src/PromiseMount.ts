@@ -6,7 +6,14 @@ import type { SpecRegistry } from "./SpecRegistry.ts"
 
 export { type CallOptions, type PromiseMount, Refused } from "./internal/serving/promises.ts"
 
-/** Serves a registry to Promises. `services` has what the specs need, and is built on the first call. */
+/**
+ * Lets plain `async` code call a registry's specs. `services` has what they need, and is built on the first call.
+ *
+ * ```ts
+ * const api = PromiseMount.make(specs, Transactor.layerNone)
+ * const order = await api.dispatch(CancelOrder, { id: "o1" }, { principal: { id: "ada" } })
+ * ```
+ */
 export const make = <
   S extends AnySpec,
   Pool = never,

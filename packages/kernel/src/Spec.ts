@@ -58,7 +58,13 @@ export interface AnySpec extends Context.Key<unknown, Pick<SpecService<never>, "
 /** What dispatching a spec needs: its service, the principal and its seeds. */
 export type CallServices<S extends AnySpec> = S["~types"]["self" | "perCall"]
 
-/** Dispatches arguments as they arrived, and gives the presented output as JSON. A store audits a write. */
+/**
+ * Dispatches arguments as they arrived, and gives the presented output as JSON. A store audits a write.
+ *
+ * ```ts
+ * const json = yield* dispatch(CancelOrder, body, { audience: "agent" })
+ * ```
+ */
 export const dispatch = <S extends AnySpec>(
   spec: S,
   raw: unknown,

@@ -6,7 +6,13 @@ import type { AnySpec } from "./Spec.ts"
 
 type NameOf<S extends AnySpec> = S["definition"]["name"]
 
-/** An immutable set of specs with distinct names. */
+/**
+ * An immutable set of specs with distinct names, to give to an agent, HTTP or MCP. Its `layer` provides them all.
+ *
+ * ```ts
+ * const specs = SpecRegistry.make(ListOrders, CancelOrder)
+ * ```
+ */
 export class SpecRegistry<S extends AnySpec> {
   /** In the order they were given. */
   readonly specs: ReadonlyArray<S>

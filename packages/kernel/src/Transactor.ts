@@ -78,7 +78,13 @@ const fromSql = Effect.fnUntraced(function* (sql: SqlClient): Effect.fn.Return<T
   }
 })
 
-/** Makes a service spec's lookup, checks, write and presentation atomic. The app chooses one; none is assumed. */
+/**
+ * Makes a service spec's lookup, checks, write and presentation atomic. The app chooses one; none is assumed.
+ *
+ * ```ts
+ * const SpecsLive = specs.layer.pipe(Layer.provide(Transactor.layerSql))
+ * ```
+ */
 export class Transactor extends Context.Service<Transactor, Transactions>()("effect-spec-agents/Transactor") {
   /** Transactions of the `SqlClient`. A deadlock or serialization failure is tried again, up to four times. Writes take at most two thirds of its pool. */
   static readonly layerSql: Layer.Layer<Transactor, never, SqlClient> = Layer.effect(Transactor, SqlClient.use(fromSql))

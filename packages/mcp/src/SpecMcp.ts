@@ -48,6 +48,10 @@ const serveStdio = Effect.fnUntraced(function* (mount: Mount.Mount, info: Server
 /**
  * Serves a registry on the process's stdin and stdout, as the `Principal` that it is given. When stdin ends, calls
  * under way get two seconds to finish, and then the process ends.
+ *
+ * ```ts
+ * SpecMcp.layerStdio(specs, { name: "shop" }).pipe(Layer.provide([specs.layer, Principal.layer({ id: "ada" })]))
+ * ```
  */
 export const layerStdio = <
   S extends AnySpec,

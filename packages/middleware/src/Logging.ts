@@ -13,7 +13,13 @@ export interface Options {
   readonly content?: boolean | undefined
 }
 
-/** Logs each run, model call and tool call as it ends, through Effect's logger. The details are annotations. */
+/**
+ * Logs each run, model call and tool call as it ends, through Effect's logger. The details are annotations.
+ *
+ * ```ts
+ * Agent.make("support", { capabilities: [Logging.make({ level: "Debug" })] })
+ * ```
+ */
 export const make = ({ level = "Info", content = false }: Options = {}): Capability.Capability => {
   const { showsText, ...disclosure } = makeDisclosure(content)
   const log = (what: string, { kind, outcome }: Ending, millis: number, details: Record<string, unknown>) =>

@@ -94,7 +94,13 @@ const countTokens = (labels: Labels, type: "input" | "output", tokens: number | 
     ? Effect.void
     : Metric.update(Metric.withAttributes(tokenUsage, { ...labels, "gen_ai.token.type": type }), tokens)
 
-/** Spans and metrics of runs, model calls and tool calls, by OpenTelemetry's GenAI conventions. Any tracer exports them. */
+/**
+ * Spans and metrics of runs, model calls and tool calls, by OpenTelemetry's GenAI conventions. Any tracer exports them.
+ *
+ * ```ts
+ * Agent.make("support", { capabilities: [Observability.make()] })
+ * ```
+ */
 export const make = ({ content = false }: Options = {}): Capability.Capability => {
   const { showsText, ...disclosure } = makeDisclosure(content)
 

@@ -8,7 +8,14 @@ export interface Options extends ToolRetryPolicy {
   readonly tools?: ToolSelection | undefined
 }
 
-/** Tries tool calls again after an outage, where the tool only reads or is `idempotent`. Each attempt has its own timeout. */
+/**
+ * Tries tool calls again after an outage, where the tool only reads or is `idempotent`. Each attempt has its own
+ * timeout.
+ *
+ * ```ts
+ * Agent.make("support", { capabilities: [Retry.make({ times: 2 })] })
+ * ```
+ */
 export const make = ({ tools = "all", ...policy }: Options = {}): Capability.Capability => {
   const retry = retrying("Retry", policy)
   return {

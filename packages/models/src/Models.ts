@@ -75,17 +75,33 @@ export const make: (id: string, options?: Options) => Effect.Effect<Context.Cont
   })
 
 /**
- * The model that `id` names: `"provider:model"`, such as `"anthropic:claude-sonnet-5-5"`.
- * Its key and base URL are read through `Config`, and its AI SDK package is loaded when the Layer is built.
+ * The model that `id` names: `"provider:model"`, such as `"anthropic:claude-sonnet-5-5"`. Its key and base URL are read
+ * through `Config`, and its AI SDK package is loaded when the Layer is built.
+ *
+ * ```ts
+ * Support.handle("Where is my order?").pipe(Effect.provide(Models.layer("anthropic:claude-sonnet-5-5")))
+ * ```
  */
 export const layer = (id: string, options?: Options): Layer.Layer<Services, ModelConfigError> =>
   Layer.effectContext(make(id, options))
 
-/** The model that the `MODEL` variable names. */
+/**
+ * The model that the `MODEL` variable names, as `provider:model`.
+ *
+ * ```ts
+ * Support.handle("Where is my order?").pipe(Effect.provide(Models.layerConfig))
+ * ```
+ */
 export const layerConfig: Layer.Layer<Services, ModelConfigError> = Layer.effectContext(
   Effect.flatMap(requireVariable("MODEL", idForm), (id) => make(id))
 )
 
-/** Any AI SDK model, such as `bedrock("...")`. Its `ProviderName` is the model's `provider` up to the first dot. */
+/**
+ * Any AI SDK model, such as `bedrock("...")`. Its `ProviderName` is the model's `provider` up to the first dot.
+ *
+ * ```ts
+ * const ModelLive = Models.fromAiSdk(bedrock(modelId))
+ * ```
+ */
 export const fromAiSdk = (model: LanguageModelV4): Layer.Layer<Services> =>
   Layer.effectContext(bridge(model, model.provider.replace(/\..*/, "")))

@@ -5,7 +5,13 @@ import { keyOf, type Price } from "./internal/tariffs.ts"
 
 export type { Price }
 
-/** The app's own prices by `"provider:model"`. They come before the catalog's. */
+/**
+ * The app's own prices by `"provider:model"`, in USD for a million tokens. They come before the catalog's.
+ *
+ * ```ts
+ * Prices.layer({ "openai-compatible:qwen3": { input: 0.2, output: 0.6 } })
+ * ```
+ */
 export const layer = (prices: Readonly<Record<string, Price>>): Layer.Layer<never> => {
   const contexts = Object.entries(prices).map(([id, price]) => {
     if (!id.includes(":")) throw new DeclarationError(id, 'a price is listed under "provider:model"; add the provider.')

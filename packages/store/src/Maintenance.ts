@@ -57,7 +57,13 @@ export interface ExportedRow {
 
 type Deleting = Effect.Effect<Counts, StoreError | ServiceValidationError>
 
-/** An operator's work on a SQL store. It sees every owner's records and asks no permission, so keep it off routes. */
+/**
+ * An operator's work on a SQL store. It sees every owner's records and asks no permission, so keep it off routes.
+ *
+ * ```ts
+ * yield* Maintenance.use((store) => store.pruneRuns({ olderThan: "90 days" }))
+ * ```
+ */
 export class Maintenance extends Context.Service<
   Maintenance,
   {

@@ -108,7 +108,13 @@ const onDriver = (load: () => Promise<Driver>, options: Options & Wanted): Layer
     Layer.provideMerge(Layer.unwrap(Throwaway.use((other) => (other ? Effect.succeed(other) : Effect.promise(load)))))
   )
 
-/** The store on a PostgreSQL server, version 15 or later. */
+/**
+ * The store on a PostgreSQL server, version 15 or later.
+ *
+ * ```ts
+ * const AppLive = Layer.provideMerge(specs.layer, Store.layerPostgres({ url: "postgres://localhost/shop" }))
+ * ```
+ */
 export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, StoreError> => {
   const url = Redacted.isRedacted(options.url) ? options.url : Redacted.make(options.url)
   const urlSchema = URL.parse(Redacted.value(url))?.searchParams.get("schema") || undefined
@@ -116,7 +122,13 @@ export const layerPostgres = (options: PostgresOptions): Layer.Layer<Services, S
   return onDriver(load, { ...options, urlSchema })
 }
 
-/** The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk. */
+/**
+ * The store on PGlite, a PostgreSQL inside this process. It locks its folder, and syncs each commit to disk.
+ *
+ * ```ts
+ * const AppLive = Layer.provideMerge(specs.layer, Store.layerEmbedded({ dataDir: ".data" }))
+ * ```
+ */
 export const layerEmbedded = (options: EmbeddedOptions = {}): Layer.Layer<Services, StoreError> =>
   onDriver(async () => Layer.provideMerge(layerBeside(), await loadEmbedded(options.dataDir)), options)
 
@@ -140,6 +152,10 @@ const environment = Config.all({
 /**
  * PostgreSQL at `DATABASE_URL`, or else the embedded store in `DATA_DIR`, or else in `.data`. With
  * `NODE_ENV=production` one of the two must be set. Attachments go to the folder `BLOB_DIR`, if that is set.
+ *
+ * ```ts
+ * const AppLive = Layer.provideMerge(specs.layer, Store.layerConfig())
+ * ```
  */
 export const layerConfig = (given: PoolOptions = {}): Layer.Layer<Services, StoreError> =>
   Layer.unwrap(

@@ -124,7 +124,7 @@ const judge = (
  * rows. It also fails for a spec that has no fixture, or whose fixture gives the owner nothing. Writes are rolled back.
  *
  * ```ts
- * assertIsolation(specs, { owner, specs: { list_invoices: {}, refund: { arguments: { id: 1 } } } })
+ * assertIsolation(specs, { owner, specs: { list_orders: {}, cancel_order: { arguments: { id: "o1" } } } })
  * ```
  */
 export const assertIsolation = <S extends AnySpec, Seeds = never, E = never, R = never>(

@@ -96,6 +96,10 @@ export const recordModel = (
 /**
  * Answers from a recording, with no key or network. Its provider is named `recording`. Each reply is given once, to the
  * request that it answered. Any other request is a defect, raised again when the Layer closes, as is a reply left over.
+ *
+ * ```ts
+ * Support.handle("Refund my last order.").pipe(Effect.provide(replayModel("test/refund.json")))
+ * ```
  */
 export const replayModel = (
   file: string,

@@ -3,7 +3,13 @@ import * as Layer from "effect/Layer"
 import { type CurrentPrincipal, Principal } from "effect-spec-agents"
 import { AgentDeps } from "effect-spec-agents/tools"
 
-/** Calls and runs as this principal, or as the one with this id. */
+/**
+ * Calls and runs as this principal, or as the one with this id.
+ *
+ * ```ts
+ * CancelOrder.dispatch({ id: "o1" }).pipe(Effect.provide(layerPrincipal("ada")))
+ * ```
+ */
 export const layerPrincipal = (principal: Principal | string): Layer.Layer<CurrentPrincipal | AgentDeps> =>
   AgentDeps.layer({ user: typeof principal === "string" ? { id: principal } : principal })
 

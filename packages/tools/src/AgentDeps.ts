@@ -16,7 +16,13 @@ export interface AgentDepsOptions {
   readonly callContext?: Pick<CallOrigin, "request"> | undefined
 }
 
-/** What one run is given by the app. */
+/**
+ * What the app gives one run, above all the user for whom it acts.
+ *
+ * ```ts
+ * Support.handle("Where is my order?").pipe(Effect.provide(AgentDeps.layer({ user: { id: "ada" } })))
+ * ```
+ */
 export class AgentDeps extends Context.Service<
   AgentDeps,
   Omit<AgentDepsOptions, "progress"> & { readonly progress: (report: ProgressReport) => Effect.Effect<void> }

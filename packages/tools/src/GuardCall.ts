@@ -85,7 +85,13 @@ const strayName = (tools: ReadonlyArray<ToolDefinition<unknown>>, guards: Readon
   return stray === undefined ? undefined : `a guard looks for the argument "${stray}", which is not there; correct it.`
 }
 
-/** The same tool behind these guards, which are asked in order. */
+/**
+ * The same tool behind these guards, which are asked in order.
+ *
+ * ```ts
+ * Guard.tool(Refund, Guard.rateLimit({ limit: 10, window: "1 hour" }))
+ * ```
+ */
 export const tool = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
   self: Tool.Tool<R>,
   ...guards: Guards
@@ -95,7 +101,13 @@ export const tool = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
   return Tool.wrapped<R, Needs<Guards[number]>>(wrapperOf<Guards[number]>(guards), self)
 }
 
-/** The same toolset with each of its tools behind these guards. */
+/**
+ * The same toolset with each of its tools behind these guards.
+ *
+ * ```ts
+ * Guard.toolset(SpecToolset.make(specs), Guard.rateLimit({ limit: 100, window: "1 hour" }))
+ * ```
+ */
 export const toolset = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
   self: Toolset.Toolset<R>,
   ...guards: Guards
@@ -105,7 +117,13 @@ export const toolset = <R, const Guards extends ReadonlyArray<Guard<unknown>>>(
   return Toolset.wrapped<R, Needs<Guards[number]>>(wrapperOf<Guards[number]>(guards), self)
 }
 
-/** A capability that puts every tool of an agent behind these guards, those of its MCP servers too. */
+/**
+ * A capability that puts every tool of an agent behind these guards, those of its MCP servers too.
+ *
+ * ```ts
+ * Agent.make("support", { capabilities: [Guard.capability(Guard.rateLimit({ limit: 100, window: "1 hour" }))] })
+ * ```
+ */
 export const capability = <const Guards extends ReadonlyArray<Guard<unknown>>>(
   ...guards: Guards
 ): {

@@ -60,7 +60,13 @@ const unreachable = (error: unknown) => {
   return new ToolError({ code: "request_failed", message: `The request failed${code ? ` with ${code}` : ""}.` })
 }
 
-/** The URLs on some hosts. The sandbox and the HTTP tools both ask it. */
+/**
+ * The URLs on some hosts. The sandbox and the HTTP tools both ask it.
+ *
+ * ```ts
+ * const partners = Guard.allowedHosts({ hosts: ["api.example.com", "*.example.org"] })
+ * ```
+ */
 export const allowedHosts = ({ hosts, headers = {} }: AllowedHostsOptions): AllowedHosts => {
   if (hosts.length === 0) throw new DeclarationError("allowedHosts", "no host is listed; list at least one.")
   const stray = Object.keys(headers).find((host) => !hosts.includes(host))

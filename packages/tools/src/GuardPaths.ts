@@ -43,7 +43,13 @@ const namesBelow = (root: string, path: string) => {
 
 const refuse = (message: string) => new ToolGuardError({ code: "path_not_allowed", message })
 
-/** The paths under some folders. The sandbox and the file tools both ask it. */
+/**
+ * The paths under some folders. The sandbox and the file tools both ask it.
+ *
+ * ```ts
+ * const reports = Guard.allowedPaths({ roots: ["/srv/reports"] })
+ * ```
+ */
 export const allowedPaths = ({ roots, relativeTo, hidden = false }: AllowedPathsOptions): AllowedPaths => {
   if (roots.length === 0 || roots.some((root) => !root))
     throw new DeclarationError("allowedPaths", 'a root is missing or empty; name a folder, or "." for the current one.')

@@ -25,7 +25,13 @@ export const layerMemory: Layer.Layer<RateLimiter.RateLimiter> = Layer.provide(
 /** As long as an approval can be pending. */
 const longestPause = Duration.days(7)
 
-/** Refuses, as `rate_limited`, a principal's calls past the limit. A call that pauses and resumes counts once. */
+/**
+ * Refuses, as `rate_limited`, a principal's calls past the limit. A call that pauses and resumes counts once.
+ *
+ * ```ts
+ * Guard.tool(SendEmail, Guard.rateLimit({ limit: 10, window: "1 hour" }))
+ * ```
+ */
 export const rateLimit = ({ limit, window, bucket }: RateLimitOptions): Guard<RateLimiter.RateLimiter> => {
   const millis = Duration.toMillis(Duration.fromInputUnsafe(window))
   if (!Number.isSafeInteger(limit) || limit < 1)

@@ -151,7 +151,13 @@ const toolOf = (served: ServedSpecs<RunInfo>, listed: ListedSpec, options: Optio
   }
 }
 
-/** Serves specs as tools. Each call goes through the whole of dispatch, as the run's user and for the `agent` audience. */
+/**
+ * Serves specs as tools. Each call goes through the whole of dispatch, as the run's user and for the `agent` audience.
+ *
+ * ```ts
+ * Agent.make("support", { toolsets: [SpecToolset.make(specs)] })
+ * ```
+ */
 export const make = <
   From extends Specs,
   Pool = never,

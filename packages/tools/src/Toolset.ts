@@ -27,7 +27,13 @@ export interface Toolset<out R = never> {
   readonly mount: Effect.Effect<ToolsForRun<R>, never, R | Scope>
 }
 
-/** A toolset that always offers these tools. */
+/**
+ * A toolset that always offers these tools.
+ *
+ * ```ts
+ * const texts = Toolset.make("texts", [Shout, Whisper])
+ * ```
+ */
 export const make = <R = never>(id: string, tools: ReadonlyArray<Tool<R>>): NoInfer<Toolset<R>> => ({
   id,
   definitions: tools,
@@ -67,7 +73,13 @@ const requireDistinct = <R>(toolset: Toolset<R>): Toolset<R> => {
   return toolset
 }
 
-/** Offers only some of the tools. To choose for each run, use `prepared`. */
+/**
+ * Offers only some of the tools. To choose for each run, use `prepared`.
+ *
+ * ```ts
+ * const reading = Toolset.filtered(["list_orders", "get_order"], SpecToolset.make(specs))
+ * ```
+ */
 export const filtered = <R>(tools: ToolSelection, toolset: Toolset<R>): NoInfer<Toolset<R>> => {
   ToolSelection.check(tools, toolset)
   return everywhere(toolset, (all) => all.filter((tool) => ToolSelection.includes(tools, tool)))
@@ -177,7 +189,13 @@ export const prepared = <R, R2 = never>(
     })
   ) as Toolset<R>
 
-/** Makes an agent ask before it calls these tools, as it does for any that is `destructive`. */
+/**
+ * Makes an agent ask before it calls these tools, as it does for any that is `destructive`.
+ *
+ * ```ts
+ * const careful = Toolset.approvalRequired(["export_orders"], SpecToolset.make(specs))
+ * ```
+ */
 export const approvalRequired = <R>(tools: ToolSelection, toolset: Toolset<R>): NoInfer<Toolset<R>> => {
   ToolSelection.check(tools, toolset)
   return everywhere(toolset, (all) =>

@@ -19,6 +19,11 @@ type Results<Branches> = {
 /**
  * Runs branches at once, and gives each one's `Result` in their order. One that fails or waits stops no other. The
  * budget's `concurrency` says how many of their agents work at a time.
+ *
+ * ```ts
+ * const results = yield* parallel([agent("Argue for it."), agent("Argue against it.")])
+ * const answers = results.filter(Result.isSuccess).map(({ success }) => success)
+ * ```
  */
 export const parallel = <const Branches extends ReadonlyArray<AnyEffect>>(
   branches: Branches

@@ -28,8 +28,12 @@ export class Serving extends Context.Service<
 export type Needs<W extends Workflow.Any> = WorkflowStore | AgentStore | PrincipalResolver | Workflow.Needs<W>
 
 /**
- * Serves workflows, fires their routines, and goes on with their executions that were cut off. Under another such Layer that serves
- * them all, it is that one. It throws if two share a name.
+ * Serves workflows, fires their routines, and goes on with their executions that were cut off. Under another such Layer
+ * that serves them all, it is that one. It throws if two share a name.
+ *
+ * ```ts
+ * Workflows.run(Summarize, { text }).pipe(Effect.provide(Workflows.layer([Summarize])))
+ * ```
  */
 export const layer = <W extends Workflow.Any>(workflows: ReadonlyArray<W>): Layer.Layer<Serving, never, Needs<W>> => {
   const served = new Map<string, Served>()

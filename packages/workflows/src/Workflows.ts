@@ -107,7 +107,13 @@ export const startNamed: (name: string, args: unknown, options?: StartOptions) =
     })
   })
 
-/** Starts an execution as the principal, and does not wait for it. */
+/**
+ * Starts an execution as the principal, and does not wait for it.
+ *
+ * ```ts
+ * const { id } = yield* Workflows.start(Summarize, { text })
+ * ```
+ */
 export const start = <Args>(
   workflow: Workflow.Workflow<Args, unknown, unknown, unknown>,
   args: NoInfer<Args>,
@@ -162,7 +168,13 @@ export const result = <A, E>(
         : new NotFound({ message: `The execution belongs to the workflow "${record.workflow}".` })
   )
 
-/** Starts an execution and waits for its result. Interrupting this leaves the execution to go on. */
+/**
+ * Starts an execution and waits for its result. Interrupting this leaves the execution to go on.
+ *
+ * ```ts
+ * const summary = yield* Workflows.run(Summarize, { text })
+ * ```
+ */
 export const run = <Args, A, E>(
   workflow: Workflow.Workflow<Args, A, E, unknown>,
   args: NoInfer<Args>,

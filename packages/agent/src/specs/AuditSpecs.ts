@@ -85,7 +85,14 @@ const declared = SelectorSpec<ListAudit>()("list_audit", {
   )
 )
 
-/** Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only. */
+/**
+ * Makes the spec `list_audit`. Whoever passes `permission` reads every owner's records, in their own tenant only.
+ *
+ * ```ts
+ * const ListAudit = listAudit(IsStaff)
+ * const { items } = yield* ListAudit.dispatch({ subject: "order:o1" })
+ * ```
+ */
 export const listAudit = <R = never>(
   permission: AuditPermission<R>
 ): Declaration.Built<DeclaredBy<typeof declared>, AuditRecord, AgentStore | R, CurrentPrincipal> =>
