@@ -50,6 +50,20 @@ describe("calling a write", () => {
     expect([requests(page, call).length, await tickets("Lost")]).toEqual([3, 1])
   })
 
+  it("knows the same arguments again in whatever order they were typed", async () => {
+    const [page, route] = [await open(nora, "/specs/set_details"), /^POST \/specs\/set_details/]
+    await page.getByLabel("Phone").fill("555")
+    await page.getByLabel("Credit").fill("7")
+    await Promise.all([loseAnswer(page, route), button(page, "Call").click()])
+    await page.getByLabel("Phone").clear()
+    await page.getByLabel("Phone").fill("555")
+    await page.getByText("it will not be done twice").waitFor()
+    await button(page, "Call").click()
+    await done(page)
+    const [first, second] = requests(page, route).map(({ headers }) => headers["idempotency-key"])
+    expect([typeof first, second]).toEqual(["string", first])
+  })
+
   it("takes other arguments after a lost answer for another write, and says so", async () => {
     const page = await form("One")
     await Promise.all([loseAnswer(page, call), button(page, "Call").click()])

@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query"
 import * as Hash from "effect/Hash"
+import * as Predicate from "effect/Predicate"
 import { useRef } from "react"
 import { ApiError, deadline, type Delivery } from "./http.ts"
 
@@ -10,6 +11,10 @@ const slotOf = (name: string) => `console.write.${name}`
 
 // `crypto.randomUUID` is missing on a plain http origin.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
+
+/** The order in which a form's fields were filled in does not make it another input. */
+const inOrder = (_: string, value: unknown) =>
+  Predicate.isObject(value) ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))) : value
 
 /** The input may hold secrets, so only its hash is kept. */
 const keyFor = (name: string, input: string) => {
@@ -63,7 +68,7 @@ export const useWrite = <A, Input = void>(
   } = {}
 ): Write<Input, A> => {
   const last = useRef<{ readonly text: string; readonly done: Promise<boolean>; isUnderWay: boolean }>(undefined)
-  const textOf = (input: Input) => JSON.stringify([name, input])
+  const textOf = (input: Input) => JSON.stringify([name, input], inOrder)
   const mutation = useMutation({
     ...handlers,
     mutationFn: async (input: Input) => {

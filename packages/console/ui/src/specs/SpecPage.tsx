@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query"
+import * as Equal from "effect/Equal"
 import { Bot, Globe, Play } from "lucide-react"
 import { useState } from "react"
 import { Link } from "wouter"
@@ -111,7 +112,7 @@ export const SpecPage = ({ operation }: { operation: Operation }) => {
   const [args, setArgs] = useState<Json>(blankOf(schema) ?? {})
   const call = useWrite(`specs/${name}`, (args: Json, delivery) => callSpec(path, args, delivery))
   // An outcome is shown only beside the arguments that it is about.
-  const isCurrent = JSON.stringify(call.input) === JSON.stringify(args)
+  const isCurrent = Equal.equals(call.input, args)
   const isHeld = call.isPending || (isWrite && isCurrent && (call.data !== undefined || isUnknown(call.error)))
   const answer = call.error instanceof Refused ? isCurrent && call.error.answer : call.data
   return (
