@@ -77,10 +77,10 @@ export const converse = <R, M, Own = never>(
     })
 
     /** Whether the run may be tried again. */
-    const decide = Effect.fnUntraced(function* ({ id, summary, confirm: question, ...call }: PendingApproval) {
-      yield* say(`  approval ${summary}: ${JSON.stringify(call.arguments)}\n`)
-      if (call.preview) yield* say(difference(call.preview))
-      if (call.exposure) yield* say(origins(call.exposure))
+    const decide = Effect.fnUntraced(function* (approval: PendingApproval) {
+      const { id, confirm: question, exposure } = approval
+      yield* say(difference(approval))
+      if (exposure) yield* say(origins(exposure))
       const isOwn = (yield* (yield* AgentStore).approvals.get(id)).decider === "owner"
       const decider = isOwn ? yield* Principal : approver
       if (!decider) return yield* confirm(`Someone else must decide approval ${id}. Have they?`)

@@ -1,4 +1,4 @@
-import type { ApprovalPreview, PreviewedChange } from "effect-spec-agents/agent"
+import type { PendingApproval, PreviewedChange } from "effect-spec-agents/agent"
 
 const fieldLines = ({ before, after }: PreviewedChange): ReadonlyArray<string> =>
   Object.keys({ ...before, ...after }).flatMap((name) => {
@@ -6,8 +6,15 @@ const fieldLines = ({ before, after }: PreviewedChange): ReadonlyArray<string> =
     return was === is ? [] : [`      ${JSON.stringify(name)}: ${was} -> ${is}\n`]
   })
 
-/** The fields that a preview changes, one on a line. */
-export const difference = ({ changes }: ApprovalPreview): string =>
-  changes
-    .flatMap((change) => [`    ${change.summary}: ${JSON.stringify(change.arguments)}\n`, ...fieldLines(change)])
-    .join("")
+const callLine = ({ summary, arguments: args }: Pick<PreviewedChange, "summary" | "arguments">): string =>
+  `${summary}: ${JSON.stringify(args)}\n`
+
+/** What an approval asks for, and the fields that it changes. Each row is headed by its call, unless that is just above. */
+export const difference = (approval: PendingApproval): string => {
+  const [asked, changes] = [callLine(approval), approval.preview?.changes ?? []]
+  const rows = changes.flatMap((change, at) => [
+    ...(at === 0 && callLine(change) === asked ? [] : [`    ${callLine(change)}`]),
+    ...fieldLines(change)
+  ])
+  return `  approval ${asked}${rows.join("")}`
+}
