@@ -57,12 +57,14 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
       Effect.catch(Effect.tryPromise({ try: (signal) => work(real, signal), catch: (error) => error }), explain)
     )
 
+  const labels = { trust: "untrusted", private: true } as const
+
   const readFile = Tool.make("read_file", {
     description: 'Read a text file. A long one comes in parts: pass "next" as the offset to go on.',
     parameters: { path, offset: Schema.optionalKey(Schema.Int.check(Schema.isGreaterThanOrEqualTo(0))) },
     success: Schema.Struct({ text: Schema.String, size: Schema.Int, next: Schema.optionalKey(Schema.Int) }),
     readOnly: true,
-    trust: "untrusted",
+    ...labels,
     handler: ({ path, offset = 0 }) => at(path, (real) => Files.read(real, offset, maxBytes))
   })
 
@@ -76,7 +78,7 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
       next: Schema.optionalKey(Schema.String)
     }),
     readOnly: true,
-    trust: "untrusted",
+    ...labels,
     handler: ({ path = ".", after = "" }) =>
       at(path, async (real, signal) => {
         const wants = (name: string) => name > after && (hidden || !name.startsWith("."))
@@ -91,7 +93,7 @@ export const make = (options: FileToolsOptions): Toolset.Toolset => {
     parameters: { path, text: Schema.String },
     success: Schema.Struct({ created: Schema.Boolean }),
     destructive: true,
-    trust: "untrusted",
+    ...labels,
     idempotent: true,
     confirm: "Write this file, and replace what it holds?",
     handler: ({ path, text }) => at(path, (real) => Files.write(real, text))

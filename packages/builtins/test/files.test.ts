@@ -24,6 +24,10 @@ it("writing is offered only if asked for, and is destructive", () => {
   expect(tools.definitions.filter((tool) => tool.destructive).map(({ name }) => name)).toEqual(["write_file"])
 })
 
+it("what a file holds is untrusted, and must not leave the app at its own bidding", () => {
+  for (const tool of tools.definitions) expect(tool).toMatchObject({ trust: "untrusted", private: true })
+})
+
 it.each([
   ...Object.keys(links),
   "../root-beside/kept",
