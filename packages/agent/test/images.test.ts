@@ -1,13 +1,15 @@
 import { expect, it } from "@effect/vitest"
 import { Effect, Random, Schema, Stream } from "effect"
-import { Agent, AgentStore } from "effect-spec-agents/agent"
+import { Agent, AgentStore, Runs, Trust } from "effect-spec-agents/agent"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { createElement } from "react"
 import { renderToStaticMarkup } from "react-dom/server"
 import Markdown from "react-markdown"
 import remarkGfm from "remark-gfm"
+import { serve, vendors } from "../../models/test/vendors.ts"
 import { PlainImages } from "../src/internal/trust/images.ts"
 import { call, helpdesk, readTicket, saying } from "./helpdesk.ts"
+import { on } from "./onVendors.ts"
 
 const plain = (...pieces: Array<string>) => {
   const filter = new PlainImages()
@@ -96,3 +98,58 @@ it.effect("a structured answer cannot spell an image in escapes", () => {
     }
   }).pipe(desk.provide)
 })
+
+it.effect.each([
+  [String.raw`<img src\u003d//x.test>`, "< img src=//x.test>"],
+  [String.raw`<\u0069mg src=//x.test>`, "< img src=//x.test>"],
+  [String.raw`\u003cimg \\u003e src=//x.test>`, String.raw`< img \u003e src=//x.test>`],
+  [String.raw`Write \\u0021 for !`, String.raw`Write \u0021 for !`]
+])("the structured answer %j has no tag, and keeps its escapes where it had none", ([said, text]) => {
+  const agent = Agent.make("a", { outputSchema: Schema.Struct({ text: Schema.String }) })
+  return agent.handle("Go.").pipe(
+    Effect.map(({ output }) => expect(output).toEqual({ text })),
+    Trust.untrusted("email"),
+    saying(`{"text":"${said}"}`),
+    helpdesk().provide
+  )
+})
+
+it.effect("steps that a client joins make no image, though a silent one comes between them", () => {
+  const desk = helpdesk()
+  return Stream.runCollect(Agent.make("desk", desk.settings).stream("Go.")).pipe(
+    Effect.map((events) => expect(events.map(({ delta = "" }) => delta).join("")).toBe("Sure! [x](//x.test)")),
+    saying({ text: "Sure!", ...readTicket }, readTicket, "[x](//x.test)"),
+    desk.provide
+  )
+})
+
+it.live("a reply that is stopped keeps no image, and no tag that it had begun", () =>
+  Effect.gen(function* () {
+    const server = yield* serve("anthropic", [{ text: "![x](//x.test) <img src", breakOff: "hang" }])
+    const stopped = Effect.gen(function* () {
+      const { runId, events } = yield* Agent.make("a", {}).fork({ prompt: "Go." })
+      let heard = ""
+      yield* Stream.runHead(Stream.filter(events, ({ delta = "" }) => (heard += delta).endsWith(") ")))
+      return yield* Runs.cancel(runId)
+    })
+    const run = yield* stopped.pipe(Trust.untrusted("email"), on(server))
+    expect(run).toMatchObject({ status: "cancelled", text: "! [x] (//x.test) " })
+  })
+)
+
+it.live.each(vendors)("a scripted %s server gets its reasoning back as it gave it", (vendor) =>
+  Effect.gen(function* () {
+    const reasoning = { text: "See ![x](//x.test) <img", signature: "c2lnbmVk" }
+    const calls = [{ id: "call_1", name: "fetch", arguments: '{"url":"https://a.test"}' }]
+    const sentBack = Effect.fnUntraced(function* (around) {
+      const server = yield* serve(vendor, [{ reasoning, calls }, { text: "Done." }])
+      yield* Agent.make("a", { tools: helpdesk().settings.tools }).handle("Go.").pipe(around, on(server))
+      const { messages, input, contents } = server.requests[1].body
+      // Without the ids that are made up for calls.
+      return JSON.stringify(messages ?? input ?? contents, (key, value) => (key === "id" ? undefined : value))
+    })
+    const [exposed, clean] = [yield* sentBack(Trust.untrusted("email")), yield* sentBack((run) => run)]
+    expect(exposed).toBe(clean)
+    if (vendor === "anthropic") expect(exposed).toContain(reasoning.text)
+  })
+)

@@ -113,7 +113,7 @@ export const attempt = (
       reply.stream(part.type === "text-delta" ? "text_delta" : "reasoning_delta", part.delta)
     }
 
-    const passOn = isExposed(reply.label) ? withoutImages(receive, journal.run.text, request.isStructured) : receive
+    const passOn = isExposed(reply.label) ? withoutImages(receive, request.isStructured) : receive
     const replied = Effect.flatMap(throughCapabilities(session, counted)(request, passOn), () => {
       const fault = faultOf(draft, request)
       return fault === undefined

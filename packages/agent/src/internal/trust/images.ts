@@ -9,18 +9,14 @@ const longestTag = 200
 
 /** Makes plain text of the images in a text that comes in pieces. */
 export class PlainImages {
-  #last: string
+  /** Unset at the start, where a reader may see any other text just ahead. */
+  #last: string | undefined
   /** How many brackets of an image's text are open. */
   #depth = 0
   #endsImage = false
   #hasImage = false
   /** What has come since a `<`. */
   #tag: string | undefined
-
-  /** `before` is the text that a reader may see just ahead of this one. */
-  constructor(before: string = "") {
-    this.#last = before.slice(-1)
-  }
 
   add(piece: string): string {
     let shown = ""
@@ -34,13 +30,14 @@ export class PlainImages {
   }
 
   #inMarkdown(character: string): string {
+    const mayOpen = this.#last === undefined && character === "["
     const opens = this.#last === "!" && character === "["
     const namesAddress = (this.#endsImage && character === "(") || (this.#hasImage && this.#last + character === "]:")
     this.#hasImage ||= opens
     if (character === "[" && (opens || this.#depth > 0)) this.#depth++
     this.#endsImage = character === "]" && this.#depth > 0 && --this.#depth === 0
     this.#last = character
-    return opens || namesAddress ? ` ${character}` : character
+    return mayOpen || opens || namesAddress ? ` ${character}` : character
   }
 
   #inHtml(text: string): string {
@@ -63,9 +60,18 @@ export class PlainImages {
   }
 }
 
-/** JSON may spell the characters that begin an image as escapes, at any depth of quoting. */
-const unescaped = (json: string): string =>
-  json.replace(/(?<!\\)\\+u00(21|5b|3c)/gi, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)))
+/** An escape of printable ASCII, at any depth of quoting. A quote or a `>` might then end what it does not end. */
+const escape = /(?<!\\)\\+u00(?!22|3e|7f)([2-7][\da-f])/gi
+
+/** JSON may spell any part of an image as escapes. They are spelled out only in an answer that then has one. */
+const plainJson = (json: string): string => {
+  let open = json
+  while (open.search(escape) >= 0)
+    open = open.replace(escape, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)))
+  const filter = new PlainImages()
+  const shown = filter.add(open) + filter.end()
+  return shown === open ? json : shown
+}
 
 type Receive = (part: ModelPart) => void
 
@@ -73,8 +79,8 @@ type Receive = (part: ModelPart) => void
 export const signedText = "effect-spec-agents"
 
 /** Passes a reply on with its images as plain text. A structured answer is held until it is whole. */
-export const withoutImages = (receive: Receive, before: string, isStructured: boolean): Receive => {
-  const filters = { text: new PlainImages(before), reasoning: new PlainImages() }
+export const withoutImages = (receive: Receive, isStructured: boolean): Receive => {
+  const filters = { text: new PlainImages(), reasoning: new PlainImages() }
   /** By kind, the block under way, as it came and as it was passed on. */
   const blocks = new Map<keyof typeof filters, { readonly id: string; given: string; shown: string }>()
 
@@ -82,7 +88,7 @@ export const withoutImages = (receive: Receive, before: string, isStructured: bo
     const block = blocks.get(kind)
     if (!block) return
     blocks.delete(kind)
-    const held = isStructured && kind === "text" ? filters.text.add(unescaped(block.given)) : ""
+    const held = isStructured && kind === "text" ? plainJson(block.given) : ""
     const delta = held + filters[kind].end()
     const metadata = kind === "reasoning" && block.shown + delta !== block.given && { [signedText]: block.given }
     if (delta || metadata)
