@@ -19,7 +19,7 @@ export const writing = <A, E, R>(principal: Principal, write: Effect.Effect<A, E
     Effect.sync(() => writes[slotOf(principal)]!++)
   )
 
-/** Called whenever a spec's permissions or a field's `visibleTo` are asked. */
+/** Called when a read does what no cached copy could, such as asking a spec's permissions or a field's `visibleTo`. */
 export const OnCheck: Context.Reference<() => void> = Context.Reference<() => void>("effect-spec-agents/OnCheck", {
   defaultValue: () => () => {}
 })

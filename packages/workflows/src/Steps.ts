@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type Declaration, DeclarationError, type Refusal } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
+import { clean, inheriting, join, OnGiven } from "#agent"
 import { Arguments, attempt, type Work } from "#kernel"
 import type { AgentRegistry } from "./AgentRegistry.ts"
 import type { AgentFailed } from "./Errors.ts"
@@ -107,13 +108,22 @@ export const step = <
         if (pass.onQuestion) return parked
         yield* pass.put(entry)
         pass.replay.enter(entry)
-        const code = attempt(() => work(`${pass.executionId}-${id}`))
+        let label = clean
+        const code = attempt(() => work(`${pass.executionId}-${id}`)).pipe(
+          inheriting(pass.label),
+          Effect.provideService(OnGiven, (given) => void (label = join(label, given)))
+        )
         const begun = entry
         const ended = yield* Effect.gen(function* () {
           const exit = yield* asBranch(code, { ...site, path: [id], stepId: id })
           yield* pass.replay.skip(({ stepId }) => stepId === id)
           if (exit === parked) return parked
-          const state = { ...begun, ...(yield* toState(exit, declared)), endedAt: yield* Clock.currentTimeMillis }
+          const state = {
+            ...begun,
+            ...(yield* toState(exit, declared)),
+            ...(label !== clean && { label }),
+            endedAt: yield* Clock.currentTimeMillis
+          }
           return yield* Effect.as(pass.put(state), state)
         }).pipe(withGrace)
         if (ended === parked) return parked

@@ -19,7 +19,7 @@ import {
   Principal,
   type ServiceValidationError
 } from "effect-spec-agents"
-import { newWorkId, currentOwner } from "#agent"
+import { currentOwner, gives, newWorkId } from "#agent"
 import { digestOf, requestKey } from "#kernel"
 import type { StoreError } from "effect-spec-agents/agent"
 import { RunContext } from "effect-spec-agents/tools"
@@ -29,7 +29,7 @@ import { admit } from "./internal/admission.ts"
 import { notServed } from "./internal/driver.ts"
 import { fromState } from "./internal/outcome.ts"
 import { findReader } from "./internal/pass.ts"
-import { type ExecutionRecord, isOpen } from "./internal/records.ts"
+import { type ExecutionRecord, isOpen, labelOfExecution } from "./internal/records.ts"
 import { standing, toExecution, toSummary } from "./internal/views.ts"
 import type * as Workflow from "./Workflow.ts"
 import { Serving } from "./Serving.ts"
@@ -52,8 +52,13 @@ const own: (id: string) => Own<ExecutionRecord> = Effect.fnUntraced(function* (i
   return yield* new NotFound({ message: "There is no such execution." })
 })
 
-const view = (record: ExecutionRecord) =>
-  Serving.use(({ repository }) => Effect.map(repository.entries(record.id), (entries) => toExecution(record, entries)))
+/** Where a tool reads an execution, its result is made of all that the execution's agents have read. */
+const read = (record: ExecutionRecord) =>
+  Serving.use(({ repository }) =>
+    Effect.tap(repository.entries(record.id), (entries) => gives(labelOfExecution(record, entries)))
+  )
+
+const view = (record: ExecutionRecord) => Effect.map(read(record), (entries) => toExecution(record, entries))
 
 const servedAs = (name: string) =>
   Serving.use(({ served }) => {
@@ -159,7 +164,10 @@ export const result = <A, E>(
   id: string
 ): Own<A, E | WorkflowFailed> =>
   Effect.flatMap(
-    until(id, (record) => !isOpen(record) || record.workflow !== workflow.name),
+    Effect.tap(
+      until(id, (record) => !isOpen(record) || record.workflow !== workflow.name),
+      read
+    ),
     (record): Effect.Effect<A, E | NotFound | WorkflowFailed> =>
       record.workflow === workflow.name
         ? (Effect.flatten(

@@ -3,6 +3,7 @@ import * as Struct from "effect/Struct"
 import {
   type CurrentPrincipal,
   type Declaration,
+  FieldMarking,
   type KernelError,
   type PermissionCheck,
   Presenter,
@@ -23,7 +24,6 @@ const RecordOut = Schema.Struct({
     "agent",
     "callId",
     "name",
-    "arguments",
     "subjects",
     "truncated",
     "outcome",
@@ -32,7 +32,8 @@ const RecordOut = Schema.Struct({
     "approver",
     "exposure",
     "durationMillis"
-  ])
+  ]),
+  arguments: FieldMarking.untrusted(AuditRecord.fields.arguments)
 })
 
 const presenter = Presenter.make(RecordOut, (record: AuditRecord) => ({

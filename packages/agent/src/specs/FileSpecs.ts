@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
-import { Conflict, Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
+import { Conflict, FieldMarking, Permission, Presenter, SelectorSpec, ServiceSpec } from "effect-spec-agents"
 import { unrecorded } from "#kernel"
 import { AgentStore } from "../AgentStore.ts"
 import { Attachment } from "../records/AttachmentRepository.ts"
@@ -12,7 +12,8 @@ import { type Note, NoteSummary } from "../records/NoteRepository.ts"
 
 const AttachmentOut = Presenter.make(
   Schema.Struct({
-    ...Struct.pick(Attachment.fields, ["id", "name", "mediaType", "kind", "charset", "size"]),
+    ...Struct.pick(Attachment.fields, ["id", "mediaType", "kind", "charset", "size"]),
+    name: FieldMarking.untrusted(Attachment.fields.name),
     createdAt: Schema.Date
   }),
   (attachment: Attachment) => ({ ...attachment, createdAt: new Date(attachment.createdAt) })
@@ -48,7 +49,10 @@ export class ListNotes extends SelectorSpec<ListNotes>()("list_memory", {
   kind: "list",
   description: "The notes that agents keep on you.",
   reads: { agent: Schema.optionalKey(Schema.String) },
-  presenter: Presenter.make(Schema.Struct({ ...noteFields, excerpt: Schema.String }), dated<NoteSummary>)
+  presenter: Presenter.make(
+    Schema.Struct({ ...noteFields, excerpt: FieldMarking.untrusted(Schema.String) }),
+    dated<NoteSummary>
+  )
 })
   .selector(({ agent }) => pages(AgentStore.use(({ notes }) => notes.list(agent))))
   .permissions(Permission.SignedIn) {}
@@ -57,7 +61,7 @@ export class GetNote extends SelectorSpec<GetNote>()("get_memory", {
   kind: "one",
   description: "The whole of a note that an agent keeps on you.",
   reads: { agent: Schema.String, name: Schema.String },
-  presenter: Presenter.make(Schema.Struct({ ...noteFields, text: Schema.String }), dated<Note>)
+  presenter: Presenter.make(Schema.Struct({ ...noteFields, text: FieldMarking.untrusted(Schema.String) }), dated<Note>)
 })
   .selector(({ agent, name }) => orInternal(AgentStore.use(({ notes }) => notes.get(agent, name))))
   .permissions(Permission.SignedIn) {}

@@ -58,7 +58,8 @@ export const ApprovalOut = Presenter.make(
     subRunId: Schema.optionalKey(Schema.String.annotate({ description: "The sub-run that asked, if one did." })),
     agent: Schema.optionalKey(Schema.String),
     ownerId: Schema.String,
-    ...Struct.pick(Approval.fields, ["tool", "arguments", "summary", "confirm", "isPlan", "exposure"]),
+    ...Struct.pick(Approval.fields, ["tool", "summary", "confirm", "isPlan", "exposure"]),
+    arguments: FieldMarking.untrusted(Approval.fields.arguments),
     // It is presented for people, so it may hold fields that are hidden from models.
     preview: Schema.optionalKey(FieldMarking.hidden(ApprovalPreview)),
     status: Approval.fields.status,

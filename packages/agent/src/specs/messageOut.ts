@@ -1,7 +1,7 @@
 import type * as Prompt from "effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import * as Struct from "effect/Struct"
-import { Presenter } from "effect-spec-agents"
+import { FieldMarking, Presenter } from "effect-spec-agents"
 import { attachmentIdOf } from "../internal/conversation/promptMessage.ts"
 import { partsOf } from "../internal/conversation/transcript.ts"
 import { isStepNote } from "../internal/plan/steps.ts"
@@ -42,7 +42,7 @@ export const MessageOut = Presenter.make(
     becomes: Schema.optionalKey(
       ConversationStatus.annotate({ description: "The conversation's status from here on." })
     ),
-    content: Schema.Array(Part),
+    content: FieldMarking.untrusted(Schema.Array(Part)),
     createdAt: Schema.Date
   }),
   ({ seq, runId, message, editedArguments, note, parts = partsOf(message), createdAt, ...rest }: ShownMessage) => ({

@@ -4,7 +4,7 @@ import type * as Schema from "effect/Schema"
 import type * as Semaphore from "effect/Semaphore"
 import { PreconditionFailed, Principal } from "effect-spec-agents"
 import { RunLimits } from "effect-spec-agents/agent"
-import { currentOwner, type Scoped } from "#agent"
+import { clean, currentOwner, inheritedLabel, type Scoped } from "#agent"
 import type { Driver } from "./driver.ts"
 import type { Served } from "./pass.ts"
 import type { ExecutionRecord, WorkflowRepository } from "./records.ts"
@@ -23,13 +23,14 @@ export const admit: (
   execution: { readonly id: string; readonly args: Schema.JsonObject; readonly key: string | undefined }
 ) => Scoped<{ readonly record: ExecutionRecord; readonly isRepeat: boolean }, PreconditionFailed> = Effect.fnUntraced(
   function* ({ repository, driver, admission }, { name, revision }, { id, args, key }) {
-    const [owner, { perPrincipal }] = [yield* currentOwner, yield* RunLimits]
+    const [owner, { perPrincipal }, label] = [yield* currentOwner, yield* RunLimits, yield* inheritedLabel]
     const record: ExecutionRecord = {
       id,
       owner,
       workflow: name,
       revision,
       args,
+      ...(label !== clean && { label }),
       createdAt: yield* Clock.currentTimeMillis,
       status: "running",
       turn: 0,

@@ -5,6 +5,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { StoreError } from "effect-spec-agents/agent"
+import type { Label } from "#agent"
 import type { Arguments } from "#kernel"
 import type { WorkflowBudget } from "../WorkflowBudget.ts"
 import { type Branch, placeOfForks, type Position } from "./branch.ts"
@@ -17,6 +18,8 @@ export type AnswerReader = Arguments.Arguments<{ readonly answer: unknown }>
 export interface Pass {
   readonly executionId: string
   readonly entries: Map<string, Entry>
+  /** Of the arguments and of every answer so far, any of which the code may put into a prompt. */
+  label: Label
   readonly replay: Replay
   /** How often each call has been met. */
   readonly seen: Map<string, number>

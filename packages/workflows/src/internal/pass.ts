@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import type { StoreError } from "effect-spec-agents/agent"
+import { join } from "#agent"
 import type * as Workflow from "../Workflow.ts"
 import { makeBranch } from "./branch.ts"
 import { type AnswerReader, type Frame, makeAllowance, parked, type Pass } from "./frame.ts"
@@ -14,6 +15,7 @@ import {
   type Entry,
   type ExecutionRecord,
   type Failure,
+  labelOfExecution,
   type State,
   type WorkflowRepository
 } from "./records.ts"
@@ -71,6 +73,7 @@ const runCode: (
     ...listener,
     executionId: id,
     entries: new Map(entries.map((entry) => [entry.id, entry])),
+    label: labelOfExecution(record, entries),
     replay,
     seen: new Map(),
     abort,
@@ -79,8 +82,12 @@ const runCode: (
     put: (entry) =>
       Effect.matchEffect(write(entry), {
         onFailure: abort,
-        onSuccess: (isHeld) =>
-          isHeld ? Effect.succeed(void pass.entries.set(entry.id, entry)) : stop(Effect.succeed({ _tag: "dropped" }))
+        onSuccess: (isHeld) => {
+          if (!isHeld) return stop(Effect.succeed({ _tag: "dropped" }))
+          pass.entries.set(entry.id, entry)
+          pass.label = join(pass.label, entry.label)
+          return Effect.void
+        }
       })
   }
   const allowance = makeAllowance(pass, workflow, "", createdAt)

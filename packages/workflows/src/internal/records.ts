@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import type { PageSource } from "effect-spec-agents"
 import type { StoreError } from "effect-spec-agents/agent"
 import { Usage } from "effect-spec-agents/tools"
-import { Label, type Notice, type OversightFilter, Owner, Time, whose } from "#agent"
+import { joinAll, Label, type Notice, type OversightFilter, Owner, Time, whose } from "#agent"
 
 // The engine is told only an execution's id. All that is its owner's is here, where it can be exported and erased.
 
@@ -29,6 +29,8 @@ export class ExecutionRecord extends Schema.Opaque<ExecutionRecord>()(
     /** Of the workflow's code when it began. 1 unless set. */
     revision: Schema.optionalKey(Schema.Int),
     args: Schema.JsonObject,
+    /** Of the text that its arguments may be made of. */
+    label: Schema.optionalKey(Label),
     createdAt: Time,
     /** Rises with each pass through the workflow's code, so that an earlier pass can write nothing. */
     turn: Schema.Int,
@@ -68,7 +70,7 @@ export class Entry extends Schema.Opaque<Entry>()(
     runId: Schema.optionalKey(Schema.String),
     usage: Schema.optionalKey(Usage),
     approvalId: Schema.optionalKey(Schema.String),
-    /** Of all that an agent had read when it ended. Release 0.1 stored none. */
+    /** Of all that its agent had read when it ended, or the agents that a step's work ran. Release 0.1 stored none. */
     label: Schema.optionalKey(Label),
     /** The JSON Schema of a question's answer. */
     schema: Schema.optionalKey(Schema.Record(Schema.String, Schema.Unknown))
@@ -122,6 +124,10 @@ export interface WorkflowRepository {
 /** Why an execution is blocked, if it is. */
 export const blockOf = ({ status, turn, blocked }: ExecutionRecord): Failure | undefined =>
   status === "waiting" && blocked?.turn === turn ? { code: blocked.code, message: blocked.message } : undefined
+
+/** The label of an execution's arguments and of every answer so far. */
+export const labelOfExecution = (record: ExecutionRecord, entries: ReadonlyArray<Entry>): Label =>
+  joinAll([record, ...entries].map(({ label }) => label))
 
 export const isOpen = ({ status }: Pick<State, "status">): boolean => status === "running" || status === "waiting"
 

@@ -72,12 +72,12 @@ export const makeSqlRepository: Effect.Effect<WorkflowRepository, never, SqlStor
           where id = ${approvalId} and tenant_id = held.tenant_id and status = 'pending' for share), 0)`
 
   return {
-    create: ({ id, owner, workflow, revision, args, createdAt }, key) =>
+    create: ({ id, owner, workflow, revision, args, label, createdAt }, key) =>
       changed(sql`
         insert into ${executions}
           (id, tenant_id, owner_id, status, turn, tries, version, is_due, request_key, metadata, body)
         values (${id}, ${toText(owner.tenantId)}, ${toText(owner.id)}, 'running', 0, 0, 1, true, ${key ?? null},
-          ${JSON.stringify({ workflow, revision, args, createdAt })}, '{}')
+          ${JSON.stringify({ workflow, revision, args, label, createdAt })}, '{}')
         on conflict do nothing returning 1`),
 
     byKey: (key) => first(sql<Row>`select ${columns} from ${executions} where request_key = ${key}`),

@@ -84,10 +84,10 @@ const advance = Effect.fnUntraced(function* (
 
   const registry = Option.filter(yield* Effect.serviceOption(AgentRegistry), () => typeof using === "string")
   const needs = Option.getOrUndefined(registry)?.services ?? Context.empty()
-  // The workflow's code may have put any earlier answer into the prompt.
-  const begin = Effect.forEach(pass.entries.values(), (earlier) =>
-    earlier.label || !earlier.runId || isOpen(earlier) ? Effect.succeed(earlier.label) : labelOf(earlier.runId)
-  ).pipe(Effect.flatMap((labels) => inheriting(joinAll(labels))(agent.fork({ prompt, conversationId: runId }))))
+  const unlabelled = [...pass.entries.values()].flatMap((it) => (it.runId && !it.label && !isOpen(it) ? it.runId : []))
+  const begin = Effect.flatMap(Effect.forEach(unlabelled, labelOf), (labels) =>
+    agent.fork({ prompt, conversationId: runId }).pipe(inheriting(joinAll([pass.label, ...labels])))
+  )
   // If the pass stops, the run is only suspended, and the next pass finds it.
   const work = exists(runs.get(runId)).pipe(
     Effect.flatMap((found) => once(found ? agent.fork({ runId }) : begin)),

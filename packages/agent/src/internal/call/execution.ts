@@ -7,11 +7,12 @@ import { ApprovalRequired } from "effect-spec-agents"
 import { type RunServices, type Tool, ToolError } from "effect-spec-agents/tools"
 import { errorOf, lostConnection, outcomeUnknown } from "#kernel"
 import type { ToolHooks } from "#tools"
+import type { Label } from "../../records/Exposure.ts"
 import { approvedArguments, type Question } from "../approval/approvals.ts"
 import { rehearsedCall } from "../approval/previews.ts"
 import type { ToolResult, ToolUse } from "../conversation/transcript.ts"
 import type { ParentCall, Session } from "../run/session.ts"
-import { clean, isExposed, join, onlyPrivate } from "../trust/labels.ts"
+import { clean, isExposed, join, OnGiven, onlyPrivate } from "../trust/labels.ts"
 import type { Reason } from "../trust/rule.ts"
 import { labelOfResult } from "../trust/sources.ts"
 import { type CallState, Gate, type Ledger } from "./gate.ts"
@@ -58,6 +59,8 @@ export class Execution {
   readonly reason: Reason | undefined
   /** Whether any try has passed the gate. */
   #hasRun = false
+  /** The label of what went into its result, beyond what its tool declares. */
+  #given: Label = clean
   #untrustedInOutput: Parameters<NonNullable<ToolHooks["onRender"]>>[0] | undefined
   /** What the last try said when it left its outcome open. */
   #doubt: ToolError | undefined
@@ -92,13 +95,13 @@ export class Execution {
   }
 
   labelled(result: ToolResult): ToolResult {
-    const [{ session, tool, made }, inOutput] = [this, result.isFailure ? undefined : this.#untrustedInOutput]
+    const [{ session, tool }, inOutput] = [this, result.isFailure ? undefined : this.#untrustedInOutput]
     // The output's fields are no longer where they were in what the app has made of it.
     const giver = inOutput
       ? { ...tool, untrustedIn: (_: unknown, isStrict: boolean) => inOutput(isStrict).map(() => "") }
       : tool
     const own = result.label ?? labelOfResult(session.agent, giver, result, this.#hasRun || !result.isFailure)
-    const given = session.agent.trusts(tool.name) ? { ...(made.gives?.private && onlyPrivate) } : made.gives
+    const given = session.agent.trusts(tool.name) ? { ...(this.#given.private && onlyPrivate) } : this.#given
     return { ...result, label: isExposed(given) ? join(join(clean, own), given) : { ...own, ...given } }
   }
 
@@ -107,7 +110,9 @@ export class Execution {
     if (this.result !== undefined) return Effect.succeed(this.result)
     if (this.isInDoubt && !this.tool.callsOutside)
       return Effect.fail(this.#doubt ?? unknown("The call was broken off."))
-    return this.#try(mostReruns)
+    return Effect.provideService(this.#try(mostReruns), OnGiven, (label) => {
+      this.#given = join(this.#given, label)
+    })
   }
 
   /** The run keeps the call's records. `applyResult` tells the journal that a result has committed with its write. */

@@ -12,7 +12,9 @@ import { applyPlan } from "./steps.ts"
 import { valuesOf, withValues } from "./values.ts"
 import { rehearsedCall } from "../approval/previews.ts"
 import type { Session } from "../run/session.ts"
-import type { ToolUse } from "../conversation/transcript.ts"
+import { failure, type ToolUse } from "../conversation/transcript.ts"
+import { gives } from "../trust/labels.ts"
+import { labelOfResult } from "../trust/sources.ts"
 
 export type Planned<A> = Effect.Effect<A, ToolError | ApprovalRequired, RunServices>
 
@@ -101,9 +103,12 @@ const replay = Effect.fnUntraced(function* (
           ? Effect.andThen(Effect.logError("A step of a plan failed", cause), unknown.value)
           : Effect.failCause(cause)
       }),
-      Effect.catchTag("ToolError", (error) =>
-        call.result && !isUnknown(error) ? refusedStep(index, call, error) : error
-      )
+      Effect.catchTag("ToolError", (error) => {
+        if (!call.result || error.code === "outcome_unknown") return error
+        // Its words go into the result of another call.
+        const label = labelOfResult(session.agent, tool, failure(error.code, error.message), true)
+        return Effect.andThen(gives(label), refusedStep(index, call, error))
+      })
     )
     const { request, subjects = [], output: result } = step
     replayed.push({ call: yield* rehearsedCall(tool, step), request, subjects, result })

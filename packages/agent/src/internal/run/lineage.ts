@@ -1,7 +1,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Label } from "../../records/Exposure.ts"
-import { clean, Inherited, join } from "../trust/labels.ts"
+import { Inherited, join } from "../trust/labels.ts"
 import type { ParentCall } from "./session.ts"
 
 /** The tool call under way, for a tool that starts a sub-run. */
@@ -9,10 +9,6 @@ export const CurrentParentCall: Context.Reference<ParentCall | undefined> = Cont
   "effect-spec-agents/ParentCall",
   { defaultValue: () => undefined }
 )
-
-/** Says that the result of the tool call under way is made of text with this label. */
-export const gives = (label: Label): Effect.Effect<void> =>
-  CurrentParentCall.useSync((parent) => void (parent && (parent.gives = join(parent.gives ?? clean, label))))
 
 /** The label that a run takes over from its caller. */
 export const inheritedLabel: Effect.Effect<Label> = Effect.zipWith(Inherited, CurrentParentCall, (label, parent) =>

@@ -1,7 +1,6 @@
 import type * as Prompt from "effect/ai/Prompt"
 import type { RunInfo, Tool, ToolDefinition } from "effect-spec-agents/tools"
 import type { AgentStore } from "../../AgentStore.ts"
-import type { Label } from "../../records/Exposure.ts"
 import type { Approval } from "../../records/Records.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
 import type { History } from "../conversation/history.ts"
@@ -43,6 +42,4 @@ export interface ParentCall {
   readonly call: ToolUse
   /** Set to a pending approval of its sub-run. The call then stays open, and its run pauses. */
   waitsFor?: Approval
-  /** The label of what its result is made of, beyond what its tool declares. */
-  gives?: Label
 }

@@ -1,5 +1,6 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
+import { Freshness } from "#kernel"
 import type { Label, Source } from "../../records/Exposure.ts"
 
 export const clean: Label = {}
@@ -38,3 +39,17 @@ export const inheriting =
   (label: Label) =>
   <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
     Effect.updateService(effect, Inherited, (outer) => join(outer, label))
+
+/** Hears of the text that goes into the result of the tool call, or the workflow's step, that is under way. */
+export const OnGiven: Context.Reference<(label: Label) => void> = Context.Reference<(label: Label) => void>(
+  "effect-spec-agents/OnGiven",
+  { defaultValue: () => () => {} }
+)
+
+/** Says that this result is made of text with this label. It is then not cached, since a copy would have none. */
+export const gives: (label: Label) => Effect.Effect<void> = Effect.fnUntraced(function* (label) {
+  if (!isExposed(label) && !label.private) return
+  const [onGiven, keepFromCache] = [yield* OnGiven, yield* Freshness.OnCheck]
+  onGiven(label)
+  keepFromCache()
+})

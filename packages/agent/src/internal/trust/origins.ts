@@ -11,7 +11,7 @@ import { partsOf, type Turn } from "../conversation/transcript.ts"
 import type { ParentCall, Session } from "../run/session.ts"
 import { isExposed } from "./labels.ts"
 import { folded, mentionOf } from "./mentions.ts"
-import { allBefore, leavesWithPaths, type Passage, type Reading } from "./passages.ts"
+import { allBefore, leavesWithPaths, type Passage, passagesIn, type Reading } from "./passages.ts"
 
 // What an approver is told. It is worked out only when someone is asked, and it never opens a gate.
 
@@ -37,7 +37,7 @@ const ofFiles = ({ store, agent, journal }: Session, { stored }: Turn): Effect.E
 }
 
 /** All that one model had been sent, oldest first. */
-const passagesOf = Effect.fnUntraced(function* ({ of: { session }, turns, passages }: Reading) {
+const passagesOf = Effect.fnUntraced(function* ({ session, turns }: Reading) {
   const { store, agent, journal, opening } = session
   const instructions = opening.map(({ content }): Passage => ({
     text: `${content}`,
@@ -50,6 +50,7 @@ const passagesOf = Effect.fnUntraced(function* ({ of: { session }, turns, passag
     at: updatedAt
   }))
   const files = (yield* Effect.forEach(turns, (turn) => ofFiles(session, turn))).flat()
+  const passages = turns.flatMap((turn) => passagesIn(session, turn))
   return [...instructions, ...notes, ...files, ...passages].toSorted((one, other) => one.at - other.at)
 })
 

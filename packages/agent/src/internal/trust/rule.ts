@@ -3,10 +3,12 @@ import * as Predicate from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { ToolDefinition } from "effect-spec-agents/tools"
 import type { Exposure, Label } from "../../records/Exposure.ts"
+import { leavesOf } from "../approval/secrets.ts"
 import type { Blueprint } from "../blueprint/blueprint.ts"
-import type { ParentCall } from "../run/session.ts"
+import type { ToolUse, Turn } from "../conversation/transcript.ts"
+import type { ParentCall, Session } from "../run/session.ts"
 import { isExposed } from "./labels.ts"
-import { allBefore, loadedBefore, type Reading } from "./passages.ts"
+import { allBefore, loadedBefore, passagesIn, type Reading } from "./passages.ts"
 
 // What a model may not do alone once it has read untrusted text.
 
@@ -37,14 +39,24 @@ const holdsWhole = (text: string, url: string): boolean =>
       .some((form) => form === url || `${form}/` === url)
   )
 
-const isGivenIn = (readings: ReadonlyArray<Reading>, url: string): boolean =>
-  readings.some(({ of: { session }, passages }) =>
-    passages.some(({ text, origin, call }) => {
-      const isPage =
-        call?.result?.isFailure === false && session.tools.get(call.name)?.openWorld && soleUrl(call.params)
-      return (origin.from === "user" || isPage) && holdsWhole(text, url)
-    })
+const isPage = ({ tools }: Session, { name, params, result }: ToolUse): boolean =>
+  result?.isFailure === false && tools.get(name)?.openWorld === true && soleUrl(params) !== undefined
+
+/** It reads the prompts and then the pages, newest first, so that following a link costs the same at every step. */
+const isGivenIn = (readings: ReadonlyArray<Reading>, url: string): boolean => {
+  const inAny = (textsOf: (session: Session, turn: Turn) => ReadonlyArray<Schema.Json>) =>
+    readings.some(({ session, turns }) =>
+      turns.findLast((turn) => textsOf(session, turn).some((text) => Predicate.isString(text) && holdsWhole(text, url)))
+    )
+  return (
+    inAny((session, turn) =>
+      turn.stored.message.role === "user"
+        ? passagesIn(session, turn).flatMap(({ text, origin }) => (origin.from === "user" ? text : []))
+        : []
+    ) ||
+    inAny((session, { calls }) => calls.flatMap((call) => (isPage(session, call) ? leavesOf(call.result!.value) : [])))
   )
+}
 
 /** The same for one call. A URL from the user or from a fetched page says nothing that the model has learnt since. */
 export const reasonToAsk = (made: ParentCall, tool: ToolDefinition): Effect.Effect<Reason | undefined> => {
