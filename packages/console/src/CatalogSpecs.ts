@@ -23,6 +23,7 @@ const Feature = Schema.Literals([
   "approvals",
   "memory",
   "spend",
+  "tenant_spend",
   "audit",
   "own_audit",
   "oversight",

@@ -9,6 +9,7 @@ const routesOf = ({ id }: Principal): ReadonlyArray<readonly [Feature, string, o
   ["approvals", "/approvals"],
   ["memory", "/memory"],
   ["spend", "/spend"],
+  ["tenant_spend", "/spend", { scope: "tenant" }],
   ["audit", "/audit"],
   ["own_audit", "/audit", { ownerId: id }],
   ["oversight", "/oversight/conversations"],

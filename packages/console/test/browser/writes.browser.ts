@@ -178,6 +178,7 @@ describe("spend", () => {
     await button(page, "Cost").click()
     await expect.poll(() => page.getByText("Not priced").count()).toBe(3)
     expect(await page.getByText("$0.00", { exact: true }).count()).toBe(0)
+    expect(await button(page, "Everyone's").count()).toBe(0)
     await inspect(page, "spend-unpriced")
   })
 })

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query"
 import { ChartColumn } from "lucide-react"
 import { useState } from "react"
+import { useOverview } from "../api/catalog.ts"
 import { listAll } from "../api/http.ts"
 import type { Budget, SpendTotal } from "../api/wire.ts"
 import { count, plural, tokensOf } from "../parts/format.ts"
@@ -13,6 +14,7 @@ const lastDays = (length: number) =>
   Array.from({ length }, (_, at) => new Date(Date.now() - (length - 1 - at) * 86_400_000).toISOString().slice(0, 10))
 
 export const Spend = () => {
+  const { features } = useOverview()
   const [scope, setScope] = useState<"own" | "tenant">("own")
   const [range, setRange] = useState<"7" | "30" | "90">("30")
   const [chosenUnit, setUnit] = useState<Unit>()
@@ -46,7 +48,9 @@ export const Spend = () => {
   return (
     <Page title="Spend" lead="What model calls have cost.">
       <div className="row wrap">
-        <Choice label="Whose" value={scope} set={setScope} options={{ own: "Mine", tenant: "Everyone's" }} />
+        {features.includes("tenant_spend") && (
+          <Choice label="Whose" value={scope} set={setScope} options={{ own: "Mine", tenant: "Everyone's" }} />
+        )}
         <Choice label="Period" value={range} set={setRange} options={{ 7: "7 days", 30: "30 days", 90: "90 days" }} />
         <Choice<Unit> label="Unit" value={unit} set={setUnit} options={{ usd: "Cost", tokens: "Tokens" }} />
       </div>
