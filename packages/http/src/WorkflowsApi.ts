@@ -14,7 +14,11 @@ import { ifCutOff } from "./internal/stopping.ts"
 
 const PageQuery = Arguments.make(
   "list executions",
-  Schema.Struct({ page: Schema.optionalKey(Schema.Int), limit: Schema.optionalKey(Schema.Int) })
+  Schema.Struct({
+    page: Schema.optionalKey(Schema.Int),
+    limit: Schema.optionalKey(Schema.Int),
+    count: Schema.optionalKey(Schema.Boolean)
+  })
 )
 const AnswerBody = Arguments.make("an answer", Schema.Struct({ answer: Schema.Json }))
 

@@ -359,6 +359,11 @@ describe.each(stores)("oversight, on $name", (store) => {
       expect(await count(`ownerId=ada&workflow=review&status=waiting&since=${body.createdAt}`)).toBe(1)
       for (const query of ["ownerId=bob", "workflow=other", "status=blocked", `until=${body.createdAt}`])
         expect(await count(query)).toBe(0)
+      for (const [who, list] of [
+        [ada, "/executions"],
+        [sam, "/oversight/executions"]
+      ])
+        expect((await who.get(`${list}?count=false`)).body).toMatchObject({ items: [{ id }], hasNext: false })
       const stranger = as("sam", { role: "staff" })
       expect([await count("", stranger), (await stranger.get(`/oversight/executions/${id}`)).status]).toEqual([0, 404])
     })

@@ -14,7 +14,7 @@ export const Executions = () => {
   const [page, setPage] = useState(1)
   const { data, error, refetch } = useQuery({
     queryKey: ["executions", page],
-    queryFn: () => request<OutputPage<ExecutionSummary>>(`/executions?limit=5&page=${page}`),
+    queryFn: () => request<OutputPage<ExecutionSummary>>(`/executions?limit=5&count=false&page=${page}`),
     placeholderData: keepPreviousData,
     refetchInterval: keepFresh
   })
