@@ -112,14 +112,14 @@ const runOnce = (name, contenders) =>
 
 /**
  * Runs a case, and gives the run with the median ratio. Times are in milliseconds. Only the first run has the peers
- * that are over a tenth slower than the fastest, since they cannot decide the ratio.
+ * that are over a quarter slower than the fastest, since they cannot decide the ratio.
  */
 export const measure = async (name, times) => {
   const started = performance.now()
   const first = await runOnce(name, cases[name].contenders)
   const runs = [first]
   if (cases[name].target && first.ratio) {
-    const close = peersOf(first.entries).filter(({ time }) => time <= 1.1 * first.fastest.time)
+    const close = peersOf(first.entries).filter(({ time }) => time <= 1.25 * first.fastest.time)
     const contenders = [first.entries[0], ...close].map(({ contender }) => contender)
     while (runs.length < times) runs.push(await runOnce(name, contenders))
   }

@@ -10,7 +10,7 @@ import { openOffice } from "./office.ts"
 import { draw, transfersPerJob } from "./plan.ts"
 import { startPostgres } from "./postgres.ts"
 import { startSwitchboard } from "./switchboard.ts"
-import { spread, until, within } from "./timing.ts"
+import { quantile, spread, until, within } from "./timing.ts"
 import * as Troubles from "./troubles.ts"
 import { type Blow, Workload } from "./workload.ts"
 import { bundle, freePort, machine, temporaryFolder } from "./workspace.ts"
@@ -27,6 +27,7 @@ const size = short
 const pace = embedded ? { working: 4, open: 16, freezeOneIn: 20 } : { working: 9, open: 40, freezeOneIn: 5 }
 const pastLease = 7000
 const takeoverTarget = 10_000
+const medianKillTarget = 3000
 
 const began = performance.now()
 const say = (line: string) => console.log(`${((performance.now() - began) / 1000).toFixed(0).padStart(4)} s  ${line}`)
@@ -183,8 +184,9 @@ say(
 say(`${fleet.release - 1} deploys, through which ${work.letters.length} workflows waited`)
 say(`${work.jobs.size * transfersPerJob} transfers in ${work.jobs.size} runs`)
 say(`${office.claims.length} claims, ${clerical.firings} firings and ${mailbox.accepted.size} notifications`)
+const afterKills = takeovers(({ isAlone, kind }) => isAlone && kind === "SIGKILL")
 for (const [name, times] of Object.entries({
-  "a lone SIGKILL": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGKILL"),
+  "a lone SIGKILL": afterKills,
   "a lone SIGSTOP": takeovers(({ isAlone, kind }) => isAlone && kind === "SIGSTOP"),
   "overlapping blows": takeovers(({ isAlone }) => !isAlone)
 })) {
@@ -193,6 +195,8 @@ for (const [name, times] of Object.entries({
 // Times depend on the machine, so they are reported and fail nothing.
 const late = takeovers(({ isAlone }) => isAlone).filter((time) => time > takeoverTarget).length
 if (postgres) say(`Takeover within 10 s of a lone blow: ${late === 0 ? "met" : `MISSED by ${late} runs`}`)
+const isQuick = quantile(afterKills, 0.5) < medianKillTarget
+if (postgres) say(`Median takeover under 3 s after a lone SIGKILL: ${isQuick ? "met" : "MISSED"}`)
 for (const finding of findings) say(finding)
 for (const [name, found] of faults) say(`${name}: ${found.length}  ${found.slice(0, 5).join(", ")}`)
 say(machine())

@@ -1,5 +1,6 @@
+import { PgClient } from "@effect/sql-pg"
 import { describe, expect, it } from "@effect/vitest"
-import { Context, Effect, Exit, Layer, Logger, Schedule, Scope } from "effect"
+import { Context, Effect, Exit, Layer, Logger, Redacted, Schedule, Scope } from "effect"
 import { SqlClient } from "effect/sql/SqlClient"
 import { TestClock } from "effect/testing"
 import { AgentStore } from "effect-spec-agents/agent"
@@ -16,9 +17,20 @@ const node = Effect.fnUntraced(function* (url: string) {
   return { services, runs, sql, due, stop: Scope.close(scope, Exit.void) }
 })
 
-/** A node that holds a run, and another that watches. */
-const twoNodes = Effect.fnUntraced(function* (through = Effect.succeed<string>) {
+/** The URL of a new database after these statements, whose sessions start with this setting. */
+const databaseWith = Effect.fnUntraced(function* (setting: string, ...statements: Array<string>) {
   const url = yield* throwawayUrl
+  const send = SqlClient.use((sql) => Effect.forEach(statements, (text) => sql.unsafe(text)))
+  yield* Effect.provide(send, PgClient.layer({ url: Redacted.make(url) }))
+  return Object.assign(new URL(url), { search: `options=${encodeURIComponent(`-c ${setting}`)}` }).href
+})
+
+// Every server has this role, which may not see what other sessions do.
+const plainRole = ["role=pg_read_all_settings", "grant all on schema public to pg_read_all_settings"] as const
+
+/** A node that holds a run, and another that watches. */
+const twoNodes = Effect.fnUntraced(function* ({ through = Effect.succeed<string>, database = throwawayUrl } = {}) {
+  const url = yield* database
   const [worker, watcher] = [yield* node(yield* through(url)), yield* node(url)]
   const { run } = yield* Effect.provide(started(), worker.services)
   const sessions = watcher.sql`
@@ -59,9 +71,36 @@ describe.skipIf(!serverUrl)("a node's lease", () => {
     expect([yield* dueAfter(2000), yield* dueAfter(2000)]).toEqual([[], []])
   })
 
+  rule("is judged rightly by a role that sees only the names of other sessions", function* () {
+    const { worker, until, dueAfter } = yield* twoNodes({ database: databaseWith(...plainRole) })
+    expect([yield* dueAfter(0), yield* dueAfter(2000)]).toEqual([[], []])
+    yield* Effect.andThen(worker.stop, until(false))
+    expect([yield* dueAfter(0), yield* dueAfter(1000)]).toEqual([[], ["run"]])
+  })
+
+  for (const [where, database] of Object.entries({
+    "the list of sessions is denied": databaseWith(...plainRole, "revoke select on pg_stat_activity from public"),
+    "sessions go by other names": databaseWith(
+      "search_path=public,pg_catalog",
+      "create view pg_stat_activity as select 'proxy' as application_name"
+    )
+  }))
+    rule(`runs its full time where ${where}`, function* () {
+      const { dueAfter } = yield* twoNodes({ database })
+      expect([yield* dueAfter(0), yield* dueAfter(2000), yield* dueAfter(minute)]).toEqual([[], [], ["run"]])
+    })
+
+  rule("still runs out once the list of sessions is taken away", function* () {
+    const { watcher, dueAfter } = yield* twoNodes({ database: databaseWith(...plainRole) })
+    yield* watcher.sql.withTransaction(
+      Effect.andThen(watcher.sql`set local role none`, watcher.sql`revoke select on pg_stat_activity from public`)
+    )
+    expect([yield* dueAfter(0), yield* dueAfter(minute)]).toEqual([[], ["run"]])
+  })
+
   if (pgbouncer)
     rule("runs its full time behind a pooler, where sessions say nothing of a node", function* () {
-      const { worker, dueAfter } = yield* twoNodes(pooled)
+      const { worker, dueAfter } = yield* twoNodes({ through: pooled })
       yield* worker.stop
       expect([yield* dueAfter(0), yield* dueAfter(2000), yield* dueAfter(minute)]).toEqual([[], [], ["run"]])
     })

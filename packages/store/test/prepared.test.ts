@@ -9,8 +9,11 @@ import { Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
 import { query } from "../../orm/src/internal/query.ts"
+import { replanAfter } from "../src/internal/connection/preparing.ts"
 import { serverUrl, throwawayUrl } from "./databases.ts"
+import { started } from "./fixtures.ts"
 import { pgbouncer, pooled } from "./pgbouncer.ts"
+import { rowsReadBy, stopAutovacuum } from "./rowsRead.ts"
 
 class Count extends ServiceSpec<Count>()("count", {
   description: "Count one more.",
@@ -39,6 +42,14 @@ const counted = Effect.map(send("select n from counters"), ([row]) => row!.n)
 const prepared = Effect.map(send("select statement from pg_prepared_statements"), (rows) =>
   rows.map(({ statement }) => statement).join("\n")
 )
+
+/** Adds 3,000 runs to the conversation of the run that has been `started`. */
+const addRuns = (status: string) =>
+  send(`
+    insert into spec_agents_runs
+      (conversation_key, tenant_id, owner_id, id, agent, first_seq, status, epoch, lease_until, body, created_at)
+    select key, tenant_id, owner_id, '${status}' || n, agent, 1, '${status}', 1, 0, '{}', 0
+    from spec_agents_conversations, generate_series(1, 3000) n`)
 
 /** On one connection unless told otherwise, so that every statement meets the same session. */
 const rule = (name: string, body, { through = Effect.succeed<string>, ...options } = {}) =>
@@ -108,6 +119,27 @@ describe.skipIf(!serverUrl)("the store's own pool", () => {
     expect(yield* counted).toBe(8)
   })
 
+  rule("soon drops a plan that was made while the tables were tiny, with no analyze to help", function* () {
+    const { commit } = yield* Effect.andThen(stopAutovacuum, started())
+    yield* Effect.andThen(send("analyze"), Effect.replicateEffect(commit({}), 10))
+    yield* addRuns("completed")
+    expect(yield* rowsReadBy(commit({}))).toBeGreaterThan(3000)
+    yield* SqlClient.use((sql) => sql.withTransaction(Effect.replicateEffect(commit({}), replanAfter)))
+    expect(yield* rowsReadBy(commit({}))).toBeLessThan(100)
+  })
+
+  rule("finds a run by its id, though none was open when the table was last analyzed", function* () {
+    const { commit } = yield* Effect.andThen(stopAutovacuum, started())
+    yield* addRuns("completed")
+    yield* Effect.andThen(
+      send("update spec_agents_runs set status = 'failed' where id = 'run'"),
+      send("vacuum analyze")
+    )
+    yield* send("update spec_agents_runs set status = 'running' where id = 'run'")
+    yield* addRuns("awaiting_approval")
+    expect(yield* rowsReadBy(commit({}))).toBeLessThan(10)
+  })
+
   rule("prepares no more once a session has forgotten a statement, and the write is still made once", function* () {
     yield* run()
     yield* send("deallocate all")
@@ -173,6 +205,13 @@ describe.skipIf(!serverUrl)("the store's own pool", () => {
       }
     }
   )
+
+  rule("goes on after a savepoint in which a connection to another server was lost", function* () {
+    const sql = yield* SqlClient
+    const foreign = sql.withTransaction(send("do $$ begin raise connection_failure; end $$"))
+    yield* sql.withTransaction(Effect.andThen(Effect.flip(foreign), send("update counters set n = 1")))
+    expect(yield* counted).toBe(1)
+  })
 
   rule("commits nothing after a first statement that failed, even if the app goes on", function* () {
     const sql = yield* SqlClient

@@ -25,7 +25,7 @@ import {
   state,
   step
 } from "./fixtures.ts"
-import { rowsReadBy } from "./rowsRead.ts"
+import { rowsReadBy, stopAutovacuum } from "./rowsRead.ts"
 
 const statementsOf = <A, E, R>(effect: Effect.Effect<A, E, R>) => {
   const texts: Array<string> = []
@@ -50,7 +50,7 @@ const everything = (n: number) => ({
 })
 
 describe.each(databases)("$name", (database) => {
-  layer(database.layer)((it) => {
+  layer(Layer.provideMerge(Layer.effectDiscard(stopAutovacuum), database.layer))((it) => {
     it.effect("a commit inside the Transactor's transaction stands or falls with the app's write", () =>
       Effect.gen(function* () {
         const sql = yield* SqlClient

@@ -9,8 +9,10 @@ import * as Stream from "effect/Stream"
 /** The ways to send a statement on one of the driver's connections. */
 type Wire = Pick<PgConnection, "query" | "queryValues" | "queryTextValues" | "batch" | "stream">
 
-/** Runs `send`, and tells it whether to prepare its statement. */
-export type Choosing = <A>(send: (isPrepared: boolean) => Effect.Effect<A, SqlError>) => Effect.Effect<A, SqlError>
+type Send<A> = (isPrepared: boolean) => Effect.Effect<A, SqlError>
+
+/** Runs `send`, and tells it whether to prepare the statement that it sends on `wire`. */
+export type Choosing = <A>(wire: Wire, send: Send<A>) => Effect.Effect<A, SqlError>
 
 /** The same connection in a transaction, whose `BEGIN` travels with the first statement where it can. */
 export const inTransaction = (connection: PgConnection): Wire => {
@@ -39,10 +41,11 @@ export const inTransaction = (connection: PgConnection): Wire => {
   }
 }
 
-/** PostgreSQL says why it ends a session, and the driver then reports that reason in place of the lost connection. */
+/** Where PostgreSQL has answered, its severity decides: a foreign table's lost connection is a `ConnectionError` too. */
 const endsSession = ({ reason: { _tag, cause } }: SqlError) =>
-  _tag === "ConnectionError" ||
-  (Predicate.hasProperty(cause, "severityUnlocalized") && cause.severityUnlocalized !== "ERROR")
+  Predicate.hasProperty(cause, "severityUnlocalized")
+    ? cause.severityUnlocalized !== "ERROR"
+    : _tag === "ConnectionError"
 
 const rowsOf = ({ rows }: Result) => rows
 
@@ -53,12 +56,12 @@ export class Checkout implements Connection {
   wire: Wire
   /** The failure with which its session ended, after which there is nothing to roll back. */
   endedWith: SqlError | undefined
-  readonly #choosing: Choosing
+  readonly #choosing: <A>(send: Send<A>) => Effect.Effect<A, SqlError>
 
   constructor(connection: PgConnection, choosing: Choosing) {
     this.connection = connection
     this.wire = connection
-    this.#choosing = (send) => this.#watched(choosing(send))
+    this.#choosing = (send) => this.#watched(choosing(this.wire, send))
   }
 
   #watched<A>(sent: Effect.Effect<A, SqlError>): Effect.Effect<A, SqlError> {

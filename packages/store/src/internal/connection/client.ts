@@ -3,15 +3,14 @@ import type { PgConnection } from "@effect/sql-pg/PgConnection"
 import * as PgPool from "@effect/sql-pg/PgPool"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Predicate from "effect/Predicate"
 import type { Reactivity } from "effect/reactivity/Reactivity"
 import type { Scope } from "effect/Scope"
 import * as SqlClient from "effect/sql/SqlClient"
 import type { Connection } from "effect/sql/SqlConnection"
-import { SerializationError, SqlError, UnknownError } from "effect/sql/SqlError"
+import { SqlError, UnknownError } from "effect/sql/SqlError"
 import { SpanNameGenerator } from "effect/sql/Statement"
-import { IsFrequent } from "../query/prepared.ts"
-import { Checkout, type Choosing, inTransaction } from "./checkout.ts"
+import { Checkout, inTransaction } from "./checkout.ts"
+import { makeChoosing } from "./preparing.ts"
 
 // A `PgClient` prepares every statement or none. The app's queries share this pool, and a migration can break one that
 // is prepared: `select *` gains a column, or a parameter's column changes its type. So here each statement has a choice.
@@ -29,8 +28,6 @@ export interface ClientOptions {
 /** A pooler makes up the id that it greets a client with, since no one session is the client's. */
 export const meetsPooler = (connection: PgConnection): Effect.Effect<boolean, SqlError> =>
   Effect.map(connection.queryValues("select pg_backend_pid()", [], false), ([row]) => row?.[0] !== connection.processId)
-
-const isForgotten = ({ reason: { cause } }: SqlError) => Predicate.hasProperty(cause, "code") && cause.code === "26000"
 
 /** The client hands back only the connections that it was given. */
 const own = (connection: Connection) => connection as Checkout
@@ -61,25 +58,7 @@ export const makeClient: (
   const { prepare, spanAttributes } = options
   const pool = yield* PgPool.make(config)
   const isPooled = pool.use(meetsPooler)
-  let keepsStatements = !(yield* isPooled)
-
-  // As when the address has come to lead to a pooler. That aborts a transaction, which can start afresh as it does
-  // after a collision.
-  const giveUpPreparing = ({ reason: { cause, message } }: SqlError) => {
-    keepsStatements = false
-    return Effect.andThen(
-      Effect.logWarning("PostgreSQL has forgotten a prepared statement, so the store prepares no more."),
-      Effect.fail(new SqlError({ reason: new SerializationError({ cause, message }) }))
-    )
-  }
-
-  const choosing: Choosing = (send) =>
-    prepare === undefined
-      ? IsFrequent.use((is) =>
-          is && keepsStatements ? Effect.catchIf(send(true), isForgotten, giveUpPreparing) : send(false)
-        )
-      : send(prepare)
-
+  const choosing = makeChoosing(prepare, yield* isPooled)
   const checkOut = (connection: PgConnection) => new Checkout(connection, choosing)
 
   const sql = yield* SqlClient.make({

@@ -26,7 +26,7 @@ export class Lifeline extends Context.Service<
     /** A client for renewing leases, and nothing else. No statement on it may wait for a lock. */
     readonly leases: SqlClient
     readonly hangUp: Effect.Effect<void>
-    /** Only on the store's own pool, without a pooler. */
+    /** Only on the store's own pool, and where its sessions can be seen. */
     readonly presence?: Presence | undefined
   }
 >()("effect-spec-agents/Lifeline") {}

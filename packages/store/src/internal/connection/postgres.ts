@@ -66,7 +66,7 @@ export const layerPool = (
     const spanAttributes = spanAttributesOf(new URL(text), address)
     const sql = yield* makeClient(config({ maxConnections, prepare: true }), { prepare, spanAttributes })
     const leases = yield* PgClient.make(config({ maxConnections: 1 }))
-    const presence = (yield* sql.isPooled) ? undefined : yield* stayPresent(leases, { node, isPooled: sql.isPooled })
+    const presence = yield* stayPresent(sql, leases, node)
     return Layer.merge(Layer.succeed(SqlClient, sql), Layer.succeed(Lifeline, { leases, hangUp, presence }))
   }).pipe(
     Effect.catchTag("SqlError", (error) => cannotConnect(explain(error))),

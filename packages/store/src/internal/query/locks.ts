@@ -19,6 +19,12 @@ export const openStatuses: ReadonlyArray<RunStatus> = ["running", "awaiting_appr
 /** As text, so that a prepared statement can use the index of open runs too. */
 export const isOpen = (sql: SqlClient): Fragment => sql`status in (${sql.literal(`'${openStatuses.join("', '")}'`)})`
 
+/**
+ * For a run that is looked up by its id. The `||` hides the status from the planner, which would walk the whole index of
+ * open runs if that was empty when the table was last analyzed.
+ */
+export const isStillRunning = (sql: SqlClient): Fragment => sql`status || '' = 'running'`
+
 /** Runs that have a worker. */
 export const isHeld = (sql: SqlClient, { now }: Pick<Caller, "now">): Fragment =>
   sql`(status = 'running' and lease_until > ${now})`

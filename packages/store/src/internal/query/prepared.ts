@@ -7,8 +7,8 @@ export const IsFrequent: Context.Reference<boolean> = Context.Reference("effect-
 })
 
 /**
- * For the statements that every run sends. Each must name its columns, so that an additive migration leaves it valid.
- * Its plan lasts until the next `analyze`, so it should look up only by key, and in no table that grows with each step.
+ * For the statements that every run sends. Each must name its columns, so that an additive migration leaves it valid,
+ * and look up only by key, since one plan serves all values.
  */
 export const frequent = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.provideService(effect, IsFrequent, true)

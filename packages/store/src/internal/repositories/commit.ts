@@ -3,6 +3,7 @@ import type { Fragment, Statement } from "effect/sql/Statement"
 import { commitNotices, type RunChange, type RunRecord } from "#agent"
 import { insertAudit } from "./auditRows.ts"
 import { fromText, toText } from "../query/columns.ts"
+import { isStillRunning } from "../query/locks.ts"
 import { insertNotices } from "./outbox.ts"
 import { approvalRow, type Keyed, messageRow, stateRow, stepRow } from "./rows.ts"
 import { insertSpend } from "./spend.ts"
@@ -12,7 +13,7 @@ type Worker = Pick<RunRecord, "id" | "epoch">
 
 /** The condition for the run that this worker still holds. */
 export const heldBy = (sql: SqlClient, caller: Caller, { id, epoch }: Worker): Fragment =>
-  sql`${own(sql, caller, id)} and status = 'running' and epoch = ${epoch}`
+  sql`${own(sql, caller, id)} and ${isStillRunning(sql)} and epoch = ${epoch}`
 
 /** The condition for a run that a cancel took from this worker, and whose conversation has no message at `seq`. */
 const cancelledUnder = (sql: SqlClient, caller: Caller, { id, epoch }: Worker, seq: number): Fragment =>

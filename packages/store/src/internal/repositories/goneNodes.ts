@@ -1,7 +1,6 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { StoreError } from "effect-spec-agents/agent"
 import type { Presence } from "../connection/lifeline.ts"
 import { isHeld } from "../query/locks.ts"
 import { standalone, transaction } from "../query/statements.ts"
@@ -13,7 +12,7 @@ const graceMillis = 1000
  * Ends the leases of nodes whose connections have all closed, so that their runs need not wait them out. A node is gone
  * once two looks, `graceMillis` apart, have found it absent. That only makes a run due: the epoch keeps a takeover safe.
  */
-export const endLeasesOfGoneNodes = (sql: SqlClient, { isPooled }: Presence): Effect.Effect<void, StoreError> => {
+export const endLeasesOfGoneNodes = (sql: SqlClient, { isPooled }: Presence): Effect.Effect<void> => {
   let absentSince = new Map<string, number>()
 
   // A run that an earlier release has claimed still names the node before.
@@ -40,6 +39,9 @@ export const endLeasesOfGoneNodes = (sql: SqlClient, { isPooled }: Presence): Ef
         for no key update skip locked))`)
   })
 
-  // While the database is away, every node is absent.
-  return standalone(Effect.onError(look, () => Effect.sync(() => absentSince.clear())))
+  // While the database is away, every node is absent. Leases also run out by themselves, so recovery goes on regardless.
+  return standalone(look).pipe(
+    Effect.onError(() => Effect.sync(() => absentSince.clear())),
+    Effect.ignore({ log: "Debug" })
+  )
 }

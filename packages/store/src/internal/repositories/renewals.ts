@@ -8,6 +8,7 @@ import type { SqlError } from "effect/sql/SqlError"
 import { LeaseLost, type RunRepository } from "#agent"
 import type { Presence } from "../connection/lifeline.ts"
 import { toText } from "../query/columns.ts"
+import { isStillRunning } from "../query/locks.ts"
 import { heldBy, raiseLease } from "./commit.ts"
 import { scoped, transaction } from "../query/statements.ts"
 
@@ -36,7 +37,8 @@ export const renewals = (sql: SqlClient, leases: SqlClient, presence: Presence |
                 as asked (place int, tenant text, owner text, run text, held_at int, millis float8),
               lateral (
                 select key as free from spec_agents_runs
-                where id = run and tenant_id = tenant and owner_id = owner and status = 'running' and epoch = held_at
+                where id = run and tenant_id = tenant and owner_id = owner and ${isStillRunning(leases)}
+                  and epoch = held_at
                 for no key update skip locked) held
             where key = free returning place`
         )
