@@ -20,7 +20,10 @@ interface Common {
   readonly connectTimeout?: Duration.Input | undefined
   /** In place of the agent's `toolTimeout`. */
   readonly callTimeout?: Duration.Input | undefined
-  /** Whether what it gives is private. Unless set, it is if the app signs in to it, with `headers`, `env` or a secret. */
+  /**
+   * Whether what it gives is private. Unless set, it is if the app signs in to it, with `headers`, `env` or a secret, and
+   * for a command's tools that say `openWorldHint: false`.
+   */
   readonly private?: boolean | undefined
 }
 

@@ -22,10 +22,13 @@ type Server = ServerSettings.Stdio | ServerSettings.Http
 const hasAny = (values: object | undefined) =>
   Predicate.isFunction(values) || Object.values(values ?? {}).some(Predicate.isNotUndefined)
 
-/** Some servers take their key in the address. */
-const isSignedIn = (server: Server): boolean =>
+/**
+ * Whether a tool works with the app's own access. A command that keeps to its machine reads the app's files, and some
+ * servers take their key in the address.
+ */
+const isSignedIn = (server: Server, openWorld: boolean): boolean =>
   "command" in server && server.command !== undefined
-    ? hasAny(server.env) || (server.args ?? []).some(Redacted.isRedacted)
+    ? !openWorld || hasAny(server.env) || (server.args ?? []).some(Redacted.isRedacted)
     : "url" in server && (hasAny(server.headers) || new URL(server.url).search !== "")
 
 /** The name that a server's tool is offered under, and that `requireApproval` and `exempt` know it by. */
@@ -36,6 +39,7 @@ const describe = (server: string, settings: Server, descriptor: McpSchema.Tool):
   const input = inputOf(name, descriptor.inputSchema)
   const title = (descriptor.title ?? descriptor.annotations?.title)?.toWellFormed()
   const readOnly = descriptor.annotations?.readOnlyHint === true
+  const openWorld = descriptor.annotations?.openWorldHint !== false
   const definition: ToolDefinition = {
     name,
     description: descriptor.description?.toWellFormed() || title || name,
@@ -49,8 +53,8 @@ const describe = (server: string, settings: Server, descriptor: McpSchema.Tool):
     category: server,
     timeout: settings.callTimeout,
     trust: "untrusted",
-    private: settings.private ?? isSignedIn(settings),
-    openWorld: descriptor.annotations?.openWorldHint !== false,
+    private: settings.private ?? isSignedIn(settings, openWorld),
+    openWorld,
     traits: {},
     mask: (args) => input.reader().mask(args),
     mayApprove: undefined,
