@@ -47,7 +47,11 @@ const fill = Effect.gen(function* () {
     approvals: [approval(id, { status: "used" })],
     events: [event(1)]
   }
-  yield* runs.commit(run, { ...change, state: state("completed"), leaseUntil: 0 })
+  yield* runs.commit(run, {
+    ...change,
+    state: { ...state("failed"), cause: "Account org-1 is out of credit" },
+    leaseUntil: 0
+  })
   yield* keys.claim({ key: "k", fingerprint: "f", answer: { text }, leaseUntil: 0, expiresAt: forever })
   yield* notes.write({ agent: "desk", name: "diet", text })
   yield* routines.save(routine(text, { id }), 1)
@@ -101,6 +105,7 @@ describe.each(databases)("$name", (database) => {
           contents: [{ base64: btoa("Hello") }],
           audit: [{ body: { arguments: { text } } }]
         })
+        expect(JSON.stringify(mine)).not.toContain("org-1")
 
         const counted = yield* eraseOwner(ada, { dryRun: true })
         expect(yield* exported(ada)).toEqual(mine)

@@ -5,6 +5,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type { Fragment } from "effect/sql/Statement"
 import * as Stream from "effect/Stream"
+import * as Struct from "effect/Struct"
 import type { Blobs, StoreError } from "effect-spec-agents/agent"
 import type { ExportedRow } from "../../Maintenance.ts"
 import { batches, isAmong, parentOf, readTables, type Row, shortName, type Table } from "./catalog.ts"
@@ -16,6 +17,15 @@ const jsonColumns = ["body", "metadata", "master", "secrets", "decision", "answe
 const readable = (value: Schema.Json, column: string): Schema.Json => {
   if (typeof value !== "string") return value
   return jsonColumns.includes(column) ? JSON.parse(value) : fromText(value)
+}
+
+/** An export goes to the owner, and the cause of a run's failure may quote the app's account or code. */
+const toExported = (table: string, stored: Row): ExportedRow => {
+  const row = Record.map(stored, readable)
+  return {
+    table,
+    row: table === "runs" ? { ...row, body: Struct.omit(row["body"] as Schema.JsonObject, ["cause"]) } : row
+  }
 }
 
 /** Every row of one owner's: a batch of a table, then the rows that hang on that batch. */
@@ -33,7 +43,7 @@ export const exportOwner = (
   const rowsOf =
     ({ name }: Table) =>
     (rows: ReadonlyArray<Row>): Stream.Stream<ExportedRow, StoreError> => {
-      const all = Stream.fromArray(rows.map((row) => ({ table: shortName(name), row: Record.map(row, readable) })))
+      const all = Stream.fromArray(rows.map((row) => toExported(shortName(name), row)))
       // One at a time, since each holds a whole file.
       return name === "spec_agents_contents" ? Stream.flatMap(all, (row) => Stream.fromEffect(withBytes(row))) : all
     }
