@@ -136,6 +136,38 @@ it("a provider's outage is an error and no failure, and --continue tries it agai
   expect(saved()).toMatchObject({ passed: 2, errors: 0 })
 })
 
+it("--setup applies a folder of migrations in order, each as its own transaction, and then a file", async () => {
+  const { evaluate, at, saved } = project(1, "state")
+  const files = {
+    "migrations/2_kinds/migration.sql": "create type kind as enum ('plain');",
+    "migrations/2_kinds/down.sql": "drop type kind;",
+    "migrations/9_gold/migration.sql": "BEGIN;\nalter type kind add value 'gold';\nCOMMIT;",
+    "migrations/10_accounts/migration.sql": `create table accounts (owner text primary key, cents int, password text,
+      kind kind default 'gold');\nCREATE INDEX CONCURRENTLY on accounts (kind);`,
+    "migrations/migration_lock.toml": "provider = 'postgresql'",
+    "seed.sql": "\uFEFFinsert into accounts values ('ada', 5000) -- no end of line"
+  }
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(join(at(name), ".."), { recursive: true })
+    writeFileSync(at(name), text)
+  }
+  await evaluate(
+    paying(() => 2),
+    ["--setup", at("migrations"), "--setup", at("seed.sql")]
+  )
+  expect(saved().trials[0].verdicts[0].differences).toMatchObject([{ expected: { cents: 5001, kind: "gold" } }])
+
+  expect((await evaluate(right, ["--setup", at("seed.sql")])).errors).toMatch(/seed\.sql: .*"accounts" does not exist/)
+  expect(await evaluate(right, ["--setup", at("out")])).toMatchObject({
+    code: 2,
+    errors: expect.stringContaining("no .sql")
+  })
+  expect(await evaluate(right, ["--setup", at("none")])).toMatchObject({
+    code: 2,
+    errors: expect.stringContaining("no such")
+  })
+})
+
 it("a terminal gets a bar that is drawn over and then taken away", async () => {
   const { errors } = await project(2).evaluate(right, [], { stderrIsTerminal: Effect.succeed(true) })
   expect(errors).toMatch(/░{20} 0\/2.*█{10}░{10} 1\/2.*█{20} 2\/2/s)

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs"
 import type * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import * as SchemaIssue from "effect/SchemaIssue"
 import { DeclarationError, type Principal } from "effect-spec-agents"
 import type { PendingApproval } from "effect-spec-agents/agent"
 import type { LanguageModel } from "effect/ai/LanguageModel"
@@ -118,6 +119,16 @@ export interface Case {
 
 const decode = Schema.decodeResult(Schema.fromJsonString(Json), { onExcessProperty: "error" })
 
+const issuesOf = SchemaIssue.makeFormatterStandardSchemaV1({
+  leafHook: (issue) =>
+    issue._tag === "UnexpectedKey" ? "A case has no such field." : SchemaIssue.defaultLeafHook(issue)
+})
+
+const whatIsWrong = ({ issue }: Schema.SchemaError): string =>
+  issuesOf(issue)
+    .issues.map(({ path = [], message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
+    .join("; ")
+
 /**
  * Reads a file with one case on each line. It throws if a line is not a case, and says which.
  *
@@ -132,5 +143,8 @@ export const readJsonl = (file: string | URL): ReadonlyArray<Json> =>
     .flatMap((line, index) =>
       line.trim() === ""
         ? []
-        : Result.getOrThrowWith(decode(line), ({ message }) => new DeclarationError(`${file}:${index + 1}`, message))
+        : Result.getOrThrowWith(
+            decode(line),
+            (error) => new DeclarationError(`${file}:${index + 1}`, whatIsWrong(error))
+          )
     )

@@ -1,6 +1,6 @@
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import type { SqlClient } from "effect/sql/SqlClient"
+import { SqlClient } from "effect/sql/SqlClient"
 import { DeclarationError } from "effect-spec-agents"
 import type { Agent } from "effect-spec-agents/agent"
 import type { App } from "effect-spec-agents/app"
@@ -8,6 +8,10 @@ import { withSubAgents } from "#agent"
 import { nearestNames, type Outcome } from "#kernel"
 import { namespaceOf } from "#tools"
 import type { Case, Data, Model } from "./Case.ts"
+import type { EvalError } from "./EvalError.ts"
+import { runScript } from "./internal/data/changeLog.ts"
+import { readSqlFiles } from "./internal/data/sqlFiles.ts"
+import { failingAs } from "./internal/failure.ts"
 
 const TypeId = "~effect-spec-agents/Suite"
 
@@ -99,6 +103,21 @@ export const make = (options: Options): Suite => {
   checkNames(suite)
   return suite
 }
+
+/**
+ * A `setup` that runs SQL files, each in one transaction. A folder stands for the migrations in it, at any depth and in
+ * the order of their names. It throws if a path holds no SQL.
+ *
+ * ```ts
+ * Suite.make({ name: "support", app, setup: Suite.sqlFiles("prisma/migrations", "seed.sql"), cases })
+ * ```
+ */
+export const sqlFiles = (...paths: ReadonlyArray<string | URL>): Effect.Effect<void, EvalError, SqlClient> =>
+  Effect.forEach(
+    readSqlFiles(paths),
+    ({ file, text }) => failingAs(file)(SqlClient.use((sql) => runScript(sql, text))),
+    { discard: true }
+  )
 
 /** Whether a value came from `make`. */
 export const isSuite = (value: unknown): value is Suite => Predicate.hasProperty(value, TypeId)

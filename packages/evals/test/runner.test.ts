@@ -14,6 +14,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vites
 import { byCase, call, Clerk, doing, obedient, servers, specs, suiteOf, trialsOf, withEnv } from "./shop.ts"
 
 const [count, cancel] = [call("count"), call("cancel", { id: 1 })]
+const noTable = call("sql", { text: "delete from invoices" })
 const failed = ({ verdicts }: Trial) => verdicts.flatMap(({ grader, passed }) => (passed ? [] : grader))
 const outage = new AiError.AiError({
   module: "test",
@@ -81,6 +82,9 @@ describe("a trial", () => {
       },
       broken: { user: "Hi.", graders: { bug: () => JSON.parse("{") } },
       outage: { user: "Hi.", model: down },
+      crashed: { user: doing(noTable), expect: { state: [] } },
+      unmade: { user: "Hi.", expect: { state: [noTable] } },
+      rehearsed: { user: doing(count), standIns: { count: () => JSON.parse("{") }, expect: { says: ["internal"] } },
       mistaken: { user: "Hi.", expect: { state: [call("cancel", { id: "first" })] } }
     }
     trials = await byCase(suiteOf(cases, { app: priced, userModel: customer.layer, judgeModel: judge.layer }))
@@ -152,9 +156,18 @@ describe("a trial", () => {
   it.each([
     ["outage", "model_error"],
     ["broken", 'The grader "bug" broke'],
+    [
+      "crashed",
+      '"sql" failed unexpectedly: relation "invoices" does not exist. A suite starts from an empty database.'
+    ],
+    ["unmade", 'The reference calls failed: sql: relation "invoices" does not exist.'],
     ["mistaken", "The reference calls failed: cancel"]
   ])("is an error, and no failure, where the agent is not to blame: %s", (id, error) => {
     expect(trials[id]).toMatchObject({ status: "error", error: expect.stringContaining(error) })
+  })
+
+  it("is graded where a stand-in fails on purpose", () => {
+    expect(trials.rehearsed!.status).toBe("passed")
   })
 
   it("asks no model if its reference is mistaken", () => {
@@ -257,5 +270,5 @@ it("JSONL gives cases, and names the line that is not one", () => {
   writeFileSync(file, `\uFEFF${JSON.stringify(json)}\r\n\r\n`)
   expect(Case.readJsonl(file)).toEqual([json])
   writeFileSync(file, `\n${JSON.stringify({ ...json, expect: { say: ["x"] } })}`)
-  expect(() => Case.readJsonl(file)).toThrow(/cases\.jsonl:2.*say/s)
+  expect(() => Case.readJsonl(file)).toThrow(/cases\.jsonl:2: expect\.say: A case has no such field\.$/)
 })

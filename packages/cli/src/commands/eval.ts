@@ -17,6 +17,11 @@ import { loadSuite } from "../internal/suiteFile.ts"
 const flags = {
   file: Argument.String("file").pipe(Argument.withDescription("A module that exports a suite, or cases as .jsonl")),
   agent: optional("agent", "The agent that a .jsonl file's cases are for, if the app has several"),
+  setup: Flag.String("setup").pipe(
+    Flag.withMetavar("PATH"),
+    Flag.withDescription("A SQL file or a folder of migrations that makes a .jsonl file's tables; may be repeated"),
+    Flag.atLeast(0)
+  ),
   only: Flag.String("case").pipe(Flag.withDescription("Run only this case; may be repeated"), Flag.atLeast(0)),
   trials: positive("trials", "How often each case is tried (default: the suite's number)"),
   concurrency: positive("concurrency", "How many trials run at once (default: 4)"),
@@ -70,7 +75,7 @@ const exits = {
 }
 
 const evaluate = Effect.fnUntraced(function* (session: Session, given: Flags) {
-  const suite = yield* loadSuite(session, given.file, given.agent)
+  const suite = yield* loadSuite(session, given.file, given)
   const [earlier, baseline, files] = [yield* startOf(suite, given), yield* baselineOf(suite, given), filesIn(given.out)]
   if (earlier.cases.length === 0) return yield* usageFailure(`${given.file} has no cases to run.`)
   yield* prepare(given.out)

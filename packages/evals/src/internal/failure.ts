@@ -16,3 +16,14 @@ export const failingAs =
         ? Effect.interrupt
         : new EvalError({ message: `${what}: ${messageOf(Cause.squash(cause))}` })
     )
+
+const emptyAtFirst =
+  "A suite starts from an empty database. Make your tables in its setup, or give a .jsonl file's run --setup PATH."
+
+/** The first cause of an unexpected error, without what an ORM or a driver has wrapped it in. */
+export const rootOf = (error: unknown): string => {
+  const chain = new Set([error])
+  for (const link of chain) if (link instanceof Error && link.cause instanceof Error) chain.add(link.cause)
+  const message = messageOf([...chain].at(-1))
+  return /relation ".*" does not exist/.test(message) ? `${message}. ${emptyAtFirst}` : message
+}

@@ -1,8 +1,10 @@
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as ConfigProvider from "effect/ConfigProvider"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Logger from "effect/Logger"
 import * as Predicate from "effect/Predicate"
 import { MinimumLogLevel } from "effect/References"
 import type { Scope } from "effect/Scope"
@@ -17,13 +19,15 @@ import type { Case, Data } from "../../Case.ts"
 import type { Suite } from "../../Suite.ts"
 import { marker } from "../data/changeLog.ts"
 import { build, type Copy } from "../data/copy.ts"
-import { messageOf } from "../failure.ts"
+import { messageOf, rootOf } from "../failure.ts"
 
 /** The app, started on a copy and kept from reaching out. */
 export interface Sandbox {
   readonly services: Context.Context<App.Services>
   /** The calls that were refused for want of a stand-in. */
   readonly refused: ReadonlySet<string>
+  /** Why a call last failed as `internal`. Its caller is not told, so this is taken from the log. */
+  readonly lastBug: () => string
 }
 
 /** Lets a client send a statement only once it has shown that it is connected to a copy. */
@@ -65,14 +69,20 @@ export const openSandbox: (
     ),
     onRefused: (name) => void refused.add(name)
   }
+  let bug: unknown = "See the log."
+  const witness = Logger.make(({ cause, logLevel }) => {
+    if (logLevel === "Error" && cause.reasons.length > 0) bug = Cause.squash(cause)
+  })
   // What an app says as it starts would be said for every trial.
   const walls = Context.merge(Context.make(MinimumLogLevel, "Error"), services).pipe(
+    Context.add(Logger.CurrentLoggers, new Set([...(yield* Logger.CurrentLoggers), witness])),
     Context.add(Containment, containment),
     Context.add(Throwaway, copy.driver),
     Context.add(Statement.CurrentTransformer, onlyOnCopies(suite.name)),
     Context.add(ConfigProvider.ConfigProvider, yield* settingsFor(copy))
   )
-  return { services: yield* build(Layer.provideMerge(suite.app.layer, Layer.succeedContext(walls))), refused }
+  const started = yield* build(Layer.provideMerge(suite.app.layer, Layer.succeedContext(walls)))
+  return { services: started, refused, lastBug: () => rootOf(bug) }
 })
 
 /** Decides an approval of the current principal's, in place of whoever would be asked. */
@@ -92,11 +102,12 @@ export const dataOf: (
   sandbox: Sandbox,
   copy: Copy,
   principal: Principal
-) => Effect.Effect<Data, never, Scope> = Effect.fnUntraced(function* (app, { services }, copy, principal) {
+) => Effect.Effect<Data, never, Scope> = Effect.fnUntraced(function* (app, { services, lastBug }, copy, principal) {
   const mount = yield* Effect.provideContext(Mount.make(app.specs, "http", app.mount("http")), services)
   const call = (tool: string, args: object) =>
     Effect.catch(mount.call(tool, args), (refusal) => {
-      const { approvalId } = refusal.error
+      const { approvalId, code } = refusal.error
+      if (code === "internal") return Effect.fail(new Error(lastBug()))
       return approvalId ? Effect.andThen(decide(approvalId, true), mount.call(tool, args)) : Effect.fail(refusal)
     })
   return {

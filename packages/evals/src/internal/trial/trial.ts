@@ -4,13 +4,14 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as MutableHashMap from "effect/MutableHashMap"
 import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import type { Scope } from "effect/Scope"
 import type { Agent } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import type { Case } from "../../Case.ts"
-import type { EvalError } from "../../EvalError.ts"
+import { EvalError } from "../../EvalError.ts"
 import type { Suite } from "../../Suite.ts"
-import type { RowDifference, Trial, Verdict } from "../../Trial.ts"
+import type { RowDifference, Trial, TrialCall, Verdict } from "../../Trial.ts"
 import { build } from "../data/copy.ts"
 import { differences } from "../data/endState.ts"
 import { messageOf } from "../failure.ts"
@@ -41,6 +42,12 @@ const reachedOut = (name: string): Verdict => ({
   message: `"${name}" could reach beyond the trial's data, so it was refused. Give it a stand-in, or list it in the suite's allow.`
 })
 
+const isBug = ({ isFailure, result }: TrialCall): boolean =>
+  isFailure &&
+  Predicate.hasProperty(result, "error") &&
+  Predicate.hasProperty(result.error, "code") &&
+  result.error.code === "internal"
+
 const runTrial = Effect.fnUntraced(function* (
   bench: Bench,
   testCase: Case,
@@ -55,7 +62,7 @@ const runTrial = Effect.fnUntraced(function* (
     // First, so that a case with a mistake in it costs nothing.
     const reference = loadReference && (yield* loadReference)
     const model = yield* testCase.model ? build(testCase.model(trial)) : models.agent
-    const { services, principal, data, refused, endState } = yield* openStage(bench, testCase, model)
+    const { services, principal, data, refused, lastBug, endState } = yield* openStage(bench, testCase, model)
     const assistants = yield* openAssistants(services, models)
     yield* Effect.addFinalizer(() => Effect.ignore(Effect.map(assistants.cost, (cost) => (measured.overhead = cost))))
 
@@ -70,6 +77,11 @@ const runTrial = Effect.fnUntraced(function* (
       Effect.provide(AgentDeps.layer({ user: principal })),
       Effect.provideContext(services)
     )
+
+    // An app that is broken changes nothing, so a case that expects no change would pass. A stand-in may fail on purpose.
+    const standIns = { ...suite.standIns, ...testCase.standIns }
+    const broken = minutes.conversation.calls.findLast((call) => isBug(call) && !Object.hasOwn(standIns, call.tool))
+    if (broken) return yield* new EvalError({ message: `"${broken.tool}" failed unexpectedly: ${lastBug()}` })
 
     const verdicts = [...refused].map(reachedOut)
     if (minutes.unfinished) verdicts.push({ grader: "finished", passed: false, message: minutes.unfinished })
