@@ -32,6 +32,10 @@ export interface SelectorPermissionsStage<T extends D.Declared, Instance, R> {
     check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
   ): D.Built<T, Instance, R | R2, CurrentPrincipal>
   permissions(anyone: Unrestricted): D.Built<T, Instance, R, never>
+  // The compiler explains only the last overload, and infers an inline check's row only from the first.
+  permissions<R2 = never>(
+    check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
+  ): D.Built<T, Instance, R | R2, CurrentPrincipal>
 }
 
 export interface OneStage<T extends D.Declared, R> {

@@ -34,6 +34,10 @@ export interface PermissionsStage<T extends D.Declared, Instance, R> {
     check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
   ): ServiceStage<T, Instance, R | R2, CurrentPrincipal>
   permissions(anyone: Unrestricted): ServiceStage<T, Instance, R, never>
+  // The compiler explains only the last overload, and infers an inline check's row only from the first.
+  permissions<R2 = never>(
+    check: PermissionCheck<T["args"], Instance, D.Failure<T>, R2>
+  ): ServiceStage<T, Instance, R | R2, CurrentPrincipal>
 }
 
 export interface InstanceStage<T extends D.Declared, R> extends PermissionsStage<T, undefined, R> {
@@ -49,6 +53,13 @@ export interface PreviewOptions<P, Row> {
   /** Fields that differ on every run, such as timestamps and generated ids. They are left out at any depth. */
   readonly ignore?: ReadonlyArray<string>
 }
+
+/** Whether a preview has a presenter for its row: one of its own, or the spec's. */
+type Presentable<T extends D.Declared, Instance, P> = [P] extends [never]
+  ? [Instance] extends [T["row"] | undefined]
+    ? unknown
+    : "a preview shows the row that .instance finds, which the spec's presenter does not fit; write .preview({ presenter }) with one that does"
+  : unknown
 
 /** What a service gives. One that is rehearsed must write in the transaction, which a Promise of its own cannot reach. */
 type ServiceWork<T extends D.Declared, Previews, A, R> = [Previews, T] extends [true, { readonly inTransaction: false }]
@@ -90,11 +101,10 @@ export interface ServiceStage<T extends D.Declared, Instance, R, Who, Previews =
     id: ((input: RowInput<Instance, T["args"]>) => SubjectId) | { readonly created: (row: T["row"]) => SubjectId }
   ): ServiceStage<T, Instance, R, Who, Previews>
 
-  /** Opts in to previews: a rehearsal then shows the row before and after, or the new row where none is looked up. */
+  /** Shows approvers the row that `instance` finds, before and after the write, or the new row where there is no lookup. */
   preview<P extends Presenter.Any<unknown> = never>(
-    ...options: [Instance] extends [T["row"] | undefined]
-      ? [options?: PreviewOptions<P, [Instance] extends [undefined] ? T["row"] : Instance>]
-      : [options: PreviewOptions<P, Instance> & { readonly presenter: unknown }]
+    this: Presentable<T, Instance, NoInfer<P>>,
+    options?: PreviewOptions<P, [Instance] extends [undefined] ? T["row"] : Instance>
   ): ServiceStage<T, Instance, R | Presenter.ServicesOf<P>, Who, true>
 
   /** In place of `service`, for an effect that cannot roll back. The intent, as `find` gives it, is presented. */
