@@ -1,6 +1,6 @@
-import { Effect, Layer } from "effect"
+import { Effect, Layer, Schema } from "effect"
 import { HttpRouter } from "effect/http"
-import { Transactor } from "effect-spec-agents"
+import { FieldMarking, Paging, Permission, SelectorSpec, SpecRegistry, Transactor } from "effect-spec-agents"
 import { Agent } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
 import { expect, it, onTestFinished } from "vitest"
@@ -61,6 +61,16 @@ it("specs says who may call, and what each audience sees", async () => {
     code: 7,
     errors: expect.stringContaining("refund_order")
   })
+})
+
+it("specs names the fields that are marked as untrusted", async () => {
+  const presenter = Schema.Struct({ id: Schema.Int, body: FieldMarking.untrusted(Schema.String) })
+  const tickets = SpecRegistry.make(
+    SelectorSpec()("list_tickets", { kind: "list", description: "Tickets.", presenter })
+      .selector(() => Paging.fromArray([]))
+      .permissions(Permission.SignedIn)
+  )
+  expect((await run(shop({ specs: tickets }), "specs")).out).toMatch(/\n {2}untrusted {4}body\n$/)
 })
 
 it("completions know the app's specs and their flags", async () => {

@@ -21,8 +21,8 @@ export type Audience = "client" | "agent"
 /** An output schema, compiled into an allow-list for each audience. */
 export interface Output<A, R = never> {
   readonly jsonSchema: Readonly<Record<Audience, JsonSchema>>
-  /** The names of the fields marked as handles and as labels. */
-  readonly marked: Readonly<Record<"handle" | "label", ReadonlyArray<string>>>
+  /** The names of the fields marked as handles, as labels and as untrusted. */
+  readonly marked: Readonly<Record<"handle" | "label" | "untrusted", ReadonlyArray<string>>>
   readonly untrustedIn: UntrustedIn
   /** The JSON that the current principal, in this audience, may see. A value that does not fit is a defect. */
   readonly encode: (value: A, audience: Audience) => Effect.Effect<Schema.JsonObject, never, R>
@@ -125,7 +125,11 @@ export const make = <S extends Schema.Constraint>(
   const isOwnJson = SchemaAST.toType(schema.ast) === codec.ast
   return {
     jsonSchema: { client: toJsonSchema(root, "client"), agent: toJsonSchema(root, "agent") },
-    marked: { handle: markedAs("handle"), label: markedAs("label") },
+    marked: {
+      handle: markedAs("handle"),
+      label: markedAs("label"),
+      untrusted: markedAs("untrusted")
+    },
     untrustedIn: untrustedIn(root),
     encode: (value, audience) => project(toJson(value), audience, passedChecks),
     seal: (value) => project(toJson(value), "client", Effect.succeed(checks)),

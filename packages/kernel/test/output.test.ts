@@ -140,7 +140,7 @@ describe("markings", () => {
 
   it("tell an agent which field is the handle and which the label", () => {
     const { spec } = presenting(Item)
-    expect(spec.definition.output.marked).toEqual({ handle: ["id"], label: ["name"] })
+    expect(spec.definition.output.marked).toEqual({ handle: ["id"], label: ["name"], untrusted: [] })
     expect(specOutputSchema(spec, "agent")).toEqual({
       type: "object",
       properties: {

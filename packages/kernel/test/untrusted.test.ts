@@ -59,3 +59,13 @@ it("strictly, free text alone is untrusted, unless it is marked as trusted", () 
   const page = { items: [row], hasNext: true, nextCursor: "abc" }
   expect(fieldsIn(Row, page, true, { kind: "list", paging: "cursor" })).toEqual(["items.*.own.review", "items.*.note"])
 })
+
+it.each([
+  ["at any depth", Schema.Struct({ id: Schema.Int, thread: Tree, tags: Schema.Array(Text) }), ["tags", "text"]],
+  ["of zod", z.object({ note: z.string().meta(FieldMarking.meta("untrusted")).nullable() }), ["note"]]
+])("the definition names the marks %s", (_, presenter, names) => {
+  const { definition } = SelectorSpec()("read", { description: "A row.", kind: "one", presenter })
+    .selector(() => undefined)
+    .permissions(Permission.SignedIn)
+  expect(definition.output.marked.untrusted.toSorted()).toEqual(names)
+})

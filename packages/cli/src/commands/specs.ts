@@ -12,7 +12,8 @@ const entryOf = (spec: AnySpec, maxPageSize: number | undefined) => {
   const { name, kind, description, tags, destructive, idempotent, permissions, approval } = spec.definition
   const inputSchema = specInputSchema(spec, undefined, maxPageSize)
   const outputSchema = { client: specOutputSchema(spec, "client"), agent: specOutputSchema(spec, "agent") }
-  return { name, kind, description, tags, destructive, idempotent, permissions, approval, inputSchema, outputSchema }
+  const declared = { name, kind, description, tags, destructive, idempotent, permissions, approval }
+  return { ...declared, inputSchema, outputSchema, untrusted: spec.definition.output.marked.untrusted }
 }
 
 const describe = (entry: ReturnType<typeof entryOf>): string => {
@@ -25,7 +26,8 @@ const describe = (entry: ReturnType<typeof entryOf>): string => {
     entry.approval && `approver     ${entry.approval}`,
     `arguments    ${fields(entry.inputSchema) || "none"}`,
     `client sees  ${client}`,
-    `agent sees   ${agent === client ? "the same fields" : agent}`
+    `agent sees   ${agent === client ? "the same fields" : agent}`,
+    entry.untrusted.length > 0 && `untrusted    ${entry.untrusted.join(", ")}`
   ]
   return `${lines.filter(Boolean).join("\n  ")}\n`
 }
