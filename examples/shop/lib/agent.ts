@@ -21,7 +21,7 @@ const Users = PrincipalResolver.layer(async ({ id }) => {
 const app = App.make({
   specs,
   agents: [Support],
-  layer: Layer.provideMerge(Layer.merge(specs.layer, Users), Store.layerConfig()),
+  layer: Layer.provideMerge(Layer.merge(specs.layer, Users), Store.layerConfig({ schema: "agents" })),
   model: process.env.MODEL ? Models.layerConfig : script.layer
 })
 

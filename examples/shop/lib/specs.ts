@@ -28,8 +28,7 @@ export class ListOrders extends SelectorSpec<ListOrders>()("list_orders", {
     const where = { userId: principal.id }
     return {
       count: Db.use((db) => db.order.count({ where })),
-      slice: ({ offset, limit }) =>
-        Db.use((db) => db.order.findMany({ where, orderBy: { id: "asc" }, skip: offset, take: limit }))
+      slice: (slice) => Db.use((db) => db.order.findMany({ where, ...PrismaDb.page(slice, { key: "id" }) }))
     }
   })
   .permissions(OwnsOrder) {}
@@ -82,8 +81,7 @@ export class SearchHelp extends SelectorSpec<SearchHelp>()("search_help", {
     const where = isStaff(principal) ? { AND } : { AND, staffOnly: false }
     return {
       count: Db.use((db) => db.article.count({ where })),
-      slice: ({ offset, limit }) =>
-        Db.use((db) => db.article.findMany({ where, orderBy: { id: "asc" }, skip: offset, take: limit }))
+      slice: (slice) => Db.use((db) => db.article.findMany({ where, ...PrismaDb.page(slice, { key: "id" }) }))
     }
   })
   // Each row is checked again, so a mistake in the query above fails the call and leaks nothing.

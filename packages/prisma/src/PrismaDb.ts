@@ -1,5 +1,6 @@
 import type { PrismaPg } from "@prisma/adapter-pg"
 import * as Effect from "effect/Effect"
+import type { Slice } from "effect-spec-agents"
 import { isInTransaction, transaction, type Use, withRun } from "#orm"
 import { makeAdapter } from "./internal/adapter.ts"
 import { type Client, session } from "./internal/session.ts"
@@ -41,3 +42,29 @@ export const make = <PrismaClient extends { readonly $transaction: unknown }>(
       )
   }
 }
+
+/** The arguments of `findMany` that pick a page. */
+export interface Page {
+  readonly orderBy: Array<Record<string, "asc" | "desc">>
+  readonly skip: number
+  readonly take: number
+}
+
+/**
+ * A list's page as arguments of `findMany`. Each of the spec's `sorts` must be a field of the model. `key` is the unique
+ * field, or fields, that break ties, so that no row shows on two pages.
+ *
+ * ```ts
+ * const rowsOf = (slice: Slice) => Db.use((db) => db.order.findMany({ where, ...PrismaDb.page(slice, { key: "id" }) }))
+ * ```
+ */
+export const page = (
+  { offset, limit, ordering }: Slice,
+  { key }: { readonly key: string | readonly [string, ...ReadonlyArray<string>] }
+): Page => ({
+  orderBy: [...ordering, ...[key].flat().map((name) => ({ name, descending: false }))].map(({ name, descending }) => ({
+    [name]: descending ? "desc" : "asc"
+  })),
+  skip: offset,
+  take: limit
+})

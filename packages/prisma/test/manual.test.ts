@@ -7,7 +7,6 @@ import { pages, root } from "../../../docs/test/pages.ts"
 import { generated } from "./generated.ts"
 
 const types = `
-import type { Prisma } from "./generated/prisma/client.ts"
 const helper = (tx: Prisma.TransactionClient) => tx.account.count()
 export const counted: Effect.Effect<number, unknown, unknown> = Db.use(helper)
 const Extended = PrismaDb.make((adapter) =>

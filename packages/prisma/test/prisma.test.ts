@@ -109,6 +109,21 @@ describe.runIf(generated).each(databases)("on $name", (database) => {
       })
     )
 
+    it.effect("pages follow the ordering, and the key breaks its ties", () =>
+      Db.use(async (db) => {
+        await db.team.createMany({ data: [-1, -4, -2, -3].map((id) => ({ id, name: id === -2 ? "b" : "a" })) })
+        const idsAt = async (offset, name) => {
+          const page = PrismaDb.page({ offset, limit: 2, ordering: [{ name, descending: true }] }, { key: "id" })
+          return (await db.team.findMany({ where: { id: { lt: 0 } }, ...page })).map(({ id }) => id)
+        }
+        expect([await idsAt(0, "name"), await idsAt(2, "name"), await idsAt(0, "id")]).toEqual([
+          [-2, -4],
+          [-3, -1],
+          [-1, -2]
+        ])
+      })
+    )
+
     it.effect("an isolation level is refused, not ignored", () =>
       Db.use((db) => expect(db.$transaction([], { isolationLevel: "Serializable" })).rejects.toThrow("savepoint"))
     )
