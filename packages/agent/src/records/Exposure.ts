@@ -32,7 +32,7 @@ export type Origin = typeof Origin.Type
 
 /** What an approver is told of a call that a model made after it had read untrusted text. */
 export const Exposure = Schema.Struct({
-  /** Why it waits: it writes, it could carry private data out of the app, or it would have waited in any case. */
+  /** Why it waits: it writes, it could carry private data out of the app, or only for a reason other than that text. */
   reason: Schema.Literals(["write", "leaves_app", "policy"]),
   /** The reason and the sources, in words. */
   message: Schema.String,
