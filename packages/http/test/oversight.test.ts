@@ -5,6 +5,7 @@ import { FieldMarking, Permission, SelectorSpec, ServiceSpec, SpecRegistry, Tran
 import { Agent, AgentStore, AgentTool, PrincipalResolver, StoreError } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
 import { OversightApi } from "effect-spec-agents/http"
+import { Prices } from "effect-spec-agents/models"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset, Tool } from "effect-spec-agents/tools"
 import { agent, Cluster, human, Workflow, WorkflowStore } from "effect-spec-agents/workflows"
@@ -80,9 +81,14 @@ const model = () =>
   scriptedModel(({ prompt, results }) =>
     calls[prompt] && results.length === 0
       ? { calls: calls[prompt] }
-      : { reasoning: "Thinking of 81234.", text: prompt === "Profile" ? "Lisbon, on 81,234." : `Done: ${prompt}` }
+      : {
+          reasoning: "Thinking of 81234.",
+          text: prompt === "Profile" ? "Lisbon, on 81,234." : `Done: ${prompt}`,
+          usage: { inputTokens: 100, outputTokens: 10 }
+        }
   ).layer
 
+const prices = Prices.layer({ "scripted:scripted": { input: 3, output: 15 } })
 const resolver = PrincipalResolver.layer((principal) => Effect.succeed({ principal }))
 const stores = [
   {
@@ -117,7 +123,7 @@ describe.each(stores)("oversight, on $name", (store) => {
           specs,
           agents: [Desk, Cards],
           workflows: [Review],
-          layer: Layer.provideMerge(specs.layer, [Layer.succeedContext(services), resolver]),
+          layer: Layer.provideMerge(specs.layer, [Layer.succeedContext(services), resolver, prices]),
           model: model(),
           authentication: bearer,
           console: false,
@@ -160,6 +166,28 @@ describe.each(stores)("oversight, on $name", (store) => {
           expect((await sam.send("GET", `/conversations/${conversationId}/runs`)).status).toBe(404)
         }
       )()
+  )
+
+  it(
+    "a run's timings and cost reach overseers, with its sub-runs' cost and none of its words",
+    using(app, async ({ ada, sam, say }) => {
+      const { runId } = await say("Have cards set 471")
+      const run = (await sam.get(`/oversight/runs/${runId}`)).body
+      const subRunId = run.events.find(({ type }) => type === "progress").report.subRun.runId
+      const subRun = (await sam.get(`/oversight/runs/${subRunId}`)).body
+      const spans = ({ events }) =>
+        events.flatMap(({ type, tool, model }) => (type.endsWith("_span") ? (tool ?? model) : []))
+      expect([spans(run), spans(subRun)]).toEqual([
+        ["scripted", "cards", "scripted"],
+        ["scripted", "set_pin", "scripted"]
+      ])
+      const [own, below] = await Promise.all(
+        [runId, subRunId].map(async (id) => (await ada.get(`/runs/${id}/cost`)).body)
+      )
+      expect(below.usd).toBeGreaterThan(0)
+      expect(run.cost).toEqual({ usd: own.usd + below.usd, calls: own.calls.map(({ step, usd }) => ({ step, usd })) })
+      expect(JSON.stringify([run, subRun])).not.toMatch(/[" ]471[" ]|Done|Thinking|"c1"/)
+    })
   )
 
   it(

@@ -15,10 +15,13 @@ import type * as Agent from "../Agent.ts"
 import { AgentStore } from "../AgentStore.ts"
 import { type ApprovableAgent, withSubAgents } from "../internal/blueprint/subAgents.ts"
 import { readingOf, sourcesOf } from "../internal/oversight/reading.ts"
+import { costOf, overseenEvent } from "../internal/oversight/timeline.ts"
 import { type OverseenConversation, OverseenRun } from "../records/OversightRepository.ts"
 import { Approval, ConversationStatus, type StoredMessage } from "../records/Records.ts"
 import { asOwner } from "../records/Scoped.ts"
+import { Spend } from "../records/SpendRepository.ts"
 import { RunStatus } from "../Run.ts"
+import { RunEvent } from "../RunEvent.ts"
 import { type HandOverSpecs, handOverSpecs } from "./handOverSpecs.ts"
 import { MessageOut } from "./messageOut.ts"
 import {
@@ -79,17 +82,28 @@ const runDetailOut = (causes: boolean) =>
     Schema.Struct({
       ...runFields,
       usage: Usage,
+      cost: Schema.Struct({
+        usd: Spend.fields.usd,
+        calls: Schema.Array(Schema.Struct(Struct.pick(Spend.fields, ["step", "usd"])))
+      }),
+      events: Schema.Array(RunEvent),
       error: Schema.optionalKey(Schema.Struct({ code: Schema.String, cause: Schema.optionalKey(Schema.String) })),
       approvals: Schema.Array(Schema.Struct(Struct.pick(Approval.fields, ["id", "tool", "decider", "status"])))
     }),
     Effect.fnUntraced(function* (run: OverseenRun) {
-      const { runs, approvals } = yield* AgentStore
-      const [{ usage, error, cause }, asked] = yield* orInternal(
-        asOwner(run.ownerId, Effect.all([runs.get(run.id), approvals.ofRun(run.id)]))
+      const store = yield* AgentStore
+      const { runs, approvals } = store
+      const [{ usage, error, cause }, asked, events, cost] = yield* orInternal(
+        asOwner(
+          run.ownerId,
+          Effect.all([runs.get(run.id), approvals.ofRun(run.id), runs.events(run.id, 0), costOf(store, run.id)])
+        )
       )
       return {
         ...runOut(run),
         usage,
+        cost,
+        events: events.flatMap(overseenEvent),
         ...(error && { error: { code: error.code, ...(causes && { cause: cause ?? error.message }) } }),
         approvals: asked
       }
@@ -129,7 +143,7 @@ const runs = SelectorSpec<Oversight<"runs">>()("oversee_runs", {
 const run = (causes: boolean) =>
   SelectorSpec<Oversight<"run">>()("oversee_run", {
     kind: "one",
-    description: "Anyone's run in your tenant, with its usage and approvals.",
+    description: "Anyone's run in your tenant, with its cost, timings and approvals.",
     reads: { id: Schema.String },
     presenter: runDetailOut(causes),
     audited: true
