@@ -35,7 +35,7 @@ const tooLarge = () =>
   new PreconditionFailed({
     status: 413,
     code: "too_large",
-    message: `The file is over ${maxBytes} bytes (20 MiB). Send a smaller one.`
+    message: "The file is over 20 MiB. Send a smaller one."
   })
 
 /** One growing buffer, since a list of chunks costs far more than its bytes when they come one at a time. */

@@ -29,6 +29,7 @@ const Feature = Schema.Literals([
   "oversight",
   "workflow_oversight",
   "notifications",
+  "specs",
   "routines"
 ])
 export type Feature = typeof Feature.Type

@@ -30,7 +30,7 @@ class Purge extends ServiceSpec<Purge>()("purge", { description: "Purge." })
 
 const specs = SpecRegistry.make(Pay, Purge)
 const isListed = ({ name, principal }: { name: string; principal: { id: string } }) =>
-  name !== "purge" || principal.id === "sam"
+  principal.id !== "guest" && (name !== "purge" || principal.id === "sam")
 const SignIn = Authentication.layer(({ headers: { user, tenant } }) =>
   user ? { id: user, tenantId: tenant, apiKey: "secret" } : undefined
 )
@@ -64,6 +64,11 @@ it("knows only the specs that the principal is served", async () => {
     { name: "pay", approval: "Anyone who is staff." }
   ])
   expect((await ask("sam", "/console/catalog/operations")).items).toHaveLength(2)
+  const features = async (who: string) => (await ask(who, "/console/catalog/overview")).features
+  expect([await features("ada"), await features("guest")]).toEqual([
+    ["runs", "approvals", "specs"],
+    ["runs", "approvals"]
+  ])
   expect((await ask("ada", "/console/catalog/operations/purge/agent-view", { output: {} })).status).toBe(404)
 })
 

@@ -80,11 +80,16 @@ const make = Effect.fnUntraced(function* (sources: Sources) {
     overview: Effect.fnUntraced(function* (principal) {
       const { id, tenantId } = principal
       const hasRoutines = specs.includes(ListRoutines) && (yield* isServed(principal, ListRoutines))
+      const hasSpecs = Option.isSome(yield* Effect.findFirst(specs, (spec) => isServed(principal, spec)))
       return {
         title,
         user: { id, ...(tenantId !== undefined && { tenantId }) },
         agents: agents.map(({ name }) => ({ name, prompts: prompts?.[name] ?? [] })),
-        features: [...(yield* featuresOf(served)), ...(hasRoutines ? (["routines"] as const) : [])],
+        features: [
+          ...(yield* featuresOf(served)),
+          ...(hasSpecs ? (["specs"] as const) : []),
+          ...(hasRoutines ? (["routines"] as const) : [])
+        ],
         schedulable: hasRoutines ? schedulable : { agents: [], workflows: [] }
       }
     }),

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest"
 import { secondHalf } from "./concierge.ts"
 import { cutStream, holdAnswer, loseAnswer, requests, stallStream } from "./network.ts"
 import { api, sql, staffId, tokenOf } from "./server.ts"
-import { modelReplies, modelRequests } from "./vendor.ts"
+import { calling, modelReplies, modelRequests } from "./vendor.ts"
 import { button, inspect, open } from "./windows.ts"
 
 const start = /^POST \/agents\/\w+\/runs/
@@ -27,7 +27,6 @@ const say = async (page: Page, text: string) => {
 const draft = (page: Page) => expect.poll(() => message(page).inputValue())
 const runsOf = async (who: string) =>
   (await Effect.runPromise(sql`select id from spec_agents_runs where owner_id = ${who}`)).length
-const calling = (name: string, args: object = {}) => ({ calls: [{ name, arguments: JSON.stringify(args) }] })
 const file = (name: string, buffer = Buffer.from(name)) => ({ name, mimeType: "text/plain", buffer })
 
 describe("sending", () => {
@@ -83,7 +82,7 @@ describe("sending", () => {
     const slow = holdAnswer(page, /name=slow/)
     const huge = file("huge.txt", Buffer.alloc(20 * 1024 * 1024 + 1, "a"))
     await page.locator("input[type=file]").setInputFiles([file("slow.txt"), huge, file("quick.txt")])
-    await page.getByText("huge.txt was not attached.").waitFor()
+    await page.getByText("huge.txt was not attached. The file is over 20 MiB.").waitFor()
     await texts(page, ".chip.uploading").toEqual(["slow.txt"])
     await say(page, "Read these.")
     await page.getByText("Sending once the files are in…").waitFor()
@@ -177,6 +176,25 @@ describe("a reply", () => {
     expect([await button(page, "Try again").count(), await runsOf(who)]).toEqual([0, 5])
   })
 
+  it("tells a person nothing that was written for the model or for developers", async () => {
+    modelReplies(calling("pay_in"), calling("set_details", { credit: "much" }), {
+      status: 400,
+      message: "tools.0 is bad"
+    })
+    const { page } = await chatWith("clerk")
+    await say(page, "Pay.")
+    await texts(page, ".call .badge").toEqual(["Unknown tool", "Invalid arguments"])
+    await button(page, "Try again").waitFor()
+    for (const card of await page.locator(".call summary").all()) await card.click()
+    await inspect(page, "chat-mistakes")
+    const mistaken = "The agent made a mistake in this call, so nothing was done."
+    await texts(page, ".call p, [role=alert] > span").toEqual([
+      mistaken,
+      mistaken,
+      "The agent could not answer. Try again in a moment."
+    ])
+  })
+
   it("is not asked for from the start again when it failed after a call", async () => {
     modelReplies(calling("get_user_details"), { status: 400 })
     const { page } = await chatWith("clerk")
@@ -218,6 +236,7 @@ describe("an approval in a chat", () => {
     const { page } = await chatWith("porter")
     await say(page, "Ship it.")
     await button(page, "Approve").waitFor()
+    expect(await button(page, "Edit").count()).toBe(0)
     await message(page).fill("What does it cost?")
     await page.getByText("Sending a message withdraws what waits for your approval: Ship bag.").waitFor()
     await inspect(page, "chat-warning")

@@ -57,6 +57,11 @@ describe("chat", () => {
     await button(page, "Approve").press("Enter")
     await page.getByText("I added a bag to NQ4821").waitFor()
     expect(await page.locator(".call .badge").allInnerTexts()).toEqual(["Completed", "Completed", "Completed"])
+    await page.setViewportSize({ width: 375, height: 720 })
+    await button(page, "History").click()
+    await inspect(page, "history-of-chats")
+    await page.setViewportSize({ width: 375, height: 720 })
+    await page.getByRole("link", { name: "Add a paid bag" }).click()
     await page.getByRole("link", { name: "View run" }).click()
     await page.getByText("Waiting for approval").waitFor()
   })
@@ -136,11 +141,11 @@ describe("approvals", () => {
     await expect.poll(() => customer.getByRole("article").count()).toBe(2)
     await customer.getByText("Waiting for someone who may approve this.").waitFor()
 
-    const card = staff.getByRole("form", { name: "Send a certificate" })
+    const card = staff.locator(".approval", { hasText: "Send a certificate" })
     await button(card, "Edit").waitFor()
     await inspect(staff, "inbox")
     await button(card, "Edit").click()
-    expect(await card.getByLabel("User ID").count()).toBe(0)
+    expect([await card.getByLabel("User ID").count(), await card.locator("dd").allInnerTexts()]).toEqual([0, [nora]])
     await card.getByLabel("Amount").fill("-5")
     await button(card, "Approve with changes").click()
     await card.locator("[aria-invalid=true]").waitFor()
@@ -263,7 +268,7 @@ describe("specs", () => {
 })
 
 describe("looking back", () => {
-  it("traces a run's retry, tools and sub-agent, sums its spend, and erases what it noted", async () => {
+  it("traces a run's retry, tools and sub-agent for its owner and for staff, sums its spend, and erases what it noted", async () => {
     const page = await concierge(theo)
     await say(page, "Plan my weekend.")
     await page.getByRole("cell", { name: "The lakefront" }).waitFor()
@@ -275,10 +280,17 @@ describe("looking back", () => {
     const model = "scripted:scripted"
     await expect
       .poll(async () => (await page.locator(".span .name").allInnerTexts()).map((text) => text.replace(/\s+/g, " ")))
-      .toEqual([`${model} Failed`, `${model} Retry`, "Memory write", "Scout", model, model])
+      .toEqual([`${model} Failed`, "Waiting to retry", `${model} Retry`, "Memory write", "Scout", model, model])
     await expect.poll(() => page.locator(".span", { hasText: "$0.0063" }).count()).toBe(3)
     await page.locator(".figures").getByText("$0.0189").waitFor()
     await inspect(page, "run")
+
+    const staff = await open(staffId, `${new URL(page.url()).pathname.replace("/console", "")}?owner=${theo}`)
+    const shown = (to: Page) => to.locator(".span summary, .figures dd").allInnerTexts()
+    await expect.poll(() => shown(staff)).toEqual(await shown(page))
+    await staff.locator(".span", { hasText: "Memory write" }).click()
+    await staff.locator(".span .code").getByText("[withheld]").waitFor()
+    await inspect(staff, "overseen-trace")
 
     await page.getByRole("link", { name: "Spend" }).click()
     await page.getByText("of $1.00").waitFor()

@@ -2,7 +2,7 @@ import type { Page } from "playwright-core"
 import { describe, expect, it } from "vitest"
 import { loseAnswer } from "./network.ts"
 import { api, nora, origin, staffId, theo, tokenOf } from "./server.ts"
-import { modelReplies } from "./vendor.ts"
+import { calling, modelReplies } from "./vendor.ts"
 import { button, inspect, open } from "./windows.ts"
 
 /** Starts a run and gives its id, without waiting for its end. */
@@ -22,7 +22,6 @@ const begin = async (who: string, agent: string, prompt: string) => {
 }
 
 const model = "anthropic:claude-sonnet-4-5"
-const calling = (name: string) => ({ calls: [{ name, arguments: "{}" }] })
 const rows = (page: Page) =>
   expect.poll(async () => (await page.locator(".span .name").allInnerTexts()).map((text) => text.replace(/\s+/g, " ")))
 const figure = (page: Page, name: string) => page.locator(".figures .card", { hasText: name }).locator("dd").innerText()
@@ -49,17 +48,18 @@ describe("a run", () => {
     ["a model", ["hang"], ["Asking the model Now"], [`${model} Stopped`]],
     ["a tool", [calling("find_bag")], [model, "Find bag Now"], [model, "Find bag Stopped"]]
   ] as const)(
-    "shows the call of %s that it is stuck in, growing, and keeps it once stopped",
+    "shows the call of %s that it is stuck in, growing, to its owner and to staff, and keeps it once stopped",
     async (_, script, stuck, stopped) => {
       modelReplies(...script)
       const runId = await begin(nora, "porter", "Find it.")
       const page = await open(nora, `/runs/${runId}`)
-      await rows(page).toEqual(stuck)
+      const staff = await open(staffId, `/oversight/runs/${runId}`)
+      for (const window of [page, staff]) await rows(window).toEqual(stuck)
       const before = await timeOf(page, "Now")
       await expect.poll(() => timeOf(page, "Now")).toBeGreaterThan(before)
       await inspect(page, "run-stuck")
       await api(nora, `/runs/${runId}/cancel`, {})
-      await rows(page).toEqual(stopped)
+      for (const window of [page, staff]) await rows(window).toEqual(stopped)
     }
   )
 

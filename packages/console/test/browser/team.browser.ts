@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished } from "vitest"
 import { holdAnswer, loseAnswer, requests } from "./network.ts"
 import { api, colleagueId, nora, origin, sql, staffId, theo } from "./server.ts"
 import { pager } from "./team.ts"
-import { modelReplies, modelRequests, usage } from "./vendor.ts"
+import { calling, modelReplies, modelRequests, usage } from "./vendor.ts"
 import { button, inspect, open, say } from "./windows.ts"
 
 const link = (page: Page, name: string | RegExp) => page.getByRole("link", { name, exact: true })
@@ -21,9 +21,6 @@ const staffReplies = async (ownerId: string, id: string) =>
   (await api(ownerId, `/conversations/${id}/messages`)).items
     .filter(({ author, becomes }) => author && !becomes)
     .map(({ author, content }) => `${author}: ${content[0].text}`)
-const call = (name: string, args: object) => ({
-  calls: [{ id: crypto.randomUUID(), name, arguments: JSON.stringify(args) }]
-})
 const records = async (query: string) => (await api(staffId, `/audit?${query}`)).items
 
 /** The address, under the console, of the first such notification. */
@@ -39,12 +36,17 @@ describe("who sees what", () => {
     expect(await screens(customer)).toEqual(["Chat", "Approvals", "Runs", "Routines", "Specs", "Spend", "Memory"])
     expect(await screens(staff)).toEqual(expect.arrayContaining(["Oversight", "Audit", "Notifications"]))
     expect(await records("outcome=not_permitted")).toEqual([])
-    await customer.goto(`${origin}/console/oversight`)
-    await customer.getByText("Your account may not read other people's conversations.").waitFor()
+    for (const screen of ["oversight", "oversight/runs", "oversight/workflows", "notifications"]) {
+      await customer.goto(`${origin}/console/${screen}`)
+      await customer.getByText("Not open to you").waitFor()
+    }
+    await inspect(customer, "not-open")
 
     await staff.setViewportSize({ width: 375, height: 720 })
     await link(staff, "Audit").waitFor({ state: "hidden" })
     await button(staff, "More").click()
+    await inspect(staff, "more")
+    await staff.setViewportSize({ width: 375, height: 720 })
     await link(staff, "Audit").click()
     await staff.getByRole("heading", { name: "Audit log" }).waitFor()
   })
@@ -53,7 +55,7 @@ describe("who sees what", () => {
 describe("oversight", () => {
   it("lets staff find a conversation, take it over, reply once and hand it back", async () => {
     const owner = "mia+trips@example.com"
-    modelReplies(call("list_all_airports", {}), { text: "We fly to **Boston** and Chicago." })
+    modelReplies(calling("list_all_airports", {}), { text: "We fly to **Boston** and Chicago." })
     const { conversationId } = await ask(owner, "Where do you fly?")
     const [customer, staff] = [await open(owner, `/chat/${conversationId}`), await open(staffId, "/oversight")]
     await ask(theo, "Hello.")
@@ -69,9 +71,8 @@ describe("oversight", () => {
     const lost = loseAnswer(staff, /^POST .*replies/)
     await say(staff, "I can help. <b>Which</b> day?")
     await lost
-    await staff.getByText("The server could not be reached.").waitFor()
-    await button(staff, "Send").dblclick()
     await expect.poll(() => staff.getByLabel("Message").inputValue()).toBe("")
+    await staff.getByRole("alert").waitFor({ state: "detached" })
     expect(await staffReplies(owner, conversationId)).toEqual([`${staffId}: I can help. <b>Which</b> day?`])
 
     await customer.getByText("I can help. <b>Which</b> day?").waitFor()
@@ -86,6 +87,29 @@ describe("oversight", () => {
     await customer.getByText("handed this back to the agent.").waitFor()
     await say(customer, "Thanks.")
     await staff.getByText("Echo: Thanks.").waitFor()
+  })
+
+  it("sends a reply once while the page has not heard of it, and the same words anew once it has", async () => {
+    const { conversationId } = await ask(nora, "Is it booked?")
+    await api(staffId, `${oversee(nora, conversationId)}/hand-over`, {})
+    const staff = await open(staffId, oversee(nora, conversationId))
+    await staff.getByText("Echo: Is it booked?").waitFor()
+    const box = () => expect.poll(() => staff.getByLabel("Message").inputValue())
+    await staff.route(/\/messages/, (route) => route.abort())
+    await Promise.all([loseAnswer(staff, /^POST .*replies/), say(staff, "Yes.")])
+    await staff.locator("footer").getByText("The server could not be reached.").waitFor()
+    await button(staff, "Send").dblclick()
+    await box().toBe("")
+    expect(await staffReplies(nora, conversationId)).toHaveLength(1)
+
+    await staff.unrouteAll()
+    await staff.reload()
+    await staff.getByRole("log").getByText("Yes.").waitFor()
+    await Promise.all([loseAnswer(staff, /^POST .*replies/), say(staff, "Yes.")])
+    await box().toBe("")
+    await say(staff, "Yes.")
+    await expect.poll(() => staffReplies(nora, conversationId)).toHaveLength(3)
+    await api(staffId, `${oversee(nora, conversationId)}/hand-back`, {})
   })
 
   it("shows two staff each other's acts, and keeps a reply that comes too late", async () => {
@@ -128,7 +152,7 @@ describe("oversight", () => {
   })
 
   it("opens a notification's link for staff and for its owner, and for nobody else", async () => {
-    modelReplies({ text: "I will get someone.", ...call("hand_over", {}) })
+    modelReplies({ text: "I will get someone.", ...calling("hand_over", {}) })
     const { conversationId } = await ask(theo, "I want a person.")
     const address = await linkOf("conversation.handed_over", (data) => data.conversationId === conversationId)
     const staff = await open(staffId, address)
@@ -144,14 +168,14 @@ describe("oversight", () => {
   })
 
   it("shows staff why someone's run failed, with its tokens and approvals", async () => {
-    modelReplies(call("send_certificate", { amount: 30 }), { status: 401, message: "invalid x-api-key" })
+    modelReplies(calling("send_certificate", { amount: 30 }), { status: 401, message: "invalid x-api-key" })
     const { runId, approvals } = await ask(theo, "A certificate, please.")
     const address = await linkOf("approval.requested", (data) => data.runId === runId)
     expect(address).toBe(`/approvals/${approvals[0].id}`)
     await api(staffId, address, { approve: true })
     await api(theo, `/runs/${runId}/resume`, {})
     const staff = await open(staffId, await linkOf("run.ended", (data) => data.runId === runId))
-    await staff.getByText("It failed: model error.").waitFor()
+    await staff.getByText("The model provider refused the API key. (HTTP 401)").waitFor()
     await staff
       .locator(".figures")
       .getByText(String(usage.input + usage.output))
@@ -214,7 +238,7 @@ describe("the audit log", () => {
   })
 
   it("leads from a record to all that was tried on its row, denials too", async () => {
-    modelReplies(call("cancel_reservation", { reservation_id: "NQ4821" }), { text: "It stays." })
+    modelReplies(calling("cancel_reservation", { reservation_id: "NQ4821" }), { text: "It stays." })
     const { runId, approvals } = await ask(nora, "Cancel my trip.")
     await api(nora, `/approvals/${approvals[0].id}`, { approve: false })
     await api(nora, `/runs/${runId}/resume`, {})

@@ -13,6 +13,11 @@ const waiting: Array<Reply> = []
 /** What the model has been sent, oldest first. */
 export const modelRequests: Array<Request> = []
 
+/** A reply that calls one tool. */
+export const calling = (name: string, args: object = {}) => ({
+  calls: [{ id: crypto.randomUUID(), name, arguments: JSON.stringify(args) }]
+})
+
 /** The next replies of `vendorModel`, in order, for this test. After them it echoes the prompt. */
 export const modelReplies = (...replies: ReadonlyArray<Reply>): void => {
   waiting.push(...replies)

@@ -54,10 +54,9 @@ export const inspect = async (page: Page, name: string): Promise<void> => {
     const violations = await page.evaluate<Array<axe.Result>>(
       "axe.run({ preload: false }).then(({ violations }) => violations)"
     )
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical")
     expect
       .soft(
-        serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`),
+        violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`),
         `${name}, ${look}`
       )
       .toEqual([])

@@ -165,6 +165,7 @@ describe("spend", () => {
     await expect
       .poll(async () => (await people.allInnerTexts()).map((text) => text.replace(/\s+/g, " ")))
       .toEqual([`${theo} Reached the limit $0.95 of $1.00`, `${nora} $0.0004 of $1.00`])
+    await page.setViewportSize({ width: 375, height: 720 })
     await page.getByText("Show as a table").click()
     await expect.poll(async () => (await page.getByRole("cell").allInnerTexts()).slice(1)).toEqual(["2", "$0.0008"])
     await people.last().scrollIntoViewIfNeeded()
@@ -190,7 +191,6 @@ describe("memory", () => {
     const asked: Array<string> = []
     page.on("dialog", (dialog) => (asked.push(dialog.message()), dialog.accept()))
     await Promise.all([loseAnswer(page, /^DELETE/), button(page, "Erase seat").click()])
-    await button(page, "Try again").click()
     await page.getByText('Erased the note "seat". Conversations in which a note was written or read still').waitFor()
     expect(asked).toEqual([expect.stringContaining("still hold its words")])
     expect(await page.getByRole("alert").count()).toBe(0)
@@ -198,11 +198,13 @@ describe("memory", () => {
   })
 })
 
-it("offers to sign in when a link's token was cut short with an ellipsis", async () => {
+it("offers to sign in when a link's token was cut short with an ellipsis, and takes a whole one that ends in one", async () => {
   const [page, token] = [await open(undefined), await tokenOf(nora)]
   await page.goto(`${origin}/console/specs#token=${token.slice(0, 40)}…`)
   await page.getByText("A link may also have been cut short.").waitFor()
   await page.getByLabel("Access token").fill(token)
   await button(page, "Sign in").click()
   await page.getByLabel("Account").getByText(nora).waitFor()
+  await page.goto(`${origin}/console/specs#token=${await tokenOf(theo)}…`)
+  await page.getByLabel("Account").getByText(theo).waitFor()
 })

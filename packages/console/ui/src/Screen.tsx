@@ -3,7 +3,7 @@ import { Redirect } from "wouter"
 import { useSearchParams, useSegments, withQuery } from "./api/address.ts"
 import { useOverview } from "./api/catalog.ts"
 import { path } from "./api/http.ts"
-import { conversationPath } from "./api/oversight.ts"
+import { conversationPath, runPath } from "./api/oversight.ts"
 import { ApprovalPage } from "./approvals/ApprovalPage.tsx"
 import { Inbox } from "./approvals/Inbox.tsx"
 import { Audit } from "./audit/Audit.tsx"
@@ -22,10 +22,10 @@ import { Spend } from "./spend/Spend.tsx"
 
 /** Where an overseer finds what its owner has at this address. */
 const overseersAddress = ([screen, id, executionId]: ReadonlyArray<string>, ownerId: string, runId: string | null) => {
-  if (runId) return path`/oversight/runs/${runId}`
+  if (runId) return runPath(runId)
   if (screen === "chat" && id) return conversationPath({ ownerId, id })
   if (screen !== "runs" || !id) return withQuery("/oversight/runs", { ownerId })
-  return executionId ? path`/oversight/workflows/${executionId}` : path`/oversight/runs/${id}`
+  return executionId ? path`/oversight/workflows/${executionId}` : runPath(id)
 }
 
 /** The screen that the address names. With `?owner=`, one link serves both that person and an overseer. */

@@ -40,7 +40,7 @@ const entriesOf = ({ features, agents }: Overview): ReadonlyArray<Entry> => {
     { href: "/oversight", name: "Oversight", icon: Headset, isOffered: has("oversight") },
     { href: "/runs", name: "Runs", icon: Activity, isOffered: has("runs") },
     { href: "/routines", name: "Routines", icon: CalendarClock, isOffered: has("routines") },
-    { href: "/specs", name: "Specs", icon: Blocks, isOffered: true },
+    { href: "/specs", name: "Specs", icon: Blocks, isOffered: has("specs") },
     { href: "/audit", name: "Audit", icon: ScrollText, isOffered: has("audit") || has("own_audit") },
     { href: "/notifications", name: "Notifications", icon: BellRing, isOffered: has("notifications") },
     { href: "/spend", name: "Spend", icon: ChartColumn, isOffered: has("spend") },
@@ -94,7 +94,7 @@ const Navigation = ({ entries, current }: { entries: ReadonlyArray<Entry>; curre
 const SignedIn = (overview: Overview) => {
   const [{ title, user }, entries, [location]] = [overview, entriesOf(overview), useLocation()]
   const current = entries.find(({ href }) => location.startsWith(href))
-  const name = current?.name
+  const [name, offered] = [current?.name, entries.filter(({ isOffered }) => isOffered)]
   useEffect(() => {
     document.title = name ? `${name} · ${title}` : title
   }, [name, title])
@@ -104,7 +104,7 @@ const SignedIn = (overview: Overview) => {
         <img src={icon} alt="" />
         <strong className="clip">{title}</strong>
       </header>
-      <Navigation entries={entries.filter(({ isOffered }) => isOffered)} current={current} />
+      <Navigation entries={offered} current={current} />
       <aside className="account" aria-label="Account">
         <span className="avatar" aria-hidden>
           {[...user.id][0]}
@@ -120,7 +120,9 @@ const SignedIn = (overview: Overview) => {
         )}
       </aside>
       <main>
-        <Screen home={entries[0]!.isOffered ? "/chat" : "/specs"} />
+        <Screen
+          home={(offered.find(({ href }) => ["/chat", "/specs"].includes(href)) ?? offered[0])?.href ?? "/specs"}
+        />
       </main>
     </div>
   )

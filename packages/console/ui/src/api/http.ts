@@ -76,10 +76,14 @@ export const request = async <A>(url: string, options: Options = {}): Promise<A>
 export const post = <A>(url: string, json: unknown = {}, delivery?: Delivery): Promise<A> =>
   request(url, { method: "POST", json, ...delivery })
 
+/** Reads together the pages that are known of. A list that is not counted knows only of its next. */
 export const allPages = async <A>(get: (page: number) => Promise<OutputPage<A>>): Promise<ReadonlyArray<A>> => {
-  const first = await get(1)
-  const rest = await Promise.all(Array.from({ length: first.totalPages - 1 }, (_, at) => get(at + 2)))
-  return [first, ...rest].flatMap(({ items }) => items)
+  const pages = [await get(1)]
+  for (let last = pages[0]!; last.hasNext; last = pages.at(-1)!) {
+    const { page, totalPages } = last
+    pages.push(...(await Promise.all(Array.from({ length: totalPages - page }, (_, at) => get(page + at + 1)))))
+  }
+  return pages.flatMap(({ items }) => items)
 }
 
 export const listAll = <A>(url: string): Promise<ReadonlyArray<A>> =>

@@ -5,7 +5,7 @@ import { useEffect, useRef } from "react"
 import { turnsOf } from "../chat/turns.ts"
 import { withQuery } from "./address.ts"
 import { catalog } from "./catalog.ts"
-import { listAll, path } from "./http.ts"
+import { listAll, path, request } from "./http.ts"
 import type { ItemOf, Message, OutputOf } from "./wire.ts"
 
 type Specs = OversightSpecs<never, never> & ReturnType<typeof overseeExecutions<never>>
@@ -31,10 +31,20 @@ export const overseenTurnsQuery = (named: Named) =>
     queryKey: [conversationPath(named), "turns"],
     queryFn: async () => {
       const messages = await listAll<Message>(`${conversationPath(named)}/messages`)
-      const ofIt = withQuery("/oversight/runs", { ownerId: named.ownerId, conversationId: named.id })
+      const ofIt = withQuery("/oversight/runs", { ownerId: named.ownerId, conversationId: named.id, count: "false" })
       const runs = new Map((await listAll<RunSummary>(ofIt)).map((run) => [run.id, run]))
       return turnsOf(messages).map((turn) => ({ ...turn, run: runs.get(turn.runId) }))
     }
+  })
+
+export const runPath = (id: string): string => path`/oversight/runs/${id}`
+
+/** Anyone's run. Each read is audited, so it is read on a timer only while it works. */
+export const overseenRunQuery = (id: string) =>
+  queryOptions({
+    queryKey: [runPath(id)],
+    queryFn: () => request<OverseenRun>(runPath(id)),
+    refetchInterval: ({ state }) => state.data?.status === "running" && 5000
   })
 
 /**

@@ -1,4 +1,5 @@
 import { useQuery, useQueryClient } from "@tanstack/react-query"
+import * as Record from "effect/Record"
 import { Check, Clock, Pencil, ShieldQuestion } from "lucide-react"
 import { type MouseEvent, useLayoutEffect, useRef, useState } from "react"
 import { Link } from "wouter"
@@ -13,7 +14,7 @@ import { fromNow, inWords } from "../parts/format.ts"
 import { type FormSchema, schemaLike } from "../parts/formSchema.ts"
 import { issuesUnder, SchemaForm } from "../parts/SchemaForm.tsx"
 import { Notice, Problem } from "../parts/states.tsx"
-import { Request, titleOf } from "./Changes.tsx"
+import { Arguments, Request, titleOf } from "./Changes.tsx"
 import { WhyAsked } from "./Origins.tsx"
 import { mayChange, Verdict, whyAgain } from "./Verdict.tsx"
 
@@ -42,7 +43,7 @@ const byLabel = (error: Error): Failure => {
 
 /** A card that shrank would pull the next one's Approve under the pointer. */
 const useHeldHeight = (isHeld: boolean) => {
-  const [box, height] = [useRef<HTMLDivElement>(null), useRef(0)]
+  const [box, height] = [useRef<HTMLFormElement>(null), useRef(0)]
   useLayoutEffect(() => {
     if (isHeld) return void (box.current!.style.minHeight = `${height.current}px`)
     const observer = new ResizeObserver(([entry]) => (height.current = entry!.borderBoxSize[0]!.blockSize))
@@ -77,7 +78,8 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
   const [mode, setMode] = useState<"read" | "edit" | "deny">("read")
   const [edited, setEdited] = useState<Json | undefined>()
   const [reason, setReason] = useState("")
-  const [body, footer] = [useHeldHeight(wasDecidable && !isDecidable), useRef<HTMLElement>(null)]
+  const [card, footer] = [useHeldHeight(wasDecidable && !isDecidable), useRef<HTMLElement>(null)]
+  useLayoutEffect(() => handsFocusOn(card.current), [card])
   const form = useQuery({
     queryKey: ["form", id],
     queryFn: () => catalog((specs) => specs.get_approval_form({ id })),
@@ -119,12 +121,14 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
   const isEditedSince = mode === "edit" && decide.input?.arguments !== edited
   // A plan's description is its instructions to the model.
   const description = approval.confirm ?? (isPlan ? undefined : form.data?.description)
+  const schema = (form.data?.inputSchema as FormSchema | undefined) ?? schemaLike(approval.arguments)
+  const fixed = form.data?.fixed ?? []
+  const isEditable = !isPlan && Object.keys(schema.properties ?? {}).some((name) => !fixed.includes(name))
 
   return (
     <form
-      ref={handsFocusOn}
+      ref={card}
       className="card approval"
-      aria-label={titleOf(approval)}
       onSubmit={(event) => {
         event.preventDefault()
         footer.current!.focus({ preventScroll: true })
@@ -141,7 +145,7 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
             For <strong>{ownerId}</strong>
             {agent && ` · through ${agent}`}
             {createdAt && ` · asked ${fromNow(createdAt)}`}
-            {expiresAt && ` · expires ${fromNow(expiresAt)}`}
+            {isDecidable && expiresAt && ` · expires ${fromNow(expiresAt)}`}
           </p>
         </div>
         {!isAlone && (
@@ -150,7 +154,7 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
           </Link>
         )}
       </header>
-      <div className="stack padded" ref={body}>
+      <div className="stack padded grow">
         {askedAgain && askedAgain.code !== "further_approval" && (
           <Notice tone="warn">
             <strong>Asked again.</strong> This was approved before and nothing was done, because{" "}
@@ -160,13 +164,19 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
         {approval.exposure && <WhyAsked exposure={approval.exposure} />}
         {description && <p>{description}</p>}
         {isDecidable && mode === "edit" ? (
-          <SchemaForm
-            schema={(form.data?.inputSchema as FormSchema | undefined) ?? schemaLike(approval.arguments)}
-            fixed={form.data?.fixed ?? []}
-            value={edited}
-            set={setEdited}
-            issues={issuesUnder(issuesOf(decide.error), "arguments")}
-          />
+          <>
+            <Arguments
+              value={Record.filter(approval.arguments, (_, name) => fixed.includes(name))}
+              origins={approval.exposure?.origins}
+            />
+            <SchemaForm
+              schema={schema}
+              fixed={fixed}
+              value={edited}
+              set={setEdited}
+              issues={issuesUnder(issuesOf(decide.error), "arguments")}
+            />
+          </>
         ) : (
           <Request approval={approval} />
         )}
@@ -198,13 +208,19 @@ export const ApprovalCard = ({ approval: given, isListed = false, isAlone = fals
         )}
         {isDecidable && form.data?.mayDecide && (
           // Keyed, or the click that opens a mode could land on the button that confirms it.
-          <fieldset key={mode} ref={handsFocusOn} className="row" aria-busy={decide.isPending}>
+          <fieldset
+            key={mode}
+            ref={handsFocusOn}
+            className="row"
+            aria-label={titleOf(approval)}
+            aria-busy={decide.isPending}
+          >
             {mode === "read" ? (
               <>
                 <button className="primary" onClick={ignoreSecondClick}>
                   <Check /> Approve
                 </button>
-                {!isPlan && (
+                {isEditable && (
                   <button type="button" onClick={enter("edit")}>
                     <Pencil /> Edit
                   </button>

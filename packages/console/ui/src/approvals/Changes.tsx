@@ -39,7 +39,7 @@ const Table = ({ before, after }: Change) => {
 
 const showsRow = ({ before, after }: Change) => before !== null || after !== null
 
-const Arguments = ({ value, origins = [] }: { value: JsonObject; origins: ReadonlyArray<Origin> | undefined }) =>
+export const Arguments = ({ value, origins = [] }: { value: JsonObject; origins: ReadonlyArray<Origin> | undefined }) =>
   Object.keys(value).length > 0 && <Value value={value} note={marksOf(origins)} />
 
 /** What is asked for and where each value came from, with what a preview or a plan would do, field by field. */
@@ -66,7 +66,9 @@ export const Request = ({ approval }: { approval: Approval }) => {
       <Arguments value={approval.arguments} origins={origins} />
       {changes[0] && showsRow(changes[0]) && (
         <section>
-          <h3 className="label">What will change</h3>
+          <h3 className="label">
+            {approval.status && approval.status !== "pending" ? "The change that was asked for" : "What will change"}
+          </h3>
           <Table {...changes[0]} />
         </section>
       )}

@@ -1,8 +1,7 @@
 import { Link } from "wouter"
 import { path } from "../api/http.ts"
 import type { Approval } from "../api/wire.ts"
-import { plainly } from "../parts/failures.ts"
-import { inWords } from "../parts/format.ts"
+import { plainlyOfCall } from "../parts/failures.ts"
 import { Notice, type Tone } from "../parts/states.tsx"
 
 /** Whether there is more to learn: its decision, or what became of its call. */
@@ -18,7 +17,7 @@ export const whyAgain: Readonly<Record<string, string>> = {
 
 const refusalOf = ({ code = "internal", message }: NonNullable<Approval["outcome"]>) =>
   // The app's own check of the arguments says what was wrong, and there is no field to say it at.
-  code === "invalid_arguments" && message ? message : plainly({ code, message: message ?? `${inWords(code)}.` })
+  code === "invalid_arguments" && message ? message : plainlyOfCall({ code, message })
 
 /** What follows "Approved". It is green only once the call has been made. */
 const aftermathOf = ({ status, outcome, runId, ownerId }: Approval): readonly [Tone, string] => {

@@ -32,7 +32,11 @@ const useTurns = (id: string | undefined) => {
     () =>
       stored.map((turn) => {
         const { events = [], run = turn.run } = followed.get(turn.runId) ?? {}
-        return { ...turn, run, ...(events.length > 0 && { parts: partsOf(events) }) }
+        const parts = partsOf(events)
+        // The first events of a run that has stopped would take back what its messages show.
+        const isBehind =
+          run?.status !== "running" && events.at(-1)?.type !== "run_finished" && parts.length < turn.parts.length
+        return { ...turn, run, ...(events.length > 0 && !isBehind && { parts }) }
       }),
     [stored, followed]
   )
@@ -87,6 +91,7 @@ const Thread = ({ id }: { id: string | undefined }) => {
   return (
     <div className="split" data-shows={showsHistory ? "list" : "detail"}>
       <nav className="list" aria-label="Conversations">
+        <h1 className="narrow">History</h1>
         <div className="row">
           <Link href="/chat" className="button grow" onClick={() => setShowsHistory(false)}>
             <SquarePen /> New chat
@@ -95,7 +100,7 @@ const Thread = ({ id }: { id: string | undefined }) => {
             Close
           </button>
         </div>
-        <Conversations openId={id} />
+        <Conversations openId={id} onPick={() => setShowsHistory(false)} />
       </nav>
       <section className="detail">
         <header className="bar">

@@ -1,6 +1,6 @@
 import { ArrowUp, Paperclip, Square, X } from "lucide-react"
 import { useEffect, useRef, useState } from "react"
-import { path, request } from "../api/http.ts"
+import { path, request, statusOf } from "../api/http.ts"
 import type { Attachment } from "../api/wire.ts"
 import { plainly } from "../parts/failures.ts"
 import { Notice } from "../parts/states.tsx"
@@ -31,7 +31,8 @@ const upload = (file: File, change: Change) => {
   change(({ files }) => ({ files: [...files, { key, name: file.name }] }))
   request<Attachment>(path`/attachments?name=${file.name}`, { method: "POST", file, signal: controller.signal }).then(
     ({ id }) => settle({ id }),
-    (error: Error) => settle({ error: { message: plainly(error) } })
+    // The refusal of a file that is too large names the limit.
+    (error: Error) => settle({ error: { message: statusOf(error) === 413 ? error.message : plainly(error) } })
   )
 }
 

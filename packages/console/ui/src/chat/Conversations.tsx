@@ -11,7 +11,8 @@ import { Loaded, Problem } from "../parts/states.tsx"
 import { useDraft } from "./drafts.ts"
 import { turnsOf } from "./turns.ts"
 
-const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversation: Conversation; isOpen: boolean }) => {
+const Entry = (props: { conversation: Conversation; isOpen: boolean; onPick: () => void }) => {
+  const [{ id, agent, updatedAt }, { isOpen, onPick }] = [props.conversation, props]
   const [client, [, navigate], [, changeOf]] = [useQueryClient(), useLocation(), useDraft(id)]
   const { data: title = "…" } = useQuery({
     queryKey: ["title", id],
@@ -39,7 +40,7 @@ const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversatio
   return (
     <li>
       <div className="entry">
-        <Link href={path`/chat/${id}`} aria-current={isOpen ? "page" : undefined}>
+        <Link href={path`/chat/${id}`} aria-current={isOpen ? "page" : undefined} onClick={onPick}>
           <span className="clip">{title}</span>
           <small className="muted">
             {agent} · {fromNow(updatedAt)}
@@ -58,7 +59,7 @@ const Entry = ({ conversation: { id, agent, updatedAt }, isOpen }: { conversatio
   )
 }
 
-export const Conversations = ({ openId }: { openId: string | undefined }) => {
+export const Conversations = ({ openId, onPick }: { openId: string | undefined; onPick: () => void }) => {
   const query = useInfiniteQuery(conversationsQuery)
   return (
     <Loaded query={query}>
@@ -69,7 +70,7 @@ export const Conversations = ({ openId }: { openId: string | undefined }) => {
             {pages
               .flatMap(({ items }) => items)
               .map((each) => (
-                <Entry key={each.id} conversation={each} isOpen={each.id === openId} />
+                <Entry key={each.id} conversation={each} isOpen={each.id === openId} onPick={onPick} />
               ))}
           </ul>
           {query.hasNextPage && (

@@ -2,7 +2,7 @@ import type { PendingApproval, Run } from "effect-spec-agents/agent"
 import { Activity, Brain, Paperclip, Wrench } from "lucide-react"
 import { type ComponentType, Fragment, type ReactNode } from "react"
 import { mayGoOn } from "../api/runs.ts"
-import { plainly } from "../parts/failures.ts"
+import { plainly, plainlyOfCall } from "../parts/failures.ts"
 import { inWords, isObject } from "../parts/format.ts"
 import { Fold, Status } from "../parts/layout.tsx"
 import { Notice } from "../parts/states.tsx"
@@ -42,7 +42,7 @@ const CallCard = ({ call, status }: { call: Call; status: string }) => {
       summary={
         <>
           <Wrench />
-          <span className="grow clip">{inWords(call.tool)}</span>
+          <span className="grow">{inWords(call.tool)}</span>
           <Status code={status} />
         </>
       }
@@ -52,11 +52,7 @@ const CallCard = ({ call, status }: { call: Call; status: string }) => {
       {call.outcome && (
         <>
           <h2 className="label">{call.outcome.isPlanned ? "Expected result" : "Result"}</h2>
-          {failure ? (
-            <p className="text">{plainly(failure) || inWords(status)}</p>
-          ) : (
-            <Code value={call.outcome.result} />
-          )}
+          {failure ? <p className="text">{plainlyOfCall(failure)}</p> : <Code value={call.outcome.result} />}
         </>
       )}
     </Fold>

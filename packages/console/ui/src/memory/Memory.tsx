@@ -10,8 +10,10 @@ import { fromNow } from "../parts/format.ts"
 import { Page } from "../parts/layout.tsx"
 import { Empty, Loaded, Notice, Problem } from "../parts/states.tsx"
 
+const urlOf = ({ agent, name }: Note) => path`/memory/${agent}/${name}`
+
 const NoteCard = ({
-  note: { agent, name, excerpt, size, updatedAt, untrusted },
+  note,
   erase,
   refresh
 }: {
@@ -19,7 +21,7 @@ const NoteCard = ({
   erase: (url: string, what: string) => void
   refresh: () => unknown
 }) => {
-  const url = path`/memory/${agent}/${name}`
+  const [{ agent, name, excerpt, size, updatedAt, untrusted }, url] = [note, urlOf(note)]
   const [isOpen, setOpen] = useState(false)
   const whole = useQuery({
     queryKey: ["note", url, updatedAt],
@@ -54,7 +56,8 @@ const NoteCard = ({
           tone="warn"
           action={
             whole.data && (
-              <button ref={handsFocusOn} onClick={() => approval.send(whole.data.text)}>
+              // A double click's first may be refused, and its second meet words that nobody has read.
+              <button ref={handsFocusOn} onClick={({ detail }) => detail > 1 || approval.send(whole.data.text)}>
                 Approve note
               </button>
             )
@@ -80,11 +83,15 @@ export const Memory = () => {
   const client = useQueryClient()
   const query = useQuery({ queryKey: ["memory"], queryFn: () => listAll<Note>("/memory") })
   const refresh = () => client.invalidateQueries({ queryKey: ["memory"] })
-  const erasure = useWrite(
-    "memory",
-    ({ url }: { url: string; what: string }, delivery) => request(url, { method: "DELETE", ...delivery }),
-    { onSuccess: refresh, onError: refresh }
-  )
+  // It is safe to repeat. With a key, erasing a note that has been written anew could get the old answer.
+  const erasure = useWrite("memory", ({ url }: { url: string; what: string }) => request(url, { method: "DELETE" }), {
+    onSuccess: refresh,
+    onError: refresh
+  })
+  // The list may show that an erasure went through whose answer never came, or that another tab was first.
+  const isErased =
+    erasure.data !== undefined ||
+    (erasure.error !== null && query.data?.every((note) => !["/memory", urlOf(note)].includes(erasure.input!.url)))
   const erase = (url: string, what: string) => confirm(`Erase ${what}? ${whatRemains}`) && erasure.send({ url, what })
   return (
     <Page
@@ -98,8 +105,8 @@ export const Memory = () => {
         )
       }
     >
-      <Problem error={erasure.error} retry={() => erasure.send(erasure.input!)} />
-      {erasure.data !== undefined && (
+      {!isErased && <Problem error={erasure.error} retry={() => erasure.send(erasure.input!)} />}
+      {isErased && (
         <Notice
           tone="neutral"
           action={
@@ -120,7 +127,7 @@ export const Memory = () => {
           ) : (
             <ul className="stack">
               {notes.map((note) => (
-                <NoteCard key={`${note.agent}/${note.name}`} note={note} erase={erase} refresh={refresh} />
+                <NoteCard key={urlOf(note)} note={note} erase={erase} refresh={refresh} />
               ))}
             </ul>
           )

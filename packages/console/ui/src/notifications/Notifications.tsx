@@ -42,7 +42,7 @@ const Card = (props: { seen: Notification; now: Notification | undefined; refres
   // The list has told of a try whose answer was lost, so the next is a new one.
   useEffect(() => void (isOver && retry.forget()))
   return (
-    <section className="card padded stack" aria-label={`${title}, to ${destination}`}>
+    <article className="card padded stack" aria-label={`${title}, to ${destination}`}>
       <header className="row">
         <div className="grow">
           <h2>{title}</h2>
@@ -71,7 +71,7 @@ const Card = (props: { seen: Notification; now: Notification | undefined; refres
         )}
       </div>
       {!isOver && statusOf(retry.error) !== 404 && <Problem error={retry.error} />}
-    </section>
+    </article>
   )
 }
 

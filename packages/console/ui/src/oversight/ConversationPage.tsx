@@ -1,6 +1,8 @@
 import { useQuery, useQueryClient } from "@tanstack/react-query"
 import { ChevronLeft, Headset } from "lucide-react"
+import { useEffect, useRef } from "react"
 import { Link } from "wouter"
+import { useOverview } from "../api/catalog.ts"
 import { post, request } from "../api/http.ts"
 import {
   conversationPath,
@@ -18,7 +20,7 @@ import { Page, Status } from "../parts/layout.tsx"
 import { Loaded, Loading, Notice, Problem } from "../parts/states.tsx"
 
 const Thread = ({ conversation, trouble }: { conversation: OverseenConversation; trouble: Error | null }) => {
-  const [route, client] = [conversationPath(conversation), useQueryClient()]
+  const [route, client, { user }] = [conversationPath(conversation), useQueryClient(), useOverview()]
   const turns = useQuery(overseenTurnsQuery(conversation))
   const [draft, changeDraft] = useDraft(route)
   const refresh = () => client.invalidateQueries({ queryKey: [route] })
@@ -26,12 +28,30 @@ const Thread = ({ conversation, trouble }: { conversation: OverseenConversation;
   // These are safe to repeat. With a key, one sent after a colleague had undone it would get the old answer.
   const handOver = useWrite(`${route}/hand-over`, () => post(`${route}/hand-over`), handlers)
   const handBack = useWrite(`${route}/hand-back`, () => post(`${route}/hand-back`), handlers)
+  const unconfirmed = useRef<{ readonly text: string; readonly timesBefore: number }>(undefined)
+  const settle = (sent: string) => {
+    if (unconfirmed.current?.text !== sent) return
+    unconfirmed.current = undefined
+    changeDraft(route)(({ text }) => ({ text: text.startsWith(sent) ? text.slice(sent.length) : text }))
+  }
   const reply = useWrite(`${route}/replies`, (text: string, sent) => post(`${route}/replies`, { text }, sent), {
     ...handlers,
     onSuccess: (_, sent) => {
-      changeDraft(route)(({ text }) => ({ text: text.startsWith(sent) ? text.slice(sent.length) : text }))
+      settle(sent)
       return refresh()
     }
+  })
+  const timesSaid = (words: string) =>
+    (turns.data ?? [])
+      .flatMap(({ interjections }) => interjections)
+      .filter(({ author, text }) => author === user.id && text.trim() === words.trim()).length
+  // The conversation may show that a reply arrived whose answer never did.
+  useEffect(() => {
+    const sent = unconfirmed.current
+    if (!sent || reply.isPending || timesSaid(sent.text) <= sent.timesBefore) return
+    settle(sent.text)
+    reply.forget()
+    reply.reset()
   })
   const isWithStaff = conversation.status === "handed_over"
   const change = (write: typeof handOver) => {
@@ -83,7 +103,10 @@ const Thread = ({ conversation, trouble }: { conversation: OverseenConversation;
             }}
             isBusy={false}
             isSending={reply.isPending}
-            send={({ prompt }) => reply.send(prompt)}
+            send={({ prompt: text }) => {
+              unconfirmed.current = { text, timesBefore: timesSaid(text) }
+              return reply.send(text)
+            }}
             stop={undefined}
             isTextOnly
           />

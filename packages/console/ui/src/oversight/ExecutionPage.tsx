@@ -1,14 +1,14 @@
 import { useQuery } from "@tanstack/react-query"
 import { path, request } from "../api/http.ts"
 import type { OverseenExecution } from "../api/oversight.ts"
-import { count, inWords, moment, tokensOf } from "../parts/format.ts"
+import { count, duration, inWords, moment, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
 import { Loaded } from "../parts/states.tsx"
 import { Value } from "../parts/values.tsx"
 import { executionSpans } from "../runs/executionSpans.ts"
 import { scaleOf } from "../runs/scale.ts"
 import { Waterfall } from "../runs/Waterfall.tsx"
-import { OverseenFailure } from "./OverseenFailure.tsx"
+import { WhyFailed } from "../runs/WhyFailed.tsx"
 
 export const ExecutionPage = ({ id }: { id: string }) => {
   const route = path`/oversight/executions/${id}`
@@ -28,15 +28,17 @@ export const ExecutionPage = ({ id }: { id: string }) => {
           const shown = steps.map(({ error, ...step }) => ({
             ...step,
             ...(step.kind === "human" && { name: `A question for ${ownerId}` }),
-            ...(error && { error: { ...error, message: inWords(error.code) } })
+            ...(error && { error: { ...error, message: "" } })
           }))
           const spans = executionSpans({ steps: shown, ...(endedAt && { endedAt }) }, query.dataUpdatedAt, new Map())
+          const end = endedAt ? Date.parse(endedAt) : query.dataUpdatedAt
           return (
             <>
-              <OverseenFailure error={error} />
+              <WhyFailed error={error} />
               <Figures
                 figures={{
                   Status: <Status code={status} />,
+                  "Total time": duration(Math.max(0, end - Date.parse(createdAt))),
                   Tokens: count(tokensOf(usage))
                 }}
               />

@@ -8,6 +8,7 @@ import {
   type ExecutionSummary,
   type OverseenConversation,
   type RunSummary,
+  runPath,
   useWatch
 } from "../api/oversight.ts"
 import { fromNow, inWords } from "../parts/format.ts"
@@ -112,7 +113,7 @@ export const RunList = () => (
             <Row
               key={run.id}
               {...run}
-              href={path`/oversight/runs/${run.id}`}
+              href={runPath(run.id)}
               what={inWords(run.agent) + (run.partOf ? ", as part of other work" : "")}
               at={run.createdAt}
             />

@@ -2,39 +2,69 @@ import { useQuery } from "@tanstack/react-query"
 import { Link } from "wouter"
 import { withQuery } from "../api/address.ts"
 import { useOverview } from "../api/catalog.ts"
-import { path, request } from "../api/http.ts"
-import { conversationPath, type OverseenRun, overseenTurnsQuery, useWatch } from "../api/oversight.ts"
+import { path } from "../api/http.ts"
+import {
+  conversationPath,
+  type OverseenRun,
+  overseenRunQuery,
+  overseenTurnsQuery,
+  runPath,
+  useWatch
+} from "../api/oversight.ts"
+import { mayGoOn } from "../api/runs.ts"
 import { fatesOf } from "../chat/plans.ts"
 import { TurnView } from "../chat/TurnView.tsx"
-import { count, inWords, moment, tokensOf } from "../parts/format.ts"
+import { count, duration, inWords, moment, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
-import { Loaded } from "../parts/states.tsx"
-import { OverseenFailure } from "./OverseenFailure.tsx"
+import { Loaded, Problem } from "../parts/states.tsx"
+import { type Scale, scaleOf } from "../runs/scale.ts"
+import { spansOf } from "../runs/spans.ts"
+import { costInWords, useNow } from "../runs/trace.ts"
+import { Rows, Waterfall } from "../runs/Waterfall.tsx"
+import { WhyFailed } from "../runs/WhyFailed.tsx"
 
-const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
-  const { id, ownerId, agent, status, usage, error, approvals, partOf, createdAt } = run
-  const named = { ownerId, id: run.conversationId }
-  const { hasLooked } = useWatch(runKey, named)
-  const turns = useQuery({ ...overseenTurnsQuery(named), queryKey: [runKey, "turns"], enabled: hasLooked })
-  const { features } = useOverview()
+const useSpans = (run: OverseenRun | undefined) => {
+  const now = useNow(mayGoOn(run?.status))
+  return run ? spansOf(run.events, run.cost, { now, status: run.status, askedAt: Date.parse(run.createdAt) }) : []
+}
+
+const SubRun = ({ runId, scale }: { runId: string; scale: Scale }) => {
+  const { data, error } = useQuery(overseenRunQuery(runId))
   return (
     <>
-      <OverseenFailure error={error} />
+      <Problem error={error} />
+      <Rows spans={useSpans(data)} scale={scale} SubRun={SubRun} />
+    </>
+  )
+}
+
+const Details = ({ run }: { run: OverseenRun }) => {
+  const { id, ownerId, agent, status, usage, cost, events, error, approvals, partOf, createdAt } = run
+  const [runKey, named] = [runPath(id), { ownerId, id: run.conversationId }]
+  const { hasLooked } = useWatch(runKey, named)
+  const turns = useQuery({ ...overseenTurnsQuery(named), queryKey: [runKey, "turns"], enabled: hasLooked })
+  const [{ features }, spans] = [useOverview(), useSpans(run)]
+  const scale = scaleOf(spans)
+  return (
+    <>
+      <WhyFailed error={error} events={events} />
       <Figures
         figures={{
           Status: <Status code={status} />,
-          Agent: inWords(agent),
-          Tokens: count(tokensOf(usage))
+          "Total time": duration(scale.total),
+          "Working time": duration(scale.length),
+          Tokens: count(tokensOf(usage)),
+          Cost: costInWords(cost.usd)
         }}
       />
       <div className="row wrap">
         <span className="grow muted started">
-          Started by <bdi>{ownerId}</bdi> on {moment(createdAt)}
+          <bdi>{ownerId}</bdi> asked {inWords(agent)} on {moment(createdAt)}
         </span>
         {partOf ? (
           <Link
             className="button"
-            href={partOf.kind === "run" ? path`/oversight/runs/${partOf.id}` : path`/oversight/workflows/${partOf.id}`}
+            href={partOf.kind === "run" ? runPath(partOf.id) : path`/oversight/workflows/${partOf.id}`}
           >
             Open what started it
           </Link>
@@ -49,6 +79,7 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
           </Link>
         )}
       </div>
+      <Waterfall spans={spans} scale={scale} SubRun={SubRun} />
       {approvals.length > 0 && (
         <>
           <h2>Approvals</h2>
@@ -87,17 +118,8 @@ const Details = ({ run, runKey }: { run: OverseenRun; runKey: string }) => {
   )
 }
 
-export const RunPage = ({ id }: { id: string }) => {
-  const route = path`/oversight/runs/${id}`
-  const query = useQuery({
-    queryKey: [route],
-    queryFn: () => request<OverseenRun>(route),
-    // It may end before its conversation is first looked at.
-    refetchInterval: ({ state }) => state.data?.status === "running" && 5000
-  })
-  return (
-    <Page title="Run" back="/oversight/runs" lead={<span className="mono">{id}</span>}>
-      <Loaded query={query}>{(run) => <Details run={run} runKey={route} />}</Loaded>
-    </Page>
-  )
-}
+export const RunPage = ({ id }: { id: string }) => (
+  <Page title="Run" back="/oversight/runs" lead={<span className="mono">{id}</span>}>
+    <Loaded query={useQuery(overseenRunQuery(id))}>{(run) => <Details run={run} />}</Loaded>
+  </Page>
+)

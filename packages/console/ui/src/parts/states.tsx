@@ -42,14 +42,13 @@ export const Notice = ({ tone, action, children }: { tone: Tone; action?: ReactN
 interface ProblemProps {
   readonly error: Failure | null | undefined
   readonly retry?: (() => unknown) | undefined
-  /** On a screen for finding out why: the server's own message too. */
-  readonly withCause?: boolean
+  /** For an overseer: what lies behind it. */
+  readonly cause?: string | undefined
 }
 
 /** The one way to show a failure. Give it the failure itself, whose code decides the words. */
-export const Problem = ({ error, retry, withCause }: ProblemProps) => {
+export const Problem = ({ error, retry, cause }: ProblemProps) => {
   if (!error) return null
-  const words = plainly(error)
   const action =
     statusOf(error) === 401 ? (
       <button type="button" onClick={() => signInWith(undefined)}>
@@ -64,8 +63,8 @@ export const Problem = ({ error, retry, withCause }: ProblemProps) => {
     )
   return (
     <Notice tone="bad" action={action}>
-      {words}
-      {withCause && words !== error.message && <small className="cause text">{error.message}</small>}
+      {plainly(error)}
+      {cause && <small className="cause text">{cause}</small>}
     </Notice>
   )
 }

@@ -109,7 +109,16 @@ export const RoutineForm = ({ routine, taken, close }: Props) => {
         </Field>
       </div>
       {schema ? (
-        <SchemaForm key={texts.task} schema={schema} value={given} set={setArgs} issues={issuesUnder(issues, "args")} />
+        <SchemaForm
+          key={texts.task}
+          schema={schema}
+          value={given}
+          set={(next) => {
+            setArgs(next)
+            save.reset()
+          }}
+          issues={issuesUnder(issues, "args")}
+        />
       ) : (
         <Field label="Prompt" issue={issueOf("prompt")}>
           {(control) => (

@@ -1,18 +1,16 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query"
-import type { Run, RunEvent } from "effect-spec-agents/agent"
 import { Link } from "wouter"
 import { useOverview } from "../api/catalog.ts"
 import { threadQuery } from "../api/conversations.ts"
-import { path, request } from "../api/http.ts"
-import type { OverseenRun } from "../api/oversight.ts"
-import { plainly } from "../parts/failures.ts"
+import { path } from "../api/http.ts"
+import { overseenRunQuery } from "../api/oversight.ts"
 import { count, duration, tokensOf } from "../parts/format.ts"
 import { Figures, Page, Status } from "../parts/layout.tsx"
-import { Loading, Notice, Problem } from "../parts/states.tsx"
+import { Loading, Problem } from "../parts/states.tsx"
 import { type Scale, scaleOf } from "./scale.ts"
-import { causeOf } from "./spans.ts"
 import { costInWords, subRunsOf, useTrace, wholeCost } from "./trace.ts"
 import { Rows, Waterfall } from "./Waterfall.tsx"
+import { WhyFailed } from "./WhyFailed.tsx"
 
 const SubRun = ({ runId, scale }: { runId: string; scale: Scale }) => {
   const { spansFrom, error } = useTrace(runId)
@@ -24,27 +22,16 @@ const SubRun = ({ runId, scale }: { runId: string; scale: Scale }) => {
   )
 }
 
-/** Its owner is told what kind of fault it was. The provider's or the code's own words are for overseers. */
-const WhyFailed = ({ run: { runId, error }, events }: { run: Run; events: ReadonlyArray<RunEvent> }) => {
-  const { data: overseen } = useQuery({
-    queryKey: ["cause", runId],
-    queryFn: () => request<OverseenRun>(path`/oversight/runs/${runId}`),
-    enabled: useOverview().features.includes("oversight"),
-    staleTime: Infinity
-  })
-  const attempt = error?.code === "model_error" ? events.findLast((event) => event.type === "model_span") : undefined
-  const cause = overseen?.error?.cause
-  return (
-    <Notice tone="bad">
-      {(attempt && causeOf(attempt)) ?? plainly(error!)}
-      {cause && <small className="cause text">{cause}</small>}
-    </Notice>
-  )
+/** Staff who look at a run of their own are told as much as of anyone's. */
+const useCause = (id: string, hasFailed: boolean) => {
+  const isOverseer = useOverview().features.includes("oversight")
+  return useQuery({ ...overseenRunQuery(id), enabled: isOverseer && hasFailed }).data?.error?.cause
 }
 
-const Trace = ({ id }: { id: string }) => {
+export const RunPage = ({ id }: { id: string }) => {
   const { run, events, error, cost, spansFrom } = useTrace(id)
   const { data: thread } = useQuery({ ...threadQuery(run?.conversationId ?? ""), enabled: run !== undefined })
+  const cause = useCause(id, run?.error !== undefined)
   const turn = thread?.turns.find(({ runId }) => runId === id)
   const spans = spansFrom(turn && Date.parse(turn.createdAt))
   const [scale, subRuns] = [scaleOf(spans), subRunsOf(spans.filter(({ isOpen }) => !isOpen))]
@@ -76,7 +63,7 @@ const Trace = ({ id }: { id: string }) => {
               <p className="text">{[turn.prompt, ...turn.files.map(({ name }) => name)].join("\n").trim()}</p>
             </section>
           )}
-          {run.error && <WhyFailed run={run} events={events} />}
+          <WhyFailed error={run.error && { ...run.error, cause }} events={events} />
           <Figures
             figures={{
               Status: <Status code={run.status} />,
@@ -94,5 +81,3 @@ const Trace = ({ id }: { id: string }) => {
     </Page>
   )
 }
-
-export const RunPage = ({ id }: { id: string }) => <Trace key={id} id={id} />

@@ -1,4 +1,5 @@
 import type { Execution } from "effect-spec-agents/workflows"
+import { plainly } from "../parts/failures.ts"
 import { tokensOf } from "../parts/format.ts"
 import type { Span } from "./spans.ts"
 
@@ -25,7 +26,7 @@ export const executionSpans = (
         usd: runs.get(runId ?? "")?.usd,
         parts: runs.get(runId ?? "")?.spans,
         children: kinds[kind] === "phase" ? under(id) : [],
-        details: { status, ...usage, ...(error && { error: error.message }) }
+        details: { status, ...usage, ...(error && { error: plainly(error) }) }
       }))
   return under(undefined)
 }

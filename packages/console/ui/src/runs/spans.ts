@@ -86,7 +86,7 @@ export interface Present {
 
 export const spansOf = (
   events: ReadonlyArray<RunEvent>,
-  cost: RunCost | undefined,
+  cost: { readonly calls: ReadonlyArray<Pick<RunCost["calls"][number], "step" | "usd">> } | undefined,
   { now, status, askedAt }: Present
 ): ReadonlyArray<Span> => {
   const [calls, unmatched] = [callsIn(events), [...(cost?.calls ?? [])]]

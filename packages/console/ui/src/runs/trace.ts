@@ -47,4 +47,4 @@ export const wholeCost = async (runId: string, known?: ReadonlyArray<string>): P
 }
 
 export const costInWords = (usd: number | null | undefined): string =>
-  usd === undefined ? "–" : usd === null ? "No price" : dollars(usd)
+  usd === undefined ? "–" : usd === null ? "Not priced" : dollars(usd)
