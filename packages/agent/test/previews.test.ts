@@ -218,7 +218,7 @@ describe.each(databases)("$name", (database) => {
         expect(events.find(({ type }) => type === "approval_requested")).toMatchObject({ approval: asked })
         const agUi = JSON.stringify(yield* interruptsOf(yield* Runs.get(runId)))
         expect([agUi.includes(JSON.stringify(asked!.preview)), agUi.includes("margin")]).toEqual([true, false])
-        expect(difference(asked!.preview!)).toBe(`    Credit: {"id":${id},"cents":30}\n      "cents": 100 -> 70\n`)
+        expect(difference(asked!)).toBe(`  approval Credit: {"id":${id},"cents":30}\n      "cents": 100 -> 70\n`)
         const overMcp = yield* Effect.scoped(
           Effect.flatMap(Mount.make(SpecRegistry.make(ListApprovals), "mcp"), (mount) =>
             as("manager")(mount.call("list_approvals", {}))
