@@ -156,9 +156,11 @@ describe.each(databases)("$name", (database) => {
       rule(`${style}: two calls that race for a locked row write once`, function* () {
         const [sql, table] = [yield* SqlClient, `row_${crypto.randomUUID().slice(0, 8)}`]
         yield* sql`create table ${sql(table)} as select 1 as id`
-        let writes = 0
+        let [writes, lookups] = [0, 0]
+        // The first call is slow to lock the row again, as when it must wait for a connection.
+        const lock = sql`select id from ${sql(table)} for update`
         const spec = declare()
-          .instance(() => sql`select id from ${sql(table)} for update`)
+          .instance(() => (++lookups === 3 ? Effect.delay(lock, 150) : lock))
           .permissions(Permission.SignedIn)
           .precondition({ code: "paid", reason: "It is paid.", holds: () => writes === 0 })
           .service(serviceOf(() => new Promise((resolve) => setTimeout(() => resolve({ writes: ++writes }), 300))))

@@ -30,7 +30,7 @@ import { underOwnKey } from "./keys.ts"
 import { withoutCall } from "./lifetimes.ts"
 import { asOuterCall, cannotRehearse, Enclosure, rolledBack } from "./nesting.ts"
 import { complete, findIntent, requireNoTransaction } from "./outside.ts"
-import { hasOwnClient } from "./ownClient.ts"
+import { hasOwnClient, letOthersGo } from "./ownClient.ts"
 import { pipeline } from "./pipeline.ts"
 import { unseal } from "./previews.ts"
 import { transact } from "./transaction.ts"
@@ -109,7 +109,8 @@ export const makeDispatcher: (
       return cannotRehearse(draft.name)
     const ready = draft.outside && !call.isRehearsal ? requireNoTransaction(call) : Effect.void
     const { principal, call: own } = call.caller
-    return Effect.andThen(ready, writing(principal, asOuterCall(own.idempotencyKey, pipeline(call))))
+    const steps = Effect.ensuring(pipeline(call), letOthersGo(call))
+    return Effect.andThen(ready, writing(principal, asOuterCall(own.idempotencyKey, steps)))
   }
 
   const perform = (caller: Caller, context: Context.Context<never>, request: Request) =>

@@ -1,5 +1,6 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import type * as Schema from "effect/Schema"
 import { DeclarationError } from "../../Errors.ts"
 import { type Draft, isAsync, type Subject } from "../declaration/draft.ts"
@@ -17,8 +18,29 @@ import { AfterCommit, finished, recordStart, transact, untilBegun } from "./tran
 // A service that gives a Promise cannot reach the call's transaction. It writes through a client of its own, so it is
 // never run again, rehearsed, or said to have changed nothing.
 
-/** A function that is not `async` shows only by its result that it gives Promises. */
-const seenToGivePromises = new WeakSet<Draft>()
+/**
+ * A function that is not `async` shows only by its result that it gives Promises. A call that finds this out lets go of
+ * its row to commit its start, while its work goes on. So the spec's other calls wait until it has the row again.
+ */
+const seenToGivePromises = new WeakMap<Draft, Map<Dispatch, Latch.Latch>>()
+
+const goFirst = (call: Dispatch) => {
+  const ahead = seenToGivePromises.get(call.draft) ?? new Map<Dispatch, Latch.Latch>()
+  seenToGivePromises.set(call.draft, ahead.set(call, Latch.makeUnsafe()))
+}
+
+/** Ends the wait for this call, if others are waiting. */
+export const letOthersGo = (call: Dispatch): Effect.Effect<void> =>
+  Effect.sync(() => {
+    const ahead = seenToGivePromises.get(call.draft)
+    ahead?.get(call)?.openUnsafe()
+    ahead?.delete(call)
+  })
+
+const waitForThoseAhead = ({ draft }: Dispatch) =>
+  Effect.suspend(() =>
+    Effect.forEach([...(seenToGivePromises.get(draft)?.values() ?? [])], (latch) => latch.await, { discard: true })
+  )
 
 export const hasOwnClient = (draft: Draft): boolean =>
   !draft.inTransaction && (isAsync(draft.service) || seenToGivePromises.has(draft))
@@ -52,7 +74,7 @@ export const callInTransaction = (
       const { draft, enclosure } = call
       const work = draft.service!(subject)
       if (draft.inTransaction || Effect.isEffect(work)) return restore(settle(work))
-      seenToGivePromises.add(draft)
+      goFirst(call)
       // Nobody may ever wait for it. Any other thenable is left alone, since an ORM's query starts when it is awaited.
       if (work instanceof Promise) work.catch(() => {})
       return enclosure || index > 0
@@ -79,6 +101,7 @@ export const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect
     const body = Effect.gen(function* () {
       // The checks would now see the service's own work, so only the lock is taken.
       if (begun && draft.lookup) yield* maybe(() => draft.lookup!(subjects[0]!.args, caller))
+      yield* letOthersGo(call)
       const first = begun || !isAtomic ? subjects[0]! : yield* readmit(call, passed, 0)
       const rows = yield* writeItems(call, passed, first, service)
       return draft.outside ? callOutside(call, decoded, rows.items[0]) : yield* present(call, decoded, rows)
@@ -97,4 +120,4 @@ export const writeOnce = (call: Dispatch, passed: Passed, begun?: Begun): Effect
 export const startOwnClient = (call: Dispatch, passed: Passed): Effect.Effect<AfterCommit> =>
   call.enclosure
     ? Effect.failCause(refusal(call))
-    : Effect.as(recordStart(call), new AfterCommit(writeOnce(call, passed)))
+    : Effect.as(recordStart(call), new AfterCommit(Effect.andThen(waitForThoseAhead(call), writeOnce(call, passed))))
