@@ -16,8 +16,9 @@ import type { Needs as SettingsNeeds } from "./internal/blueprint/needs.ts"
 import { asUser, type RunHandle, type StartError } from "./internal/run/handle.ts"
 import { resume } from "./internal/run/resume.ts"
 import { createConversation, start } from "./internal/run/start.ts"
+import { stepsOf, withStoredSteps } from "./internal/run/steps.ts"
 import type { Conversation } from "./records/Records.ts"
-import type { Run, RunWith } from "./Run.ts"
+import type { RunWith, RunWithSteps } from "./Run.ts"
 import { RunFailed } from "./RunError.ts"
 import type { RunEvent } from "./RunEvent.ts"
 import type { RunLimits } from "./RunLimits.ts"
@@ -32,7 +33,7 @@ export type { RunHandle, StartError }
 export type Services = AgentDeps | AgentStore
 
 /** Takes prompts. Interrupting `handle`, or leaving `stream` early, cancels the run. */
-export interface Chat<out R, out Result = Run> {
+export interface Chat<out R, out Result = RunWithSteps> {
   /** Runs until the run ends or pauses. A run that ends as `failed` is a `RunFailed`. */
   readonly handle: (prompt: UserPrompt) => Effect.Effect<Result, StartError | RunFailed, R | Services>
   /** The same run as events. The last one is `run_finished`. */
@@ -47,7 +48,7 @@ type ResultOf<S, Otherwise> = S extends { readonly outputSchema: infer Output ex
  * `R` is what its tools and capabilities need, and `M` is `LanguageModel` unless it names its own model. `Result` is
  * what `handle` and `resume` give.
  */
-export interface Agent<out R = never, out M = never, out Result = Run> extends Chat<R | M, Result> {
+export interface Agent<out R = never, out M = never, out Result = RunWithSteps> extends Chat<R | M, Result> {
   readonly name: string
   /** Every tool that it may be offered, but for those that a server lists only in a run. */
   readonly tools: ReadonlyArray<ToolDefinition<R>>
@@ -110,8 +111,15 @@ export const make = <S extends AgentSettings<unknown>>(
 ): Agent<
   Exclude<SettingsNeeds<S>, UserServices> | ServerSettings.Needs<S["mcpServers"]>,
   S extends { model: string } | { provider: string } ? never : LanguageModel,
-  ResultOf<S, Run>
+  ResultOf<S, RunWithSteps>
 > => fromBlueprint(makeBlueprint(name, settings as unknown as AgentSettings))
+
+type Ended = (handle: RunHandle) => Effect.Effect<RunWithSteps, StartError, Services>
+
+// The handle of a start has all of the run's events, which spares a trip to the store. That of a resumption has not.
+const begun: Ended = ({ result, events }) =>
+  Effect.zipWith(result, Stream.runCollect(events), (run, all) => ({ ...run, steps: stepsOf(all) }))
+const resumed: Ended = ({ result }) => asUser(Effect.flatMap(result, withStoredSteps))
 
 // A blueprint has lost the types of its settings. The signatures of `make` and `with` give them back.
 const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agent<never, never, Result> => {
@@ -122,7 +130,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
   const terms = { whenStopped: "cancel", isOverridden } as const
   type Opening = Effect.Effect<RunHandle, StartError, Services | Scope>
   const streamOf = (opening: Opening) => Stream.unwrap(Effect.map(opening, ({ events }) => events))
-  const decoded = (run: Run): Effect.Effect<unknown, RunFailed> => {
+  const decoded = (run: RunWithSteps): Effect.Effect<unknown, RunFailed> => {
     if (run.error) return Effect.fail(new RunFailed({ ...run.error, run }))
     if (!output || run.status !== "completed") return Effect.succeed(run)
     return Effect.mapBoth(output.read(run.text), {
@@ -130,12 +138,12 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
       onSuccess: ({ value }) => ({ ...run, output: value })
     })
   }
-  const resultOf = (opening: Opening) =>
-    Effect.scoped(Effect.flatMap(opening, ({ result }) => result)).pipe(
+  const resultOf = (opening: Opening, ended: Ended) =>
+    Effect.scoped(Effect.flatMap(opening, ended)).pipe(
       Effect.flatMap((run) => decoded(run) as Effect.Effect<Result, RunFailed>)
     )
   const chat = (conversationId?: string): Chat<never, Result> => ({
-    handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, terms))),
+    handle: (prompt) => resultOf(asUser(start(blueprint, prompt, conversationId, terms)), begun),
     stream: (prompt) => streamOf(asUser(start(blueprint, prompt, conversationId, terms)))
   })
 
@@ -148,7 +156,7 @@ const fromBlueprint = <Result>(blueprint: Blueprint, isOverridden = false): Agen
     startConversation: (options) => asUser(createConversation(blueprint, options?.metadata)),
     withConversation: chat,
     with: (overrides) => fromBlueprint(override(blueprint, overrides), true),
-    resume: (runId) => resultOf(asUser(resume(blueprint, runId, terms))),
+    resume: (runId) => resultOf(asUser(resume(blueprint, runId, terms)), resumed),
     resumeStream: (runId) => streamOf(asUser(resume(blueprint, runId, terms))),
     decide: (id, decision) =>
       DecideApproval.dispatch({ ...decision, id }).pipe(

@@ -2,6 +2,7 @@ import * as Schema from "effect/Schema"
 import { Usage } from "effect-spec-agents/tools"
 import { ApprovalPreview } from "./records/ApprovalPreview.ts"
 import { Exposure } from "./records/Exposure.ts"
+import type { RunStep } from "./RunStep.ts"
 
 /** How a run stops. `awaiting_approval` and `step_limit` can be resumed. */
 export const RunEnding = Schema.Literals([
@@ -57,8 +58,14 @@ export class Run extends Schema.Opaque<Run>()(
   })
 ) {}
 
+/** A run as `handle`, `resume` and `Runs.get` give it. Events and HTTP answers leave the steps out. */
+export interface RunWithSteps extends Run {
+  /** Each answer of a model so far, with the model's name, its reasoning and its tool calls. */
+  readonly steps: ReadonlyArray<RunStep>
+}
+
 /** A run of an agent that has an `outputSchema`. Once it has completed, `output` is the decoded answer. */
-export type RunWith<Output> = Omit<Run, "status" | "output"> &
+export type RunWith<Output> = Omit<RunWithSteps, "status" | "output"> &
   (
     | { readonly status: "completed"; readonly output: Output }
     | { readonly status: Exclude<RunStatus, "completed">; readonly output?: undefined }

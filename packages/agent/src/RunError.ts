@@ -1,6 +1,6 @@
 import * as Data from "effect/Data"
 import * as Schema from "effect/Schema"
-import type { Run } from "./Run.ts"
+import type { RunWithSteps } from "./Run.ts"
 
 /** Ends the run as `failed`. The code and message reach its owner; the cause does not. */
 export class RunError extends Schema.TaggedError<RunError>()("RunError", {
@@ -13,5 +13,5 @@ export class RunError extends Schema.TaggedError<RunError>()("RunError", {
 export class RunFailed extends Data.TaggedError("RunFailed")<{
   readonly code: string
   readonly message: string
-  readonly run: Run
+  readonly run: RunWithSteps
 }> {}

@@ -4,14 +4,14 @@ import * as Equal from "effect/Equal"
 import * as Stream from "effect/Stream"
 import type { CurrentPrincipal, NotFound, NotPermitted } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
+import { briefRun } from "./internal/run/briefRun.ts"
 import { CurrentIdentity, identify, type Named } from "./internal/run/identity.ts"
-import { stepsOf } from "./internal/run/steps.ts"
+import { withStoredSteps } from "./internal/run/steps.ts"
 import { storedEvents } from "./internal/run/storedEvents.ts"
-import { closingEvent, toRun, viewRun } from "./internal/run/views.ts"
+import { closingEvent, toRun } from "./internal/run/views.ts"
 import { currentOwner, type StoreError } from "./records/Scoped.ts"
-import type { Run } from "./Run.ts"
+import type { Run, RunWithSteps } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
-import type { RunStep } from "./RunStep.ts"
 
 // The principal's own runs, whichever agent and process they belong to.
 
@@ -24,14 +24,14 @@ type Services = AgentStore | CurrentPrincipal
 const pollInterval = "250 millis"
 
 /**
- * Where a run stands.
+ * Where a run stands, and what it has done so far.
  *
  * ```ts
- * const { status, text, approvals } = yield* Runs.get(runId)
+ * const { status, text, approvals, steps } = yield* Runs.get(runId)
  * ```
  */
-export const get = (runId: string): Effect.Effect<Run, LookupError, Services> =>
-  AgentStore.use((store) => Effect.flatMap(store.runs.get(runId), (record) => viewRun(store, record)))
+export const get = (runId: string): Effect.Effect<RunWithSteps, LookupError, Services> =>
+  Effect.flatMap(briefRun(runId), withStoredSteps)
 
 /** Stops a running or paused run and withdraws its approvals. A write that has committed stays. */
 export const cancel: (runId: string) => Effect.Effect<Run, LookupError, Services> = Effect.fnUntraced(
@@ -73,16 +73,6 @@ export const events = (runId: string, after: number = 0): Stream.Stream<RunEvent
       }
     })
   )
-
-/**
- * What a run has done so far: each answer of a model, with the model's name, its reasoning and its tool calls.
- *
- * ```ts
- * const tools = (yield* Runs.steps(run.runId)).flatMap(({ calls }) => calls.map(({ tool }) => tool))
- * ```
- */
-export const steps = (runId: string): Effect.Effect<ReadonlyArray<RunStep>, LookupError, Services> =>
-  AgentStore.use((store) => Effect.andThen(store.runs.get(runId), Effect.map(storedEvents(store, runId, 0), stepsOf)))
 
 /**
  * Starts a run once for an idempotency key. For 24 hours, the same prompt with the same key gets the first answer

@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { Refusal } from "effect-spec-agents"
 import { type Agent, Runs } from "effect-spec-agents/agent"
+import { briefRun } from "#agent"
 import { Arguments } from "#kernel"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { historyOf } from "./internal/chat/history.ts"
@@ -74,7 +75,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter, m
     const runId = (yield* outlineOf(thread.id)).prompts.at(-1)?.runId
     // A click that comes late must not withdraw what this run has asked for meanwhile, or stop an earlier one.
     const isRunning =
-      runId !== undefined && (yield* hasRun(thread, runId)) && (yield* Runs.get(runId)).status === "running"
+      runId !== undefined && (yield* hasRun(thread, runId)) && (yield* briefRun(runId)).status === "running"
     return json({ stopped: isRunning && (yield* Runs.cancel(runId)).status === "cancelled" })
   })
 

@@ -18,6 +18,7 @@ import {
   Runs,
   WithdrawApproval
 } from "effect-spec-agents/agent"
+import { briefRun } from "#agent"
 import { Arguments } from "#kernel"
 import { type AgentRouter, agentRoutes, type AgentRoutes } from "./internal/agentRouter.ts"
 import { jsonBody } from "./internal/body.ts"
@@ -82,7 +83,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   })
 
   const events = Effect.gen(function* () {
-    const { runId, status } = yield* Runs.get(yield* id)
+    const { runId, status } = yield* briefRun(yield* id)
     const unsent = Runs.events(runId, yield* lastEventId)
     if (mayGoOn.includes(status)) return yield* eventStream(unsent)
     const rest = yield* Stream.runCollect(unsent)
@@ -97,7 +98,7 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
 
   yield* (yield* HttpRouter.HttpRouter).add("GET", "/health", health)
   yield* add("POST", "/agents/:agent/runs", start)
-  yield* add("GET", "/runs/:id", id.pipe(Effect.flatMap(Runs.get), Effect.map(json)))
+  yield* add("GET", "/runs/:id", id.pipe(Effect.flatMap(briefRun), Effect.map(json)))
   yield* add("GET", "/runs/:id/events", events)
   yield* add("POST", "/runs/:id/resume", resume)
   yield* add("POST", "/runs/:id/cancel", noBody.pipe(Effect.andThen(id), Effect.flatMap(Runs.cancel), Effect.map(json)))

@@ -12,9 +12,9 @@ import {
   Approvers,
   DecideApproval,
   ListApprovals,
-  type Run,
   RunFailed,
-  Runs
+  Runs,
+  type RunWithSteps
 } from "effect-spec-agents/agent"
 import type { Decision, RunEvent, UserPrompt } from "effect-spec-agents/agent"
 import { Authentication } from "effect-spec-agents/http"
@@ -40,7 +40,7 @@ export type Work = { readonly prompt: UserPrompt } | { readonly runId: string }
 export interface Running extends PromiseMount.PromiseMount<AnySpec> {
   readonly start: () => Promise<void>
   readonly fetch: Fetch
-  readonly run: (agent: string, work: Work, options: RunOptions) => Promise<Run>
+  readonly run: (agent: string, work: Work, options: RunOptions) => Promise<RunWithSteps>
   readonly stream: (agent: string, work: Work, options: RunOptions) => AsyncIterable<RunEvent>
   readonly approvals: (page: Inbox["input"], options: PromiseMount.CallOptions) => Promise<Inbox["output"]>
   readonly decide: (approvalId: string, decision: Decision, options: PromiseMount.CallOptions) => Promise<void>

@@ -17,6 +17,7 @@ import {
   type StartError,
   storeOutsideTransaction
 } from "./handle.ts"
+import { briefRun } from "./briefRun.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { chooseModel } from "../model/model.ts"
 import { closingEvent, viewRun } from "./views.ts"
@@ -46,7 +47,7 @@ const follow = (
 ): Effect.Effect<RunHandle, never, Services> =>
   Effect.map(Effect.context<Services>(), (services) => {
     const seen = Stream.provideContext(Stream.unwrap(Effect.as(isHeld, Runs.events(runId, lastEventId))), services)
-    const rest = Effect.flatMap(Runs.get(runId), (run) =>
+    const rest = Effect.flatMap(briefRun(runId), (run) =>
       run.status === "running" ? retry : Effect.succeed(atRest(run, Stream.empty))
     ).pipe(Effect.provideContext(services))
     return {

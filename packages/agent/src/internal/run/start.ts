@@ -20,6 +20,7 @@ import {
   storeOutsideTransaction
 } from "./handle.ts"
 import { afterEarlierRuns } from "./catchUp.ts"
+import { briefRun } from "./briefRun.ts"
 import { CurrentIdentity } from "./identity.ts"
 import { newKey, requireSameRequest } from "../call/keys.ts"
 import { CurrentParentCall, inheritedLabel } from "./lineage.ts"
@@ -59,7 +60,7 @@ const repeat = (agent: Blueprint, runId: string, terms: Terms): Effect.Effect<Ru
       Stream.provideContext(services)
     )
     const result = Effect.flatMap(Stream.runHead(Stream.filter(events, isFinish)), (finish) =>
-      Option.isSome(finish) ? Effect.succeed(finish.value.run) : Effect.provideContext(Runs.get(runId), services)
+      Option.isSome(finish) ? Effect.succeed(finish.value.run) : Effect.provideContext(briefRun(runId), services)
     )
     return { runId, events, result }
   })

@@ -1,6 +1,12 @@
+import * as Effect from "effect/Effect"
 import type { Mutable } from "effect/Types"
+import type { CurrentPrincipal } from "effect-spec-agents"
+import { AgentStore } from "../../AgentStore.ts"
+import type { Run, RunWithSteps } from "../../Run.ts"
 import type { RunEvent } from "../../RunEvent.ts"
+import type { LookupError } from "../../Runs.ts"
 import type { RunStep, StepCall } from "../../RunStep.ts"
+import { storedEvents } from "./storedEvents.ts"
 
 /** Folds a run's events into its steps. What a failed attempt had said is left out. */
 export const stepsOf = (events: ReadonlyArray<RunEvent>): ReadonlyArray<RunStep> => {
@@ -31,3 +37,9 @@ export const stepsOf = (events: ReadonlyArray<RunEvent>): ReadonlyArray<RunStep>
   }
   return [...steps.values()].filter(({ model }) => model !== "")
 }
+
+/** Reads the run's own events, however long its conversation is. */
+export const withStoredSteps = (run: Run): Effect.Effect<RunWithSteps, LookupError, AgentStore | CurrentPrincipal> =>
+  AgentStore.use((store) =>
+    Effect.map(storedEvents(store, run.runId, 0), (events) => ({ ...run, steps: stepsOf(events) }))
+  )

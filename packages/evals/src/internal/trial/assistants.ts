@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Scope } from "effect/Scope"
-import { Agent, AgentStore, Runs } from "effect-spec-agents/agent"
+import { Agent, AgentStore } from "effect-spec-agents/agent"
 import { AgentDeps } from "effect-spec-agents/tools"
 import * as Layer from "effect/Layer"
 import type { EvalError } from "../../EvalError.ts"
@@ -69,8 +69,12 @@ export const openAssistants: (
       const shown = transcript.filter(({ type }) => type !== "reasoning")
       const run = yield* Effect.provideContext(Judge.handle(JSON.stringify({ statement, transcript: shown })), context)
       if (run.status !== "completed") return yield* Effect.fail(`its run ended as ${run.status}.`)
-      const steps = yield* Effect.provideContext(Runs.steps(run.runId), context)
-      return { grader: "judge", passed: run.output.isTrue, message: run.output.reason, judgedBy: steps.at(-1)!.model }
+      return {
+        grader: "judge",
+        passed: run.output.isTrue,
+        message: run.output.reason,
+        judgedBy: run.steps.at(-1)!.model
+      }
     }, failingAs("The judge failed")),
 
     cost: Effect.provideContext(spentSince(0), own)

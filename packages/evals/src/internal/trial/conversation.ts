@@ -1,7 +1,14 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type { CurrentPrincipal } from "effect-spec-agents"
-import { type Agent, type AgentStore, type Run, type RunFailed, Runs } from "effect-spec-agents/agent"
+import {
+  type Agent,
+  type AgentStore,
+  type Run,
+  type RunFailed,
+  Runs,
+  type RunWithSteps
+} from "effect-spec-agents/agent"
 import { attempt } from "#kernel"
 import type { Case, Conversation } from "../../Case.ts"
 import type { TranscriptEntry } from "../../Trial.ts"
@@ -51,11 +58,11 @@ export class Minutes {
 /** Adds a run to the transcript. Of a sub-agent's run, which the user does not see, only the calls are added. */
 const note: (
   minutes: Minutes,
-  runId: string,
+  run: RunWithSteps,
   isSubRun?: boolean
 ) => Effect.Effect<void, unknown, AgentStore | CurrentPrincipal> = Effect.fnUntraced(
-  function* (minutes, runId, isSubRun) {
-    for (const { model, reasoning, text, calls } of yield* Runs.steps(runId)) {
+  function* (minutes, run, isSubRun) {
+    for (const { model, reasoning, text, calls } of run.steps) {
       minutes.steps++
       minutes.models.add(model)
       if (reasoning && !isSubRun) minutes.transcript.push({ type: "reasoning", text: reasoning })
@@ -63,15 +70,14 @@ const note: (
       for (const { callId: _, approvalId = "", subRunId, ...call } of calls) {
         const approval = minutes.decisions.get(approvalId)
         minutes.transcript.push({ type: "call", ...call, ...(approval && { approval }) })
-        if (!subRunId) continue
-        yield* note(minutes, subRunId, true)
-        yield* requireVerdict(yield* Runs.get(subRunId))
+        if (subRunId) yield* note(minutes, yield* Runs.get(subRunId), true)
       }
     }
+    yield* requireVerdict(run)
   }
 )
 
-const orFailed = <R>(run: Effect.Effect<Run, Agent.StartError | RunFailed, R>) =>
+const orFailed = <R>(run: Effect.Effect<RunWithSteps, Agent.StartError | RunFailed, R>) =>
   Effect.catchTag(run, "RunFailed", (failure) => Effect.succeed(failure.run))
 
 const promptsOf = ({ user }: Case, minutes: Minutes, assistants: Assistants) => {
@@ -98,7 +104,7 @@ export const converse: (
       minutes.transcript.push({ type: "user", text: prompt })
       let run = yield* orFailed(chat.handle(prompt))
       for (let pauses = 0; isPaused(run) && pauses < mostSteps; pauses++) {
-        if (run.status === "step_limit" && minutes.steps + (yield* Runs.steps(run.runId)).length >= mostSteps) break
+        if (run.status === "step_limit" && minutes.steps + run.steps.length >= mostSteps) break
         for (const approval of run.approvals) {
           const approve = typeof policy === "string" ? policy === "approve" : yield* attempt(() => policy(approval))
           yield* decide(approval.id, approve)
@@ -106,8 +112,7 @@ export const converse: (
         }
         run = yield* orFailed(agent.resume(run.runId))
       }
-      yield* note(minutes, run.runId)
-      yield* requireVerdict(run)
+      yield* note(minutes, run)
       minutes.replies.push(run.error?.message ?? run.text)
 
       const isOver = isPaused(run) || minutes.steps >= mostSteps

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { AgentStore, Runs } from "effect-spec-agents/agent"
-import { attachmentIdOf, partsOf, storedEvents, type StoredMessage } from "#agent"
+import { AgentStore, type Runs } from "effect-spec-agents/agent"
+import { attachmentIdOf, briefRun, partsOf, storedEvents, type StoredMessage } from "#agent"
 import type { AtRest, Services } from "../thread/runs.ts"
 import { chunksOf, staffChunks } from "./chunks.ts"
 import { messagesOf } from "./message.ts"
@@ -34,7 +34,7 @@ const promptOf = ({ runId, message }: StoredMessage, base: string): Message => (
 
 /** A reply is made from the chunks that streamed it, so that a chat looks the same after a reload. */
 const replyOf = Effect.fnUntraced(function* (runId: string, sequels: Sequels) {
-  const rest: AtRest = { type: "at_rest", run: yield* Runs.get(runId) }
+  const rest: AtRest = { type: "at_rest", run: yield* briefRun(runId) }
   const events = yield* storedEvents(yield* AgentStore, runId, 0)
   return messagesOf(yield* Stream.runCollect(chunksOf(runId, Stream.fromArray([...events, rest]), sequels)))
 })

@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import { type KernelError, NotFound } from "effect-spec-agents"
 import { type Agent, Runs } from "effect-spec-agents/agent"
+import { briefRun } from "#agent"
 import { decide, type DecidingServices, runOf } from "../thread/approvals.ts"
 import { hasRun, nameOf, type Prompt, resumeAfter, startOnce, type Thread, type Turn } from "../thread/runs.ts"
 import type { Input, PostedReply } from "./input.ts"
@@ -20,7 +21,7 @@ const retry = Effect.fnUntraced(function* (thread: Thread, prompt: Prompt) {
       ? loaded
       : name.runId
   while (yield* hasRun(thread, runId)) {
-    const { status } = yield* Runs.get(runId)
+    const { status } = yield* briefRun(runId)
     if (status !== "failed" && status !== "cancelled") return yield* thread.fork(thread.agent, { runId })
     name = yield* Runs.named(protocol, "after", runId)
     runId = name.runId

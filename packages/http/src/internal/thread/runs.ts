@@ -4,7 +4,7 @@ import type { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Stream from "effect/Stream"
 import { type CurrentPrincipal, NotFound, type NotPermitted } from "effect-spec-agents"
 import { type Agent, AgentStore, Attachments, type Run, type RunEvent, Runs } from "effect-spec-agents/agent"
-import { attachmentIdOf, partsOf, type StoredMessage } from "#agent"
+import { attachmentIdOf, briefRun, partsOf, type StoredMessage } from "#agent"
 import type { AgentRouter } from "../agentRouter.ts"
 import type { Content, PostedFile } from "./content.ts"
 
@@ -104,7 +104,7 @@ export const resumeAfter: (
   runId: string,
   answers: ReadonlyArray<unknown>
 ) => Effect.Effect<Turn, Agent.StartError, Services> = Effect.fnUntraced(function* ({ agent, fork }, runId, answers) {
-  const isRepeat = answers.length > 0 && (yield* Runs.get(runId)).status === "step_limit"
+  const isRepeat = answers.length > 0 && (yield* briefRun(runId)).status === "step_limit"
   return isRepeat ? rejoin(runId) : yield* fork(agent, { runId })
 })
 
@@ -171,7 +171,7 @@ export const aroundTurn: (
     const [before, after]: [Array<string>, Array<string>] = [[], []]
     for (const other of new Set(others)) {
       if (other === runId || !(yield* hasRun(thread, other))) continue
-      const side = needsFollowing(yield* Runs.get(other)) ? after : before
+      const side = needsFollowing(yield* briefRun(other)) ? after : before
       side.push(other)
     }
     return [...before, runId, ...after]
@@ -196,7 +196,7 @@ export const follow = ({ agent, fork }: Thread, turn: Turn, after: number): Foll
   const from = ({ result }: Turn): Followed => {
     const rest = Effect.gen(function* () {
       yield* result
-      const run = yield* Runs.get(runId)
+      const run = yield* briefRun(runId)
       return needsFollowing(run)
         ? from(yield* fork(agent, { runId }))
         : Stream.concat(unsent, Stream.succeed<AtRest>({ type: "at_rest", run }))

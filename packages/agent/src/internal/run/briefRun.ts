@@ -1,0 +1,10 @@
+import * as Effect from "effect/Effect"
+import type { CurrentPrincipal } from "effect-spec-agents"
+import { AgentStore } from "../../AgentStore.ts"
+import type { Run } from "../../Run.ts"
+import type { LookupError } from "../../Runs.ts"
+import { viewRun } from "./views.ts"
+
+/** A run as clients are sent it. It has no steps, so its events are not read. */
+export const briefRun = (runId: string): Effect.Effect<Run, LookupError, AgentStore | CurrentPrincipal> =>
+  AgentStore.use((store) => Effect.flatMap(store.runs.get(runId), (record) => viewRun(store, record)))
