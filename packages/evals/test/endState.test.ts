@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from "vitest"
 import type { Case, Trial } from "effect-spec-agents/evals"
-import { byCase, call, doing, servers, type Sketch, suiteOf, trialsOf } from "./shop.ts"
+import { byCase, call, doing, servers, type Sketch, suiteOf, tables, trialsOf } from "./shop.ts"
 
 const place = (item: string, ...parts: Array<string>) => call("place", { item, parts })
 const setParts = (id: number, ...parts: Array<string>) => call("set_parts", { id, parts })
@@ -82,23 +82,53 @@ describe.each(servers)("on $name", ({ env }) => {
     const seen: Array<unknown> = []
     const look: Case.Calls = async ({ query }) =>
       seen.push([
-        await query("select * from orders order by id"),
-        await query("select * from lines order by id"),
+        await query("select * from orders"),
+        await query("select * from lines"),
         await query("select page from visits"),
+        await query("select sum(n)::text, count(*)::int from many"),
+        await query("select nspname::text from pg_namespace where nspname = 'more'"),
+        await query("select name from pg_prepared_statements where from_sql"),
+        await query("select current_setting('lock_timeout')"),
         await query("select nextval('orders_id_seq')::int, count(*)::int from spec_agents_runs")
       ])
     const wrecking = [
       doing(place("desk", "top"), cancel(1), cancel(3), setParts(1, "x"), sql("delete from visits")),
       doing(sql("update orders set item = 'x'"), sql("update orders set item = 'lamp' where id = 1")),
+      doing(
+        sql("update many set n = 0 where n < 9"),
+        sql("delete from many where n > 990"),
+        sql("insert into many values (7)")
+      ),
+      doing(sql("set session_replication_role = replica"), sql("delete from lines where id = 1")),
+      doing(sql("set lock_timeout = 1234"), sql("prepare mine as select 1")),
+      doing(sql("create schema more")),
       doing(sql("alter table orders add column more int")),
       "Nothing."
     ]
     const suite = suiteOf(Object.fromEntries(wrecking.map((user) => [user, { given: look, user }])), {
+      setup: `${tables} create table many as select generate_series(1, 1200) as n`,
       expect: { noRefusals: true }
     })
     const statuses = (await trialsOf(suite, { concurrency: 1 }, env)).map(({ status }) => status)
     expect(statuses).toEqual(wrecking.map(() => "passed"))
     expect(seen).toEqual(wrecking.map(() => seen[0]))
+  })
+
+  it("a copy is used again, but not one with a materialized view, whose changes no trigger sees", async () => {
+    const user = doing(cancel(1), sql("refresh materialized view concurrently statuses"))
+    const view =
+      "create materialized view statuses as select id, status from orders; create unique index on statuses (id)"
+    const given: Case.Calls = async ({ query }) =>
+      expect(await query("select from statuses where status = 'open'")).toHaveLength(2)
+    const suite = suiteOf({ a: { given, user, expect: { noRefusals: true } } }, { setup: tables + view, trials: 2 })
+    expect(await trialsOf(suite, { concurrency: 1 }, env)).toMatchObject([{ status: "passed" }, { status: "passed" }])
+
+    // Only a row that was put back has been written twice.
+    const writers = new Set<string>()
+    const note: Case.Calls = async ({ query }) =>
+      writers.add(JSON.stringify(await query("select xmin::text from orders where id = 1")))
+    await trialsOf(suiteOf({ a: { given: note, user: doing(cancel(1)) } }, { trials: 2 }), { concurrency: 1 }, env)
+    expect(writers.size).toBe(2)
   })
 })
 

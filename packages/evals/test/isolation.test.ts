@@ -132,7 +132,10 @@ describe.runIf(serverUrl)("on PostgreSQL", () => {
     Effect.provide(SqlClient.use(use), PgClient.layer({ url: Redacted.make(url) }), { local: true })
   const tablesIn = (url: string) => on(url, (sql) => sql`select tablename from pg_tables where schemaname = 'public'`)
   const left = (names: ReadonlyArray<string>) =>
-    on(serverUrl!, (sql) => sql`select datname from pg_database where datname in ${sql.in(names)}`)
+    on(
+      serverUrl!,
+      (sql) => sql`select datname from pg_database where datname in ${sql.in(names)} or oid::text in ${sql.in(names)}`
+    )
   const migration = Layer.effectDiscard(SqlClient.use((sql) => sql`create table if not exists own (n int)`))
   const appOn = (store: Layer.Layer<Store.Services, unknown>) =>
     App.make({
@@ -197,8 +200,10 @@ describe.runIf(serverUrl)("on PostgreSQL", () => {
   it.live("every copy is dropped when a run ends, fails or is interrupted", () =>
     Effect.gen(function* () {
       const names: Array<string> = []
+      // A copy gets a new name after each trial, and keeps its id.
+      const own = "select oid::text as name from pg_database where datname = current_database()"
       const note = async ({ query }: Pick<Case.Data, "query">) =>
-        names.push(...(await query<{ name: string }>("select current_database() as name")).map(({ name }) => name))
+        names.push(...(await query<{ name: string }>(own)).map(({ name }) => name))
       yield* collect(suiteOf({ a: { given: note, user: "Hi." } }, { setup: note }), serverUrl!)
       const setup: Suite.Options["setup"] = (database) => note(database).then(() => database.query("nonsense"))
       const { message } = yield* Effect.flip(collect(suiteOf({ a: { user: "Hi." } }, { setup }), serverUrl!))

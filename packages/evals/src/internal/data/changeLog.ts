@@ -9,19 +9,41 @@ import type { SqlError } from "effect/sql/SqlError"
 /** Only a throwaway database has this schema. */
 export const marker = "spec_agents_eval"
 
-const fixedSettings = "set search_path = pg_catalog set timezone = 'UTC' set datestyle = 'ISO'"
+const fixedSettings =
+  "set search_path = pg_catalog set timezone = 'UTC' set datestyle = 'ISO' set extra_float_digits = 1"
+
+/** The catalogs that tell whether anything but rows has changed, each with the column that says whose entry it is. */
+const catalogs = {
+  oid: "attrdef class constraint default_acl enum largeobject_metadata namespace policy proc rewrite trigger type",
+  attrelid: "attribute",
+  loid: "largeobject",
+  objid: "depend",
+  objoid: "description"
+}
+
+// Lower ids are PostgreSQL's own.
+const entries = Object.entries(catalogs)
+  .flatMap(([id, names]) => names.split(" ").map((name) => `select xmin from pg_${name} where ${id} >= 16384`))
+  .concat(
+    "select s.xmin from pg_db_role_setting s join pg_database d on d.oid = setdatabase and datname = current_database()"
+  )
+
+/** A table of up to so many rows is put back in its first order too, which a query without `order by` shows. */
+const mostInOrder = 1000
 
 const script = `
 create table ${marker}.log (tbl regclass not null, sign int not null, place tid, literal text not null);
 
 create view ${marker}.relations as
-  select c.oid::regclass as tbl, relkind from pg_class c join pg_namespace n on n.oid = relnamespace
+  select c.oid::regclass as tbl, relkind, relname ~ '^spec_agents_' as is_of_store from pg_class c join pg_namespace n on n.oid = relnamespace
   where relkind in ('r', 'S') and nspname !~ '^(pg_|information_schema$|${marker}$)'
     and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e');
 
-create function ${marker}.name_of(tbl regclass) returns text language sql ${fixedSettings} as $$
-  select concat(nullif(nspname, 'public') || '.', relname) from pg_class c join pg_namespace n on n.oid = relnamespace
-  where c.oid = coalesce(pg_partition_root(tbl), tbl) $$;
+create function ${marker}.name_of(tbl regclass) returns text language plpgsql ${fixedSettings} as $$
+begin
+  return (select concat(nullif(nspname, 'public') || '.', relname)
+    from pg_class c join pg_namespace n on n.oid = relnamespace where c.oid = coalesce(pg_partition_root(tbl), tbl));
+end $$;
 
 create function ${marker}.note() returns trigger language plpgsql security definer ${fixedSettings} as $$
 begin
@@ -34,10 +56,10 @@ begin
   return null;
 end $$;
 
-create function ${marker}.sequences() returns table (seq regclass, value bigint, is_called boolean)
+create function ${marker}.sequences(with_stores boolean) returns table (seq regclass, value bigint, is_called boolean)
 language plpgsql ${fixedSettings} as $$
 begin
-  for seq in select tbl from ${marker}.relations where relkind = 'S' loop
+  for seq in select tbl from ${marker}.relations where relkind = 'S' and (with_stores or not is_of_store) loop
     execute format('select last_value, is_called from %s', seq) into value, is_called;
     return next;
   end loop;
@@ -54,49 +76,82 @@ begin
   end loop;
 end $$;
 
-create function ${marker}.structure() returns text language sql ${fixedSettings} as $$
-  select count(*) || ' ' || max(xmin::text::bigint) from (
-    ${["class", "attribute", "attrdef", "constraint", "enum", "policy", "proc", "rewrite", "trigger"]
-      .map((catalog) => `select xmin from pg_${catalog}`)
-      .join(" union all ")}) as entries $$;
-
-create function ${marker}.undo() returns boolean language plpgsql ${fixedSettings} as $$
-declare changed regclass; names text; restored text[];
+create function ${marker}.structure() returns text language plpgsql ${fixedSettings} as $$
 begin
-  if ${marker}.structure() <> (select structure from ${marker}.origin) then return false; end if;
+  return (select count(*) || ' ' || max(xmin::text::bigint) from (${entries.join(" union all ")}) as entries);
+end $$;
+
+create function ${marker}.rows_of(tbl regclass) returns text[] language plpgsql ${fixedSettings} as $$
+declare literals text[];
+begin
+  execute format('select array(select (t.*)::text from only %s t order by t.ctid limit ${mostInOrder + 1})', tbl)
+    into literals;
+  return literals;
+end $$;
+
+create function ${marker}.undo() returns boolean language plpgsql ${fixedSettings} set row_security = off as $$
+declare changed regclass; has_lost boolean; names text; in_order text[]; restored text[];
+begin
+  if ${marker}.structure() is distinct from (select structure from ${marker}.origin) then return false; end if;
   set local session_replication_role = replica;
-  for changed in select distinct tbl from ${marker}.log loop
-    execute format(
-      'with gone as (
-         delete from only %s t where t.ctid = any (array(select place from ${marker}.log where tbl = $1))
-         returning (t.*)::text as literal)
-       select array(
-         (select literal from gone union all select literal from ${marker}.log where tbl = $1 and sign < 0)
-         except all select literal from ${marker}.log where tbl = $1 and sign > 0)', changed)
-      using changed into restored;
+  set local ${marker}.is_undoing = yes;
+  for changed in select tbl from ${marker}.unlogged where pg_relation_size(tbl) > 0 loop
+    execute format('delete from %s', changed);
+  end loop;
+  for changed, has_lost in select tbl, bool_or(sign < 0) from ${marker}.log group by tbl loop
+    in_order := (select literals from ${marker}.origin_rows where tbl = changed and has_lost);
+    if in_order is not null then
+      execute format('delete from only %s', changed);
+    else
+      execute format(
+        'with gone as (
+           delete from only %s t where t.ctid = any (array(select place from ${marker}.log where tbl = $1))
+           returning (t.*)::text as literal)
+         select array(
+           (select literal from gone union all select literal from ${marker}.log where tbl = $1 and sign < 0)
+           except all select literal from ${marker}.log where tbl = $1 and sign > 0)', changed)
+        using changed into restored;
+    end if;
     select string_agg(quote_ident(attname), ', ') into names from pg_attribute
       where attrelid = changed and attnum > 0 and not attisdropped and attgenerated = '';
     execute format('insert into %1$s (%2$s) overriding system value select %2$s from unnest($1::%1$s[])', changed, names)
-      using restored;
+      using coalesce(in_order, restored);
+    if in_order is not null and in_order <> ${marker}.rows_of(changed) then return false; end if;
   end loop;
   delete from ${marker}.log;
   perform setval(seq, value, is_called) from ${marker}.origin_sequences;
   return true;
 end $$;
 
+-- Most writes are the store's. They are not graded, and a table that began empty needs no log to be put back.
+create table ${marker}.unlogged (tbl regclass not null);
+create table ${marker}.origin_rows (tbl regclass not null, literals text[] not null);
+
 do $$
-declare logged regclass;
+declare logged regclass; is_spared boolean;
 begin
-  for logged in select tbl from ${marker}.relations where relkind = 'r' loop
+  for logged, is_spared in select tbl, is_of_store from ${marker}.relations where relkind = 'r' loop
+    if is_spared then execute format('select not exists (select from %s)', logged) into is_spared; end if;
+    if is_spared then
+      insert into ${marker}.unlogged values (logged);
+      continue;
+    end if;
+    insert into ${marker}.origin_rows
+      select logged, literals from ${marker}.rows_of(logged) literals where cardinality(literals) <= ${mostInOrder};
     execute format('create trigger ${marker}_rows after insert or update or delete on %s
-      for each row execute function ${marker}.note()', logged);
+      for each row when (current_setting(''${marker}.is_undoing'', true) is distinct from ''yes'')
+      execute function ${marker}.note()', logged);
     execute format('create trigger ${marker}_truncate before truncate on %s execute function ${marker}.note()', logged);
+    execute format('alter table %s enable always trigger ${marker}_rows, enable always trigger ${marker}_truncate', logged);
   end loop;
 end $$;
 
-create table ${marker}.origin_sequences as select * from ${marker}.sequences();
+create table ${marker}.origin_sequences as select * from ${marker}.sequences(true);
 create table ${marker}.origin (structure text);
-insert into ${marker}.origin select ${marker}.structure();`
+-- No trigger watches a materialized view or an extension's table, so a copy that has one is never put back.
+insert into ${marker}.origin select ${marker}.structure() where not exists (
+  select from pg_class c where c.oid >= 16384 and (relkind = 'm' or relkind in ('r', 'S') and exists (
+    select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')));`
 
 /** Runs any number of statements, in one transaction. */
 export const runScript = (sql: SqlClient, text: string): Effect.Effect<unknown, SqlError> =>
@@ -105,13 +160,30 @@ export const runScript = (sql: SqlClient, text: string): Effect.Effect<unknown, 
 /** From now on, this database and its copies note their changes. */
 export const startLog = (sql: SqlClient): Effect.Effect<unknown, SqlError> => runScript(sql, script)
 
-/** Puts the rows and sequences back as they were when the log began. It gives `false` if tables have changed too. */
-export const undoChanges: (sql: SqlClient) => Effect.Effect<boolean, SqlError> = Effect.fnUntraced(function* (sql) {
-  yield* sql`discard all`
-  const [outcome] = yield* sql<{ undo: boolean }>`select ${sql(marker)}.undo()`
-  yield* sql`vacuum ${sql(marker)}.log`
-  return outcome!.undo
-})
+/** What `discard all` does, but that the store's statements stay prepared. */
+const newSession = [
+  "close all",
+  "set session authorization default",
+  "reset all",
+  "unlisten *",
+  "select pg_advisory_unlock_all()",
+  "discard temp",
+  "discard sequences"
+]
+
+/** Puts the rows and sequences back as they were when the log began. It gives `false` where it cannot. */
+export const undoChanges: (sql: SqlClient) => Effect.Effect<boolean> = Effect.fnUntraced(
+  function* (sql: SqlClient) {
+    for (const statement of newSession) yield* sql.unsafe(statement)
+    const prepared = yield* sql<{ name: string }>`select name from pg_prepared_statements where from_sql`
+    for (const { name } of prepared) yield* sql`deallocate ${sql(name)}`
+    const [outcome] = yield* sql<{ undo: boolean }>`select ${sql(marker)}.undo()`
+    // This also fails if a transaction was left open.
+    yield* sql`vacuum ${sql(marker)}.log`
+    return outcome!.undo
+  },
+  Effect.orElseSucceed(() => false)
+)
 
 /** A row that is there `count` times more than at the start. A row that was changed is one lost and one gained. */
 export interface Change {
@@ -135,7 +207,7 @@ export const readChanges = (sql: SqlClient): Effect.Effect<ReadonlyArray<Change>
 /** The value that each sequence gives next, by its id. */
 export const readSequences = (sql: SqlClient): Effect.Effect<ReadonlyMap<string, bigint>, SqlError> =>
   sql<{ id: string; next: string }>`
-    select seq::oid::text as id, (value::numeric + is_called::int)::text as next from ${sql(marker)}.sequences()`.pipe(
+    select seq::oid::text as id, (value::numeric + is_called::int)::text as next from ${sql(marker)}.sequences(false)`.pipe(
     Effect.map((rows) => new Map(rows.map(({ id, next }) => [id, BigInt(next)])))
   )
 
@@ -143,7 +215,7 @@ export const skipped = 1000n
 
 /** Makes every sequence give values that are higher by `skipped`. */
 export const skipSequences = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
-  sql`select setval(seq, value + ${sql.literal(String(skipped))}, is_called) from ${sql(marker)}.sequences()`
+  sql`select setval(seq, value + ${sql.literal(String(skipped))}, is_called) from ${sql(marker)}.sequences(false)`
 
 export interface Column {
   readonly table: string

@@ -24,7 +24,7 @@ export const onEmbedded: Copier = Effect.fnUntraced(function* (fill) {
 
   const start = Effect.fnUntraced(function* (dump: Blob | undefined) {
     const scope = yield* Scope.fork(lifetime)
-    const admin = yield* Scope.provide(connect(yield* Effect.promise(() => loadEmbedded(undefined, dump))), scope)
+    const admin = yield* Scope.provide(connect(yield* Effect.promise(() => loadEmbedded(undefined, { dump }))), scope)
     if (!dump) empty = yield* dumpOf(admin)
     const copy: Copy = { admin, driver: Layer.provideMerge(layerBeside(), Layer.succeed(SqlClient, admin)) }
     return { copy, close: Scope.close(scope, Exit.void) }
@@ -36,9 +36,8 @@ export const onEmbedded: Copier = Effect.fnUntraced(function* (fill) {
   const idle = [origin]
 
   const giveBack = (used: typeof origin) =>
-    undoChanges(used.copy.admin).pipe(
-      Effect.orElseSucceed(() => false),
-      Effect.flatMap((isAsNew) => (isAsNew ? Effect.sync(() => idle.push(used)) : used.close))
+    Effect.flatMap(undoChanges(used.copy.admin), (isAsNew) =>
+      isAsNew ? Effect.sync(() => idle.push(used)) : used.close
     )
   const take = Effect.suspend(() => (idle.length > 0 ? Effect.succeed(idle.pop()!) : start(dump)))
   return Effect.map(Effect.acquireRelease(take, giveBack), ({ copy }) => copy)

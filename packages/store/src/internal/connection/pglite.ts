@@ -52,9 +52,12 @@ export class Database extends PGlite {
 }
 
 /** Starts PGlite. Neither the start nor the close can be cut short, so its files are never in use past the scope. */
-export const start = (options: PGliteOptions): Effect.Effect<Database, unknown, Scope> =>
+export const start = (
+  options: PGliteOptions,
+  Kind: typeof Database = Database
+): Effect.Effect<Database, unknown, Scope> =>
   Effect.acquireRelease(
-    Effect.sync(() => new Database(options)),
+    Effect.sync(() => new Kind(options)),
     (database) => Effect.promise(() => database.close())
   ).pipe(
     Effect.tap((database) => Effect.tryPromise(() => database.waitReady)),
