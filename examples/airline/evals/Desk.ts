@@ -41,6 +41,8 @@ export default Suite.make({
   cases: [
     {
       id: "book",
+      // Its date moves on each day, which is no edit.
+      version: 1,
       principal,
       user: "Book me the first flight from Boston to Chicago a week from today, in economy, with no bags or insurance. Put all of it on my Visa unless my gift card covers it. Go ahead without asking.",
       expect: { state: [{ tool: "book_reservation", arguments: booking }], says: ["EA100"] }

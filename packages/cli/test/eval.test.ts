@@ -115,6 +115,7 @@ it("a budget stops a run, and --continue pays only for what is left", async () =
   ]) {
     expect(await evaluate(counting, ["--continue", ...flags])).toMatchObject({ code: 2 })
   }
+  expect(await evaluate(counting, "--continue --budget-tokens 150")).toMatchObject({ code: 14 })
   expect(await evaluate(counting, "--continue")).toMatchObject({ code: 0 })
   expect([trials, saved()]).toMatchObject([4, { passed: 4, notRun: 0, cost: { usage: { outputTokens: 80 } } }])
 })
@@ -126,14 +127,29 @@ it("a provider's outage is an error and no failure, and --continue tries it agai
     method: "stream",
     reason: new AiError.InternalProviderError({ description: "Overloaded" })
   })
-  const ending = await evaluate((request) => (request.prompt.includes("2") ? { error } : right(request)))
+  const ending = await evaluate((request) =>
+    request.prompt.includes("2") && request.results.length > 0 ? { error } : right(request)
+  )
   expect(ending).toMatchObject({
     code: 14,
     errors: expect.stringContaining("eval_inconclusive: 1 trial ended in an error")
   })
   expect(saved()).toMatchObject({ passed: 1, failed: 0, errors: 1, passRate: { rate: 1 } })
   expect(await evaluate(right, "--continue")).toMatchObject({ code: 0 })
-  expect(saved()).toMatchObject({ passed: 2, errors: 0 })
+  await evaluate(right, "--continue")
+  expect(saved()).toMatchObject({ passed: 2, errors: 0, cost: { usage: { outputTokens: 50 } } })
+})
+
+it("an edited case is tried afresh by --continue, and not compared with the baseline", async () => {
+  const { evaluate, at, saved } = project(2)
+  await evaluate(right)
+  copyFileSync(at("out/report.json"), at("baseline.json"))
+  const cases = [caseOf(1), { ...caseOf(2), user: "Pay in 3." }, caseOf(4)]
+  writeFileSync(at("bank.jsonl"), cases.map((one) => JSON.stringify(one)).join("\n"))
+  const { code, out, errors } = await evaluate(right, ["--continue", "--baseline", at("baseline.json")])
+  expect(errors).toMatch(/tried afresh: "pay 2"\n.*left out: "pay 4"\n/)
+  expect(out).toMatch(/Edited since the baseline, and so not compared: pay 2\n.*100% on 1 case/)
+  expect([code, saved()]).toMatchObject([0, { passed: 1, failed: 1, replaced: [{ caseId: "pay 2" }] }])
 })
 
 it("--setup applies a folder of migrations in order, each as its own transaction, and then a file", async () => {

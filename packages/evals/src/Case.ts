@@ -115,6 +115,8 @@ export interface Case {
   readonly graders?: Readonly<Record<string, Grader>>
   /** The agent's model in each trial, such as a recording, in place of the suite's. */
   readonly model?: (trial: number) => Model
+  /** With this, the case counts as edited only when this changes. It is for a computed case, as one with today's date. */
+  readonly version?: string | number
 }
 
 const decode = Schema.decodeResult(Schema.fromJsonString(Json), { onExcessProperty: "error" })

@@ -29,6 +29,8 @@ export interface Comparison {
   /** The ids of the cases that only one of the reports has graded. */
   readonly onlyBefore: ReadonlyArray<string>
   readonly onlyAfter: ReadonlyArray<string>
+  /** The ids of the cases that were edited in between. They are not compared either. */
+  readonly edited: ReadonlyArray<string>
 }
 
 const level = 0.05
@@ -44,7 +46,7 @@ const gainOf = ({ before, after }: Change) => rateOf(after) - rateOf(before)
 
 /**
  * Says which cases got better or worse since a saved report, and whether that is more than noise. Each case is
- * compared only with itself, so easy and hard cases do not blur the result. Errors are left out.
+ * compared only with itself, so easy and hard cases do not blur the result. Errors and edited cases are left out.
  *
  * ```ts
  * const { verdict, worse } = Comparison.make(baseline, report)
@@ -52,9 +54,14 @@ const gainOf = ({ before, after }: Change) => rateOf(after) - rateOf(before)
  */
 export const make = (baseline: Report, report: Report): Comparison => {
   const [earlier, later] = [gradedIn(baseline), gradedIn(report)]
+  const was = new Map(baseline.cases.map(({ id, fingerprint }) => [id, fingerprint]))
+  const edited = report.cases.flatMap(({ id, fingerprint }) => {
+    const old = was.get(id)
+    return old && fingerprint && old !== fingerprint && earlier.has(id) && later.has(id) ? id : []
+  })
   const shared = [...later].flatMap(([id, after]) => {
     const before = earlier.get(id)
-    return before ? [{ id, before, after }] : []
+    return before && !edited.includes(id) ? [{ id, before, after }] : []
   })
   const pairs = shared.map(({ before, after }): Pair => [before, after])
   const { p, isDown } = shift(pairs)
@@ -73,6 +80,7 @@ export const make = (baseline: Report, report: Report): Comparison => {
     worse: changes.filter((change) => gainOf(change) < 0),
     better: changes.filter((change) => gainOf(change) > 0),
     onlyBefore: [...earlier.keys()].filter((id) => !later.has(id)),
-    onlyAfter: [...later.keys()].filter((id) => !earlier.has(id))
+    onlyAfter: [...later.keys()].filter((id) => !earlier.has(id)),
+    edited
   }
 }

@@ -1,8 +1,8 @@
 import type * as Effect from "effect/Effect"
 import * as Num from "effect/Number"
 import * as Schema from "effect/Schema"
-import { Usage } from "effect-spec-agents/tools"
 import { allPass, interval, mean, quantile } from "./internal/report/statistics.ts"
+import { totalOf } from "./internal/trial/cost.ts"
 import { Cost, Trial } from "./Trial.ts"
 
 /** A share between 0 and 1, and its 95% interval over the `cases` that it rests on. */
@@ -12,7 +12,7 @@ export type Rate = typeof Rate.Type
 /** Trials by how they ended. `notRun` are those that a stopped run did not get to. */
 const counts = { passed: Schema.Int, failed: Schema.Int, errors: Schema.Int, notRun: Schema.Int }
 
-const CaseResult = Schema.Struct({ id: Schema.String, ...counts })
+const CaseResult = Schema.Struct({ id: Schema.String, fingerprint: Schema.optionalKey(Schema.String), ...counts })
 export type CaseResult = typeof CaseResult.Type
 
 /** What a run of a suite came to, with every trial. It is plain JSON. */
@@ -27,7 +27,7 @@ export const Report = Schema.Struct({
   passK: Schema.Array(Rate),
   /** The agent's models. */
   models: Schema.Array(Schema.String),
-  /** What the agent used, in all trials. */
+  /** What the agent used, in all trials, the replaced ones too. */
   cost: Cost,
   /** What the simulated user and the judges used. */
   overhead: Cost,
@@ -35,21 +35,18 @@ export const Report = Schema.Struct({
   millis: Schema.Struct({ median: Schema.Finite, p95: Schema.Finite, total: Schema.Finite }),
   cases: Schema.Array(CaseResult),
   /** In the order of the cases. */
-  trials: Schema.Array(Trial)
+  trials: Schema.Array(Trial),
+  /** The errors that were tried again, and the trials of cases that were edited since. Only their cost counts. */
+  replaced: Schema.Array(Trial)
 })
 export type Report = typeof Report.Type
 
 /** What was to be run. A `Suite` is one. */
 export interface Plan {
   readonly name: string
-  readonly cases: ReadonlyArray<{ readonly id: string }>
+  readonly cases: ReadonlyArray<{ readonly id: string; readonly fingerprint?: string }>
   readonly trials: number
 }
-
-const totalOf = (costs: ReadonlyArray<Cost>): Cost => ({
-  usage: costs.map(({ usage }) => usage).reduce(Usage.sum, Usage.zero),
-  usd: costs.reduce<number | null>((sum, { usd }) => (sum === null || usd === null ? null : sum + usd), 0)
-})
 
 const countsOf = (trials: ReadonlyArray<Trial>, planned: number) => {
   const count = (wanted: Trial["status"]) => trials.filter(({ status }) => status === wanted).length
@@ -65,8 +62,8 @@ const passKOf = (cases: ReadonlyArray<CaseResult>, trialsPerCase: number): Reado
 }
 
 /**
- * Sums up trials. Where one was run twice, as an error is when a run is continued, the later one counts. Trials that
- * the plan does not ask for are left out.
+ * Sums up trials. Where one was run twice, as an error is when a run is continued, the later one counts. One from
+ * before its case was edited does not. Trials that the plan does not ask for are left out.
  *
  * ```ts
  * const report = Report.make(suite, trials)
@@ -75,8 +72,17 @@ const passKOf = (cases: ReadonlyArray<CaseResult>, trialsPerCase: number): Reado
  */
 export const make = (plan: Plan, given: Iterable<Trial>): Report => {
   const byCase = new Map(plan.cases.map(({ id }) => [id, new Map<number, Trial>()]))
-  for (const trial of given) if (trial.trial < plan.trials) byCase.get(trial.caseId)?.set(trial.trial, trial)
-  const cases = Array.from(byCase, ([id, own]) => ({ id, ...countsOf([...own.values()], plan.trials) }))
+  const fingerprints = new Map(plan.cases.map(({ id, fingerprint }) => [id, fingerprint]))
+  const paidFor = [...new Set(given)].filter(({ caseId, trial }) => byCase.has(caseId) && trial < plan.trials)
+  for (const trial of paidFor) {
+    const { caseId, fingerprint } = trial
+    if ((fingerprints.get(caseId) ?? fingerprint) === fingerprint) byCase.get(caseId)!.set(trial.trial, trial)
+  }
+  const cases = plan.cases.map(({ id, fingerprint }) => ({
+    id,
+    ...(fingerprint && { fingerprint }),
+    ...countsOf([...byCase.get(id)!.values()], plan.trials)
+  }))
   const trials = [...byCase.values()].flatMap((own) => [...own.values()].sort((a, b) => a.trial - b.trial))
   const times = trials.filter(({ status }) => status !== "error").map(({ durationMillis }) => durationMillis)
   const passK = passKOf(cases, plan.trials)
@@ -88,11 +94,12 @@ export const make = (plan: Plan, given: Iterable<Trial>): Report => {
     passRate: passK[0] ?? null,
     passK,
     models: [...new Set(trials.flatMap(({ models }) => models))],
-    cost: totalOf(trials.map(({ cost }) => cost)),
-    overhead: totalOf(trials.map(({ overhead }) => overhead)),
+    cost: totalOf(paidFor.map(({ cost }) => cost)),
+    overhead: totalOf(paidFor.map(({ overhead }) => overhead)),
     millis: { median: quantile(times, 0.5), p95: quantile(times, 0.95), total: Num.sumAll(times) },
     cases,
-    trials
+    trials,
+    replaced: paidFor.filter((trial) => byCase.get(trial.caseId)!.get(trial.trial) !== trial)
   }
 }
 

@@ -21,9 +21,9 @@ export interface RunOptions {
   readonly only?: ReadonlyArray<string> | undefined
   /** How many trials run at once. 4 unless set. */
   readonly concurrency?: number | undefined
-  /** No trial begins once this run has spent as much, the simulated user and the judge included. `done` does not count. */
+  /** No trial begins once the run has spent as much. The simulated user, the judge and the trials in `done` count too. */
   readonly budget?: { readonly usd?: number | undefined; readonly tokens?: number | undefined } | undefined
-  /** The trials of a stopped run. Those that passed or failed are not run or given again, and errors are. */
+  /** The trials of a stopped run. Those that passed or failed are not run or given again, unless their case was edited. */
   readonly done?: ReadonlyArray<Trial> | undefined
 }
 
@@ -38,11 +38,15 @@ const planOf = Effect.fnUntraced(function* (suite: Suite, options: RunOptions) {
     return yield* new EvalError({ message: "A budget must be a number from 0 up." })
   const unknown = only?.find((id) => !suite.cases.some((testCase) => testCase.id === id))
   if (unknown !== undefined) return yield* new EvalError({ message: `"${suite.name}" has no case "${unknown}".` })
-  const settled = new Set(done.flatMap(({ caseId, trial, status }) => (status === "error" ? [] : `${trial} ${caseId}`)))
+  const settled = new Set(
+    done.flatMap(({ caseId, fingerprint, trial, status }) =>
+      status === "error" ? [] : `${trial} ${fingerprint} ${caseId}`
+    )
+  )
   return suite.cases
     .filter(({ id }) => only?.includes(id) ?? true)
     .flatMap((testCase) => Array.makeBy(trials ?? suite.trials, (trial) => ({ testCase, trial })))
-    .filter(({ testCase, trial }) => !settled.has(`${trial} ${testCase.id}`))
+    .filter(({ testCase, trial }) => !settled.has(`${trial} ${testCase.fingerprint} ${testCase.id}`))
     .sort((a, b) => a.trial - b.trial)
 })
 
@@ -58,20 +62,23 @@ const overBudget = ({ usd, tokens }: NonNullable<RunOptions["budget"]>, spent: {
 const run = <R>(suite: Suite, options: RunOptions, open: Effect.Effect<RunTrial, EvalError, R>) =>
   Stream.unwrap(
     Effect.gen(function* () {
-      const { concurrency = 4, budget = {} } = options
+      const { concurrency = 4, budget = {}, done = [] } = options
       const plan = yield* planOf(suite, options)
       if (plan.length === 0) return Stream.empty
-      const runTrial = yield* open
       const spent = { usd: 0, tokens: 0 }
-      let stopped: string | undefined
+      const count = ({ cost, overhead }: Trial) => {
+        spent.usd += (cost.usd ?? Number.NaN) + (overhead.usd ?? Number.NaN)
+        spent.tokens += tokensOf(cost) + tokensOf(overhead)
+      }
+      done.forEach(count)
+      let stopped = overBudget(budget, spent)
+      if (stopped) return Stream.fail(new BudgetSpent({ message: stopped }))
+      const runTrial = yield* open
 
       const next = Effect.fnUntraced(function* ({ testCase, trial }: (typeof plan)[number]) {
         if ((stopped ??= overBudget(budget, spent))) return undefined
         const result = yield* runTrial(testCase, trial)
-        for (const cost of [result.cost, result.overhead]) {
-          spent.usd += cost.usd ?? Number.NaN
-          spent.tokens += tokensOf(cost)
-        }
+        count(result)
         return result
       })
       return Stream.fromArray(plan).pipe(

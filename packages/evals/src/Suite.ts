@@ -12,6 +12,7 @@ import type { EvalError } from "./EvalError.ts"
 import { runScript } from "./internal/data/changeLog.ts"
 import { readSqlFiles } from "./internal/data/sqlFiles.ts"
 import { failingAs } from "./internal/failure.ts"
+import { fingerprintOf } from "./internal/fingerprint.ts"
 
 const TypeId = "~effect-spec-agents/Suite"
 
@@ -55,6 +56,8 @@ export interface Options extends Pick<Case, "standIns" | "expect" | "graders"> {
 export interface Suite extends Options {
   readonly [TypeId]: typeof TypeId
   readonly agent: Agent.Any
+  /** A case's `fingerprint` changes when it is edited. */
+  readonly cases: ReadonlyArray<Case & { readonly fingerprint: string }>
   readonly trials: number
 }
 
@@ -99,7 +102,8 @@ export const make = (options: Options): Suite => {
     if (ids.has(id)) throw new DeclarationError(name, `two cases have the id "${id}"; rename one.`)
     ids.add(id)
   }
-  const suite: Suite = { ...options, [TypeId]: TypeId, agent, trials }
+  const known = cases.map((testCase) => ({ ...testCase, fingerprint: fingerprintOf(options, testCase) }))
+  const suite: Suite = { ...options, [TypeId]: TypeId, agent, cases: known, trials }
   checkNames(suite)
   return suite
 }

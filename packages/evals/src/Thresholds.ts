@@ -1,5 +1,6 @@
 import type { Comparison } from "./Comparison.ts"
 import { conclusion, counted, dollars, movement, percent } from "./internal/report/wording.ts"
+import { totalOf } from "./internal/trial/cost.ts"
 import type { Report } from "./Report.ts"
 
 /** What a report must meet. With neither minimum and no `comparison`, every trial must pass. */
@@ -8,7 +9,7 @@ export interface Thresholds {
   readonly minPassRate?: number | undefined
   /** The least pass^k, where k is the number of trials of each case. */
   readonly minPassK?: number | undefined
-  /** The most that the agent may spend on a trial, on average. */
+  /** The most that the agent may spend on a graded trial, on average. */
   readonly maxUsdPerTrial?: number | undefined
   /** How many trials may end in an error. None unless set. */
   readonly maxErrors?: number | undefined
@@ -26,21 +27,29 @@ export interface Outcome {
 // A mean of fractions can fall a hair short of the threshold that it equals.
 const isBelow = (value: number, limit: number) => value < limit - 1e-9
 
+/** An error may have ended a trial before it cost anything, so it would flatter the agent. */
+const usdPerTrial = ({ trials }: Report) => {
+  const costs = trials.flatMap(({ status, cost }) => (status === "error" ? [] : cost))
+  const { usd } = totalOf(costs)
+  return usd === null ? null : usd / costs.length
+}
+
 function* doubts(
   report: Report,
   { minPassK, maxUsdPerTrial, maxErrors = 0, comparison }: Thresholds
 ): Generator<string> {
-  const { notRun, errors, passRate, passK, trialsPerCase, cost } = report
+  const { notRun, errors, passRate, passK, trialsPerCase } = report
   if (notRun > 0) yield `The run stopped with ${counted(notRun, "trial")} still to do.`
   if (errors > maxErrors) yield `${counted(errors, "trial")} ended in an error, and ${maxErrors || "none"} may.`
   if (passRate === null) return yield "No trial was graded."
   if (minPassK !== undefined && passK.length < trialsPerCase) yield "No case had all of its trials graded."
-  if (maxUsdPerTrial !== undefined && cost.usd === null) yield "A model has no price, so the cost is not known."
+  if (maxUsdPerTrial !== undefined && usdPerTrial(report) === null)
+    yield "A model has no price, so the cost is not known."
   if (comparison?.cases === 0 || comparison?.verdict === "too_few_trials") yield conclusion(comparison)
 }
 
 function* misses(report: Report, { minPassRate, minPassK, maxUsdPerTrial, comparison }: Thresholds): Generator<string> {
-  const { failed, passK, trials, cost } = report
+  const { failed, passK } = report
   if ((minPassRate ?? minPassK ?? comparison) === undefined && failed > 0) yield `${counted(failed, "trial")} failed.`
   for (const [name, rate, least = 0] of [
     ["The pass rate", passK[0]?.rate ?? 0, minPassRate],
@@ -48,7 +57,7 @@ function* misses(report: Report, { minPassRate, minPassK, maxUsdPerTrial, compar
   ] as const) {
     if (isBelow(rate, least)) yield `${name} is ${percent(rate)}, below the minimum of ${percent(least)}.`
   }
-  const usd = (cost.usd ?? 0) / trials.length
+  const usd = usdPerTrial(report) ?? 0
   if (maxUsdPerTrial !== undefined && isBelow(maxUsdPerTrial, usd)) {
     yield `A trial costs ${dollars(usd)} on average, above the maximum of ${dollars(maxUsdPerTrial)}.`
   }

@@ -48,6 +48,8 @@ export type Cost = typeof Cost.Type
 /** One attempt at one case. It is plain JSON. */
 export const Trial = Schema.Struct({
   caseId: Schema.String,
+  /** That of the case as it was then. */
+  fingerprint: Schema.String,
   /** Counts from 0 within its case. */
   trial: Schema.Int,
   /** An `error`, such as a provider's outage, says nothing about the agent. */

@@ -11,6 +11,7 @@ const usage = (inputTokens: number, outputTokens: number) => ({
 
 export const trialOf = (caseId: string, trial: number, status: Trial["status"], rest: Partial<Trial> = {}): Trial => ({
   caseId,
+  fingerprint: "first",
   trial,
   status,
   ...(status === "error" && { error: "The provider is overloaded." }),

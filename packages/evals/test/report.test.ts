@@ -54,6 +54,23 @@ describe("a report", () => {
     ])
   })
 
+  it("keeps the cost of an error that was tried again and of an edited case, but not in the average", () => {
+    const dear = { cost: { ...trialOf("a", 0, "error").cost, usd: 1 } }
+    const replaced = [trialOf("a", 0, "error", dear), trialOf("b", 0, "passed", dear)]
+    const cases = [
+      { id: "a", fingerprint: "first" },
+      { id: "b", fingerprint: "second" }
+    ]
+    const given = [...replaced, trialOf("a", 0, "passed")]
+    expect(Report.make({ name: "", cases, trials: 1 }, given)).toMatchObject({ passed: 1, notRun: 1, replaced })
+    const report = Report.make({ name: "", cases, trials: 1 }, [
+      ...given,
+      trialOf("b", 0, "passed", { fingerprint: "second" })
+    ])
+    expect(report.cost.usd).toBeCloseTo(2.02)
+    expect(Thresholds.check(report, { maxUsdPerTrial: 0.01 }).status).toBe("passed")
+  })
+
   it.effect("is read back from JSON as it was", () =>
     Effect.gen(function* () {
       const report = reportOf({ a: "+-!." })

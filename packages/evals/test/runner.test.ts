@@ -210,6 +210,9 @@ describe("a run", () => {
     expect([names(done), stop._tag]).toEqual([["a0", "b0", "a1"], "BudgetSpent"])
     const rest = await trialsOf(suite, { concurrency: 1, done: [done[0]!, { ...done[1]!, status: "error" }, done[2]!] })
     expect(names(rest)).toEqual(["b0", "b1", "a2", "b2"])
+
+    const errors = done.map((trial) => ({ ...trial, status: "error" as const }))
+    expect(names((await untilStopped(suite, { done: errors, budget: { usd: 0.35 } })).done)).toEqual(["a0"])
   })
 
   it("stops where it cannot count dollars, and keeps a budget in tokens", async () => {
@@ -256,6 +259,30 @@ describe("inside a test runner", () => {
 
   it("a case that fails rejects with the rows that differ", () =>
     expect(evals.assert("bad")).rejects.toThrow(/orders, expected: .*"open".*\n.*orders, actual: .*"cancelled"/))
+})
+
+it("a case's fingerprint changes with what it asks and how it is graded, and with nothing else", () => {
+  const plain = { user: "Hi.", expect: { says: ["a"], maxSteps: 1 }, graders: { short: () => true } }
+  const of = (edit: object, shared: object = {}) => suiteOf({ a: { ...plain, ...edit } }, shared).cases[0]!.fingerprint
+  const edits = [
+    { user: "Hello." },
+    { principal: "bo" },
+    { given: [cancel] },
+    { approvals: "deny" },
+    { standIns: { count: 1 } },
+    { expect: { says: ["b"], maxSteps: 1 } },
+    { graders: { short: () => false } },
+    { version: 1 },
+    { version: 2 }
+  ]
+  const all = [of({}), of({}, { expect: { noRefusals: true } }), ...edits.map((edit) => of(edit))]
+  expect(new Set(all).size).toBe(all.length)
+  expect([
+    of({ model: down }),
+    of({ expect: { maxSteps: 1, says: ["a"] } }),
+    of({}, { agent: Boss, trials: 2 })
+  ]).toEqual(Array(3).fill(of({})))
+  expect(of({ version: 1, user: "Tomorrow." })).toBe(of({ version: 1 }))
 })
 
 it("a suite refuses a misspelt tool, which would never be called", () => {

@@ -32,8 +32,8 @@ const flags = {
   ),
   baseline: optional("baseline", "A saved report.json: fail if this run is worse than it by more than noise"),
   budget: {
-    usd: dollars("budget", "Start no more trials once this much is spent"),
-    tokens: positive("budget-tokens", "Start no more trials once this many tokens are used")
+    usd: dollars("budget", "Start no more trials once the run has cost this much"),
+    tokens: positive("budget-tokens", "Start no more trials once the run has used this many tokens")
   },
   isContinued: toggle("continue", "Finish the run in --out, and try its errors again"),
   thresholds: {
@@ -45,21 +45,33 @@ const flags = {
 }
 type Flags = Command.Command.Config.Infer<typeof flags>
 
+const tellOf = (what: string, cases: Suite.Suite["cases"]) =>
+  cases.length > 0 ? write(`${what}: ${cases.map(({ id }) => JSON.stringify(id)).join(", ")}\n`, "stderr") : Effect.void
+
 /** The report that the run begins with. It says which cases are tried and how often, and holds the trials so far. */
 const startOf = Effect.fnUntraced(function* (suite: Suite.Suite, { only, trials, out, isContinued }: Flags) {
-  const among = (ids: ReadonlySet<string>) => suite.cases.filter(({ id }) => ids.has(id))
   if (!isContinued) {
     const unknown = only.find((wanted) => !suite.cases.some(({ id }) => id === wanted))
     if (unknown !== undefined) return yield* usageFailure(`The suite has no case ${JSON.stringify(unknown)}.`)
-    const cases = only.length > 0 ? among(new Set(only)) : suite.cases
+    const cases = only.length > 0 ? suite.cases.filter(({ id }) => only.includes(id)) : suite.cases
     return Report.make({ name: suite.name, cases, trials: trials ?? suite.trials }, [])
   }
   const stopped = yield* readReport(filesIn(out).json, suite.name, "So there is no run to continue.")
   if (only.length > 0 || (trials ?? Infinity) < stopped.trialsPerCase) {
     return yield* usageFailure("--continue keeps every trial so far, so it takes neither --case nor fewer --trials.")
   }
-  const cases = among(new Set(stopped.cases.map(({ id }) => id)))
-  return Report.make({ name: suite.name, cases, trials: trials ?? stopped.trialsPerCase }, stopped.trials)
+  const was = new Map(stopped.cases.map(({ id, fingerprint }) => [id, fingerprint]))
+  const cases = suite.cases.filter(({ id }) => was.has(id))
+  yield* tellOf(
+    "Edited since, and so tried afresh",
+    cases.filter(({ id, fingerprint }) => was.get(id) !== fingerprint)
+  )
+  yield* tellOf(
+    "No part of that run, and so left out",
+    suite.cases.filter(({ id }) => !was.has(id))
+  )
+  const plan = { name: suite.name, cases, trials: trials ?? stopped.trialsPerCase }
+  return Report.make(plan, [...stopped.replaced, ...stopped.trials])
 })
 
 const baselineOf = (suite: Suite.Suite, { baseline, out }: Flags) => {
@@ -92,7 +104,9 @@ const evaluate = Effect.fnUntraced(function* (session: Session, given: Flags) {
       yield* writeRaw(ReportFormat.text(report, { comparison, color: canColor }))
       yield* write(`\nEvery trial is in ${files.html}\n`)
     }
-    if (report.notRun + report.errors > 0) yield* write("Run it again with --continue to finish it.\n", "stderr")
+    const isBudgeted = report.notRun > 0 && (given.budget.usd ?? given.budget.tokens) !== undefined
+    const flags = isBudgeted ? "--continue, and a higher budget if this one is spent," : "--continue"
+    if (report.notRun + report.errors > 0) yield* write(`Run it again with ${flags} to finish it.\n`, "stderr")
     return outcome
   })
 

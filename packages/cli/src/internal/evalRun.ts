@@ -29,6 +29,7 @@ export const makeEvalRun = (
   { file, ...options }: Pick<RunOptions, "concurrency" | "budget"> & { readonly file: string }
 ): EvalRun => {
   const { cases, trialsPerCase: trials } = earlier
+  const done = [...earlier.replaced, ...earlier.trials]
   const fresh: Array<Trial> = []
   const counts = { passed: earlier.passed, failed: earlier.failed, error: 0 }
   const record = (trial: Trial) =>
@@ -41,10 +42,10 @@ export const makeEvalRun = (
     total: cases.length * trials,
     note: `${counts.passed} passed, ${counts.failed} failed, ${counts.error} ${counts.error === 1 ? "error" : "errors"}`
   })
-  const report = () => Report.make({ name: suite.name, cases, trials }, [...earlier.trials, ...fresh])
+  const report = () => Report.make({ name: suite.name, cases, trials }, [...done, ...fresh])
 
   const finish = withProgress(progress, (advanced) =>
-    runTrials(suite, { ...options, trials, only: cases.map(({ id }) => id), done: earlier.trials }).pipe(
+    runTrials(suite, { ...options, trials, only: cases.map(({ id }) => id), done }).pipe(
       Stream.tap((trial) => Effect.andThen(record(trial), advanced)),
       Stream.groupedWithin(Infinity, "3 seconds"),
       Stream.runForEach(() => saveReport(file, report()))

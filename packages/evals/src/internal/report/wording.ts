@@ -107,7 +107,7 @@ export const movement = ({ before, after, beyondNoise }: Change): string =>
   `${before.passed}/${before.graded} → ${after.passed}/${after.graded}${beyondNoise ? ", more than noise" : ""}`
 
 export const conclusion = ({ verdict, p, cases, passRate, worse, better }: Comparison): string => {
-  if (passRate === null) return "No case was graded in both reports, so there is nothing to compare."
+  if (passRate === null) return "No unchanged case was graded in both reports, so there is nothing to compare."
   const on = `on ${counted(cases, "case")}`
   if (worse.length + better.length === 0) return `No case changed: the pass rate is ${percent(passRate.after)} ${on}.`
   const moved = `The pass rate went from ${percent(passRate.before)} to ${percent(passRate.after)} ${on}`
@@ -119,7 +119,11 @@ export const conclusion = ({ verdict, p, cases, passRate, worse, better }: Compa
 }
 
 /** The cases that a comparison left out, by the reason. */
-export const leftOut = ({ onlyBefore, onlyAfter }: Comparison): ReadonlyArray<string> =>
-  Object.entries({ "the baseline": onlyBefore, "this run": onlyAfter })
+export const leftOut = ({ onlyBefore, onlyAfter, edited }: Comparison): ReadonlyArray<string> =>
+  Object.entries({
+    "Graded only in the baseline": onlyBefore,
+    "Graded only in this run": onlyAfter,
+    "Edited since the baseline": edited
+  })
     .filter(([, ids]) => ids.length > 0)
-    .map(([where, ids]) => `Graded only in ${where}, and so not compared: ${ids.join(", ")}`)
+    .map(([why, ids]) => `${why}, and so not compared: ${ids.join(", ")}`)

@@ -23,7 +23,7 @@ import { grade, gradersOf } from "./grading.ts"
 import { openStage, referenceOf } from "./stage.ts"
 
 /** Runs one trial. Whatever goes wrong is in its result. */
-export type RunTrial = (testCase: Case, trial: number) => Effect.Effect<Trial>
+export type RunTrial = (testCase: Suite["cases"][number], trial: number) => Effect.Effect<Trial>
 
 const stateVerdict = (rows: ReadonlyArray<RowDifference>): Verdict =>
   rows.length === 0
@@ -50,7 +50,7 @@ const isBug = ({ isFailure, result }: TrialCall): boolean =>
 
 const runTrial = Effect.fnUntraced(function* (
   bench: Bench,
-  testCase: Case,
+  testCase: Suite["cases"][number],
   trial: number,
   loadReference: ReturnType<typeof referenceOf> | undefined
 ) {
@@ -99,7 +99,8 @@ const runTrial = Effect.fnUntraced(function* (
   const outcome: Pick<Trial, "status" | "verdicts" | "error"> = Exit.isSuccess(exit)
     ? { status: exit.value.every(({ passed }) => passed) ? "passed" : "failed", verdicts: exit.value }
     : { status: "error", error: messageOf(Cause.squash(exit.cause)), verdicts: [] }
-  return { caseId, trial, ...outcome, transcript, models: [...minutes.models], steps, ...measured } satisfies Trial
+  const which = { caseId, fingerprint: testCase.fingerprint, trial }
+  return { ...which, ...outcome, transcript, models: [...minutes.models], steps, ...measured } satisfies Trial
 })
 
 /** Makes a suite's starting data, which lasts until the Scope closes. */
