@@ -58,7 +58,7 @@ export class Run extends Schema.Opaque<Run>()(
   })
 ) {}
 
-/** A run as `handle`, `resume` and `Runs.get` give it. Events and HTTP answers leave the steps out. */
+/** A run as `handle`, `resume` and `Runs` give it. Events and HTTP answers leave the steps out. */
 export interface RunWithSteps extends Run {
   /** Each answer of a model so far, with the model's name, its reasoning and its tool calls. */
   readonly steps: ReadonlyArray<RunStep>

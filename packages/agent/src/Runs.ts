@@ -10,7 +10,7 @@ import { withStoredSteps } from "./internal/run/steps.ts"
 import { storedEvents } from "./internal/run/storedEvents.ts"
 import { closingEvent, toRun } from "./internal/run/views.ts"
 import { currentOwner, type StoreError } from "./records/Scoped.ts"
-import type { Run, RunWithSteps } from "./Run.ts"
+import type { RunWithSteps } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
 // The principal's own runs, whichever agent and process they belong to.
@@ -34,13 +34,13 @@ export const get = (runId: string): Effect.Effect<RunWithSteps, LookupError, Ser
   Effect.flatMap(briefRun(runId), withStoredSteps)
 
 /** Stops a running or paused run and withdraws its approvals. A write that has committed stays. */
-export const cancel: (runId: string) => Effect.Effect<Run, LookupError, Services> = Effect.fnUntraced(
+export const cancel: (runId: string) => Effect.Effect<RunWithSteps, LookupError, Services> = Effect.fnUntraced(
   function* (runId) {
     const { runs, local } = yield* AgentStore
     // The store is not asked first: the work may hold its only connection.
     const active = local.active.get(runId)
     if (active && Equal.equals(active.owner, yield* currentOwner)) yield* active.cancel
-    return toRun(yield* runs.cancel(runId))
+    return yield* withStoredSteps(toRun(yield* runs.cancel(runId)))
   }
 )
 

@@ -153,7 +153,7 @@ describe("resuming", () => {
       yield* during("30 seconds", Effect.void)
       yield* release
       const run = yield* result
-      expect(yield* during("1 second", Fiber.join(waiting))).toEqual([run, run])
+      expect(yield* during("1 second", Fiber.join(waiting))).toMatchObject([run, run])
       expect([run.status, model.requests.length]).toEqual(["completed", 2])
     })
   )

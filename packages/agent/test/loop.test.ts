@@ -38,7 +38,11 @@ describe("endings", () => {
         status: "completed",
         text: "It is open.",
         approvals: [],
-        usage: { inputTokens: 30, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 3 }
+        usage: { inputTokens: 30, cacheReadTokens: 0, cacheWriteTokens: 0, outputTokens: 3 },
+        steps: [
+          expect.objectContaining({ calls: [expect.any(Object)] }),
+          expect.objectContaining({ text: "It is open." })
+        ]
       })
       expect(yield* Runs.get(run.runId)).toEqual(run)
     })

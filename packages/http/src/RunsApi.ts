@@ -3,6 +3,7 @@ import * as HttpRouter from "effect/http/HttpRouter"
 import { HttpServerRequest } from "effect/http/HttpServerRequest"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
+import * as Struct from "effect/Struct"
 import { Refusal } from "effect-spec-agents"
 import {
   type Agent,
@@ -101,7 +102,12 @@ const routes = Effect.fnUntraced(function* ({ add, named, fork }: AgentRouter) {
   yield* add("GET", "/runs/:id", id.pipe(Effect.flatMap(briefRun), Effect.map(json)))
   yield* add("GET", "/runs/:id/events", events)
   yield* add("POST", "/runs/:id/resume", resume)
-  yield* add("POST", "/runs/:id/cancel", noBody.pipe(Effect.andThen(id), Effect.flatMap(Runs.cancel), Effect.map(json)))
+  const cancel = noBody.pipe(Effect.andThen(id), Effect.flatMap(Runs.cancel))
+  yield* add(
+    "POST",
+    "/runs/:id/cancel",
+    Effect.map(cancel, (run) => json(Struct.omit(run, ["steps"])))
+  )
   yield* add("GET", "/approvals", callWithQuery(ListApprovals))
   yield* add("GET", "/approvals/:id", callWithQuery(GetApproval))
   yield* add(
