@@ -5,17 +5,21 @@ import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
+import { json } from "node:stream/consumers"
 import { PgClient } from "@effect/sql-pg"
 import { describe, expect, it } from "@effect/vitest"
 import { Config, Deferred, Effect, Fiber, Layer, Redacted, Schema, Stream } from "effect"
+import { RateLimiter } from "effect/persistence"
 import { SqlClient } from "effect/sql/SqlClient"
-import { Permission, SelectorSpec, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
-import { Agent, Notifications, SpecCapability } from "effect-spec-agents/agent"
+import { Permission, Principal, SelectorSpec, ServiceSpec, SpecRegistry, Transactor } from "effect-spec-agents"
+import { Agent, AgentStore, Notifications, PrincipalResolver, Recovery, SpecCapability } from "effect-spec-agents/agent"
 import { App } from "effect-spec-agents/app"
 import { Calculator, FileTools, HttpTools } from "effect-spec-agents/builtins"
 import { type Case, runTrials, type Suite, type Trial } from "effect-spec-agents/evals"
+import { CircuitBreaker, ResultCache } from "effect-spec-agents/middleware"
 import { Store } from "effect-spec-agents/store"
-import { Tool } from "effect-spec-agents/tools"
+import { Guard, Tool, ToolError } from "effect-spec-agents/tools"
+import { Cluster, Workflow, Workflows, WorkflowStore } from "effect-spec-agents/workflows"
 import { onTestFinished } from "vitest"
 import { listen } from "../../models/test/vendors.ts"
 import { serverUrl, throwawayUrl } from "../../store/test/databases.ts"
@@ -109,6 +113,118 @@ it.live("nothing reaches out of a trial, unless the suite allows it", () =>
     expect(resultOf(trials.echo!)).toBe("Bo")
     expect(resultOf(trials.denied!)).toMatchObject({ error: { code: "denied" } })
     expect(trials.real!.status).toBe("passed")
+  })
+)
+
+it.live("a server in allow lists its tools, and only a call that is allowed too reaches it", () =>
+  Effect.gen(function* () {
+    const called: Array<string> = []
+    const results = {
+      initialize: {
+        protocolVersion: "2025-06-18",
+        capabilities: { tools: {} },
+        serverInfo: { name: "t", version: "1" }
+      },
+      "tools/list": { tools: ["read", "close"].map((name) => ({ name, inputSchema: { type: "object" } })) },
+      "tools/call": { content: [{ type: "text", text: "Done." }] }
+    }
+    const origin = yield* listen(async (request, response) => {
+      if (request.method !== "POST") return response.writeHead(405).end()
+      const { id, method, params } = await json(request)
+      if (id === undefined) return response.writeHead(202).end()
+      if (method === "tools/call") called.push(params.name)
+      const answer = method in results ? { result: results[method] } : { error: { code: -32601, message: "No." } }
+      response
+        .writeHead(200, { "content-type": "application/json" })
+        .end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }))
+    })
+    const mark = join(temporaryFolder(), "started")
+    const local = { command: process.execPath, args: ["-e", "fs.writeFileSync(process.argv[1], '')", mark] }
+    const agent = Agent.make("roamer", { mcpServers: { tracker: { url: `${origin}/mcp` }, local } })
+    const cases = { read: { user: doing(call("tracker__read")) }, close: { user: doing(call("tracker__close")) } }
+    const { read, close } = yield* Effect.promise(() =>
+      byCase(suiteOf(cases, { agent, allow: ["tracker", "tracker__read"] }))
+    )
+    expect([called, read!.status, close!.verdicts[0]!.grader, existsSync(mark)]).toEqual([
+      ["read"],
+      "passed",
+      "standIns",
+      false
+    ])
+  })
+)
+
+it("no cache, circuit or rate limit carries anything from one trial to the next", async () => {
+  const limiter = await Effect.runPromise(Effect.provide(RateLimiter.RateLimiter, Guard.layerMemory))
+  let reads = 0
+  const about = { description: "Counts.", readOnly: true, contained: true }
+  const agent = Agent.make("careful", {
+    capabilities: [
+      SpecCapability.make(Shop.specs),
+      ResultCache.make({ tools: ["count"] }),
+      CircuitBreaker.make({ failures: 1 })
+    ],
+    tools: [
+      Tool.make("cached", { ...about, cache: {}, handler: () => ++reads }),
+      Guard.tool(
+        Tool.make("limited", { ...about, handler: () => "ok" }),
+        Guard.rateLimit({ limit: 1, window: "1 hour" })
+      ),
+      Tool.make("flaky", {
+        ...about,
+        handler: () => Effect.fail(new ToolError({ code: "unavailable", message: "Down." }))
+      })
+    ]
+  })
+  const layer = Layer.merge(Shop.app.layer, Layer.succeed(RateLimiter.RateLimiter, limiter))
+  const app = App.make({ specs: Shop.specs, agents: [agent], layer, model: obedient })
+  const user = doing(...["count", "cached", "limited", "flaky", "limited", "flaky"].map((tool) => call(tool)))
+  const suite = suiteOf(
+    { a: { user }, b: { user, given: ({ query }) => query("update orders set status = 'x'") } },
+    { app }
+  )
+  const results = (await trialsOf(suite, { concurrency: 1 })).map(({ transcript }) =>
+    transcript.flatMap((entry) => (entry.type === "call" ? (entry.result.error?.code ?? entry.result) : []))
+  )
+  const rest = ["ok", "unavailable", "rate_limited", "circuit_open"]
+  expect(results).toEqual([
+    [{ open: 2 }, 1, ...rest],
+    [{ open: 0 }, 2, ...rest]
+  ])
+})
+
+it.live("a trial fires no routine that is due, and opens no port for the cluster", () =>
+  Effect.gen(function* () {
+    // A node could not start on a port that is taken.
+    const address = new URL(yield* listen((_, response) => response.end())).host
+    const Nightly = Workflow.make("nightly", { description: "Does nothing." }, () => Effect.void)
+    const tasks = [
+      { kind: "agent", target: "clerk", prompt: "Hi." },
+      { kind: "workflow", target: "nightly", args: {} }
+    ] as const
+    const due = AgentStore.use(({ routines }) =>
+      Effect.forEach(tasks, (task) =>
+        routines.save({ id: task.kind, name: task.kind, cron: "0 0 * * *", timeZone: "UTC", task, nextAt: 1 }, 2)
+      )
+    ).pipe(Effect.provideService(Principal, { id: "ada" }))
+    const resolved: Array<unknown> = []
+    const resolver = PrincipalResolver.layer((principal) =>
+      Effect.sync(() => (resolved.push(principal), { principal }))
+    )
+    const layer = Layer.merge(Recovery.layer([Shop.Clerk]), Workflows.layer([Nightly])).pipe(
+      Layer.provideMerge([
+        Layer.effectDiscard(due),
+        Layer.provideMerge(WorkflowStore.layerSql, Cluster.layer({ address })),
+        resolver,
+        obedient
+      ]),
+      Layer.provideMerge(Shop.app.layer)
+    )
+    const app = App.make({ specs: Shop.specs, agents: [Shop.Clerk], layer, model: obedient })
+    const unfired: Case.Grader = async ({ query }) =>
+      expect(await query("select count(*)::int as runs from spec_agents_runs")).toEqual([{ runs: 1 }])
+    const trials = yield* Effect.promise(() => trialsOf(suiteOf(placing, { app, graders: { unfired } })))
+    expect([trials, resolved]).toMatchObject([[{ status: "passed" }], []])
   })
 )
 

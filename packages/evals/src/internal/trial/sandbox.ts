@@ -5,6 +5,8 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
+import * as CircuitBreaker from "effect/persistence/CircuitBreaker"
+import * as RateLimiter from "effect/persistence/RateLimiter"
 import * as Predicate from "effect/Predicate"
 import { MinimumLogLevel } from "effect/References"
 import type { Scope } from "effect/Scope"
@@ -52,6 +54,12 @@ const settingsFor = ({ urls }: Copy) =>
     urls ? ConfigProvider.orElse(ConfigProvider.fromUnknown({ DATABASE_URL: urls.app }), own) : own
   )
 
+/** The app's own would carry one trial's calls into the next, and may be shared with its servers. */
+const counters = Layer.merge(
+  CircuitBreaker.layerStoreMemory(),
+  Layer.provide(RateLimiter.layer, RateLimiter.layerStoreMemory)
+)
+
 /** `services` go under the app's Layer, as its model does. */
 export const openSandbox: (
   suite: Suite,
@@ -82,7 +90,7 @@ export const openSandbox: (
     Context.add(ConfigProvider.ConfigProvider, yield* settingsFor(copy))
   )
   const started = yield* build(Layer.provideMerge(suite.app.layer, Layer.succeedContext(walls)))
-  return { services: started, refused, lastBug: () => rootOf(bug) }
+  return { services: Context.merge(started, yield* build(counters)), refused, lastBug: () => rootOf(bug) }
 })
 
 /** Decides an approval of the current principal's, in place of whoever would be asked. */
