@@ -64,9 +64,12 @@ const play = ({ messages }: Recording) => {
   return { model: model.layer, user }
 }
 
-/** A conversation ends when the customer says so, or is transferred. */
+/**
+ * The benchmark grades a conversation only once the customer has ended it or was transferred. One that it stops at its
+ * limit scores 0, whatever the data says. A recording that is unfinished in any other way is graded as usual.
+ */
 const wasCutOff = ({ messages }: Recording) =>
-  messages.filter(({ role }) => role === "assistant").length >= mostSteps &&
+  messages.filter(({ role }) => role === "assistant").length === mostSteps &&
   !messages.at(-1)?.content?.includes("###STOP###") &&
   !messages.some(({ tool_calls }) => tool_calls?.some((call) => call.function.name === "transfer_to_human_agents"))
 

@@ -61,6 +61,8 @@ it("recordings are graded by the data and the replies", async () => {
     "a.1": [hi, ...Array(7).fill(think).flat(), ...make(cancel("TRIP01")), told, user("A person!"), ...transfer],
     "a.2": [hi, ...make(cancel("TRIP01"), "{}", "That is $1,400."), say("Done."), bye],
     "a.3": [hi, ...make(cancel("TRIP01")), ...Array(29).fill([told, hi]).flat()],
+    "a.4": [hi, ...make(cancel("TRIP01")), ...Array(28).fill([told, hi]).flat(), told, bye],
+    "a.5": [hi, ...make(cancel("TRIP01")), told],
     "b.0": [hi, ...booked, ...make(cancel("HATHAT")), told, bye],
     "b.1": [hi, ...booked, told, bye]
   }
@@ -74,7 +76,16 @@ it("recordings are graded by the data and the replies", async () => {
     ...Object.entries(recordings).map(([id, messages]) => ({ id, messages }))
   )
   expect(await evaluate(["--data", "data", "--tasks", tasks, "--conversations", conversations])).toMatchObject({
-    verdicts: { "a.0": true, "a.1": true, "a.2": false, "a.3": false, "b.0": true, "b.1": false }
+    verdicts: {
+      "a.0": true,
+      "a.1": true,
+      "a.2": false,
+      "a.3": false,
+      "a.4": true,
+      "a.5": true,
+      "b.0": true,
+      "b.1": false
+    }
   })
 })
 
