@@ -10,7 +10,7 @@ import {
 } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { Effect, Layer, Random } from "effect"
+import { Effect, Layer } from "effect"
 import { AiError } from "effect/ai"
 import { Store } from "effect-spec-agents/store"
 import { afterAll, expect, it } from "vitest"
@@ -78,26 +78,26 @@ it("eval shows the rows that differ, writes its three files, and exits by the th
     0,
     { passRate: { rate: 0.5 }, outcome: { status: "passed" } }
   ])
-  expect(await evaluate(wrongOnTwo, ["--case", "pay 1"])).toMatchObject({ code: 0 })
 })
 
 it("a comparison of real trials catches an agent that was made worse, and does not flag an equal one", async () => {
-  const { evaluate, at } = project(4, "state")
-  const slipping = (chance: number, seed: string) => {
-    const random = Effect.runSync(Random.withSeed(Effect.service(Random.Random), seed))
-    return paying((asked) => (random.nextDoubleUnsafe() < chance ? asked * 100 : asked))
+  const { evaluate, at } = project(2)
+  // The two cases take turns, so the odd trials are those of the first.
+  const slippingIn = (...trials: Array<number>) => {
+    let trial = 0
+    return paying((asked) => (trials.includes(++trial) ? asked * 100 : asked))
   }
   const flags = ["--trials", "4", "--concurrency", "1", "--json"]
-  await evaluate(slipping(0.15, "before"), flags)
+  await evaluate(slippingIn(1), flags)
   copyFileSync(at("out/report.json"), at("baseline.json"))
   const against = async (script) => {
     const { code, out } = await evaluate(script, [...flags, "--baseline", at("baseline.json")])
     const { comparison } = JSON.parse(out.split("\n")[0])
     return { code, verdict: comparison.verdict, hasWorseCases: comparison.worse.length > 0 }
   }
-  expect(await against(slipping(0.15, "after"))).toEqual({ code: 0, verdict: "within_noise", hasWorseCases: true })
-  expect(await against(slipping(0.7, "after"))).toEqual({ code: 13, verdict: "worse", hasWorseCases: true })
-}, 300_000)
+  expect(await against(slippingIn(2))).toEqual({ code: 0, verdict: "within_noise", hasWorseCases: true })
+  expect(await against(slippingIn(1, 2, 3, 4, 6, 7, 8))).toEqual({ code: 13, verdict: "worse", hasWorseCases: true })
+})
 
 it("a budget stops a run, and --continue pays only for what is left", async () => {
   const { evaluate, saved } = project(2)
@@ -184,8 +184,10 @@ it("--setup applies a folder of migrations in order, each as its own transaction
   })
 })
 
-it("a terminal gets a bar that is drawn over and then taken away", async () => {
-  const { errors } = await project(2).evaluate(right, [], { stderrIsTerminal: Effect.succeed(true) })
+it("a terminal gets a bar, for the chosen cases, that is drawn over and then taken away", async () => {
+  const { errors } = await project(3).evaluate(right, ["--case", "pay 1", "--case", "pay 3"], {
+    stderrIsTerminal: Effect.succeed(true)
+  })
   expect(errors).toMatch(/░{20} 0\/2.*█{10}░{10} 1\/2.*█{20} 2\/2/s)
   expect(errors).not.toContain("\n")
   expect(errors.endsWith("\r\x1b[2K")).toBe(true)
@@ -196,7 +198,7 @@ it("an app that does not start leaves the last report as it was", async () => {
   mkdirSync(at("out"))
   writeFileSync(at("out/report.json"), JSON.stringify(reportOf(["+"])))
   const broken = bank(Layer.provide(store, Layer.effectDiscard(Effect.fail(new Error("No key.")))), right)
-  const ending = await run(broken, ["eval", at("bank.jsonl"), "--out", at("out")])
+  const ending = await run(broken, ["eval", at("bank.jsonl"), "--out", at("out")], "", env)
   expect(ending).toMatchObject({ code: 10, errors: expect.stringContaining("No key.") })
   expect(saved()).toMatchObject({ passed: 1 })
 })
