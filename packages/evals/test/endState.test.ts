@@ -106,7 +106,7 @@ describe.each(servers)("on $name", ({ env }) => {
       "Nothing."
     ]
     const suite = suiteOf(Object.fromEntries(wrecking.map((user) => [user, { given: look, user }])), {
-      setup: `${tables} create table many as select generate_series(1, 1200) as n`,
+      setup: `${tables} create table many as select generate_series(1, 1200) as n; set lock_timeout = 99`,
       expect: { noRefusals: true }
     })
     const statuses = (await trialsOf(suite, { concurrency: 1 }, env)).map(({ status }) => status)

@@ -160,8 +160,7 @@ export const runScript = (sql: SqlClient, text: string): Effect.Effect<unknown, 
 /** From now on, this database and its copies note their changes. */
 export const startLog = (sql: SqlClient): Effect.Effect<unknown, SqlError> => runScript(sql, script)
 
-/** What `discard all` does, but that the store's statements stay prepared. */
-const newSession = [
+const discards = [
   "close all",
   "set session authorization default",
   "reset all",
@@ -171,19 +170,21 @@ const newSession = [
   "discard sequences"
 ]
 
+/** What `discard all` does, but that the store's statements stay prepared. */
+export const resetSession: (sql: SqlClient) => Effect.Effect<void, SqlError> = Effect.fnUntraced(function* (sql) {
+  for (const statement of discards) yield* sql.unsafe(statement)
+  const prepared = yield* sql<{ name: string }>`select name from pg_prepared_statements where from_sql`
+  for (const { name } of prepared) yield* sql`deallocate ${sql(name)}`
+})
+
 /** Puts the rows and sequences back as they were when the log began. It gives `false` where it cannot. */
-export const undoChanges: (sql: SqlClient) => Effect.Effect<boolean> = Effect.fnUntraced(
-  function* (sql: SqlClient) {
-    for (const statement of newSession) yield* sql.unsafe(statement)
-    const prepared = yield* sql<{ name: string }>`select name from pg_prepared_statements where from_sql`
-    for (const { name } of prepared) yield* sql`deallocate ${sql(name)}`
-    const [outcome] = yield* sql<{ undo: boolean }>`select ${sql(marker)}.undo()`
+export const undoChanges = (sql: SqlClient): Effect.Effect<boolean> =>
+  resetSession(sql).pipe(
+    Effect.andThen(sql<{ undo: boolean }>`select ${sql(marker)}.undo()`),
     // This also fails if a transaction was left open.
-    yield* sql`vacuum ${sql(marker)}.log`
-    return outcome!.undo
-  },
-  Effect.orElseSucceed(() => false)
-)
+    Effect.tap(sql`vacuum ${sql(marker)}.log`),
+    Effect.match({ onSuccess: ([outcome]) => outcome!.undo, onFailure: () => false })
+  )
 
 /** A row that is there `count` times more than at the start. A row that was changed is one lost and one gained. */
 export interface Change {

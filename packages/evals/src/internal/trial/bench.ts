@@ -9,7 +9,7 @@ import { attempt } from "#kernel"
 import type { Model } from "../../Case.ts"
 import { EvalError } from "../../EvalError.ts"
 import type { Suite } from "../../Suite.ts"
-import { type Column, marker, readColumns, runScript, startLog } from "../data/changeLog.ts"
+import { type Column, marker, readColumns, resetSession, runScript, startLog } from "../data/changeLog.ts"
 import { build, type Copy, type Lend } from "../data/copy.ts"
 import { onEmbedded } from "../data/embedded.ts"
 import type { Rules } from "../data/endState.ts"
@@ -63,6 +63,8 @@ export const openBench: (suite: Suite) => Effect.Effect<Bench, EvalError, Scope.
     const fill = Effect.fnUntraced(function* (origin: Copy) {
       const { admin } = origin
       yield* Effect.andThen(admin`create schema ${admin(marker)}`, setUp(suite, origin)).pipe(
+        // On the embedded database the app has the same session, which the setup may have changed.
+        Effect.andThen(resetSession(admin)),
         failingAs("The suite's setup failed")
       )
       yield* Effect.scoped(openSandbox(suite, origin, { services: Context.empty() })).pipe(
