@@ -2,22 +2,21 @@ import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Equal from "effect/Equal"
 import * as Stream from "effect/Stream"
-import type { CurrentPrincipal, NotFound, NotPermitted } from "effect-spec-agents"
+import type { CurrentPrincipal, NotPermitted } from "effect-spec-agents"
 import { AgentStore } from "./AgentStore.ts"
-import { briefRun } from "./internal/run/briefRun.ts"
+import { briefRun, type LookupError } from "./internal/run/briefRun.ts"
 import { CurrentIdentity, identify, type Named } from "./internal/run/identity.ts"
 import { withStoredSteps } from "./internal/run/steps.ts"
 import { storedEvents } from "./internal/run/storedEvents.ts"
 import { closingEvent, toRun } from "./internal/run/views.ts"
-import { currentOwner, type StoreError } from "./records/Scoped.ts"
+import { currentOwner } from "./records/Scoped.ts"
 import type { RunWithSteps } from "./Run.ts"
 import type { RunEvent } from "./RunEvent.ts"
 
 // The principal's own runs, whichever agent and process they belong to.
 
-export type { Named }
+export type { LookupError, Named }
 
-export type LookupError = NotFound | NotPermitted | StoreError
 type Services = AgentStore | CurrentPrincipal
 
 /** How often the store is asked about a run that works in another process. */

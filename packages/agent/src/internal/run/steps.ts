@@ -4,8 +4,8 @@ import type { CurrentPrincipal } from "effect-spec-agents"
 import { AgentStore } from "../../AgentStore.ts"
 import type { Run, RunWithSteps } from "../../Run.ts"
 import type { RunEvent } from "../../RunEvent.ts"
-import type { LookupError } from "../../Runs.ts"
 import type { RunStep, StepCall } from "../../RunStep.ts"
+import type { LookupError } from "./briefRun.ts"
 import { storedEvents } from "./storedEvents.ts"
 
 /** Folds a run's events into its steps. What a failed attempt had said is left out. */
