@@ -89,7 +89,9 @@ const main = Effect.gen(function* () {
 
   const placed: Array<ReturnType<Job["place"]>> = []
   const budget = { usd: options.budget === undefined ? undefined : Number(options.budget) }
-  yield* runTrials(suite, { budget }).pipe(
+  // A recording waits for no provider, so more trials at once would only mean more copies of the data.
+  const concurrency = options.conversations === undefined ? undefined : 2
+  yield* runTrials(suite, { budget, concurrency }).pipe(
     Stream.runForEach((trial) => Effect.sync(() => placed.push(place(trial)))),
     Effect.catchTag("BudgetSpent", ({ message }) => Console.error(message)),
     Effect.provide(

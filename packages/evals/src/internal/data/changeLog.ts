@@ -56,10 +56,10 @@ begin
   return null;
 end $$;
 
-create function ${marker}.sequences(with_stores boolean) returns table (seq regclass, value bigint, is_called boolean)
+create function ${marker}.sequences() returns table (seq regclass, value bigint, is_called boolean)
 language plpgsql ${fixedSettings} as $$
 begin
-  for seq in select tbl from ${marker}.relations where relkind = 'S' and (with_stores or not is_of_store) loop
+  for seq in select o.seq from ${marker}.origin_sequences o join pg_sequence on seqrelid = o.seq where not is_of_store loop
     execute format('select last_value, is_called from %s', seq) into value, is_called;
     return next;
   end loop;
@@ -69,7 +69,8 @@ create function ${marker}.changes() returns table (name text, count int, content
 language plpgsql ${fixedSettings} as $$
 declare changed regclass;
 begin
-  for changed in select distinct tbl from ${marker}.log join pg_class c on c.oid = tbl where relname !~ '^spec_agents_' loop
+  for changed in select distinct tbl from ${marker}.log
+    where (select relname !~ '^spec_agents_' from pg_class where oid = tbl) loop
     return query execute format(
       'select ${marker}.name_of($1), sum(sign)::int, to_json(literal::%s)::text from ${marker}.log where tbl = $1
        group by literal having sum(sign) <> 0 order by min(ctid)', changed) using changed;
@@ -146,7 +147,16 @@ begin
   end loop;
 end $$;
 
-create table ${marker}.origin_sequences as select * from ${marker}.sequences(true);
+create table ${marker}.origin_sequences (seq regclass, is_of_store boolean, value bigint, is_called boolean);
+do $$
+declare one record;
+begin
+  for one in select * from ${marker}.relations where relkind = 'S' loop
+    execute format('insert into ${marker}.origin_sequences select $1, $2, last_value, is_called from %s', one.tbl)
+      using one.tbl, one.is_of_store;
+  end loop;
+end $$;
+
 create table ${marker}.origin (structure text);
 -- No trigger watches a materialized view or an extension's table, so a copy that has one is never put back.
 insert into ${marker}.origin select ${marker}.structure() where not exists (
@@ -208,7 +218,7 @@ export const readChanges = (sql: SqlClient): Effect.Effect<ReadonlyArray<Change>
 /** The value that each sequence gives next, by its id. */
 export const readSequences = (sql: SqlClient): Effect.Effect<ReadonlyMap<string, bigint>, SqlError> =>
   sql<{ id: string; next: string }>`
-    select seq::oid::text as id, (value::numeric + is_called::int)::text as next from ${sql(marker)}.sequences(false)`.pipe(
+    select seq::oid::text as id, (value::numeric + is_called::int)::text as next from ${sql(marker)}.sequences()`.pipe(
     Effect.map((rows) => new Map(rows.map(({ id, next }) => [id, BigInt(next)])))
   )
 
@@ -216,7 +226,7 @@ export const skipped = 1000n
 
 /** Makes every sequence give values that are higher by `skipped`. */
 export const skipSequences = (sql: SqlClient): Effect.Effect<unknown, SqlError> =>
-  sql`select setval(seq, value + ${sql.literal(String(skipped))}, is_called) from ${sql(marker)}.sequences(false)`
+  sql`select setval(seq, value + ${sql.literal(String(skipped))}, is_called) from ${sql(marker)}.sequences()`
 
 export interface Column {
   readonly table: string
