@@ -101,6 +101,7 @@ describe.each(servers)("on $name", ({ env }) => {
       ),
       doing(sql("set session_replication_role = replica"), sql("delete from lines where id = 1")),
       doing(sql("set lock_timeout = 1234"), sql("prepare mine as select 1")),
+      doing(sql("deallocate all"), cancel(1)),
       doing(sql("create schema more")),
       doing(sql("alter table orders add column more int")),
       "Nothing."
@@ -112,6 +113,18 @@ describe.each(servers)("on $name", ({ env }) => {
     const statuses = (await trialsOf(suite, { concurrency: 1 }, env)).map(({ status }) => status)
     expect(statuses).toEqual(wrecking.map(() => "passed"))
     expect(seen).toEqual(wrecking.map(() => seen[0]))
+  })
+
+  it("a statement that fails says why, whether it was prepared or not, and the next one works", async () => {
+    const given: Case.Calls = async ({ query }) => {
+      for (const table of ["orders", "spec_agents_migrations"]) {
+        const divide = (by: number) => query(`select 6 / $1::int as n from ${table} limit 1`, [by])
+        await expect(query(`select nothing from ${table}`)).rejects.toThrow('"nothing" does not exist')
+        await expect(divide(0)).rejects.toThrow("division by zero")
+        expect([await divide(2), await divide(3)]).toEqual([[{ n: 3 }], [{ n: 2 }]])
+      }
+    }
+    expect(await trialsOf(suiteOf({ a: { given, user: "Hi." } }), {}, env)).toMatchObject([{ status: "passed" }])
   })
 
   it("a copy is used again, but not one with a materialized view, whose changes no trigger sees", async () => {

@@ -20,8 +20,8 @@ const mostPrepared = 500
 const isOfStore = (text: string) => /^\s*(with|select|insert|update|delete)\s/.test(text) && /\bspec_agents_/.test(text)
 
 /**
- * PGlite plans each statement anew, which is most of what a trial costs. This one keeps the store's statements prepared.
- * That is safe here, since no other release migrates a throwaway database. The app's statements run as they always do.
+ * PGlite plans each statement anew and sends it in six parts, which is most of what a trial costs. This one sends two, and
+ * keeps the store's statements prepared. That is safe here, since no other release migrates a throwaway database.
  */
 class Throwaway extends Database {
   readonly #prepared = new Map<string, Prepared>()
@@ -32,11 +32,12 @@ class Throwaway extends Database {
   }
 
   async #prepare(text: string): Promise<Prepared> {
-    const name = `spec_agents_${++this.#named}`
+    // The app's statements are planned each time, as on its own database.
+    const name = this.#prepared.size < mostPrepared && isOfStore(text) ? `spec_agents_${++this.#named}` : ""
     const reply = await this.#send(serialize.parse({ name, text }), serialize.describe({ type: "S", name }))
     const columns = reply.filter((message) => message.name === "rowDescription")
     const prepared = { name, parameterTypes: parse.parseDescribeStatementResults(reply), columns }
-    this.#prepared.set(text, prepared)
+    if (name) this.#prepared.set(text, prepared)
     return prepared
   }
 
@@ -49,11 +50,12 @@ class Throwaway extends Database {
     return parse.parseResults([...columns, ...reply], this.parsers)[0] as Results<T>
   }
 
-  override query<T>(text: string, params: Array<unknown> = [], options?: QueryOptions): Promise<Results<T>> {
+  override async query<T>(text: string, params: Array<unknown> = [], options?: QueryOptions): Promise<Results<T>> {
+    await this._checkReady()
     if (/^\s*(discard|deallocate( prepare)?)\s+all\b/i.test(text)) this.#prepared.clear()
-    return !options && (this.#prepared.has(text) || (this.#prepared.size < mostPrepared && isOfStore(text)))
-      ? this._runExclusiveTransaction(() => this.runExclusive(() => this.#execute<T>(text, params)))
-      : super.query(text, params, options)
+    return options
+      ? super.query(text, params, options)
+      : this._runExclusiveTransaction(() => this.runExclusive(() => this.#execute<T>(text, params)))
   }
 }
 
