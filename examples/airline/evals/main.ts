@@ -81,6 +81,9 @@ const jobOf = (options: ReturnType<typeof readOptions>, hasModel: boolean): Job 
 
 const attempt = <A>(read: () => A) => Effect.try({ try: read, catch: (error) => error as Error })
 
+const failWith = (exitCode: number, message: string) =>
+  Effect.map(Console.error(message), () => void (process.exitCode = exitCode))
+
 const main = Effect.gen(function* () {
   const options = yield* attempt(readOptions)
   if (options.help) return yield* Console.log(usage)
@@ -93,7 +96,7 @@ const main = Effect.gen(function* () {
   const concurrency = options.conversations === undefined ? undefined : 2
   yield* runTrials(suite, { budget, concurrency }).pipe(
     Stream.runForEach((trial) => Effect.sync(() => placed.push(place(trial)))),
-    Effect.catchTag("BudgetSpent", ({ message }) => Console.error(message)),
+    Effect.catchTag("BudgetSpent", ({ message }) => failWith(1, message)),
     Effect.provide(
       ConfigProvider.layerAdd(ConfigProvider.fromUnknown({ AIRLINE_DATA: options.data }), { asPrimary: true })
     )
@@ -115,6 +118,4 @@ const main = Effect.gen(function* () {
   if (report.errors > 0 || (options.tasks === undefined && report.failed > 0)) process.exitCode = 1
 })
 
-NodeRuntime.runMain(
-  Effect.catch(main, ({ message }) => Effect.map(Console.error(message), () => void (process.exitCode = 2)))
-)
+NodeRuntime.runMain(Effect.catch(main, ({ message }) => failWith(2, message)))

@@ -45,6 +45,9 @@ it("with no options, the example's own cases pass without a key", async () => {
   expect([Object.values(verdicts), passK]).toEqual([[true, true, true, true], [1]])
 })
 
+it("a run that its budget stops does not end as a success", () =>
+  expect(evaluate(["--budget", "0"])).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining("is spent") }))
+
 it("recordings are graded by the data and the replies", async () => {
   const user = (content: string) => ({ role: "user", content })
   const say = (content: string) => ({ role: "assistant", content })
