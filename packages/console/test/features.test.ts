@@ -1,11 +1,12 @@
-import { Layer } from "effect"
+import { Effect, Layer } from "effect"
 import { HttpRouter } from "effect/http"
-import { Permission } from "effect-spec-agents"
+import { paginateOutput, Paging, Permission } from "effect-spec-agents"
 import { Agent, AgentStore, type AuditQuery } from "effect-spec-agents/agent"
 import { ConsoleApp } from "effect-spec-agents/console"
 import { AuditApi, Authentication, NotificationsApi, OversightApi, RunsApi } from "effect-spec-agents/http"
 import { scriptedModel } from "effect-spec-agents/testing"
 import { expect, it, onTestFinished } from "vitest"
+import { allPages } from "../ui/src/api/http.ts"
 import { cronInWords, fromCron, toCron } from "../ui/src/routines/schedule.ts"
 
 const IsStaff = Permission.make(({ principal }) => principal.id === "sam")
@@ -61,6 +62,12 @@ it("gives a conversation's revision to its tenant's overseers alone, and a new o
   expect((await ask("sam", one, undefined, "other")).status).toBe(404)
   expect(await ask("sam", any, undefined, "other")).toEqual(elsewhere)
   expect((await serve(Layer.empty)("sam", any)).status).toBe(403)
+})
+
+it.each([true, false])("reads every page of a list, with count: %s", async (count) => {
+  const rows = [1, 2, 3, 4, 5, 6, 7]
+  const get = (page: number) => Effect.runPromise(paginateOutput(Paging.fromArray(rows), { page, limit: 2, count }))
+  expect(await allPages(get)).toEqual(rows)
 })
 
 it("puts a schedule into words only where the form can say it exactly", () => {
