@@ -64,13 +64,16 @@ describe("calling a write", () => {
     expect([typeof first, second]).toEqual(["string", first])
   })
 
-  it("takes other arguments after a lost answer for another write, and says so", async () => {
+  it("takes other arguments after a lost answer for another write, and still knows the first one afterwards", async () => {
     const page = await form("One")
     await Promise.all([loseAnswer(page, call), button(page, "Call").click()])
     await page.getByLabel("Summary").fill("Another")
     await page.getByText("With other arguments, this is another one.").waitFor()
     await button(page, "Call").click()
     await done(page)
+    await page.getByLabel("Summary").fill("One")
+    await button(page, "Call").click()
+    await page.getByText("Done. This repeated an earlier call").waitFor()
     expect([await tickets("One"), await tickets("Another")]).toEqual([1, 1])
   })
 

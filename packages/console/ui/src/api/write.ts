@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query"
 import * as Hash from "effect/Hash"
 import * as Predicate from "effect/Predicate"
-import { useRef } from "react"
+import { useRef, useState } from "react"
 import { ApiError, deadline, type Delivery } from "./http.ts"
 
 // The one way to send a write. Its key stays in the tab's storage until the write is known to have ended, so the same
@@ -16,12 +16,14 @@ const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 const inOrder = (_: string, value: unknown) =>
   Predicate.isObject(value) ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1))) : value
 
-/** The input may hold secrets, so only its hash is kept. */
-const keyFor = (name: string, input: string) => {
-  const [prefix, kept] = [`${Hash.string(input)}.`, sessionStorage.getItem(slotOf(name))]
+/** An input may hold secrets, so only its hash is kept. */
+export const hashOf = (input: unknown): number => Hash.string(JSON.stringify([input], inOrder))
+
+const keyFor = (name: string, input: unknown) => {
+  const [prefix, kept] = [`${hashOf(input)}.`, sessionStorage.getItem(slotOf(name))]
   const key = kept?.startsWith(prefix) ? kept : prefix + newKey()
   sessionStorage.setItem(slotOf(name), key)
-  return key
+  return { key, isRepeat: key === kept }
 }
 
 const release = (name: string, key: string) => {
@@ -47,6 +49,8 @@ export interface Write<Input, A> {
   readonly isPending: boolean
   /** What was sent last. It and its outcome go with the next `send` or `reset`. */
   readonly input: Input | undefined
+  /** Whether that repeated a write whose end was not known. */
+  readonly isRepeat: boolean
   readonly data: A | undefined
   readonly error: Error | null
   /** Takes the outcome off the screen, as when the person edits the input. A write under way is left alone. */
@@ -57,7 +61,7 @@ export interface Write<Input, A> {
 
 /**
  * A write that a double click or a retry does not make twice. `name` says what it writes to, such as `reply/${id}`, and
- * `deliver` hands its second argument on to the request.
+ * `deliver` hands its second argument on to the request. A name keeps the key of its latest input alone.
  */
 export const useWrite = <A, Input = void>(
   name: string,
@@ -69,10 +73,12 @@ export const useWrite = <A, Input = void>(
 ): Write<Input, A> => {
   const last = useRef<{ readonly text: string; readonly done: Promise<boolean>; isUnderWay: boolean }>(undefined)
   const textOf = (input: Input) => JSON.stringify([name, input], inOrder)
+  const [isRepeat, setRepeat] = useState(false)
   const mutation = useMutation({
     ...handlers,
     mutationFn: async (input: Input) => {
-      const key = keyFor(name, textOf(input))
+      const { key, isRepeat } = keyFor(name, input)
+      setRepeat(isRepeat)
       try {
         const answer = await deliver(input, { headers: { "idempotency-key": key }, signal: deadline() })
         release(name, key)
@@ -99,6 +105,7 @@ export const useWrite = <A, Input = void>(
     send,
     isPending: mutation.isPending,
     input: mutation.variables,
+    isRepeat,
     data: mutation.data,
     error: mutation.error,
     reset: () => void (last.current?.isUnderWay || mutation.reset()),

@@ -6,7 +6,7 @@ import { Link } from "wouter"
 import { catalog, type Operation } from "../api/catalog.ts"
 import { ApiError, issuesOf, path as pathTo } from "../api/http.ts"
 import type { Json } from "../api/wire.ts"
-import { isInDoubt, useWrite, type Write } from "../api/write.ts"
+import { hashOf, isInDoubt, useWrite, type Write } from "../api/write.ts"
 import { plainly } from "../parts/failures.ts"
 import { handsFocusOn } from "../parts/focus.ts"
 import { duration, inWords } from "../parts/format.ts"
@@ -73,7 +73,7 @@ const Outcome = ({ call, isWrite, isCurrent }: { call: Write<Json, Answer>; isWr
   if (isWrite && data) {
     return (
       <Notice tone="good" action={anew}>
-        Done.
+        Done.{call.isRepeat && " This repeated an earlier call that got no answer, so it was made only once."}
       </Notice>
     )
   }
@@ -110,7 +110,8 @@ export const SpecPage = ({ operation }: { operation: Operation }) => {
   const schema = operation.inputSchema as FormSchema
   const isWrite = kind === "service"
   const [args, setArgs] = useState<Json>(blankOf(schema) ?? {})
-  const call = useWrite(`specs/${name}`, (args: Json, delivery) => callSpec(path, args, delivery))
+  // Named by its arguments, so a refund whose answer was lost is still the same one after others have been made.
+  const call = useWrite(`specs/${name}/${hashOf(args)}`, (args: Json, delivery) => callSpec(path, args, delivery))
   // An outcome is shown only beside the arguments that it is about.
   const isCurrent = Equal.equals(call.input, args)
   const isHeld = call.isPending || (isWrite && isCurrent && (call.data !== undefined || isUnknown(call.error)))
