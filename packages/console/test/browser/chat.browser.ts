@@ -1,6 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { Effect } from "effect"
 import type { Page } from "playwright-core"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, onTestFinished } from "vitest"
 import { secondHalf } from "./concierge.ts"
 import { cutStream, holdAnswer, loseAnswer, requests, stallStream } from "./network.ts"
 import { api, sql, staffId, tokenOf } from "./server.ts"
@@ -27,7 +30,13 @@ const say = async (page: Page, text: string) => {
 const draft = (page: Page) => expect.poll(() => message(page).inputValue())
 const runsOf = async (who: string) =>
   (await Effect.runPromise(sql`select id from spec_agents_runs where owner_id = ${who}`)).length
-const file = (name: string, buffer = Buffer.from(name)) => ({ name, mimeType: "text/plain", buffer })
+/** On disk, since Playwright is slow to hand a large buffer to the page. */
+const file = (name: string, content = Buffer.from(name)) => {
+  const folder = mkdtempSync(join(tmpdir(), "console-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  writeFileSync(join(folder, name), content)
+  return join(folder, name)
+}
 
 describe("sending", () => {
   it("catches up by itself when the answer to Send is lost or never comes, with one run each time", async () => {
