@@ -39,7 +39,7 @@ it.effect(
   scenario([calls(cancel("o1"))], function* () {
     const signals: Array<unknown> = []
     yield* Clerk.on("approvalRequested", (signal) => Effect.sync(() => signals.push(signal)))
-    const run = yield* Clerk.handle("Cancel.")
+    const { steps: _, ...run } = yield* Clerk.handle("Cancel.")
     expect(signals).toEqual([{ agent: "clerk", user: people.ada, run, approval: run.approvals[0] }])
   })
 )

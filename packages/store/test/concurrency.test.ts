@@ -7,6 +7,7 @@ import { Agent, AgentStore } from "effect-spec-agents/agent"
 import { Store } from "effect-spec-agents/store"
 import { layerPrincipal, scriptedModel } from "effect-spec-agents/testing"
 import { SpecToolset } from "effect-spec-agents/tools"
+import { Lifeline } from "../src/internal/connection/lifeline.ts"
 import { serverUrl, throwawayUrl } from "./databases.ts"
 import { all, approval, asAda, begin, decision, event, forever, message, outcome, started, state } from "./fixtures.ts"
 
@@ -160,9 +161,9 @@ describe.skipIf(!serverUrl)("PostgreSQL", () => {
 
     it.effect("a renewal that waited for a connection counts from when it got one", () =>
       Effect.gen(function* () {
-        const [sql, { run, runs }] = [yield* SqlClient, yield* started()]
+        const [{ leases }, { run, runs }] = [yield* Lifeline, yield* started()]
         const pool = yield* Scope.make()
-        yield* Scope.provide(Effect.replicateEffect(sql.reserve, 10), pool)
+        yield* Scope.provide(leases.reserve, pool)
         const renewal = yield* Effect.forkChild(runs.renew(run, 120_000), { startImmediately: true })
         yield* TestClock.adjust(5000)
         yield* Effect.andThen(Scope.close(pool, Exit.void), Fiber.join(renewal))

@@ -103,7 +103,9 @@ describe.each(databases)("$name", (database) => {
         for (const { runId } of items.slice(0, 3)) {
           // A step's result is what this spec's presenter chooses to give its caller.
           const events = Stream.filter(Runs.events(runId!), ({ type }) => type !== "tool_result")
-          const views = JSON.stringify([yield* Runs.get(runId!), yield* Stream.runCollect(events)])
+          const withoutResults = (key: string, value: unknown) => (key === "result" ? undefined : value)
+          const run = JSON.stringify(yield* Runs.get(runId!), withoutResults)
+          const views = run + JSON.stringify(yield* Stream.runCollect(events))
           expect([views.includes("[secret]"), views.includes("SECRET")]).toEqual([true, false])
         }
       })
