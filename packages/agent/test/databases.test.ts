@@ -189,8 +189,10 @@ describe.each(databases)("$name", (database) => {
         const look = Effect.gen(function* () {
           const own = yield* Effect.serviceOption(sql.transactionService)
           // PGlite has one connection, so there this query would wait for any other fiber's transaction.
-          const others = yield* sql`
+          const idle = sql`
             select from pg_stat_activity where datname = current_database() and state like 'idle in transaction%'`
+          // One in the background, such as a lease's renewal, ends by itself. One that the run holds lasts while we look.
+          const others = yield* Effect.repeat(idle, { while: (rows) => rows.length > 0, times: 500 })
           open.push(Option.isSome(own) || others.length > 0)
         }).pipe(Effect.orDie)
         const model = scriptedModel((_, at) => Effect.as(look, at < 2 ? calls(call("pay")) : "Done."))
