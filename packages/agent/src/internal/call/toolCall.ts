@@ -1,6 +1,6 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import { Principal, Refusal } from "effect-spec-agents"
+import { Refusal } from "effect-spec-agents"
 import { type Tool, ToolError } from "effect-spec-agents/tools"
 import { errorOf } from "#kernel"
 import type { Approval } from "../../records/Records.ts"
@@ -127,16 +127,15 @@ const letsPass = ({ status, expiresAt }: Approval, now: number) =>
   status === "used" || (status === "approved" && expiresAt > now)
 
 /** A denied call never looks its rows up, so it takes them from the record that asked for its approval. */
-const recallSubjects = Effect.fnUntraced(
-  function* ({ store }: Session, approval: Approval, trail: Trail) {
-    const { id, runId, status } = approval
-    if (status !== "denied") return
-    const asked = yield* store.audit.list({ runId, approvalId: id, outcome: "approval_required" })
-    const [opening] = yield* asked.slice({ offset: 0, limit: 1, ordering: [] })
-    for (const subject of opening?.subjects ?? []) trail.about(subject, false)
-  },
-  (recalled, { run }) => Effect.orDie(Effect.provideService(recalled, Principal, run.deps.user))
-)
+const recallSubjects = Effect.fnUntraced(function* ({ store, journal }: Session, approval: Approval, trail: Trail) {
+  const { id, runId, status } = approval
+  if (status !== "denied") return
+  const asked = store.audit.list({ runId, approvalId: id, outcome: "approval_required" })
+  const [opening] = yield* journal.asOwner(
+    Effect.flatMap(asked, ({ slice }) => slice({ offset: 0, limit: 1, ordering: [] }))
+  )
+  for (const subject of opening?.subjects ?? []) trail.about(subject, false)
+})
 
 const waitFor = ({ session, call, trail }: Execution, awaited: Approval): Approval => {
   trail.approval = awaited
