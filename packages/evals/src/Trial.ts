@@ -1,5 +1,7 @@
 import * as Schema from "effect/Schema"
+import * as Struct from "effect/Struct"
 import { Usage } from "effect-spec-agents/tools"
+import { StepCall } from "#agent"
 
 /** A row that is not as the reference calls leave it. One that is missing has no `actual`, and an extra one no `expected`. */
 export const RowDifference = Schema.Struct({
@@ -24,11 +26,7 @@ export type Verdict = typeof Verdict.Type
 /** A call that the agent made, with its secrets masked. */
 export const TrialCall = Schema.Struct({
   type: Schema.Literal("call"),
-  tool: Schema.String,
-  arguments: Schema.Json,
-  /** Absent if the trial ended before the call did. */
-  result: Schema.optionalKey(Schema.Json),
-  isFailure: Schema.Boolean,
+  ...Struct.pick(StepCall.fields, ["tool", "arguments", "result", "isFailure"]),
   /** Present if the call waited for a person. */
   approval: Schema.optionalKey(Schema.Literals(["approved", "denied"]))
 })
